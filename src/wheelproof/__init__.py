@@ -1,0 +1,36 @@
+"""Regenerate hash-pinned locks, verify them against the index, and smoke-test the built wheel."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from wheelproof.model.errors import UsageError, WheelproofError
+    from wheelproof.model.findings import Finding
+    from wheelproof.model.report import Change, Report, Step
+    from wheelproof.pipeline import lock, run, test, verify
+else:
+    # Two subpackages are named like functions. Python binds a subpackage's name here when it is first imported, so
+    # import them now and take the names back.
+    for _name in ("lock", "verify"):
+        importlib.import_module(f"{__name__}.{_name}")
+        del globals()[_name]
+
+__all__ = ["Change", "Finding", "Report", "Step", "UsageError", "WheelproofError", "lock", "run", "test", "verify"]
+
+_HOMES = {
+    **dict.fromkeys(("UsageError", "WheelproofError"), "model.errors"),
+    **dict.fromkeys(("Change", "Report", "Step"), "model.report"),
+    **dict.fromkeys(("lock", "run", "test", "verify"), "pipeline"),
+    "Finding": "model.findings",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Imports on first use, which keeps `wheelproof --help` quick."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,70 @@
+"""What wheelproof asks of an engine: choose versions, and unpack files that are already chosen."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from wheelproof.engines.process import Finished
+from wheelproof.model.errors import Unavailable, WheelproofError
+from wheelproof.model.targets import Target
+
+DEADLINE = 1800  # seconds; sdist builds can be slow
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """`folder` holds the requirements, the constraints, and the pins to prefer, which become the answer."""
+
+    folder: Path
+    target: Target
+    interpreter: str
+    index_url: str
+    pre: bool = False
+    lowest: bool = False
+
+    @property
+    def requirements(self) -> Path:
+        return self.folder / "input.txt"
+
+    @property
+    def constraints(self) -> Path:
+        return self.folder / "constraints.txt"
+
+    @property
+    def pins(self) -> Path:
+        return self.folder / "pins.txt"
+
+
+class EngineFailed(WheelproofError):
+    """The engine ran and said no. The message is its own explanation, cut to a few lines."""
+
+
+class Engine(Protocol):
+    name: str
+
+    def resolve(self, job: Resolution) -> None:
+        """Write the chosen pins to `job.pins`, with `# via` comments."""
+
+    def install(self, python: Path, requirements: Path, index_url: str | None) -> None:
+        """Install exactly these files, hashes required. The index is there only for the build tools of sdists."""
+
+    def build_options(self, index_url: str) -> tuple[str, dict[str, str]]:
+        """The `--installer` and the environment with which `python -m build` gets its tools from this index."""
+
+
+def require_finished(program: str, finished: Finished) -> None:
+    """An engine that was stopped, or had no room to work in, has said nothing about the packages."""
+    if finished.timed_out:
+        raise Unavailable(f"{program} did not finish in {DEADLINE} s")
+    if finished.status < 0:
+        raise Unavailable(f"{program} was ended by signal {-finished.status}")
+    for trouble in ("No space left on device", "File too large", "Disk quota exceeded"):
+        if finished.status and trouble in finished.output:
+            raise Unavailable(f"{program} could not write its files: {trouble}")
+
+
+def loopback_environment() -> dict[str, str]:
+    """The gateway must not be reached through the user's proxy."""
+    exempt = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")]))
+    return {"NO_PROXY": exempt, "no_proxy": exempt}

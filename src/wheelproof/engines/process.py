@@ -1,0 +1,154 @@
+"""The one subprocess helper: a deadline, a deliberate environment, and no process or file left behind."""
+
+import contextlib
+import logging
+import os
+import shlex
+import shutil
+import signal
+import stat
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.text import redact
+
+_log = logging.getLogger(__name__)
+# Each of these changes what pip, uv, pytest or Python does. Proxies, certificates and compilers' settings stay.
+_AMBIENT = ("PIP_", "UV_", "PYTHON", "PYTEST_", "WHEELPROOF_", "VIRTUAL_ENV", "__PYVENV", "FORCE_COLOR", "CLICOLOR")
+_KEPT_OUTPUT = 2**25  # as much as a lock may hold, for `git cat-file`
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int  # negative for a signal
+    data: bytes  # standard output
+    stderr: str
+    timed_out: bool
+
+    @property
+    def stdout(self) -> str:
+        return self.data.decode("utf-8", "replace")
+
+    @property
+    def output(self) -> str:
+        return self.stdout + self.stderr
+
+
+class Runner:
+    """Owns a run's child processes and its scratch folder. `close` ends the first and removes the second."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._children: set[subprocess.Popen[bytes]] = set()
+        self._scratch: Path | None = None
+        self._is_closed = False
+
+    def scratch(self) -> Path:
+        with self._lock:
+            self._require_open()
+            self._scratch = self._scratch or Path(tempfile.mkdtemp(prefix="wheelproof-")).resolve()
+            return self._scratch
+
+    def folder(self, purpose: str) -> Path:
+        with self._lock:
+            return Path(tempfile.mkdtemp(prefix=f"{purpose}-", dir=self.scratch()))
+
+    def run(
+        self,
+        command: Sequence[str | Path],
+        *,
+        timeout: float,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+        confidential: bool = False,
+    ) -> Finished:
+        """Runs in an empty folder unless `cwd` is given. `env` adds to a cleaned copy of our own environment."""
+        words, temporary = list(map(str, command)), self.folder("tmp")
+        environment = {name: value for name, value in os.environ.items() if not name.upper().startswith(_AMBIENT)}
+        environment |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary)) | {"NO_COLOR": "1", **(env or {})}
+        _log.debug("$ %s", redact(shlex.join(words)))
+        # Files rather than pipes, which a grandchild could hold open for ever.
+        with tempfile.TemporaryFile(dir=temporary) as stdout, tempfile.TemporaryFile(dir=temporary) as stderr:
+            with self._lock:
+                self._require_open()
+                try:
+                    child = subprocess.Popen(
+                        words, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, env=environment,
+                        cwd=cwd or self.folder("cwd"), start_new_session=True,
+                    )  # fmt: skip
+                except OSError as error:
+                    raise Unavailable(f"cannot start {words[0]}: {error.strerror}") from None
+                self._children.add(child)
+            timed_out = self._wait(child, timeout)
+            self._require_open()
+            finished = Finished(child.returncode, _tail(stdout), _tail(stderr).decode("utf-8", "replace"), timed_out)
+        if finished.output.strip() and not confidential:
+            _log.debug("%s", redact(finished.output.rstrip()))
+        return finished
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            children = list(self._children)
+        for child in children:
+            _kill_group(child)
+        for child in children:
+            child.wait()
+        for _ in range(3):  # a download that is being stopped can still add a file
+            if self._scratch and self._scratch.exists():
+                remove_tree(self._scratch)
+
+    def _wait(self, child: subprocess.Popen[bytes], timeout: float) -> bool:
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            _kill_group(child)
+
+        timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), expire)
+        timer.daemon = True
+        try:
+            timer.start()
+            child.wait()
+        finally:
+            timer.cancel()
+            _kill_group(child)
+            child.wait()
+            with self._lock:
+                self._children.discard(child)
+        return expired.is_set()
+
+    def _require_open(self) -> None:
+        if self._is_closed:
+            raise Unavailable("the run was stopped")
+
+
+def remove_tree(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # something in it is read-only
+        for parent, folders, files in os.walk(folder):
+            for path in (Path(parent, name) for name in (*folders, *files)):
+                with contextlib.suppress(OSError):
+                    if not path.is_symlink():
+                        path.chmod(stat.S_IRWXU)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _kill_group(child: subprocess.Popen[bytes]) -> None:
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        if sys.platform != "win32":
+            os.killpg(child.pid, signal.SIGKILL)
+        elif child.poll() is None:
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, timeout=30)
+
+
+def _tail(stream: IO[bytes]) -> bytes:
+    stream.seek(max(0, stream.seek(0, os.SEEK_END) - _KEPT_OUTPUT))
+    return stream.read()

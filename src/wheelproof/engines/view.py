@@ -1,0 +1,88 @@
+"""The index as an engine is allowed to see it for one target: for each version, the one file that pip would take."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+from packaging.version import Version
+
+from wheelproof.index.pool import Index
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.pins import BinaryPolicy, Need, Provided
+from wheelproof.model.releases import IndexFile, best_file, fitting
+from wheelproof.model.targets import Target
+from wheelproof.model.text import one_line, some
+
+
+@dataclass(frozen=True)
+class View:
+    index: Index
+    target: Target
+    policy: BinaryPolicy = field(default_factory=BinaryPolicy)
+    cutoff: datetime | None = None
+    provided: Mapping[str, Provided] = field(default_factory=dict)
+    wheels_first: frozenset[str] = frozenset()  # names, or ":all:", whose sdist-only versions are hidden
+    rejected: dict[tuple[str, Version], str] = field(default_factory=dict)  # with why; grows as versions fail
+    asked: set[str] = field(default_factory=set)  # the projects that an engine has looked at
+
+    def files(self, name: str, version: Version) -> list[IndexFile]:
+        """The release as it was at the cut-off. A local folder has no dates, and counts as old."""
+        files = self.index.project(name).files(version)
+        if not self.cutoff:
+            return files
+        if undated := next((file for file in files if not file.uploaded and not file.source.is_local), None):
+            raise Unavailable(f"{undated.source.label}: --exclude-newer needs upload times, and it gives none")
+        return [file for file in files if (file.uploaded or datetime.min.replace(tzinfo=UTC)) < self.cutoff]
+
+    def best(self, name: str, version: Version) -> IndexFile | None:
+        if (name, version) in self.rejected:
+            return None
+        return best_file(self.files(name, version), self.target, self.policy)
+
+    def offered(self, name: str) -> list[IndexFile]:
+        """Newest first."""
+        self.asked.add(name)
+        files = [file for version in self.index.project(name).versions if (file := self.best(name, version))]
+        if self.wheels_first & {name, ":all:"}:
+            return [file for file in files if file.is_wheel] or files
+        return files
+
+    def for_builds(self, name: str, offered: list[IndexFile], host: Target) -> list[IndexFile]:
+        """An sdist's build tools run on this machine, whatever the target, so their wheels must be visible too."""
+        own = replace(self, target=host)
+        versions = [file.version for file in offered if file.version and not file.kind.endswith("none-any")]
+        files = (own.best(name, version) for version in (versions if offered else self.index.project(name).versions))
+        return [file for file in files if file and file.is_wheel and self.target.rank(file.kind) is None]
+
+    def explain(self, need: Need) -> Iterator[str]:
+        """Why versions that `need` allows were not on offer. An engine cannot say, because it never saw them."""
+        if need.name in self.provided or need.location:
+            return
+        project = self.index.project(need.name)
+        allowed = [version for version in project.versions if need.allows(version)]
+        if not project.versions:
+            yield f"{need.name} is not on {some(source.label for source in self.index.sources) or 'any index'}"
+        elif not allowed:
+            yield f"no release of {need.name} matches {need.specifier}; the newest is {project.versions[0]}"
+        reasons: dict[str, list[str]] = {}
+        for version in allowed:
+            if not (reason := self.why_hidden(need.name, version)):
+                break
+            reasons.setdefault(reason, []).append(str(version))
+        for reason, versions in list(reasons.items())[:2]:
+            yield f"{need.name} {some(versions)}: {reason}"
+
+    def why_hidden(self, name: str, version: Version) -> str | None:
+        if reason := self.rejected.get((name, version)):
+            return reason
+        files = self.files(name, version)
+        if best := self.best(name, version):
+            return None if best.yanked is None else f"yanked ({one_line(best.yanked, 100) or 'no reason given'})"
+        if not files:
+            return "uploaded after the --exclude-newer date"
+        relevant = fitting(files, self.target, self.policy) or files
+        if not any(self.target.python.satisfies(file.requires_python) for file in relevant):
+            return f"requires Python {one_line(relevant[0].requires_python or '', 80)}"
+        if fitting(files, self.target, BinaryPolicy()):
+            return "ruled out by --only-binary or --no-binary"
+        return "no file fits the target"

@@ -1,0 +1,1 @@
+"""Requirements, lock, pylock and metadata text, to and from the model."""

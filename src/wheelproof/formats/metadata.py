@@ -1,0 +1,160 @@
+"""Core metadata: from its text, a wheel, an sdist, or a project's pyproject.toml."""
+
+import io
+import re
+import tomllib
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any
+
+from packaging.utils import canonicalize_name
+
+from wheelproof.formats.filenames import parse_version
+from wheelproof.model.pins import parse_need
+from wheelproof.model.releases import Metadata
+from wheelproof.model.text import one_line
+
+MAX_METADATA_BYTES = 16 * 2**20
+TOO_LARGE = "its metadata is larger than the limit of 16 MB"
+# Everything that zipfile raises for a damaged, encrypted or exotic archive.
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError, OverflowError)
+_MAX_SDIST_BYTES = 4 * 2**30
+
+
+class MetadataTooLarge(Exception):
+    pass
+
+
+def parse_metadata(data: bytes) -> Metadata:
+    """Lenient, as pip is: only what decides an install is looked at."""
+    from email.parser import HeaderParser
+
+    head = re.split(rb"\r?\n\r?\n", data, maxsplit=1)[0]  # the description below it can be long
+    message = HeaderParser().parsestr(head.decode("utf-8", "replace"))
+
+    def values(key: str) -> tuple[str, ...]:
+        return tuple(" ".join(str(value).split()) for value in message.get_all(key, []))
+
+    def first(key: str) -> str:
+        return next(iter(values(key)), "")
+
+    spec = parse_version(first("Metadata-Version"))
+    is_static = spec and spec.release >= (2, 2) and "requires-dist" not in map(str.lower, values("Dynamic"))
+    metadata = Metadata(
+        values("Requires-Dist"),
+        first("Requires-Python") or None,
+        tuple(canonicalize_name(extra) for extra in values("Provides-Extra") if extra),
+        first("Version"),
+        first("Name"),
+        is_dynamic=not is_static,
+    )
+    return replace(metadata, fault=_fault(metadata))
+
+
+def _fault(metadata: Metadata) -> str | None:
+    if not metadata.name or not parse_version(metadata.version):
+        return "its metadata has no valid Name and Version"
+    for text in metadata.requires:
+        try:
+            parse_need(text)
+        except ValueError as error:
+            return f"its Requires-Dist {one_line(text, 120)!r} is invalid: {error}"
+    return None
+
+
+def dist_info_folders(names: list[str]) -> list[str]:
+    tops = {name.partition("/")[0] for name in names if ".dist-info/" in name}
+    return sorted(top for top in tops if top.endswith(".dist-info"))
+
+
+def wheel_metadata_text(stream: IO[bytes] | Path) -> bytes:
+    """Raises one of ZIP_ERRORS, or MetadataTooLarge."""
+    with zipfile.ZipFile(stream) as archive:
+        folders = dist_info_folders(archive.namelist())
+        if len(folders) != 1 or f"{folders[0]}/METADATA" not in archive.NameToInfo:
+            raise zipfile.BadZipFile("it does not have exactly one .dist-info folder with a METADATA file")
+        return read_member(archive, f"{folders[0]}/METADATA")
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    if archive.getinfo(name).file_size > MAX_METADATA_BYTES:
+        raise MetadataTooLarge
+    with archive.open(name) as member:
+        return member.read(MAX_METADATA_BYTES)
+
+
+def sdist_metadata(path: Path) -> Metadata:
+    """What an sdist states for certain, without building it."""
+    import tarfile
+
+    wanted = re.compile(r"(?:\./)?[^/]+/(PKG-INFO|pyproject\.toml)")
+    found: dict[str, bytes] = {}
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                matches = filter(None, map(wanted.fullmatch, archive.namelist()))
+                found = {match[1]: read_member(archive, match[0]) for match in matches}
+        else:
+            with tarfile.open(path) as tar:
+                for member in tar:
+                    if (match := wanted.fullmatch(member.name)) and member.isfile():
+                        if member.size > MAX_METADATA_BYTES:
+                            raise MetadataTooLarge
+                        found[match[1]] = (tar.extractfile(member) or io.BytesIO()).read()
+                    if len(found) == 2 or member.offset_data + member.size > _MAX_SDIST_BYTES:
+                        break
+    except (tarfile.TarError, OSError, *ZIP_ERRORS) as error:
+        return Metadata(fault=f"it is not a readable archive ({one_line(str(error), 120)})")
+    stated = parse_metadata(found.get("PKG-INFO", b""))
+    if not stated.is_dynamic:
+        return stated
+    try:
+        static = project_metadata(tomllib.loads(found.get("pyproject.toml", b"").decode()))
+    except ValueError:
+        static = None
+    if static and not static.is_dynamic:
+        return replace(static, version=stated.version or static.version)
+    return Metadata((), stated.requires_python, version=stated.version, name=stated.name, is_dynamic=True)
+
+
+def project_metadata(pyproject: Mapping[str, Any]) -> Metadata | None:
+    """The `[project]` table as a wheel would state it. Raises ValueError if it is malformed."""
+    project = pyproject.get("project")
+    if not isinstance(project, dict) or not isinstance(project.get("name"), str):
+        return None
+    optional = project.get("optional-dependencies", {})
+    if not isinstance(optional, dict):
+        raise ValueError("optional-dependencies must be a table")
+    requires = _requirements(project.get("dependencies", []))
+    for extra, texts in optional.items():
+        for text in _requirements(texts):
+            need = parse_need(text)
+            condition = f"({need.marker}) and " if need.marker else ""
+            requires.append(f'{need} ; {condition}extra == "{canonicalize_name(extra)}"')
+    dynamic = _strings(project.get("dynamic", []))
+    return Metadata(
+        tuple(requires),
+        str(project.get("requires-python", "")) or None,
+        tuple(map(canonicalize_name, optional)),
+        str(project.get("version", "")),
+        project["name"],
+        is_dynamic="dependencies" in dynamic or "optional-dependencies" in dynamic,
+    )
+
+
+def _strings(value: object) -> list[str]:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise ValueError(f"{one_line(repr(value), 80)} is not a list of strings")
+    return list(value)
+
+
+def _requirements(value: object) -> list[str]:
+    for text in (texts := _strings(value)):
+        try:
+            parse_need(text)
+        except ValueError as error:
+            raise ValueError(f"cannot parse {text!r}: {error}") from None
+    return texts

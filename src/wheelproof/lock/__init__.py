@@ -1,0 +1,1 @@
+"""What to resolve, merging platforms into one file, and the move."""

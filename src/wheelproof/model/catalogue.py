@@ -1,0 +1,292 @@
+"""Every kind of finding, with its cause and its fix. `explain` and docs/findings.md are made from this."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import Literal, Protocol
+
+from wheelproof.model.findings import Finding, Place, Severity
+
+Stage = Literal["lock", "wheel", "settings"]
+
+
+class Subject(Protocol):
+    """A pin or a requirement: something that names a package at a place."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def place(self) -> Place | None: ...
+
+
+class Rule(Enum):
+    """A member's name, in lower case and with dashes, is its code. Codes are stable."""
+
+    def __init__(self, stage: Stage, severity: Severity, cause: str, fix: str) -> None:
+        self.stage, self.severity, self.cause, self.fix = stage, severity, cause, fix
+
+    @property
+    def code(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+    def at(
+        self,
+        where: Subject | Place | None,
+        message: str,
+        hint: str | None = None,
+        *,
+        package: str | None = None,
+        module: str | None = None,
+        severity: Severity | None = None,
+    ) -> Finding:
+        if where is not None and not isinstance(where, Place):
+            package, where = package or where.name, where.place
+        file, line = where or (None, None)
+        return Finding(self.code, severity or self.severity, message, hint or self.fix, package, module, (), file, line)
+
+    # fmt: off
+    LOCK_INVALID = (
+        "lock", "error",
+        "The lock has text that pip would refuse or misread: merge markers, an md5 hash, bytes that it cannot "
+        "decode, a comment that cuts hashes off, an editable or VCS requirement, or no pins where some are needed.",
+        "correct the line, or regenerate the lock",
+    )
+    UNPINNED = (
+        "lock", "error",
+        "A requirement in the lock allows more than one version, so what is installed can change.",
+        "pin it with == to one version",
+    )
+    DUPLICATE_PIN = (
+        "lock", "error",
+        "Two lines pin one package to different versions, and both apply to the same target.",
+        "keep one version, or give the lines markers that exclude each other",
+    )
+    CREDENTIALS = (
+        "lock", "error",
+        "A password or token is written in the file. In an input it is a warning, and it stays out of the lock.",
+        "revoke the secret, and supply the new one through a ${VARIABLE}, netrc or keyring",
+    )
+    HASH_MISSING = (
+        "lock", "error",
+        "A pin has no hash. pip refuses the whole file when any other pin has one.",
+        "run `wheelproof lock`, or regenerate the lock with hashes",
+    )
+    HASH_UNKNOWN = (
+        "lock", "error",
+        "A locked hash belongs to no file of the pinned release. The version was edited by hand, a file was "
+        "replaced or deleted on the index, or someone added a hash for a file of their own. pip and uv accept the "
+        "lock as long as one other hash matches.",
+        "find out where the hash came from; `wheelproof lock -P NAME` accepts what the index has now",
+    )
+    HASH_MISMATCH = (
+        "lock", "error",
+        "The bytes that were served differ from the hash that the lock or the index gives for them.",
+        "do not install it: check the mirror or proxy, then tell the index's operator",
+    )
+    NOT_FOUND = (
+        "lock", "error",
+        "No configured index has the pinned project or release. It is a warning when `lock` has replaced the pin.",
+        "check the index settings, or run `wheelproof lock` to replace the pin",
+    )
+    YANKED = (
+        "lock", "error",
+        "The file that a target would install was withdrawn by its publisher. pip installs it all the same. It is a "
+        "warning when `lock` has replaced the pin.",
+        "run `wheelproof lock` to replace the pin; if an input demands this version, change the input",
+    )
+    PYTHON_EXCLUDED = (
+        "lock", "error",
+        "The pinned release's Requires-Python leaves a target out. Upper bounds count, as they do for pip.",
+        "lock for this Python: `wheelproof lock --python VERSION`",
+    )
+    NO_INSTALLABLE_FILE = (
+        "lock", "error",
+        "None of the locked files installs on a target: no tag fits, --only-binary or --no-binary rules it out, or "
+        "its metadata is invalid.",
+        "lock for this target: `wheelproof lock --python VERSION --platform PLATFORM`",
+    )
+    DEPENDENCY_MISSING = (
+        "lock", "error",
+        "A pinned package needs another that is not pinned for a target. Usually the lock was made on another "
+        "platform or Python, or pip-compile left setuptools out as unsafe.",
+        "run `wheelproof lock` for every target that installs the lock",
+    )
+    DEPENDENCY_CONFLICT = (
+        "lock", "error",
+        "A pin is outside the range that another pinned package, or a constraint, allows.",
+        "run `wheelproof lock`; do not edit pins by hand",
+    )
+    STALE = (
+        "lock", "error",
+        "The lock is missing, or disagrees with its inputs or with the wheel's dependencies.",
+        "run `wheelproof lock` and commit the result",
+    )
+    UNRESOLVABLE = (
+        "lock", "error",
+        "No set of versions satisfies the inputs on a target.",
+        "loosen one of the requirements that are named, or give it a marker",
+    )
+    VULNERABLE = (
+        "lock", "error",
+        "With --audit: the index lists a known vulnerability for the pinned release.",
+        "upgrade it: `wheelproof lock -P NAME`",
+    )
+    TOO_NEW = (
+        "lock", "error",
+        "With --min-age: a file that a target would install was uploaded too recently.",
+        "wait, or lock with --exclude-newer",
+    )
+    HASH_INCOMPLETE = (
+        "lock", "warning",
+        "The release has a file that suits a target better than any locked one. It was probably uploaded later.",
+        "run `wheelproof lock --refresh-hashes`",
+    )
+    SDIST_ONLY = (
+        "lock", "warning",
+        "A target would build the package from source, which runs its code and fetches unpinned build tools.",
+        "pin a release that has a wheel for the target, or accept the build with --no-binary NAME",
+    )
+    UNUSED_PIN = (
+        "lock", "warning",
+        "Neither the inputs nor any package that they bring in asks for this pin.",
+        "run `wheelproof lock` to drop it, or add it to an input",
+    )
+    MULTIPLE_INDEXES = (
+        "lock", "warning",
+        "Two indexes offer different files under one name. pip pools them, so whoever controls either one can "
+        "supply the next upgrade. An index that only mirrors part of another is not reported.",
+        "serve the package from one index, or make sure that you own the name on both",
+    )
+    INDEX_OVERRIDE = (
+        "lock", "warning",
+        "The lock names an index that is not among the configured ones, and pip will follow the lock.",
+        "remove the line, or configure that index if it is the right one",
+    )
+    PROJECT_STATUS = (
+        "lock", "warning",
+        "The index marks the project as archived or deprecated (PEP 792). Quarantined is an error.",
+        "plan a replacement for the package",
+    )
+    UNVERIFIED = (
+        "lock", "warning",
+        "A package's dependencies cannot be read without building it, so that part of the closure is unchecked.",
+        "pin a release that has a wheel or static metadata; `wheelproof test` builds and installs it",
+    )
+    BUILD_FAILED = (
+        "wheel", "error",
+        "`run` was given no wheel, and building the sdist, or the wheel from that sdist, failed.",
+        "reproduce it with `python -m build`; files that the sdist leaves out are a common cause",
+    )
+    WHEEL_MALFORMED = (
+        "wheel", "error",
+        "The file is not a sound wheel: a broken zip, a wrong name, missing .dist-info files, a duplicate member, a "
+        "path that escapes the install folder, or a size past the limits. It is not installed.",
+        "rebuild the wheel from a clean checkout",
+    )
+    RECORD_MISMATCH = (
+        "wheel", "error",
+        "RECORD and the archive disagree: a file is unlisted, absent, or differs from its hash or size.",
+        "do not edit a built wheel in place; use `wheel unpack` and `wheel pack`, which rewrite RECORD",
+    )
+    METADATA_INVALID = (
+        "wheel", "error",
+        "METADATA or entry_points.txt cannot be parsed, or disagrees with the file's name.",
+        "correct the project's metadata and rebuild",
+    )
+    TAG_MISMATCH = (
+        "wheel", "error",
+        "The native code in the wheel does not fit its tags. Windows launchers, and sets of binaries for several "
+        "platforms, are fine in an `any` wheel.",
+        "build the wheel with the tags of the platform and Python that its binaries need",
+    )
+    WHEEL_EMPTY = (
+        "wheel", "error",
+        "The wheel installs no file and has no dependency.",
+        "check the build backend's package discovery, such as a missing src/ setting",
+    )
+    STRAY_TOP_LEVEL = (
+        "wheel", "error",
+        "The wheel installs a folder such as tests or docs at the top of site-packages, where other wheels collide "
+        "with it.",
+        "exclude it from package discovery, or move it inside your package",
+    )
+    MODULE_SHADOWED = (
+        "wheel", "error",
+        "A module can never be imported, because a package of the same name or the standard library comes first.",
+        "remove the leftover (delete build/ before building), or rename one of the two",
+    )
+    TOO_LARGE = (
+        "wheel", "error",
+        "The wheel file is larger than --max-size.",
+        "leave out what users do not need, or raise max-size",
+    )
+    SYNTAX_ERROR = (
+        "wheel", "error",
+        "A module does not parse on the oldest Python that Requires-Python allows.",
+        "raise requires-python, or rewrite the line",
+    )
+    MODULE_MISSING = (
+        "wheel", "error",
+        "The wheel imports one of its own modules, which is not in it.",
+        "include it in the build: check package discovery and that each folder has an __init__.py",
+    )
+    MODULE_REMOVED = (
+        "wheel", "warning",
+        "With --against: the earlier release had a public module, an entry point or an extra that this one lacks.",
+        "restore it, or announce the removal",
+    )
+    INSTALL_FAILED = (
+        "wheel", "error",
+        "The installer refused the wheel or one of its locked dependencies.",
+        "read the installer's message; -v shows all of it",
+    )
+    FILE_CONFLICT = (
+        "wheel", "error",
+        "The wheel and one of its dependencies install different files at the same path.",
+        "leave the file out of the wheel, or move it inside your own package",
+    )
+    UNDECLARED_DEPENDENCY = (
+        "wheel", "error",
+        "A module imports a package that the wheel does not depend on. It is a warning for a module outside the "
+        "core, and for an import that works only because another dependency brings the package in.",
+        "add it to dependencies, or to an extra and guard the import",
+    )
+    IMPORT_FAILED = (
+        "wheel", "error",
+        "Importing a module raised, crashed, exited or hung.",
+        "fix the line that is named; if the module cannot be imported here by design, add it to the skip setting",
+    )
+    IMPORT_ORDER = (
+        "wheel", "error",
+        "A module fails when it is the first to be imported, and works after its siblings. It is usually a cycle.",
+        "break the cycle, or import what the module relies on",
+    )
+    IMPORT_SIDE_EFFECT = (
+        "wheel", "warning",
+        "A module tries to reach the network while it is being imported. The attempt was refused.",
+        "connect on first use instead",
+    )
+    ENTRY_POINT_BROKEN = (
+        "wheel", "error",
+        "A script or plugin entry point names a module or attribute that is not there, or a script is not callable.",
+        "correct the entry point in the project's metadata",
+    )
+    COMMAND_FAILED = (
+        "wheel", "error",
+        "One of the configured commands did not exit with 0 in the wheel's environment.",
+        "rerun with --keep and try the command there",
+    )
+    TEST_FAILED = (
+        "wheel", "error",
+        "One of your tests failed against the installed wheel, or pytest could not run them.",
+        "rerun with --keep and debug the test there",
+    )
+    UNUSED_IGNORE = (
+        "settings", "warning",
+        "An entry of the ignore setting matched nothing, in a run that checked all that it could apply to.",
+        "remove the entry",
+    )
+    # fmt: on
+
+
+RULES = {rule.code: rule for rule in Rule}

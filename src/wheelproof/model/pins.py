@@ -1,0 +1,216 @@
+"""What is asked for (needs) and what a lock answers (pins)."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from wheelproof.model.findings import Finding, Place
+from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.text import without_login
+
+ANY_VERSION = SpecifierSet()
+# The option lines that bear on installing a lock. The others, such as --pre, bear only on choosing its pins.
+CARRIED = (
+    "--index-url", "--extra-index-url", "--no-index", "--find-links", "--trusted-host", "--only-binary", "--no-binary",
+    "--prefer-binary",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Location:
+    """A URL or a path. `written` keeps the user's spelling, with variables unexpanded, for locks and messages."""
+
+    value: str
+    written: str
+
+
+@dataclass(frozen=True)
+class Need:
+    """One requirement of an input, a wheel or a package. Names are normalised."""
+
+    name: str
+    specifier: SpecifierSet = ANY_VERSION
+    extras: frozenset[str] = frozenset()
+    marker: str | None = None
+    location: Location | None = None
+    place: Place | None = None
+    via: str = ""  # how a lock's `# via` comment names the source
+
+    @property
+    def bare(self) -> str:
+        """`name[extras]`."""
+        return f"{self.name}[{','.join(sorted(self.extras))}]" if self.extras else self.name
+
+    def __str__(self) -> str:
+        return f"{self.bare} @ {self.location.written}" if self.location else f"{self.bare}{self.specifier}"
+
+    def allows(self, version: Version | None) -> bool:
+        return version is None or not self.specifier or self.specifier.contains(version, prereleases=True)
+
+    @property
+    def exact_version(self) -> Version | None:
+        for clause in self.specifier:
+            if clause.operator in ("==", "==="):
+                try:
+                    return Version(clause.version)
+                except InvalidVersion:
+                    continue
+        return None
+
+
+@functools.cache
+def parse_need(text: str) -> Need:
+    """Raises ValueError, with a one-line reason, for text that is not a PEP 508 requirement."""
+    try:
+        parsed = Requirement(text)
+        specifier = parsed.specifier
+    except (InvalidRequirement, RecursionError) as error:
+        raise ValueError(str(error).splitlines()[0]) from None
+    return Need(
+        canonicalize_name(parsed.name),
+        specifier,
+        frozenset(map(canonicalize_name, parsed.extras)),
+        str(parsed.marker) if parsed.marker else None,
+        Location(parsed.url, parsed.url) if parsed.url else None,
+    )
+
+
+@dataclass(frozen=True)
+class Pin:
+    """One entry of a lock. With neither a version nor a location, it only claims the name."""
+
+    name: str
+    version: Version | None
+    hashes: frozenset[str] = frozenset()  # "sha256:…", in lower case
+    marker: str | None = None
+    extras: frozenset[str] = frozenset()
+    location: Location | None = None
+    via: tuple[str, ...] = ()
+    place: Place | None = field(default=None, compare=False)
+    optional: bool = False  # from a constraints file: installed only if something needs it
+    index: str | None = None  # pylock.toml: the index that the package came from
+    listed: tuple[str, ...] = ()  # pylock.toml: the URL of each of its files
+    is_faulty: bool = False  # its line has a finding already
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}" if self.version else self.name
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.version or self.location)
+
+
+@dataclass(frozen=True)
+class Option:
+    """An option line, such as `--index-url URL`, under its long name."""
+
+    name: str
+    value: str = ""
+    written: str = ""
+    place: Place | None = field(default=None, compare=False)
+    via: tuple[str, ...] = ()
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """Equal for two lines that mean the same, wherever they stand and whether or not they have a login."""
+        return self.name, without_login(self.value).partition("?")[0].rstrip("/")
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a lock says about itself. Other tools' locks say no more than their Python and perhaps a platform."""
+
+    python: Python | None = None
+    platforms: tuple[Platform, ...] = ()
+    sources: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    wheels: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    is_ours: bool = False
+
+
+@dataclass(frozen=True)
+class Lock:
+    path: str  # as findings show it
+    pins: tuple[Pin, ...] = ()
+    options: tuple[Option, ...] = ()
+    header: Header = Header()
+    constraints: tuple[Need, ...] = ()
+    problems: tuple[Finding, ...] = ()  # found in the text alone
+    requires_python: str | None = None  # pylock.toml only
+    environments: tuple[str, ...] = ()  # pylock.toml only
+
+    def active(self, target: Target) -> list[Pin]:
+        return [pin for pin in self.pins if target.matches(pin.marker)]
+
+
+@dataclass(frozen=True)
+class Provided:
+    """A wheel under test, or the project that stands in for it. It satisfies needs, and is never pinned."""
+
+    name: str
+    version: Version | None
+    requires: tuple[str, ...]
+    extras: frozenset[str] = frozenset()
+    requires_python: str | None = None
+    tags: str | None = None  # None for a project
+    path: Path | None = None
+    place: Place | None = None
+    lines: tuple[tuple[str, int], ...] = ()  # for a project, where pyproject.toml names each dependency
+
+    def place_of(self, dependency: str) -> Place | None:
+        return self.place and self.place._replace(line=dict(self.lines).get(dependency))
+
+    def fits(self, target: Target) -> bool:
+        return target.python.satisfies(self.requires_python) and (not self.tags or target.rank(self.tags) is not None)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a lock must satisfy on one target."""
+
+    needs: tuple[Need, ...] = ()
+    constraints: tuple[Need, ...] = ()
+    provided: Mapping[str, Provided] = field(default_factory=dict)
+    is_partial: bool = False  # some sources are not at hand, so no pin can be called unused
+
+
+@dataclass(frozen=True)
+class BinaryPolicy:
+    """pip's --only-binary and --no-binary."""
+
+    only: frozenset[str] = frozenset()
+    never: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, options: Iterable[Option]) -> BinaryPolicy:
+        sets: dict[str, set[str]] = {"--only-binary": set(), "--no-binary": set()}
+        for option in options:
+            if option.name not in sets:
+                continue
+            own, other = sorted(sets.values(), key=lambda names: names is not sets[option.name])
+            for word in option.value.split(","):
+                if word == ":none:":
+                    own.clear()
+                elif word == ":all:":
+                    other.clear()
+                    own.add(word)
+                else:
+                    other.discard(canonicalize_name(word))
+                    own.add(canonicalize_name(word))
+        return cls(frozenset(sets["--only-binary"]), frozenset(sets["--no-binary"]))
+
+    def allows(self, name: str, *, wheel: bool) -> bool:
+        for key in (name, ":all:"):
+            if key in self.only or key in self.never:
+                return wheel == (key in self.only)
+        return True

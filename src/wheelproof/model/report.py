@@ -1,0 +1,96 @@
+"""The one result of every command."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from wheelproof.model.findings import Finding
+
+StepStatus = Literal["passed", "failed", "skipped", "incomplete"]
+Status = Literal["passed", "failed", "error", "incomplete"]
+_EXIT_CODES = {"passed": 0, "failed": 1, "error": 2, "incomplete": 3}
+FOREIGN = "this machine cannot run that platform"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One piece of work. `subject` is the lock or wheel that it was about, and `duration` is in seconds."""
+
+    name: str
+    status: StepStatus
+    reason: str | None = None
+    duration: float = 0.0
+    subject: str | None = None
+    targets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Change:
+    """A pin that was added (`old` is None), removed (`new` is None), moved, or kept with other hashes or markers."""
+
+    package: str
+    old: str | None
+    new: str | None
+    reason: str | None = None
+    hashes_added: int = 0
+    hashes_removed: int = 0
+    files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Ignored:
+    finding: Finding
+    reason: str
+
+
+@dataclass(frozen=True)
+class SkippedModule:
+    module: str
+    reason: str
+    targets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PytestResult:
+    name: str
+    outcome: Literal["passed", "failed", "skipped"]
+    duration: float = 0.0
+    message: str | None = None
+    targets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class WheelDigest:
+    file: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Report:
+    command: str
+    findings: tuple[Finding, ...] = ()
+    ignored: tuple[Ignored, ...] = ()
+    steps: tuple[Step, ...] = ()
+    changes: tuple[Change, ...] = ()
+    skipped: tuple[SkippedModule, ...] = ()
+    tests: tuple[PytestResult, ...] = ()
+    wheels: tuple[WheelDigest, ...] = ()
+    notes: tuple[str, ...] = ()
+    strict: bool = False
+    error: str | None = None  # a usage error, which the library raises and the command line reports
+
+    @property
+    def status(self) -> Status:
+        if self.error is not None:
+            return "error"
+        statuses = {step.status for step in self.steps}
+        if "failed" in statuses or any(self.strict or finding.severity == "error" for finding in self.findings):
+            return "failed"
+        return "incomplete" if "incomplete" in statuses else "passed"
+
+    @property
+    def exit_code(self) -> int:
+        return _EXIT_CODES[self.status]
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "passed"

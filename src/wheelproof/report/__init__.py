@@ -1,0 +1,1 @@
+"""Collecting a run's results, and one renderer for each output format."""

@@ -1,0 +1,1 @@
+"""Testing a wheel: its archive, a clean install, every import, then the user's tests."""

@@ -1,0 +1,172 @@
+"""What a module's source says without running: its imports and their guards, its refusals, and its syntax."""
+
+import ast
+import functools
+import re
+import sys
+import threading
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from importlib.util import decode_source
+from typing import NamedTuple
+
+# A syntax tree takes about a hundred times its source's size. Larger files are imported but not parsed.
+MAX_SOURCE_BYTES = 2**20
+_CONDITIONS = {
+    "typing": re.compile(r"TYPE_CHECKING|\bMYPY\b|__name__ *==|^\s*if (False|0)\b"),
+    "version": re.compile(
+        r"version_info|hexversion|python_version|sys\.version\b|\b_?(IS_)?PY_?\d|\bPY(THON)?_VERSION"
+    ),
+    "platform": re.compile(
+        r"(?i)\bplatform|os\.name|uname|implementation|(?<![a-z])(win(32|dows)?|darwin|mac(os)?|osx|linux|posix|unix"
+        r"|cygwin|pypy|jython|emscripten|android|(free|open|net)?bsd|sunos|aix)(?![a-z])"
+    ),
+}
+_CATCHES = re.compile(r"ImportError|ModuleNotFoundError|\b(Base)?Exception\b")
+_parsing = threading.Lock()  # catch_warnings changes global state
+
+
+class Import(NamedTuple):
+    module: str  # absolute
+    names: tuple[str, ...]  # after `from module import`
+    line: int
+    guards: frozenset[str]  # of: function, try, typing, version, platform, if
+
+
+@dataclass
+class Source:
+    imports: list[Import] = field(default_factory=list)
+    refusals: dict[int, frozenset[str]] = field(default_factory=dict)  # each line of a raise or assert, with its guards
+    syntax_error: tuple[int, str] | None = None  # on the oldest Python that the wheel allows
+    words: frozenset[str] = frozenset()  # of an __init__.py: a name that is not among them is not bound there
+
+
+def read_source(data: bytes, package: str, oldest_minor: int | None, *, is_init: bool) -> Source:
+    """`package` is the one that relative imports start from."""
+    source = Source()
+    can_judge = oldest_minor is not None and oldest_minor <= sys.version_info.minor
+    tree, error = _parse(data, oldest_minor if can_judge else None)
+    if error and can_judge:
+        tree, _ = _parse(data, None)
+        if tree and "Parenthesized context managers" in error[1] and not _has_bracketed_as(tree, data):
+            error = None  # the parser takes `with (x):` for 3.9's new form
+        source.syntax_error = error
+    if tree:
+        text = decode_source(data)
+        _Walk(source, package, text.split("\n")).module(tree)
+        source.words = frozenset(re.findall(r"\w+", text)) if is_init else frozenset()
+    return source
+
+
+def _parse(data: bytes, minor: int | None) -> tuple[ast.Module | None, tuple[int, str] | None]:
+    with _parsing, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return ast.parse(data, feature_version=(3, minor) if minor else None), None
+        except (SyntaxError, ValueError) as error:
+            return None, (getattr(error, "lineno", None) or 1, getattr(error, "msg", str(error)))
+        except (RecursionError, MemoryError):
+            return None, None
+
+
+def _has_bracketed_as(tree: ast.Module, data: bytes) -> bool:
+    lines = decode_source(data).split("\n")
+    for node in ast.walk(tree):
+        if isinstance(node, ast.With | ast.AsyncWith) and any(item.optional_vars for item in node.items):
+            head = re.sub(r"#.*", "", "\n".join(lines[node.lineno - 1 : node.body[0].lineno]))
+            if re.search(r"(?s)with\s*\(.*\bas\b[^:]*\)\s*:", head) and not re.search(r"\bas\s*\(", head):
+                return True
+    return False
+
+
+class _Walk:
+    """Visits statements only: they are a small part of the tree, and no import hides in an expression."""
+
+    def __init__(self, source: Source, package: str, lines: list[str]) -> None:
+        self.source, self.package, self.lines = source, package, lines
+        self.tried: list[ast.stmt] = []
+        self.owners: list[str] = []  # for each import, the function that it is in
+
+    def module(self, tree: ast.Module) -> None:
+        self.block(tree.body, (), None)
+        if self.tried and any(self.owners):  # a function that is called inside a try is guarded by it
+            text = "\n".join(map(self.text, self.tried))
+            for position, (found, owner) in enumerate(zip(self.source.imports, self.owners, strict=True)):
+                if owner and re.search(rf"\b{owner}\(", text):
+                    self.source.imports[position] = found._replace(guards=found.guards | {"try"})
+
+    def text(self, node: ast.expr | ast.stmt) -> str:
+        return " ".join(self.lines[node.lineno - 1 : node.end_lineno])
+
+    def block(
+        self,
+        body: Iterable[ast.stmt],
+        around: tuple[str | ast.expr, ...],
+        function: ast.FunctionDef | ast.AsyncFunctionDef | None,
+    ) -> None:
+        for node in body:
+            if isinstance(node, ast.Expr | ast.Assign | ast.Return):
+                continue
+            if isinstance(node, ast.If):
+                self.block((*node.body, *node.orelse), (*around, node.test), function)
+                if function and isinstance(node.body[-1], ast.Return | ast.Raise):
+                    around = (*around, node.test)  # an early exit guards what follows
+            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                self.block(node.body, (*around, "function"), node)
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                self.note(node, self.guards(around, function), function.name if function else "")
+            elif isinstance(node, ast.Raise | ast.Assert):
+                guards = self.guards((*around, node.test) if isinstance(node, ast.Assert) else around, function)
+                self.source.refusals.update(dict.fromkeys(range(node.lineno, (node.end_lineno or 0) + 1), guards))
+            elif isinstance(node, ast.Try | ast.TryStar):
+                catches = any(not clause.type or _CATCHES.search(self.text(clause.type)) for clause in node.handlers)
+                self.tried += node.body if catches else ()
+                guarded = [*node.body, *(line for clause in node.handlers for line in clause.body), *node.orelse]
+                self.block(guarded, (*around, "try") if catches else around, function)
+                self.block(node.finalbody, around, function)
+            elif isinstance(node, ast.With | ast.AsyncWith):
+                catches = any(re.search("(?i)suppress|import", self.text(item.context_expr)) for item in node.items)
+                self.block(node.body, (*around, "try") if catches else around, function)
+            elif isinstance(node, ast.Match):
+                self.block([line for case in node.cases for line in case.body], (*around, node.subject), function)
+            elif isinstance(node, ast.ClassDef | ast.For | ast.AsyncFor | ast.While):
+                self.block((*node.body, *getattr(node, "orelse", ())), around, function)
+
+    def guards(
+        self, around: tuple[str | ast.expr, ...], function: ast.FunctionDef | ast.AsyncFunctionDef | None
+    ) -> frozenset[str]:
+        found = set()
+        for guard in around:
+            if isinstance(guard, str):
+                found.add(guard)
+                continue
+            text = self.text(guard)
+            kinds = [kind for kind, pattern in _CONDITIONS.items() if pattern.search(text)]
+            # In a function, most conditions only choose a branch. One that guards an import tests a flag or looks.
+            if (
+                kinds
+                or not function
+                or re.search(r"\b_?[A-Z][A-Z_]+\b|(?i:has|have|avail|find_spec|exists|support)", text)
+            ):
+                found.update(kinds or ["if"])
+        return _shared(frozenset(found))
+
+    def note(self, node: ast.Import | ast.ImportFrom, guards: frozenset[str], owner: str) -> None:
+        if isinstance(node, ast.Import):
+            found = [Import(alias.name, (), node.lineno, guards) for alias in node.names]
+        else:
+            parts = self.package.split(".") if self.package else []
+            if node.level > len(parts):
+                return
+            base = parts[: len(parts) - node.level + 1] if node.level else []
+            module = ".".join([*base, *filter(None, [node.module])])
+            found = [Import(module, tuple(alias.name for alias in node.names), node.lineno, guards)]
+        self.source.imports += found
+        self.owners += [owner] * len(found)
+
+
+@functools.cache
+def _shared(guards: frozenset[str]) -> frozenset[str]:
+    """There are few distinct sets, and a large wheel has a hundred thousand uses of them."""
+    return guards

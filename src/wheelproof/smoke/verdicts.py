@@ -1,0 +1,193 @@
+"""Judging one failed import. The rules are tried in order, and the first that applies decides."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.findings import Severity
+from wheelproof.model.pins import parse_need
+from wheelproof.model.targets import Target
+from wheelproof.smoke import names
+from wheelproof.smoke.modules import Modules, is_within, lineage, module_of
+from wheelproof.smoke.sweep import Failure, Frame
+
+_ANY_GUARD = frozenset(["function", "try", "version", "platform", "if"])
+_SYSTEM_GUARDS = frozenset(["version", "platform"])
+_REFUSES_SYSTEM = re.compile(
+    r"(?i)(only|requires?|support|available|needs?).{0,40}\b(windows|win32|mac ?os|os ?x|darwin|linux|python \d|pypy)"
+    r"|\b(windows|win32|mac ?os|darwin|linux|pypy)\b.{0,12}\bonly|(unsupported|on this) (platform|operating system)"
+)
+_ASKS_FOR_PACKAGE = re.compile(
+    r"(?i)pip install|(please|must|need to|needs to be|to use .{0,60}) install|not installed"
+)
+_LACKS_PACKAGE = re.compile(r"(?i)\b(install|requires?|required|optional|extra)\b")
+_RETIRED = re.compile(r"(?i)\b(moved|removed|renamed|no longer|deprecated)\b")
+_UNCONFIGURED = re.compile(r"Configured|NotReady|NotInitiali[sz]ed")
+
+
+@dataclass(frozen=True)
+class Skip:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Fault:
+    rule: Rule
+    subject: str = ""  # the module that is missing, if one is
+    severity: Severity = "error"
+
+
+@dataclass(frozen=True)
+class Judge:
+    modules: Modules
+    target: Target
+    core: Collection[str]  # must import, whatever the reason why not
+    passed: Collection[str]
+    extra: str = ""  # the one that is installed
+    enabled: Collection[str] = field(default_factory=frozenset)  # failed without it, for a package that it brings
+
+    def verdict(self, module: str, failure: Failure) -> Skip | Fault:
+        fault = self._fault(failure)
+        if module in self.core:
+            return fault
+        rules: tuple[Callable[[str, Failure], Skip | None], ...] = (self._elsewhere, self._with_extra, self._refused)
+        if skip := next(filter(None, (rule(module, failure) for rule in rules)), None):
+            return skip
+        if skip := self._never_imported_here(module, failure, fault):
+            return skip
+        is_unknown = fault.rule is Rule.UNDECLARED_DEPENDENCY and fault.subject not in names.DEVELOPMENT_STAPLES
+        if is_unknown and module not in self.enabled:
+            return self._optional(module, fault)
+        if fault.rule is Rule.IMPORT_FAILED and self.modules.is_loose(module) and not self._is_imported(module):
+            return Fault(fault.rule, severity="warning")  # perhaps a script that only looks like a module
+        return fault
+
+    def own_frame(self, failure: Failure, *, module_level: bool = False) -> Frame | None:
+        """The innermost frame that is the wheel's own."""
+        frames = (frame for frame in reversed(failure.frames) if not module_level or frame.function == "<module>")
+        return next((frame for frame in frames if module_of(frame.path) in self.modules.all), None)
+
+    def extras_with(self, name: str) -> list[str]:
+        needs = [
+            need for need in map(parse_need, self.modules.archive.wheel.requires) if names.could_supply(need.name, name)
+        ]
+        optional = [need.marker for need in needs if not self.target.matches(need.marker)]
+        extras = sorted(self.modules.archive.wheel.extras)
+        return [extra for extra in extras if any(f'extra == "{extra}"' in (marker or "") for marker in optional)]
+
+    def _fault(self, failure: Failure) -> Fault:
+        name = failure.missing or (failure.behind if "ImportError" in failure.types or self._is_raised(failure) else "")
+        taken = re.match(
+            r"cannot import name '(\w+)' from (?:partially initialized module )?'([\w.]+)'", failure.message
+        )
+        if taken and self.modules.would_be_module(taken[2], taken[1]):
+            return Fault(Rule.MODULE_MISSING, f"{taken[2]}.{taken[1]}")
+        if taken and not failure.missing:
+            return Fault(Rule.IMPORT_FAILED)
+        if name and self.modules.owns(name):
+            return Fault(Rule.MODULE_MISSING, name)
+        top = name.partition(".")[0]
+        is_stdlib = top in names.STABLE_STDLIB | names.CHANGING_STDLIB | names.PLATFORM_STDLIB | names.OPTIONAL_STDLIB
+        if name and not failure.has_parent and (not is_stdlib or top in names.BUILD_TOOLS):
+            return Fault(Rule.UNDECLARED_DEPENDENCY, name)
+        return Fault(Rule.IMPORT_FAILED)
+
+    def _elsewhere(self, module: str, failure: Failure) -> Skip | None:
+        top = failure.missing.partition(".")[0]
+        if top in names.PLATFORM_STDLIB:
+            return Skip(f"needs {top}, which another platform's standard library has")
+        if top in names.OPTIONAL_STDLIB:
+            return Skip(f"needs {top}, which this interpreter was built without")
+        lacks = re.match(
+            r"module '(\w+)' has no attribute '(\w+)'|cannot import name '(\w+)' from '(\w+)'", failure.message
+        )
+        if (
+            lacks
+            and (lacks[1] or lacks[4]) in names.STABLE_STDLIB
+            and (lacks[2] or lacks[3]) in names.PLATFORM_ATTRIBUTES
+        ):
+            return Skip(f"needs {lacks[1] or lacks[4]}.{lacks[2] or lacks[3]}, which another platform has")
+        if failure.message == "name 'WindowsError' is not defined" or (
+            failure.frames and failure.message == "win32 only"
+        ):
+            return Skip("needs a part of the standard library that only Windows has")
+        for need in map(parse_need, self.modules.archive.wheel.requires if top else ()):
+            is_for_system = re.search("platform|os_name|implementation", need.marker or "") and "extra" not in str(
+                need.marker
+            )
+            if is_for_system and not self.target.matches(need.marker) and names.could_supply(need.name, top):
+                return Skip(f"needs {need.name}, a dependency on another platform")
+        return None
+
+    def _with_extra(self, module: str, failure: Failure) -> Skip | None:
+        is_foreign = failure.missing and not self.modules.owns(failure.missing)
+        extras = self.extras_with(failure.missing) if is_foreign else []
+        if extras and self.extra not in extras:
+            return Skip(f"needs {failure.missing}, which comes with the extra {extras[0]}")
+        return None
+
+    def _is_raised(self, failure: Failure) -> bool:
+        return self._refusal(failure) is not None
+
+    def _refusal(self, failure: Failure) -> frozenset[str] | None:
+        """The guards around the wheel's own `raise` or `assert`, if that is what failed."""
+        frame = failure.frames[-1] if failure.frames and failure.types else None
+        source = self.modules.archive.sources.get(frame.path) if frame else None
+        return source.refusals.get(frame.line) if frame and source else None
+
+    def _refused(self, module: str, failure: Failure) -> Skip | None:
+        guards, is_import_error = self._refusal(failure), "ImportError" in failure.types
+        if failure.types and _UNCONFIGURED.search(failure.types[0]):
+            return Skip(f"needs an application to be set up first ({failure.types[0]})")
+        if guards is None:
+            return None
+        if guards & _SYSTEM_GUARDS or _REFUSES_SYSTEM.search(failure.message):
+            return Skip("refuses this platform or Python")
+        absent = failure.missing or failure.behind
+        if module in self.enabled or (absent and self.modules.owns(absent)):
+            return None
+        if absent:
+            return Skip(f"refuses to load without {absent}")
+        if _ASKS_FOR_PACKAGE.search(failure.message) or (is_import_error and _LACKS_PACKAGE.search(failure.message)):
+            return Skip("refuses to load without an optional package")
+        if is_import_error and not guards and _RETIRED.search(failure.message):
+            return Skip("only says that it was moved or removed")
+        return None
+
+    def _never_imported_here(self, module: str, failure: Failure, fault: Fault) -> Skip | None:
+        modules, found = self.modules, self.modules.all.get(module)
+        if found and found.is_extension and failure.missing == module:
+            return Skip("is built for another Python or platform")
+        if found and found.is_extension and "export function" in failure.message and module not in modules.importers:
+            return Skip("is a shared library, not a module")
+        if module in modules.only_under(_SYSTEM_GUARDS):
+            # The guard held if a module that has it imported without trouble. Inside a function, it has yet to run.
+            guards = [
+                (who, s)
+                for part in lineage(module)
+                for who, s in modules.importers.get(part, ())
+                if s.guards & _SYSTEM_GUARDS
+            ]
+            if all(who in self.passed and ("function" not in s.guards or "version" in s.guards) for who, s in guards):
+                return Skip("is imported only on another platform or Python")
+        frame = self.own_frame(failure, module_level=True)
+        culprit = (frame and module_of(frame.path)) or module
+        if names.is_for_another_system(culprit, self.target.platform.sys_platform):
+            return Skip("is for another platform")
+        if names.VENDOR_FOLDERS.search(module) and fault.subject:
+            return Skip(f"is a part of a vendored package that the wheel does not load, and needs {fault.subject}")
+        return None
+
+    def _optional(self, module: str, fault: Fault) -> Skip | Fault:
+        plugins = [point.module for point in self.modules.archive.entry_points if not point.is_script]
+        if any(is_within(module, plugin) and plugin not in self.modules.main for plugin in plugins):
+            return Skip(f"is a plugin, and needs its host {fault.subject}")
+        if fault.subject in names.BUILD_TOOLS:
+            return Skip(f"is a build plugin, and needs {fault.subject}")
+        if module in self.modules.only_under(_ANY_GUARD):
+            return Skip(f"is imported only conditionally, and needs {fault.subject}")
+        return Fault(fault.rule, fault.subject, "warning")
+
+    def _is_imported(self, module: str) -> bool:
+        return module in self.modules.importers

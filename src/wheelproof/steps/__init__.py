@@ -1,0 +1,1 @@
+"""The commands' steps: each applies the settings to the layers below and records what happened."""

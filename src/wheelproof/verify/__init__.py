@@ -1,0 +1,1 @@
+"""Checking a lock against what an index says, for any target."""
