@@ -132,7 +132,7 @@ def _finding(group: _Group, judge: Judge, suppliers: Suppliers) -> Finding:
     else:
         message = f"importing {module} raised {error}" if error else f"importing {module} {failure.message}"
         if blamed := dependency or suppliers.named_in(failure.message):
-            message += f" (with {suppliers.release(blamed)})"
+            message += f" ({f'in {inner} of' if dependency else 'with'} {suppliers.release(blamed)})"
             hint = f"if that version of {blamed} is too old or too new, tighten the requirement on it"
     return fault.rule.at(group.place, message + also, hint, package=package, module=module, severity=fault.severity)
 

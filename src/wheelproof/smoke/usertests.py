@@ -42,7 +42,7 @@ def run_pytest(
         [
             *(environment.python, "-I", "-B", "-m", "pytest", "-p", _PLUGIN, "-p", "no:cacheprovider", "-q"),
             *("-W", "ignore:Module already imported so cannot be rewritten", "-c", str(settings)),
-            *(f"--rootdir={root}", f"--confcutdir={root}", *([] if names_tests else files), *arguments),
+            *(f"--rootdir={root}", f"--confcutdir={root}", *([] if names_tests else map(str, files)), *arguments),
         ],
         timeout,
         {plugin.RESULTS_VARIABLE: str(results), "PYTHONDONTWRITEBYTECODE": "1"},

@@ -121,7 +121,8 @@ def _check(session: Session, job: LockJob, sources: Sources, quick: bool) -> Non
             raise Defect(Rule.STALE.at(Place(shown(job.path)), f"{shown(job.path)} does not exist"))
         recorded = job.targets(lock.header.platforms)
         inputs = inputs_for(session, sources, list(dict.fromkeys([*checked, *recorded])), lock)
-        verdict = verify_lock(session.index(lock.options, sources.options, trust_cache=quick), lock, inputs)
+        index = session.index(lock.options, sources.options, trust_cache=quick)
+        verdict = verify_lock(index, lock, inputs, Depth(exact=True))
         names = set(step.targets)
         for finding in verdict.findings:
             if finding.code == Rule.UNUSED_PIN.code:

@@ -6,11 +6,11 @@ from datetime import datetime
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import BinaryPolicy, Lock, Pin
+from wheelproof.model.pins import BinaryPolicy, Inputs, Lock, Pin
 from wheelproof.model.releases import OTHER, IndexFile, Release, best_file, fitting
 from wheelproof.model.targets import Target
 from wheelproof.model.text import one_line, some
-from wheelproof.verify.closure import Closure, Edge
+from wheelproof.verify.closure import Closure, Edge, walk, wanted_anywhere
 from wheelproof.verify.evidence import Evidence, Facts
 
 
@@ -192,15 +192,25 @@ def _asks(edge: Edge) -> str:
     return f"{asker} {'allows only' if edge.is_constraint else 'needs'} {need}"
 
 
-def check_unused(lock: Lock, closures: Mapping[Target, Closure], facts: Mapping[Target, Facts]) -> Iterator[Finding]:
-    """`closures` start from the inputs alone. A pin is unused only if it is on every target that it applies to."""
+def check_unused(
+    lock: Lock, inputs: Mapping[Target, Inputs | None], facts: Mapping[Target, Facts], *, exact: bool
+) -> Iterator[Finding]:
+    """A pin is unused if it is on every target that it applies to.
+
+    Unless `exact`, one that another platform or Python would need is not: locks are often shared between them.
+    """
     has_comments = any(pin.via for pin in lock.pins)
     idle: dict[Pin, list[Target]] = {}
     used: set[Pin] = set()
-    for target, closure in closures.items():
+    for target, known in facts.items():
+        if not (given := inputs[target]) or given.is_partial:
+            continue
+        closure = walk(given, known, target)
         is_blind = (closure.unread and not has_comments) or closure.missing  # an unseen package may need it
-        for pin in facts[target]:
-            if is_blind or pin.name in closure.reached or pin.optional or not pin.is_exact:
+        is_enough = exact or all(pin.name in closure.reached for pin in known)
+        wanted = closure.reached if is_enough else wanted_anywhere(given, known, closure)
+        for pin in known:
+            if is_blind or pin.name in wanted or pin.optional or not pin.is_exact:
                 used.add(pin)
             else:
                 idle.setdefault(pin, []).append(target)

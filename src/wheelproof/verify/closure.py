@@ -99,6 +99,23 @@ def walk(inputs: Inputs, facts: Facts, target: Target, *, from_pins: bool = Fals
     return closure
 
 
+def wanted_anywhere(inputs: Inputs, facts: Facts, closure: Closure) -> set[str]:
+    """The closure's names, and those that would join them on another platform or Python. Extras still count."""
+    requires = {pin.name: evidence.metadata.requires for pin, evidence in facts.items() if evidence.metadata and not evidence.metadata.fault}
+    requires |= {name: wheel.requires for name, wheel in inputs.provided.items()}
+    seen = {(name, extra) for name, extras in closure.reached.items() for extra in extras}
+    seen |= {(need.name, extra) for need in inputs.needs for extra in ("", *need.extras)}
+    queue = list(seen)
+    while queue:
+        name, extra = queue.pop()
+        for need in map(parse_need, requires.get(name, ())):
+            if f'extra == "{extra}"' in (need.marker or "") or "extra" not in (need.marker or ""):
+                fresh = {(need.name, wanted) for wanted in ("", *need.extras)} - seen
+                seen |= fresh
+                queue += fresh
+    return {name for name, _ in seen}
+
+
 def _conflicts(edge: Edge, wheel: Provided | None, candidates: list[Evidence]) -> list[tuple[Edge, Version | None]]:
     need = edge.need
     versions = [wheel.version] if wheel else [version_of(evidence) for evidence in candidates]

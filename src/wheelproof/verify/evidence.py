@@ -10,11 +10,12 @@ from wheelproof.model.releases import Advisory, IndexFile, Metadata, Release
 
 @dataclass(frozen=True)
 class Depth:
-    """The checks that cost more, and so run only when asked for."""
+    """The checks that run only when they are asked for."""
 
     deep: bool = False
     audit: bool = False
     uploaded_before: datetime | None = None
+    exact: bool = False  # a pin is unused if these very targets can do without it
 
 
 @dataclass(frozen=True)

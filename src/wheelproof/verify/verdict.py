@@ -36,7 +36,7 @@ def verify_lock(index: Index, lock: Lock, inputs: Mapping[Target, Inputs | None]
         if not refusals:
             active[target] = lock.active(target)
     facts = _with_owners(gather(index, active, policy, depth))
-    closures, asked, outages = {}, {}, {}
+    closures, outages = {}, {}
     for target, known in facts.items():
         given = inputs[target] or Inputs()
         everything = replace(given, constraints=(*given.constraints, *lock.constraints))
@@ -52,9 +52,7 @@ def verify_lock(index: Index, lock: Lock, inputs: Mapping[Target, Inputs | None]
         findings += (finding.on(target) for finding in found)
         if reason := outage_of(installed):
             outages[target] = reason
-        if inputs[target] and not given.is_partial:
-            asked[target] = walk(given, known, target)
-    return Verdict([*findings, *check_unused(lock, asked, facts)], outages, facts, closures)
+    return Verdict([*findings, *check_unused(lock, inputs, facts, exact=depth.exact)], outages, facts, closures)
 
 
 def examine(index: Index, lock: Lock, inputs: Inputs, target: Target) -> Verdict:

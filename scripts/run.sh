@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Usage: scripts/run.sh [ARGS]
+# With no arguments, builds this project's wheel and proves it on the running Python, changing no file.
+# With arguments, runs `wheelproof run ARGS` in the current folder; a first argument that is a command replaces `run`.
+# shellcheck source=scripts/_setup.sh
+. "$(dirname "${BASH_SOURCE[0]}")/_setup.sh"
+
+case "${1:-}" in
+  "") set -- run --project "$root" --locked --python "3.$version" ;;
+  run | lock | verify | test | diff | export | matrix | report | init | explain | cache) ;;
+  *) set -- run "$@" ;;
+esac
+exec "$bin/python" -P -m wheelproof "$@"
