@@ -84,7 +84,10 @@ def logical_lines(text: str, file: str, problems: list[Finding]) -> list[Line]:
         elif commented and line.strip() and not is_comment:
             message = "a comment ends in a backslash, so pip reads the next line as part of the comment"
             problems.append(Rule.LOCK_INVALID.at(Place(file, number - 1), message, "move the comment to its own line"))
-            pieces[-1], commented = _COMMENT.split(pieces[-1], 1)[0] + " ", False
+            pieces[:], commented = [_COMMENT.split("".join(pieces), 1)[0] + " "], False
+            if not line.lstrip().startswith("--hash"):  # read on as it was meant, so that this is the only finding
+                finish()
+                start = number
         if line.endswith("\\") and not is_comment:
             pieces.append(line.strip("\\"))
             commented = commented or ("#" in line and bool(_COMMENT.search(line)))

@@ -195,7 +195,9 @@ def _scan(archive: Archive, opened: zipfile.ZipFile, name: str) -> None:
 
 
 def is_test_path(path: str) -> bool:
-    """Tests and examples inside a package. They are neither imported nor held against the wheel."""
+    """Tests, benchmarks and examples inside a package. They are neither imported nor held against the wheel."""
     *folders, file = path.split("/")
-    is_test_file = bool(folders) and bool(re.match(r"(test_\w*|\w*_test|tests|conftest|examples)\.", file))
-    return is_test_file or any(re.fullmatch(r"_?(tests?|testdata|test_data|examples?)", name) for name in folders[1:])
+    is_test_file = bool(folders) and bool(re.match(r"(test_\w*|\w*_(test|benchmark)|tests|conftest|examples)\.", file))
+    return is_test_file or any(
+        re.fullmatch(r"_?(tests?|test_?data|examples?|benchmarks)", name) for name in folders[1:]
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 from packaging.utils import canonicalize_name
 
@@ -55,7 +56,15 @@ def check_imports(
         group = _Group(Fault(Rule.MODULE_MISSING, missing), Failure((), "", ()), [], place)
         modules = groups.setdefault((Rule.MODULE_MISSING, missing), group).modules
         modules += [] if importer in modules else [importer]
-    parallel(lambda group: _try_after_siblings(group, sweep, judge), groups.values(), sweep.jobs)
+    retried = parallel(lambda group: _passes_after_siblings(group, sweep, judge), groups.values(), sweep.jobs)
+    for cause in list(compress(groups, retried)):
+        verdicts = {module: judge.order_verdict(module) for module in groups[cause].modules}
+        result.skipped |= {module: skip.reason for module, skip in verdicts.items() if isinstance(skip, Skip)}
+        faults = {module: fault for module, fault in verdicts.items() if isinstance(fault, Fault)}
+        if worst := sorted(faults, key=lambda module: faults[module].severity):
+            groups[cause] = replace(groups[cause], fault=faults[worst[0]], modules=worst)
+        else:
+            del groups[cause]
     result.findings = {cause: _finding(group, judge, suppliers) for cause, group in groups.items()}
     more = [*_entry_points(plan, outcomes, judge), *_connections(outcomes, judge), *suppliers.borrowed(outcomes.loaded)]
     result.findings |= {(finding.code, finding.message): finding for finding in more}
@@ -67,6 +76,7 @@ def _faults(plan: Plan, outcomes: Outcomes, judge: Judge, result: Imports) -> It
         is_program = task.kind == "script" and task.module not in plan.imports and judge.own_frame(failure)
         if (task.kind != "import" and not is_program) or (is_program and "SystemExit" in failure.types):
             continue
+        failure = judge.traced(failure)
         if name := failure.missing or failure.behind:
             result.wanted[task.module] = name
         verdict = judge.verdict(task.module, failure)
@@ -88,22 +98,22 @@ def _grouped(faults: Iterator[tuple[str, Fault, Failure]], judge: Judge) -> dict
     for module, fault, failure in sorted(faults, key=precedence):
         frame, last = judge.own_frame(failure), failure.frames[-1] if failure.frames else None
         spot = last if last and last.path else frame
-        cause = (fault.rule, fault.subject) if fault.subject else (fault.rule, spot or module, failure.message[:200])
+        site = spot or (None if failure.types else module)  # a crash with no stack is all that tells two apart
+        cause = (fault.rule, fault.subject) if fault.subject else (fault.rule, site, failure.message[:200])
         place = Place(frame.path, frame.line) if frame else judge.modules.archive.wheel.place
         groups.setdefault(cause, _Group(fault, failure, [], place)).modules.append(module)
     return groups
 
 
-def _try_after_siblings(group: _Group, sweep: Sweep, judge: Judge) -> None:
+def _passes_after_siblings(group: _Group, sweep: Sweep, judge: Judge) -> bool:
     module = group.modules[0]
     if group.fault != Fault(Rule.IMPORT_FAILED) or not group.failure.types or module in judge.core:
-        return
+        return False
     involved = {module, *filter(None, (module_of(frame.path) for frame in group.failure.frames))}
     packages = {name.rpartition(".")[0] for name in involved}
     siblings = sorted(name for name in judge.passed if name.rpartition(".")[0] in packages)
     task = Task("import", module, before=siblings)
-    if siblings and task in replace(sweep, fork=False).run([task]).passed:
-        group.fault = Fault(Rule.IMPORT_ORDER)
+    return bool(siblings) and task in replace(sweep, fork=False).run([task]).passed
 
 
 def _finding(group: _Group, judge: Judge, suppliers: Suppliers) -> Finding:
@@ -156,7 +166,7 @@ def _entry_points(plan: Plan, outcomes: Outcomes, judge: Judge) -> Iterator[Find
         else:  # a plugin may lack its host, or name another project's object
             is_absent = bool(failure.missing) and is_within(point.module, failure.missing)
             is_unbound = "AttributeError" in failure.types and f"'{point.attribute.split('.')[-1]}'" in failure.message
-            is_own = plan.modules.owns(point.module)
+            is_own = plan.modules.owns(point.module) and f"{point.module}.{point.attribute}" not in plan.modules.all
             is_broken = is_own and (is_absent or is_unbound or not failure.frames)
         if is_broken:
             spelled = f"{point.module}:{point.attribute}".rstrip(":")

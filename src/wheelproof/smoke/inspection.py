@@ -11,7 +11,7 @@ from wheelproof.model.text import one_line, some
 from wheelproof.smoke import names
 from wheelproof.smoke.archive import Archive
 from wheelproof.smoke.binaries import mismatches
-from wheelproof.smoke.modules import Modules, lineage
+from wheelproof.smoke.modules import Modules, is_private, lineage
 
 
 def inspect(modules: Modules, max_size: int | None, is_skipped: Callable[[str], object]) -> Iterator[Finding]:
@@ -111,10 +111,9 @@ def removals(old: Modules, new: Modules) -> Iterator[Finding]:
     before, wheel = old.archive.wheel, new.archive.wheel
     release = f"{before.name} {before.version}"
     for name in sorted(old.all):
-        is_public = not any(part.startswith("_") for part in name.split(".")) or name.endswith(".__main__")
         parent = name.rpartition(".")[0]
         is_hidden = old.why_not_imported(name.removesuffix(".__main__")) or names.VENDOR_FOLDERS.search(name)
-        if is_public and not is_hidden and name not in new.all and (not parent or parent in new.all):
+        if not (is_private(name) or is_hidden) and name not in new.all and (not parent or parent in new.all):
             yield Rule.MODULE_REMOVED.at(wheel, f"{name} was in {release}, and is gone", module=name)
     present = {point[:2] for point in new.archive.entry_points}
     for point in old.archive.entry_points:

@@ -35,6 +35,10 @@ def is_within(name: str, package: str) -> bool:
     return name == package or name.startswith(f"{package}.")
 
 
+def is_private(name: str) -> bool:
+    return any(part.startswith("_") and part != "__main__" for part in name.split("."))
+
+
 def module_of(path: str) -> str | None:
     """The module that a path in site-packages would be."""
     *folders, file = path.split("/")
@@ -131,6 +135,11 @@ class Modules:
                     if not is_within(importer, name):
                         found.setdefault(name, []).append((importer, statement))
         return found
+
+    @cached_property
+    def only_for_typing(self) -> set[str]:
+        statements = (found for name in self.all for found in self.source(name).imports if "typing" in found.guards)
+        return {name for statement in statements for name in self.targets(statement)} - self.importers.keys()
 
     def targets(self, statement: Import) -> list[str]:
         """The wheel's modules that an import statement loads."""

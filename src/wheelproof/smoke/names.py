@@ -15,7 +15,7 @@ PLATFORM_STDLIB = _words(
     "winreg msvcrt _winapi winsound nt _overlapped _msi msilib _wmi fcntl termios pwd grp resource posix tty pty "
     "syslog curses _curses readline _posixsubprocess _scproxy __pypy__ java js pyodide pyodide_js _android_support"
 )
-PLATFORM_ATTRIBUTES = _words(
+_PLATFORM_ATTRIBUTES = _words(
     "windll WinDLL oledll OleDLL WINFUNCTYPE WinError HRESULT GetLastError get_last_error FormatError startfile "
     "add_dll_directory O_BINARY SIGBREAK CTRL_C_EVENT STARTUPINFO CREATE_NEW_CONSOLE CREATE_NO_WINDOW "
     "CREATE_NEW_PROCESS_GROUP ProactorEventLoop WindowsSelectorEventLoopPolicy WindowsProactorEventLoopPolicy "
@@ -46,7 +46,7 @@ _SYSTEM_WORDS = {
     "win32": r"win|win(32|64|dows|api|reg|con|term)\w*|nt|msvc\w*",
     "darwin": r"darwin|mac(os)?x?|osx|cocoa",
     "linux": r"linux|inotify\w*|epoll",
-    "": r"android|ios|emscripten|pyodide|jython|pypy|cygwin|\w*bsd|sunos|solaris|aix",
+    "": r"android|ios|emscripten|pyodide|jython|pypy|cygwin|\w*bsd|kqueue|sunos|solaris|aix",
 }
 # Projects whose import name cannot be told from their own.
 _PROJECTS = {
@@ -57,6 +57,10 @@ _PROJECTS = {
     "serial": "pyserial", "skimage": "scikit-image", "sklearn": "scikit-learn", "socks": "PySocks",
     "win32api": "pywin32", "win32com": "pywin32", "win32con": "pywin32", "yaml": "PyYAML", "zmq": "pyzmq",
 }  # fmt: skip
+
+
+def is_platform_attribute(name: str) -> bool:
+    return name in _PLATFORM_ATTRIBUTES or name.startswith(("KQ_", "EPOLL", "POLL"))
 
 
 def project_for(module: str) -> str:

@@ -131,7 +131,8 @@ class _Walk:
             elif isinstance(node, ast.Match):
                 self.block([line for case in node.cases for line in case.body], (*around, node.subject), function)
             elif isinstance(node, ast.ClassDef | ast.For | ast.AsyncFor | ast.While):
-                self.block((*node.body, *getattr(node, "orelse", ())), around, function)
+                self.block(node.body, around, function)
+                self.block(getattr(node, "orelse", ()), (*around, "if"), function)
 
     def guards(
         self, around: tuple[str | ast.expr, ...], function: ast.FunctionDef | ast.AsyncFunctionDef | None

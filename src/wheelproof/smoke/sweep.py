@@ -146,9 +146,15 @@ def _rows(results: Path) -> Iterator[dict[str, Any]]:
             yield ast.literal_eval(line)
 
 
+def _in_site(file: str) -> str:
+    """Compiled modules name their source relative to site-packages already."""
+    path = file.replace("\\", "/")
+    return path.partition("/site-packages/")[2] if os.path.isabs(file) or file.startswith("<") else path
+
+
 def _frames(stack: Iterable[tuple[str, int, str]]) -> list[Frame]:
     return [
-        Frame(file.replace("\\", "/").partition("/site-packages/")[2], line or 1, function)
+        Frame(_in_site(file), line or 1, function)
         for file, line, function in stack
         if not file.startswith("<frozen importlib") and file != str(_PROBE)
     ]

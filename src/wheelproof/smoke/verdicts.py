@@ -1,15 +1,17 @@
 """Judging one failed import. The rules are tried in order, and the first that applies decides."""
 
 import re
+import sys
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Severity
 from wheelproof.model.pins import parse_need
 from wheelproof.model.targets import Target
 from wheelproof.smoke import names
-from wheelproof.smoke.modules import Modules, is_within, lineage, module_of
+from wheelproof.smoke.archive import is_test_path
+from wheelproof.smoke.modules import Modules, is_private, is_within, lineage, module_of
 from wheelproof.smoke.sweep import Failure, Frame
 
 _ANY_GUARD = frozenset(["function", "try", "version", "platform", "if"])
@@ -22,7 +24,15 @@ _ASKS_FOR_PACKAGE = re.compile(
     r"(?i)pip install|(please|must|need to|needs to be|to use .{0,60}) install|not installed"
 )
 _LACKS_PACKAGE = re.compile(r"(?i)\b(install|requires?|required|optional|extra)\b")
-_RETIRED = re.compile(r"(?i)\b(moved|removed|renamed|no longer|deprecated)\b")
+_RETIRED = re.compile(r"(?i)\b(moved|removed|renamed|no longer|deprecated|separately|instead)\b")
+_CANNOT_IMPORT = re.compile(
+    r"cannot import name '(?P<name>\w+)' from (?:partially init\w+ module )?'(?P<module>[\w.]+)'"
+)
+_NO_ATTRIBUTE = re.compile(r"module '(?P<module>\w+)' has no attribute '(?P<name>\w+)'")
+_NOT_FOR_IMPORT = re.compile(
+    r"(?i)only (be )?(use|run|call)\w* .{0,30}\b(inside|within|from|as)\b|not (\w+ ){0,3}imported directly"
+)
+_DEEP = 4  # levels below the wheel's own package
 _UNCONFIGURED = re.compile(r"Configured|NotReady|NotInitiali[sz]ed")
 
 
@@ -47,6 +57,16 @@ class Judge:
     extra: str = ""  # the one that is installed
     enabled: Collection[str] = field(default_factory=frozenset)  # failed without it, for a package that it brings
 
+    def traced(self, failure: Failure) -> Failure:
+        """A name that is absent because the wheel's own guarded import of it failed stands for that import."""
+        taken = _CANNOT_IMPORT.match(failure.message)
+        for found in self.modules.source(taken["module"]).imports if taken else ():
+            top = found.module.partition(".")[0]
+            is_optional = "try" in found.guards and not self.modules.owns(top) and top not in sys.stdlib_module_names
+            if taken and is_optional and taken["name"] in (found.names or [top]):
+                return replace(failure, missing=top)
+        return failure
+
     def verdict(self, module: str, failure: Failure) -> Skip | Fault:
         fault = self._fault(failure)
         if module in self.core:
@@ -59,9 +79,18 @@ class Judge:
         is_unknown = fault.rule is Rule.UNDECLARED_DEPENDENCY and fault.subject not in names.DEVELOPMENT_STAPLES
         if is_unknown and module not in self.enabled:
             return self._optional(module, fault)
-        if fault.rule is Rule.IMPORT_FAILED and self.modules.is_loose(module) and not self._is_imported(module):
+        is_aside = self.modules.is_loose(module) or ".testing." in module
+        if fault.rule is Rule.IMPORT_FAILED and is_aside and module not in self.modules.importers:
             return Fault(fault.rule, severity="warning")  # perhaps a script that only looks like a module
         return fault
+
+    def order_verdict(self, module: str) -> Skip | Fault:
+        """For a module that imports once its siblings have. What matters is whether a user would import it first."""
+        if is_private(module) and module in self.modules.importers:
+            return Skip("is private, and the wheel imports it in an order that works")
+        root = next((name for name in self.modules.roots if is_within(module, name)), module)
+        is_plumbing = module.count(".") - root.count(".") >= _DEEP and module in self.modules.importers
+        return Fault(Rule.IMPORT_ORDER, severity="warning" if is_plumbing else "error")
 
     def own_frame(self, failure: Failure, *, module_level: bool = False) -> Frame | None:
         """The innermost frame that is the wheel's own."""
@@ -78,11 +107,9 @@ class Judge:
 
     def _fault(self, failure: Failure) -> Fault:
         name = failure.missing or (failure.behind if "ImportError" in failure.types or self._is_raised(failure) else "")
-        taken = re.match(
-            r"cannot import name '(\w+)' from (?:partially initialized module )?'([\w.]+)'", failure.message
-        )
-        if taken and self.modules.would_be_module(taken[2], taken[1]):
-            return Fault(Rule.MODULE_MISSING, f"{taken[2]}.{taken[1]}")
+        taken = _CANNOT_IMPORT.match(failure.message)
+        if taken and self.modules.would_be_module(taken["module"], taken["name"]):
+            return Fault(Rule.MODULE_MISSING, "{module}.{name}".format_map(taken.groupdict()))
         if taken and not failure.missing:
             return Fault(Rule.IMPORT_FAILED)
         if name and self.modules.owns(name):
@@ -99,15 +126,9 @@ class Judge:
             return Skip(f"needs {top}, which another platform's standard library has")
         if top in names.OPTIONAL_STDLIB:
             return Skip(f"needs {top}, which this interpreter was built without")
-        lacks = re.match(
-            r"module '(\w+)' has no attribute '(\w+)'|cannot import name '(\w+)' from '(\w+)'", failure.message
-        )
-        if (
-            lacks
-            and (lacks[1] or lacks[4]) in names.STABLE_STDLIB
-            and (lacks[2] or lacks[3]) in names.PLATFORM_ATTRIBUTES
-        ):
-            return Skip(f"needs {lacks[1] or lacks[4]}.{lacks[2] or lacks[3]}, which another platform has")
+        lacks = _NO_ATTRIBUTE.match(failure.message) or _CANNOT_IMPORT.match(failure.message)
+        if lacks and lacks["module"] in names.STABLE_STDLIB and names.is_platform_attribute(lacks["name"]):
+            return Skip(f"needs {lacks['module']}.{lacks['name']}, which another platform has")
         if failure.message == "name 'WindowsError' is not defined" or (
             failure.frames and failure.message == "win32 only"
         ):
@@ -140,10 +161,14 @@ class Judge:
         guards, is_import_error = self._refusal(failure), "ImportError" in failure.types
         if failure.types and _UNCONFIGURED.search(failure.types[0]):
             return Skip(f"needs an application to be set up first ({failure.types[0]})")
+        if guards is None and failure.behind and _ASKS_FOR_PACKAGE.search(failure.message):
+            guards = frozenset()  # a dependency's refusal, on the wheel's behalf
         if guards is None:
             return None
         if guards & _SYSTEM_GUARDS or _REFUSES_SYSTEM.search(failure.message):
             return Skip("refuses this platform or Python")
+        if _NOT_FOR_IMPORT.search(failure.message):
+            return Skip("says that it is not for a plain import")
         absent = failure.missing or failure.behind
         if module in self.enabled or (absent and self.modules.owns(absent)):
             return None
@@ -151,9 +176,17 @@ class Judge:
             return Skip(f"refuses to load without {absent}")
         if _ASKS_FOR_PACKAGE.search(failure.message) or (is_import_error and _LACKS_PACKAGE.search(failure.message)):
             return Skip("refuses to load without an optional package")
+        if is_import_error and guards and self._tries_optional_packages(failure.frames[-1]):
+            return Skip("refuses to load without an optional package")
         if is_import_error and not guards and _RETIRED.search(failure.message):
             return Skip("only says that it was moved or removed")
         return None
+
+    def _tries_optional_packages(self, frame: Frame) -> bool:
+        guarded = (found.module for found in self.modules.archive.sources[frame.path].imports if found.guards)
+        return any(
+            not self.modules.owns(name) and name.partition(".")[0] not in names.STABLE_STDLIB for name in guarded
+        )
 
     def _never_imported_here(self, module: str, failure: Failure, fault: Fault) -> Skip | None:
         modules, found = self.modules, self.modules.all.get(module)
@@ -173,6 +206,12 @@ class Judge:
                 return Skip("is imported only on another platform or Python")
         frame = self.own_frame(failure, module_level=True)
         culprit = (frame and module_of(frame.path)) or module
+        if frame and is_test_path(frame.path):
+            return Skip("imports tests")
+        if re.fullmatch("name '__[A-Z_]+__' is not defined", failure.message) and module not in modules.importers:
+            return Skip("is a template, with placeholders to fill in")
+        if is_private(module) and module in modules.only_for_typing:
+            return Skip("is private, and is imported only for type checkers")
         if names.is_for_another_system(culprit, self.target.platform.sys_platform):
             return Skip("is for another platform")
         if names.VENDOR_FOLDERS.search(module) and fault.subject:
@@ -188,6 +227,3 @@ class Judge:
         if module in self.modules.only_under(_ANY_GUARD):
             return Skip(f"is imported only conditionally, and needs {fault.subject}")
         return Fault(fault.rule, fault.subject, "warning")
-
-    def _is_imported(self, module: str) -> bool:
-        return module in self.modules.importers

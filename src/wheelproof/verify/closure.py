@@ -101,7 +101,11 @@ def walk(inputs: Inputs, facts: Facts, target: Target, *, from_pins: bool = Fals
 
 def wanted_anywhere(inputs: Inputs, facts: Facts, closure: Closure) -> set[str]:
     """The closure's names, and those that would join them on another platform or Python. Extras still count."""
-    requires = {pin.name: evidence.metadata.requires for pin, evidence in facts.items() if evidence.metadata and not evidence.metadata.fault}
+    requires = {
+        pin.name: evidence.metadata.requires
+        for pin, evidence in facts.items()
+        if evidence.metadata and not evidence.metadata.fault
+    }
     requires |= {name: wheel.requires for name, wheel in inputs.provided.items()}
     seen = {(name, extra) for name, extras in closure.reached.items() for extra in extras}
     seen |= {(need.name, extra) for need in inputs.needs for extra in ("", *need.extras)}

@@ -1,0 +1,138 @@
+"""Each of wheelproof's jobs against the tool that people use for it today. These ask the real index."""
+
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+from measure import WHEELPROOF, Bench, Command
+from uv import find_uv_bin
+
+from wheelproof.engines.interpreters import find_interpreter
+from wheelproof.model.targets import Python
+
+UV = find_uv_bin()
+PYTHONS = ("3.10", "3.11", "3.12", "3.13")
+PLATFORMS = {"linux": "x86_64-manylinux_2_28", "macos": "aarch64-apple-darwin", "windows": "x86_64-pc-windows-msvc"}
+EACH_PYTHON = [word for python in PYTHONS for word in ("--python", python)]
+
+
+def interpreter(bench: Bench, python: str) -> str:
+    found = find_interpreter(Python.parse(python), bench.folder / "interpreters")
+    return found.executable if found else sys.exit(f"this benchmark needs Python {python}")
+
+
+def project_with(bench: Bench, source: Path) -> Path:
+    project = bench.fresh("project")
+    (project / "requirements").mkdir()
+    (project / "requirements/main.in").write_bytes(source.read_bytes())
+    return project
+
+
+def verifying(bench: Bench, lock: Path, source: Path) -> None:
+    if interpreter(bench, "3.11") != sys.executable:
+        sys.exit("run this benchmark with Python 3.11, so that pip installs the same lock")
+    project = project_with(bench, source)
+    bench.run(
+        [WHEELPROOF, "lock", "--engine=uv", *EACH_PYTHON, *(f"--platform={name}" for name in PLATFORMS)], cwd=project
+    )
+    locks = {python: project / f"wheel_test/main_lock_{python.replace('.', '_')}.txt" for python in PYTHONS}
+    bench.run([sys.executable, "-m", "venv", "--without-pip", bench.fresh("venv")])
+    empty = bench.folder / "venv/bin/python"
+
+    def cold(path: Path) -> float:
+        return bench.run(
+            [WHEELPROOF, "verify", path, "--python=3.11", "--platform=linux", "--cache-dir", bench.fresh("cold")]
+        )
+
+    dry_run: Command = [UV, "pip", "install", "--dry-run", "--require-hashes", "--python", empty]
+    bench.compare(
+        "verify the lock, cold; uv", lambda: cold(lock), lambda: bench.run([*dry_run, "--no-cache", "-r", lock]), 1
+    )
+    pip: Command = [sys.executable, "-m", "pip", "install", "--dry-run", "--require-hashes", "-I", "--no-cache-dir"]
+    bench.compare(
+        "verify the input's lock, cold; pip",
+        lambda: cold(locks["3.11"]),
+        lambda: bench.run([*pip, "-r", locks["3.11"]]),
+        4,
+        3,
+    )
+    twelve = [
+        [*dry_run, "--python-version", f"{python}.99", "--python-platform", triple, "-r", locks[python]]
+        for python in PYTHONS
+        for triple in PLATFORMS.values()
+    ]
+    bench.run(*twelve, MACOSX_DEPLOYMENT_TARGET="14.0")
+    bench.compare(
+        "verify 12 targets, warm; 12 uv dry runs",
+        lambda: bench.run([WHEELPROOF, "verify"], cwd=project),
+        lambda: bench.run(*twelve, MACOSX_DEPLOYMENT_TARGET="14.0"),
+        3,
+        3,
+    )
+
+
+def locking(bench: Bench, source: Path) -> None:
+    interpreters = {python: interpreter(bench, python) for python in PYTHONS}
+
+    def ours(*flags: str, from_nothing: bool = False) -> float:
+        if from_nothing:
+            project_with(bench, source)
+            bench.fresh("cache")
+        return bench.run([WHEELPROOF, "lock", *EACH_PYTHON, *flags], cwd=bench.folder / "project")
+
+    def uv(*, from_nothing: bool = False) -> float:
+        if from_nothing:
+            bench.fresh("uv-cache")
+            bench.fresh("uv-out")
+        compile_: Command = [UV, "pip", "compile", "--quiet", "--generate-hashes", source]
+        return bench.run(
+            *([*compile_, "--python", path, "-o", f"uv-out/{name}.txt"] for name, path in interpreters.items())
+        )
+
+    bench.compare(
+        "lock with uv, from nothing; uv",
+        lambda: ours("--engine=uv", from_nothing=True),
+        lambda: uv(from_nothing=True),
+        0.5,
+    )
+    bench.compare("lock, nothing changed; uv", ours, uv, 1)
+    bench.compare("lock --check, warm; uv", lambda: ours("--check"), uv, 5)
+    ours("--check", "--offline")  # fails if the check needs a request
+
+
+def pip_compiling(bench: Bench, source: Path) -> None:
+    def ours() -> float:
+        bench.fresh("cache")
+        return bench.run([WHEELPROOF, "lock", "--engine=pip-tools", *EACH_PYTHON], cwd=project_with(bench, source))
+
+    def peer() -> float:
+        out = bench.fresh("pip-out")
+        flags: Command = ["-S", "-m", "piptools", "compile", "-q", "--generate-hashes", "--allow-unsafe", source]
+        commands = ([interpreter(bench, python), *flags, "-o", out / f"{python}.txt"] for python in PYTHONS)
+        caches = dict.fromkeys(("PIP_CACHE_DIR", "PIP_TOOLS_CACHE_DIR"), str(out / "cache"))
+        return bench.run(*commands, PYTHONPATH=sysconfig.get_path("purelib"), **caches)
+
+    bench.compare("lock with pip-tools, from nothing; pip-compile", ours, peer, 10, 1)
+
+
+def testing(bench: Bench, name: str) -> None:
+    bench.run(
+        [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "-d", bench.fresh("dist"), name]
+    )
+    [wheel] = (bench.folder / "dist").iterdir()
+    with zipfile.ZipFile(wheel) as archive:
+        paths = [
+            path.removesuffix(".py").removesuffix("/__init__") for path in archive.namelist() if path.endswith(".py")
+        ]
+    modules = [path.replace("/", ".") for path in paths if not {"tests", "conftest", "__main__"} & set(path.split("/"))]
+
+    def peer() -> float:
+        python = bench.fresh("venv") / "bin/python"
+        setup = bench.run(
+            [UV, "venv", "--python", sys.executable, "venv"], [UV, "pip", "install", "--python", python, wheel]
+        )
+        return setup + bench.run(*([python, "-I", "-c", f"import {module}"] for module in modules), exits=(0, 1))
+
+    ours: Command = [WHEELPROOF, "test", wheel, "--engine=uv"]
+    bench.compare(f"test {name}; {len(modules)} processes", lambda: bench.run(ours), peer, 8, 2)

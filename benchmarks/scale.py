@@ -1,0 +1,116 @@
+"""How time and memory grow with the work, and how soon a limit refuses. These stay on loopback."""
+
+import random
+import statistics
+import sys
+import zipfile
+from pathlib import Path
+
+from measure import WHEELPROOF, Bench, Command
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from kit import Server, entry, wheel
+
+# A child's peak memory starts from its parent's, so a small process stands between.
+_SMALL_PARENT = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[2:])
+open(sys.argv[1], "w").write(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
+sys.exit(status)
+"""
+
+
+def _with_memory(bench: Bench, command: Command) -> tuple[float, float]:
+    bench.fresh("cache")
+    seconds = bench.run([sys.executable, "-S", "-c", _SMALL_PARENT, "peak", *command])
+    return seconds, int((bench.folder / "peak").read_text()) / 1024
+
+
+def _tenfold(bench: Bench, job: str, small: Command, large: Command) -> None:
+    runs = [(_with_memory(bench, small), _with_memory(bench, large)) for _ in range(min(3, bench.rounds))]
+    few, many = (statistics.median(pair[side][0] for pair in runs) for side in (0, 1))
+    peak = max(pair[1][1] for pair in runs)
+    is_met = many / few <= 12 and peak < 300
+    bench.row(job, f"{many:.2f} s, {peak:.0f} MB", f"{few:.2f} s", f"{many / few:.1f}x the time", "12x, 300 MB", is_met)
+
+
+def growth(bench: Bench) -> None:
+    with Server() as index:
+        index.delay = 0.02
+        entries = [entry(index.publish(wheel(f"p{n}", needs=[f"p{n // 2}"]))) for n in range(2000)]
+        for count in (200, 2000):
+            (bench.folder / f"{count}.txt").write_text("".join(entries[:count]))
+        _tenfold(
+            bench, "verify 2,000 pins; 200", *([WHEELPROOF, "verify", f"{n}.txt", "-i", index.url] for n in (200, 2000))
+        )
+    for count in (500, 5000):
+        files = {f"big/p{n // 50}/{f'm{n}' if n % 50 else '__init__'}.py": f"value = {n}\n" for n in range(count)}
+        built = wheel("big", files={"big/__init__.py": "", **files})
+        (bench.fresh(str(count)) / built.filename).write_bytes(built.content)
+    _tenfold(
+        bench,
+        "test 5,000 modules; 500",
+        *([WHEELPROOF, "test", str(n), "--engine=uv", "--no-index"] for n in (500, 5000)),
+    )
+
+
+def large_wheel(bench: Bench) -> None:
+    built = wheel("big", files={"big/__init__.py": "", "big/weights": random.Random(0).randbytes(2**20) * 600})
+    (bench.fresh("dist") / built.filename).write_bytes(built.content)
+    seconds, peak = _with_memory(bench, [WHEELPROOF, "test", "dist", "--engine=uv", "--no-index"])
+    bench.row(
+        f"test a wheel of {len(built.content) // 2**20} MB",
+        f"{seconds:.2f} s, {peak:.0f} MB",
+        "",
+        "",
+        "200 MB",
+        peak < 200,
+    )
+
+
+def start_up(bench: Bench) -> None:
+    ours, bare = (
+        statistics.median(bench.run(command) for _ in range(21))
+        for command in ([WHEELPROOF, "--help"], [sys.executable, "-c", ""])
+    )
+    bench.row(
+        "--help; a bare Python",
+        f"{ours:.3f} s",
+        f"{bare:.3f} s",
+        f"{ours / bare:.1f}x the time",
+        "8x",
+        ours / bare <= 8,
+    )
+
+
+def limits(bench: Bench) -> None:
+    folder = bench.fresh("limits")
+    (folder / "big.txt").write_bytes(b"#\n" * (2**24 + 1))
+    for depth in range(60):
+        (folder / f"{depth}.txt").write_text(f"-r {depth + 1}.txt\n")
+    wordy = wheel("wordy", files={"wordy-1.0.dist-info/METADATA": bytes(2**24 + 1)})
+    for built in (wordy, wheel("many"), wheel("vast")):
+        (folder / built.filename).write_bytes(built.content)
+    with zipfile.ZipFile(folder / wheel("many").filename, "a") as archive:
+        for number in range(500_000):
+            archive.writestr(f"many/{number}", "")
+    with zipfile.ZipFile(folder / wheel("vast").filename, "a") as archive:
+        archive.writestr("vast/zeros", "")
+        archive.getinfo("vast/zeros").file_size = 2**37
+    (folder / "pin.txt").write_text(entry(wheel("oak")))
+    with Server() as index:
+        index.intercept = lambda request: request.raw(b"HTTP/1.1 200 OK\r\n\r\n", *[bytes(2**20)] * 300)
+        cases = {
+            "32 MB": ["verify", "big.txt"],
+            "limit of 50": ["verify", "0.txt"],
+            "256 MB": ["verify", "pin.txt"],
+            "16 MB": ["test", wordy.filename],
+            "500,000": ["test", wheel("many").filename],
+            "64 GB": ["test", wheel("vast").filename],
+        }
+        capped = 'ulimit -v 1048576; "$@" 2>&1 | grep -qF "$0"'
+        slowest = max(
+            bench.run(["sh", "-c", capped, limit, WHEELPROOF, *words, "-i", index.url], cwd=folder)
+            for limit, words in cases.items()
+        )
+    bench.row(f"the slowest of {len(cases)} refusals, in 1 GB", f"{slowest:.2f} s", "", "", "2 s", slowest <= 2)

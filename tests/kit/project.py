@@ -1,0 +1,127 @@
+"""A user's project, and the command run in it as a child process."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from textwrap import dedent
+
+HERE = f"3.{sys.version_info.minor}"
+COMMAND = [sys.executable, "-P", "-m", "wheelproof"]
+
+
+@cache
+def _validator():
+    import jsonschema
+
+    schema = json.loads(files("wheelproof").joinpath("report/report.schema.json").read_text())
+    jsonschema.Draft202012Validator.check_schema(schema)
+    return jsonschema.Draft202012Validator(schema)
+
+
+@dataclass
+class Outcome:
+    exit: int
+    out: str
+    err: str
+
+    def __repr__(self):
+        return f"exit {self.exit}\n{self.out[:5000]}\n{self.err[-2000:]}"
+
+    @property
+    def report(self):
+        return json.loads(self.out)
+
+    @property
+    def found(self):
+        """Each finding's code, with `warning ` before those that are one."""
+        return sorted(("warning " if f["severity"] == "warning" else "") + f["code"] for f in self.report["findings"])
+
+    def only(self, code, *words):
+        """The run's single finding, which has this code and these words."""
+        assert (self.exit, self.found) == (0 if code.startswith("warning ") else 1, [code]), self
+        [finding] = self.report["findings"]
+        assert all(word in finding["message"] for word in words), self
+        return finding
+
+    def clean(self):
+        assert (self.exit, self.found) == (0, []), self
+        return self
+
+    def stopped(self, exit, *words):
+        """The run ended with this status and no finding, and said these words."""
+        assert (self.exit, self.found) == (exit, []), self
+        said = " ".join([self.report["error"] or "", *(step["reason"] or "" for step in self.report["steps"])])
+        assert all(word in said for word in words), self
+
+    def reasons(self, name):
+        return " | ".join(step["reason"] or "" for step in self.report["steps"] if step["name"] == name)
+
+
+class Project:
+    def __init__(self, folder, index_url):
+        self.root, self.cache, self.temporary = folder / "a pr\u00f6ject", folder / "cache", folder / "tmp"
+        self.root.mkdir()
+        self.temporary.mkdir()
+        ambient = re.compile(r"(?i)PIP_|UV_|WHEELPROOF_|GITHUB_|PYTEST_|PYTHON|NO_COLOR|\w+_proxy|NETRC")
+        self.env = {name: value for name, value in os.environ.items() if not ambient.match(name)}
+        self.env |= {"PIP_CONFIG_FILE": os.devnull, "PIP_INDEX_URL": index_url, "PIP_RETRIES": "1"}
+        self.env |= {"WHEELPROOF_CACHE_DIR": str(self.cache), "TMPDIR": str(self.temporary), "WHEELPROOF_ENGINE": "uv"}
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else dedent(content).encode())
+        return path
+
+    def settings(self, text):
+        self.write("pyproject.toml", "[tool.wheelproof]\n" + dedent(text))
+
+    def put(self, package, folder="dist"):
+        self.write(f"{folder}/{package.filename}", package.content)
+        return f"{folder}/{package.filename}"
+
+    def lock_file(self, name="main", python=HERE):
+        return self.root / f"wheel_test/{name}_lock_{python.replace('.', '_')}.txt"
+
+    def pins(self, name="main", python=HERE):
+        """Each entry's first line."""
+        return re.findall(r"(?m)^([\w.].*) \\$", self.lock_file(name, python).read_text())
+
+    def snapshot(self):
+        return {path: path.read_bytes() for path in self.root.rglob("*") if path.is_file()}
+
+    def spawn(self, *command, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(command, **{"cwd": self.root, "env": self.env, **pipes, **options})
+
+    def call(self, *command, **options):
+        with self.spawn(*command, **options) as child:
+            try:
+                out, err = child.communicate(timeout=180)
+            finally:
+                child.kill()
+        return Outcome(child.returncode, out.decode(), err.decode())
+
+    def plain(self, *arguments, **options):
+        outcome = self.call(*COMMAND, *arguments, **options)
+        assert "-v" in arguments or "Traceback" not in outcome.err, outcome
+        return outcome
+
+    def __call__(self, command, *arguments, **options):
+        """Run a command for its JSON, which must fit the schema."""
+        outcome = self.plain(command, "--format", "json", *arguments, **options)
+        _validator().validate(outcome.report)
+        return outcome
+
+    def verify(self, text, *arguments):
+        self.write("pins.txt", text if isinstance(text, bytes) else text.encode())
+        return self("verify", "pins.txt", *arguments)
+
+    def pip_accepts(self, path):
+        flags = ["--dry-run", "--ignore-installed", "--require-hashes", "--no-cache-dir", "--disable-pip-version-check"]
+        return self.call(sys.executable, "-m", "pip", "install", *flags, "-r", str(path)).exit == 0
