@@ -210,3 +210,20 @@ def test_api_modules_must_import_and_skip_patterns_give_their_reason(smoke, proj
     assert outcome.report["skipped"][0]["reason"] == "needs a GPU"
     project.settings('api-modules = ["app.promised"]')
     smoke(app()).only("module-missing", "app.promised")
+
+
+def test_siblings_that_share_their_opening_imports_are_still_each_first(smoke, project):
+    """Five modules begin alike, and what they begin with imports one of them."""
+    files = dict.fromkeys(["a", "b", "c", "d", "e"], "from app.base import X\nY = 1")
+    files["base"] = "X = 1\nfrom app.e import Y"
+    files["d"] += "\nimport sys\nassert 'app.a' not in sys.modules"
+    smoke(app(files)).only("import-order", "app.e")
+    files["base"] = (
+        "import socket\nX = socket.socket().connect_ex\ntry:\n    X(('127.0.0.1', 9))\nexcept OSError:\n    pass"
+    )
+    assert smoke(app(files)).only("warning import-side-effect")["module"] == "app.base"
+
+
+def test_a_wheel_with_enough_source_for_several_parsers_is_judged_whole(smoke):
+    files = {f"m{n}": f"{'#' * 600_000}\ndef f():\n    import app.gone{n}" for n in range(4)}
+    assert smoke(app(files), "--jobs", "3").found == ["module-missing"] * 4

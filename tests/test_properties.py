@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kit import HERE, entry, wheel
+from packaging.version import Version
 from pip._internal.exceptions import PipError
 from pip._internal.req.constructors import install_req_from_parsed_requirement
 from pip._internal.req.req_file import parse_requirements
@@ -16,12 +17,23 @@ from wheelproof.formats.lockfile import read_lock, write_lock
 from wheelproof.formats.requirements import Reader
 from wheelproof.lock.merge import marker_for
 from wheelproof.model.errors import WheelproofError
-from wheelproof.model.pins import Header, Lock, Option
+from wheelproof.model.pins import Header, Lock, Option, Pin
 from wheelproof.model.targets import Platform, Python, Target
 
 PLATFORMS = [
     Platform.parse(name) for name in "linux manylinux_2_28_aarch64 macos macosx_13_0_x86_64 windows win_arm64".split()
 ]
+names = st.from_regex(r"[a-z][a-z0-9]{0,4}(-[a-z0-9]{1,3})?", fullmatch=True)
+versions = st.from_regex(r"(1!)?[0-9]{1,2}(\.[0-9]){0,2}(rc1)?(\.post2)?(\.dev3)?(\+cpu)?", fullmatch=True).map(Version)
+pins = st.builds(
+    Pin,
+    names,
+    versions,
+    st.frozensets(st.binary(min_size=32, max_size=32).map(lambda raw: f"sha256:{raw.hex()}"), max_size=3),
+    st.sampled_from([None, 'sys_platform == "win32"', 'os_name != "nt" or platform_machine == "arm64"']),
+    st.frozensets(names, max_size=2),
+    via=st.lists(names | st.just("-r a folder/main.in"), unique=True, max_size=3).map(lambda via: tuple(sorted(via))),
+)
 headers = st.builds(
     Header,
     st.sampled_from([Python(8), Python(11, 2), Python(14, free_threaded=True)]),

@@ -47,6 +47,7 @@ def execute(command: str, output: Output, work: Callable[[], Report]) -> int:
     except KeyboardInterrupt:
         emit(sys.stderr, "wheelproof: interrupted\n")
         return _INTERRUPTED
+    gc.freeze()  # or the interpreter walks them all again on its way out
     return show(report, output)
 
 

@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from wheelproof.formats.filenames import classify, parse_version
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.releases import IndexFile, Source
+from wheelproof.model.releases import OTHER, SDIST, IndexFile, Source
 
 Entry = Mapping[str, Any]  # one file, in the JSON API's form
 
@@ -39,20 +39,27 @@ class Page:
     name: str
     source: Source
     listing: Listing
-    by_version: dict[Version, list[tuple[Entry, str]]] = field(init=False)
+    by_version: dict[Version, list[Entry]] = field(init=False)
 
     def __post_init__(self) -> None:
-        by_text: dict[str, list[tuple[Entry, str]]] = {}
+        by_text: dict[str, list[Entry]] = {}
+        prefix, group = "\0", list[Entry]()
         for entry in self.listing.entries:
-            if described := classify(entry["filename"], self.name):
-                by_text.setdefault(described[0], []).append((entry, described[1]))
+            if entry["filename"].startswith(prefix):  # another wheel of the same release, as most files are
+                group.append(entry)
+            elif described := classify(entry["filename"], self.name):
+                group = by_text.setdefault(described[0], [])
+                group.append(entry)
+                is_wheel = described[1] not in (SDIST, OTHER)
+                prefix = "{}-{}-".format(*entry["filename"].split("-")) if is_wheel else "\0"
         self.by_version = {}
         for text, entries in by_text.items():
             if version := parse_version(text):
                 self.by_version.setdefault(version, []).extend(entries)
 
     def files(self, version: Version) -> Iterator[IndexFile]:
-        for entry, kind in self.by_version.get(version, ()):
+        for entry in self.by_version.get(version, ()):
+            kind = (classify(entry["filename"], self.name) or ("", OTHER))[1]
             yanked, size = entry.get("yanked"), entry.get("size")
             sidecar = entry.get("core-metadata", entry.get("dist-info-metadata"))
             yield IndexFile(
@@ -73,7 +80,7 @@ class Page:
 
     def contents(self) -> Iterator[tuple[str, frozenset[str]]]:
         for entries in self.by_version.values():
-            yield from ((entry["filename"], digests(entry.get("hashes"))) for entry, _ in entries)
+            yield from ((entry["filename"], digests(entry.get("hashes"))) for entry in entries)
 
 
 def digests(hashes: object) -> frozenset[str]:

@@ -1,13 +1,15 @@
-"""One streaming pass over a wheel, which leaves a snapshot for the checks. None of the wheel's code runs."""
+"""Streaming through a wheel, to leave a snapshot for the checks. None of the wheel's code runs."""
 
 import base64
 import configparser
 import csv
 import hashlib
 import itertools
+import marshal
 import posixpath
 import re
 import stat
+import sys
 import zipfile
 from collections import Counter
 from dataclasses import dataclass, field
@@ -16,17 +18,22 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
+from wheelproof.engines.process import Runner
 from wheelproof.formats.metadata import TOO_LARGE, ZIP_ERRORS, MetadataTooLarge, dist_info_folders, read_member
 from wheelproof.formats.wheelfile import MAX_MEMBERS, MAX_UNPACKED_BYTES, malformed
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.pins import Provided
 from wheelproof.model.targets import OLDEST_MINOR, Python
+from wheelproof.model.tasks import parallel
 from wheelproof.model.text import one_line
+from wheelproof.smoke import source
 from wheelproof.smoke.binaries import Binary, sniff
-from wheelproof.smoke.source import MAX_SOURCE_BYTES, Source, read_source
+from wheelproof.smoke.source import MAX_SOURCE_BYTES, Source, from_worker, read_sources
 
 _CHUNK = 2**20
+_SOURCE_BYTES_PER_WORKER = 2**20
+_MOST_WORKERS = 4
 _SCHEMES = ("purelib", "platlib", "scripts", "headers", "data")
 _ENTRY_POINT = re.compile(r"([\w.-]+)\s*(?::\s*([\w.]+))?\s*(?:\[([\w\s,.-]*)\])?\s*")
 
@@ -76,7 +83,7 @@ def site_path(member: str) -> str | None:
     return path if scheme in ("purelib", "platlib") else None
 
 
-def open_archive(wheel: Provided, *, scan: bool = True) -> Archive:
+def open_archive(wheel: Provided, runner: Runner | None = None, jobs: int = 1, *, scan: bool = True) -> Archive:
     """Raises Defect for a wheel that must not be installed. Without `scan`, only its listing and metadata are read."""
     assert wheel.path
     try:
@@ -84,6 +91,8 @@ def open_archive(wheel: Provided, *, scan: bool = True) -> Archive:
             archive = _outline(wheel, wheel.path, opened)
             for name in archive.members if scan else ():
                 _scan(archive, opened, name)
+        if scan:
+            _read_all_sources(archive, runner, min(jobs, _MOST_WORKERS))
     except MetadataTooLarge:
         raise malformed(wheel.path, TOO_LARGE) from None
     except (OSError, csv.Error, *ZIP_ERRORS) as error:
@@ -185,13 +194,29 @@ def _scan(archive: Archive, opened: zipfile.ZipFile, name: str) -> None:
                 archive.extensions.add(path)
             overlap, chunk = chunk[-300:], stream.read(_CHUNK)
     archive.digests[name] = f"{algorithm}={base64.urlsafe_b64encode(digest.digest()).rstrip(b'=').decode()}"
-    if is_test_path(path or name):
-        return
-    if binary := sniff(head):
+    if (binary := sniff(head)) and not is_test_path(path or name):
         archive.binaries[name] = binary
-    elif path.endswith(".py") and archive.members[name] <= MAX_SOURCE_BYTES:
-        package, is_init = path.rpartition("/")[0].replace("/", "."), path.endswith("__init__.py")
-        archive.sources[path] = read_source(head, package, archive.oldest_minor, is_init=is_init)
+
+
+def _read_all_sources(archive: Archive, runner: Runner | None, jobs: int) -> None:
+    members = {
+        path: name
+        for name, size in sorted(archive.members.items(), key=lambda item: item[1])
+        if (path := site_path(name) or "").endswith(".py") and size <= MAX_SOURCE_BYTES and not is_test_path(path)
+    }
+    count = min(jobs, 1 + sum(archive.members[name] for name in members.values()) // _SOURCE_BYTES_PER_WORKER)
+
+    def share(number: int) -> dict[str, Source]:
+        request = str(archive.path), dict(list(members.items())[number::count]), archive.oldest_minor
+        if number and runner:
+            exchange = runner.folder("parse") / "exchange"
+            exchange.write_bytes(marshal.dumps(request))
+            if runner.run([sys.executable, "-I", "-S", source.__file__, exchange], timeout=1800).status == 0:
+                return from_worker(exchange.read_bytes())
+        return read_sources(*request)
+
+    for found in parallel(share, range(count), count):
+        archive.sources |= found
 
 
 def is_test_path(path: str) -> bool:

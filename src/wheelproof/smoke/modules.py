@@ -146,6 +146,16 @@ class Modules:
         named = (*lineage(statement.module), *(f"{statement.module}.{name}" for name in statement.names))
         return [name for name in named if name in self.all]
 
+    def opening(self, name: str) -> list[str]:
+        """The modules that this one is certain to import, in order, before it does anything else."""
+        source, steps = self.source(name), []
+        for statement in source.imports[: source.leading]:
+            members = (f"{statement.module}.{member}" for member in statement.names)
+            steps += [statement.module, *(member for member in members if member in self.all)]
+            if statement.names and statement.module not in self.all and statement.module not in names.STABLE_STDLIB:
+                break  # the names may be submodules, which would come next
+        return list(dict.fromkeys(step for step in steps if not is_within(name, step)))
+
     def only_under(self, guards: frozenset[str]) -> frozenset[str]:
         """The modules that are imported, and only ever under one of these guards, directly or through each other."""
         if guards not in self._only_under:

@@ -36,7 +36,8 @@ class Plan:
             if reason := why_skipped(name) or (None if name in demanded else modules.why_not_imported(name)):
                 self.skipped[name] = reason
             else:
-                self.imports[name] = self._add(Task("import", name, is_core=name in self.core), parent)
+                task = Task("import", name, is_core=name in self.core, opening=modules.opening(name))
+                self.imports[name] = self._add(task, parent)
         for point in points:
             task = Task(
                 "script" if point.is_script else "plugin", point.module, point.attribute, is_core=point.is_script

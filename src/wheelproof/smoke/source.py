@@ -1,12 +1,18 @@
-"""What a module's source says without running: its imports and their guards, its refusals, and its syntax."""
+"""What a module's source says without running: its imports and their guards, its refusals, and its syntax.
+
+Parsing is the slow part of inspecting a wheel, so this file also runs as a worker, and needs only the standard library.
+"""
 
 import ast
 import functools
+import gc
+import marshal
 import re
 import sys
 import threading
 import warnings
-from collections.abc import Iterable
+import zipfile
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib.util import decode_source
 from typing import NamedTuple
@@ -40,9 +46,29 @@ class Source:
     refusals: dict[int, frozenset[str]] = field(default_factory=dict)  # each line of a raise or assert, with its guards
     syntax_error: tuple[int, str] | None = None  # on the oldest Python that the wheel allows
     words: frozenset[str] = frozenset()  # of an __init__.py: a name that is not among them is not bound there
+    leading: int = 0  # how many of the imports come before any other statement
 
 
-def read_source(data: bytes, package: str, oldest_minor: int | None, *, is_init: bool) -> Source:
+def read_sources(wheel: str, members: Mapping[str, str], oldest_minor: int | None) -> dict[str, Source]:
+    """`members` has the archive's name for each path in site-packages."""
+    found = {}
+    with zipfile.ZipFile(wheel) as archive:
+        for path, member in members.items():
+            package, _, file = path.rpartition("/")
+            found[path] = _read(
+                archive.read(member), package.replace("/", "."), oldest_minor, is_init=file == "__init__.py"
+            )
+    return found
+
+
+def from_worker(data: bytes) -> dict[str, Source]:
+    rows = marshal.loads(data)
+    return {
+        path: Source(**{**row, "imports": [Import(*found) for found in row["imports"]]}) for path, row in rows.items()
+    }
+
+
+def _read(data: bytes, package: str, oldest_minor: int | None, *, is_init: bool) -> Source:
     """`package` is the one that relative imports start from."""
     source = Source()
     can_judge = oldest_minor is not None and oldest_minor <= sys.version_info.minor
@@ -90,6 +116,9 @@ class _Walk:
 
     def module(self, tree: ast.Module) -> None:
         self.block(tree.body, (), None)
+        statements = tree.body[1:] if ast.get_docstring(tree, clean=False) else tree.body
+        other = next((node for node in statements if not isinstance(node, ast.Import | ast.ImportFrom)), None)
+        self.source.leading = sum(not other or found.line < other.lineno for found in self.source.imports)
         if self.tried and any(self.owners):  # a function that is called inside a try is guarded by it
             text = "\n".join(map(self.text, self.tried))
             for position, (found, owner) in enumerate(zip(self.source.imports, self.owners, strict=True)):
@@ -171,3 +200,13 @@ class _Walk:
 def _shared(guards: frozenset[str]) -> frozenset[str]:
     """There are few distinct sets, and a large wheel has a hundred thousand uses of them."""
     return guards
+
+
+if __name__ == "__main__":
+    gc.disable()
+    with open(sys.argv[1], "r+b") as exchange:  # the request, which the answer replaces
+        sources = read_sources(*marshal.load(exchange))
+        exchange.seek(0)
+        marshal.dump(
+            {path: {**vars(s), "imports": list(map(tuple, s.imports))} for path, s in sources.items()}, exchange
+        )

@@ -25,8 +25,9 @@ class Task:
     kind: Literal["import", "script", "plugin", "confirm"]
     module: str
     name: str = ""
-    before: Sequence[str] = ()  # imported first, whatever comes of it
+    before: list[str] = field(default_factory=list)  # imported first, whatever comes of it
     is_core: bool = False
+    opening: list[str] = field(default_factory=list)  # what the module imports before it does anything else
     children: list["Task"] = field(default_factory=list)
 
 
@@ -86,7 +87,7 @@ class Sweep:
 
         def plain(task: Task) -> dict[str, object]:
             children = list(map(plain, task.children)) if fork else []
-            return {**vars(task), "id": ids[task], "before": list(task.before), "children": children}
+            return {**vars(task), "id": ids[task], "children": children}
 
         folder = self.environment.runner.folder("probe")
         results = folder / "results"

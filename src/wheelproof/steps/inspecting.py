@@ -29,7 +29,7 @@ def inspect_wheel(session: Session, wheel: Provided) -> Modules | None:
     settings, modules = session.settings, None
     with session.step("inspect", wheel.path.name) as step:
         try:
-            modules = Modules(open_archive(wheel))
+            modules = Modules(open_archive(wheel, session.runner, session.jobs))
         except Defect as defect:
             raise Defect(*(replace(f, file=wheel.place and wheel.place.file) for f in defect.findings)) from None
         step.add(inspect(modules, settings.max_size, partial(why_skipped, settings)))

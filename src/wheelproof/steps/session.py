@@ -27,7 +27,7 @@ from wheelproof.report.collector import Collector, OpenStep
 if TYPE_CHECKING:
     from wheelproof.engines.toolbox import Toolbox
 
-_CONNECTIONS = 16
+_CONNECTIONS = 12  # more was no faster, and some mirrors stall new connections beyond about twenty
 
 
 class Session:

@@ -20,13 +20,14 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, NoReturn
 
-    Task = dict[str, Any]  # id, kind, module, name, before, children
+    Task = dict[str, Any]  # id, kind, module, name, before, opening, is_core, children
 
 # The wheel may patch these.
 _exit, _getpid, _open, _write, _close, _clock = os._exit, os.getpid, os.open, os.write, os.close, time.monotonic
 _fork = getattr(os, "fork", None)
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT
 _GRACE = 5  # seconds after the timeout, for a task that has switched its own watchdog off
+_WORTH_SHARING = 3
 _LOCAL_HOSTS = (None, "", "localhost")
 _plan: dict[str, Any] = {}
 _running: dict[str, Any] = {}  # this process's task: id, pid
@@ -34,6 +35,10 @@ _hangs: dict[bytes, bytes] = {}  # files that are known to hang, each with the s
 
 
 def record(**fields: object) -> None:
+    if isinstance(fields["id"], str):  # a shared import is no task of the plan's
+        if "address" in fields:
+            _exit(0)  # so that each sharer meets the refusal itself
+        return
     descriptor = _open(_plan["results"], _APPEND)  # opened each time, since a module may close every descriptor
     _write(descriptor, ascii(fields).encode() + b"\n")
     _close(descriptor)
@@ -78,7 +83,7 @@ def traced_exit(status: int) -> NoReturn:
     _exit(status)
 
 
-def dump_path(task_id: int) -> str:
+def dump_path(task_id: object) -> str:
     return f"{_plan['results']}.{task_id}"
 
 
@@ -163,7 +168,9 @@ def start(task: Task) -> tuple[int, int]:
     try:
         passed = attempt(task)
         _write(writer, b".")
-        if passed:
+        if passed and task["kind"] == "share":
+            lead(task)
+        elif passed:
             descend(task["children"])
     finally:
         _exit(0)
@@ -197,8 +204,45 @@ def descend(tasks: list[Task]) -> None:
             descend(task["children"])
         else:
             pending.append(task)
-    side_by_side([task for task in pending if not task["children"]], _plan["jobs"])
+    leaves([task for task in pending if not task["children"]])
     side_by_side([task for task in pending if task["children"]], 1)
+
+
+def leaves(tasks: list[Task]) -> None:
+    """Siblings that would each begin by importing the same module share one process that has done so."""
+    groups: dict[str, list[Task]] = {}
+    for task in tasks:
+        first = next((name for name in task["opening"] if name not in sys.modules), "")
+        groups.setdefault(first, []).append(task)
+    alone = []
+    for first, group in groups.items():
+        done = share(first, group) if first and len(group) >= _WORTH_SHARING else []
+        alone += [task for task in group if task["id"] not in done]
+    side_by_side(alone, _plan["jobs"])
+
+
+def share(first: str, tasks: list[Task]) -> list[int]:
+    """Returns the tasks that were settled. If `first` goes wrong, or imports one of them, those must start afresh."""
+    leader = {
+        **tasks[0],
+        "id": f"shared-{_getpid()}-{tasks[0]['id']}",
+        "kind": "share",
+        "module": first,
+        "sharers": tasks,
+    }
+    side_by_side([leader], 1)
+    try:
+        with open(dump_path(leader["id"]) + ".done", "rb") as stream:
+            return list(marshal.load(stream))
+    except (OSError, EOFError):
+        return []
+
+
+def lead(leader: Task) -> None:
+    untouched = [task for task in leader["sharers"] if task["module"] not in sys.modules]
+    if leader["module"] in sys.modules and len(sys._current_frames()) == 1:
+        leaves(untouched)
+        _write(_open(dump_path(leader["id"]) + ".done", _APPEND), marshal.dumps([task["id"] for task in untouched]))
 
 
 def side_by_side(tasks: list[Task], limit: int) -> None:
