@@ -161,9 +161,10 @@ def test_an_unset_variable_is_named(project, pinned):
 
 
 def test_a_mirror_is_no_rival_but_a_namesake_is(index, other_index, project):
-    first, _ = index.publish(wheel("oak"), wheel("oak", "2.0"))
+    first, second = index.publish(wheel("oak"), wheel("oak", "2.0"))
     other_index.publish(first)
-    project.verify(entry(first), "--extra-index-url", other_index.url).clean()
+    project.put(second, "mirror/oak")
+    project.verify(entry(first), "--extra-index-url", other_index.url, "--extra-index-url", "mirror").clean()
     other_index.publish(wheel("oak", "99"))
     project.verify(entry(first), "--extra-index-url", other_index.url).only("warning multiple-indexes", "oak")
 

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from itertools import combinations
 from urllib.parse import unquote
 
 from packaging.version import Version
@@ -35,12 +34,13 @@ class Project:
         return self._files[version]
 
     def rivals(self) -> tuple[str, ...]:
-        """Two indexes of which neither only mirrors the other."""
-        for first, second in combinations([page for page in self.pages if not page.source.is_flat], 2):
-            ours, theirs = dict(first.contents()), dict(second.contents())
-            shared = ours.keys() & theirs.keys()
-            if len(shared) < min(len(ours), len(theirs)) or any(_differ(ours[name], theirs[name]) for name in shared):
-                return first.source.label, second.source.label
+        """The index with the most files, and another that is no mirror of it, whole or partial."""
+        pages = [page for page in self.pages if not page.source.is_flat]
+        listed = [(page.source.label, dict(page.contents())) for page in pages] if len(pages) > 1 else []
+        largest, known = max(listed, key=lambda item: len(item[1]), default=("", {}))
+        for label, files in listed:
+            if any(name not in known or _differ(known[name], hashes) for name, hashes in files.items()):
+                return largest, label
         return ()
 
 

@@ -48,7 +48,7 @@ def init(settings: Settings) -> Report:
             _create(collector, layout.folder / "test_smoke.py", _SMOKE_TEST.format(name=json.dumps(project["name"])))
         workflow, source = settings.root / ".github/workflows/wheelproof.yml", _own_source()
         template = (Path(__file__).parent / "templates/workflow.yml").read_text("utf-8")
-        if _create(collector, workflow, template.replace("@SOURCE@", json.dumps(source))) and not source:
+        if _create(collector, workflow, template.replace('SOURCE: ""', f"SOURCE: {json.dumps(source)}")) and not source:
             collector.notes.append(
                 f"set WHEELPROOF_SOURCE in {shown(workflow)} to where CI can install wheelproof from"
             )

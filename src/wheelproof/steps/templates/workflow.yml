@@ -10,7 +10,7 @@ permissions:
 
 env:
   # What pip installs to get wheelproof. Pin it to a commit or a released version.
-  WHEELPROOF_SOURCE: @SOURCE@
+  WHEELPROOF_SOURCE: ""
 
 jobs:
   targets:
