@@ -63,6 +63,7 @@ FAULTY = {
         "import-failed",
         "app.z ended",
     ),
+    "bad syntax, seen twice": (app({"a": "def ("}, python=">=3.8"), "syntax-error", "app/a.py"),
     "sys.exit": (app({"a": "import sys\nsys.exit('usage')"}), "import-failed", "SystemExit"),
     "a script that is not callable": (
         app({"cli": "main = 1"}, entry_points=SCRIPT),

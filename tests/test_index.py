@@ -77,6 +77,7 @@ OUTAGES = {
     "not the simple API": lambda request: request.send(200, b'{"detail": "maintenance"}'),
     "reply was cut off": lambda request: request.raw(OK + b"Content-Length: 500\r\n\r\n<html>"),
     "page was cut off": lambda request: request.raw(OK + b'\r\n<html><body><a href="oak-0.1.tar.gz">x</a>'),
+    "the page was cut": lambda request: request.send(200, b'<a href="oak-0.1.tar.gz">x</a><a href="oak-1.'),
     "too slow": lambda request: request.raw(OK + b"\r\n", *[b" "] * 100, pause=0.2),
     "timed out": lambda request: request.raw(OK, *[b"X"] * 100, pause=0.2),
     "limit of 256 MB": lambda request: request.raw(OK + b"Content-Length: 999999999\r\n\r\n"),

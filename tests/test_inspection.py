@@ -72,6 +72,7 @@ FAULTY = {
     "context managers": ("syntax-error", app({"app/new.py": "with (a as b, c as d):\n    pass\n"}, python=">=3.6")),
 }
 SOUND = {
+    "a legacy-encoded comment": app({"app/a.py": b"# \xe9\nx = 1"}),
     "launchers": app({"app/run.exe": PE}),
     "binaries for several platforms": app({"app/a.so": elf(), "app/a.dylib": MACH_O}),
     "firmware": app({"app/boot.elf": elf(83)}),

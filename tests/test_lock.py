@@ -369,6 +369,13 @@ def test_pip_tools_says_what_it_cannot_do(project, main):
     assert "uv resolved" in project("lock", "--engine", "auto", "--python", "3.8").clean().reasons("lock")
 
 
+def test_an_interpreter_of_too_early_a_patch_does_not_make_inputs_unresolvable(index, project):
+    index.publish(wheel("oak", python=f">={HERE}.90"))
+    project.write("requirements/main.in", "oak\n")
+    project("lock", "--engine", "pip-tools").stopped(3, "--engine auto")
+    assert "uv resolved" in project("lock", "--engine", "auto").clean().reasons("lock")
+
+
 def test_diff_reads_a_side_from_git(index, project, main):
     project("lock").clean()
     for command in ("init -q", "add .", "-c user.name=a -c user.email=a@a.example commit -qm locks"):

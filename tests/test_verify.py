@@ -204,5 +204,7 @@ def test_another_tools_pylock(index, project):
     project.write("pylock.toml", top + package)
     assert project("verify", "pylock.toml").only("dependency-missing", "fir")["line"] == 5
     project("verify", "pylock.toml", "--python", "3.9").only("python-excluded", ">=3.10")
+    project.write("pylock.toml", top + package.replace(oak.digest(), index.publish(sdist("oak")).digest()))
+    assert "hash-mismatch" in project("verify", "pylock.toml").found
     project.write("pylock.toml", top + "[[packages]\n")
     assert project("verify", "pylock.toml").only("lock-invalid")["line"] == 5

@@ -166,7 +166,7 @@ class Settings:
     find_links: tuple[str, ...] = _setting(_many(_location), ())
     no_index: bool = _setting(_flag, False)
     offline: bool = _setting(_flag, False)
-    timeout: float = _setting(_seconds, 30.0)
+    timeout: float | None = _setting(_seconds)
     cache_dir: Path | None = _setting(_path)
     requirements_dir: Path = _setting(_path, Path("requirements"))
     lock_dir: Path = _setting(_path, Path("wheel_test"))

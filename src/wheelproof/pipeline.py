@@ -122,11 +122,10 @@ def test(
 
     if not wheels:
         raise UsageError("name at least one wheel, or a folder of them")
-    if lock and lowest:
-        raise UsageError("--lowest chooses its own versions, so it cannot go with --lock")
+    manner = Manner(absolute(lock) if lock else None, lowest, keep)
     with opened("test", load_settings(project, options)) as session:
         paths = wheel_paths(_many(wheels))
-        smoke_test(session, read_wheels(session, paths), Manner(absolute(lock) if lock else None, lowest, keep), paths)
+        smoke_test(session, read_wheels(session, paths), manner, paths)
         point_out_unused(session, ["wheel"])
     return session.collector.report()
 
@@ -142,6 +141,7 @@ def run(
     upgrade: bool = False,
     upgrade_packages: Words = (),
     refresh_hashes: bool = False,
+    lock: StrPath | None = None,
     lowest: bool = False,
     keep: bool = False,
     **options: Unpack[Options],
@@ -155,6 +155,7 @@ def run(
 
     if locked and (upgrade or upgrade_packages or refresh_hashes):
         raise UsageError("--locked changes nothing, so it cannot go with --upgrade, -P or --refresh-hashes")
+    manner = Manner(absolute(lock) if lock else None, lowest, keep)
     with opened("run", load_settings(project, options)) as session:
         collector, wishes = session.collector, _wishes(session, upgrade, upgrade_packages, refresh_hashes)
         provided = read_wheels(session, wheel_paths(_many(wheels))) if wheels else build_wheel(session)
@@ -168,7 +169,7 @@ def run(
         if collector.has_stopped:
             collector.record("install", "skipped", "an earlier step did not pass, so none of the wheel's code ran")
         else:
-            smoke_test(session, provided, Manner(None, lowest, keep))
+            smoke_test(session, provided, manner)
             point_out_unused(session, ["lock", "wheel"])
     return session.collector.report()
 

@@ -109,7 +109,7 @@ class Project:
 
     def plain(self, *arguments, **options):
         outcome = self.call(*COMMAND, *arguments, **options)
-        assert "-v" in arguments or "Traceback" not in outcome.err, outcome
+        assert "internal error" not in outcome.out and ("-v" in arguments or "Traceback" not in outcome.err), outcome
         return outcome
 
     def __call__(self, command, *arguments, **options):

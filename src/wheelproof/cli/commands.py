@@ -64,7 +64,9 @@ def cli() -> None:
 
 @cli.command(cls=_WithPytestArguments, epilog=_examples("run", "run --locked dist/ --python 3.12", "run -- -k smoke"))
 @click.argument("wheels", nargs=-1, type=_PATH)
-@click.option("--locked", is_flag=True, help="Write no lock: one that is missing or outdated is an error.")
+@click.option("--wheel", multiple=True, type=_PATH, hidden=True)  # as `lock` spells it
+@click.option("--locked", "--check", is_flag=True, help="Write no lock: one that is missing or outdated is an error.")
+@options.lock
 @options.targets
 @options.upgrading
 @options.resolving
@@ -80,6 +82,7 @@ def run(**arguments: Any) -> int:
     """
     from wheelproof import pipeline
 
+    arguments["wheels"] += arguments.pop("wheel")
     return _execute(arguments, pipeline.run)
 
 
@@ -140,7 +143,7 @@ def verify(**arguments: Any) -> int:
     epilog=_examples("test dist/", "test dist/ --all-extras", "test dist/ --lowest --against latest"),
 )
 @click.argument("wheels", nargs=-1, required=True, type=_PATH)
-@click.option("--lock", type=_PATH, help="Install from this lock. [default: the wheel's, or a temporary one]")
+@options.lock
 @options.targets
 @options.testing
 @options.resolving

@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Any, TextIO
 
 from wheelproof.formats.files import write_text
 from wheelproof.model.errors import UsageError
-from wheelproof.model.report import Report
+from wheelproof.model.report import Report, Step
 from wheelproof.model.text import inert, redact
 
 _INTERRUPTED = 130
@@ -47,6 +48,11 @@ def execute(command: str, output: Output, work: Callable[[], Report]) -> int:
     except KeyboardInterrupt:
         emit(sys.stderr, "wheelproof: interrupted\n")
         return _INTERRUPTED
+    except Exception as error:  # Python's own exit status for this, 1, would read as a defect in the user's project
+        if output.verbose:
+            emit(sys.stderr, inert(redact(traceback.format_exc())))
+        reason = redact(f"internal error, please report it with the output of -v: {error!r}")
+        report = Report(command, steps=(Step(command, "incomplete", reason),))
     gc.freeze()  # or the interpreter walks them all again on its way out
     return show(report, output)
 
@@ -92,7 +98,7 @@ def _rendered(report: Report, form: str, output: Output) -> str:
     if form == "github":
         from wheelproof.report.github import render_annotations
 
-        return render_annotations(report) + _rendered(report, "text", output)
+        return render_annotations(report, _in_repository) + _rendered(report, "text", output)
     if report.error is not None and not report.steps:
         return ""
     if _is_terminal(sys.stdout) and not output.quiet:
@@ -102,6 +108,13 @@ def _rendered(report: Report, form: str, output: Output) -> str:
     from wheelproof.report.text import render_text
 
     return render_text(report, quiet=output.quiet)
+
+
+def _in_repository(file: str) -> str:
+    """GitHub wants paths from the checkout's top. A path in the wheel is usually under src/ there."""
+    path = next((path for path in (Path(file), Path("src", file)) if os.path.exists(path)), Path(file))
+    top = Path(os.environ.get("GITHUB_WORKSPACE", "")).resolve()
+    return path.absolute().relative_to(top).as_posix() if path.absolute().is_relative_to(top) else file
 
 
 def _is_terminal(stream: TextIO) -> bool:

@@ -56,10 +56,11 @@ index = _group(
     click.option("-f", "--find-links", multiple=True, metavar="DIR|URL", help="A folder or page of files. Repeatable."),
     _switch("--no-index", help="Use only --find-links."),
     _switch("--offline", help="Answer from the cache, and make no request."),
-    click.option("--timeout", metavar="SECONDS", help="For a request that stalls or drips. [default: 30]"),
+    click.option("--timeout", metavar="SECONDS", help="For a request that stalls or drips. [default: pip's, or 30]"),
     cache_dir,
     click.option("-j", "--jobs", metavar="N", help="How much to do side by side."),
 )
+lock = click.option("--lock", type=_FILE, metavar="FILE", help="Install from this lock, not the wheel's own.")
 engine = click.option("--engine", type=click.Choice(["auto", "pip-tools", "uv"]), help="[default: auto]")
 resolving = _group(
     engine,

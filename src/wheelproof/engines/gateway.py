@@ -21,6 +21,7 @@ from urllib.parse import quote, unquote
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
+from wheelproof.engines.engine import EngineFailed
 from wheelproof.engines.view import View
 from wheelproof.index.store import Mismatch
 from wheelproof.model.catalogue import Rule
@@ -28,7 +29,7 @@ from wheelproof.model.errors import Defect
 from wheelproof.model.pins import Provided, parse_need
 from wheelproof.model.releases import IndexFile
 from wheelproof.model.targets import Target
-from wheelproof.model.text import keep_secret, one_line
+from wheelproof.model.text import one_line
 
 _JSON = "application/vnd.pypi.simple.v1+json"
 _BYTES = "application/octet-stream"
@@ -45,7 +46,6 @@ class Gateway:
         self._ahead: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._announced: set[str] = set()
         self._is_open = True
-        keep_secret(self._token)
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[str]:
@@ -56,8 +56,11 @@ class Gateway:
         readers = [threading.Thread(target=self._read_ahead, daemon=True) for _ in range(6)]
         for reader in readers:
             reader.start()
+        address = f"http://127.0.0.1:{server.server_address[1]}/{self._token}"
         try:
-            yield f"http://127.0.0.1:{server.server_address[1]}/{self._token}/simple"
+            yield f"{address}/simple"
+        except EngineFailed as failure:  # the address means nothing to the user, and differs between targets
+            raise EngineFailed(str(failure).replace(address, "INDEX")) from None
         finally:
             self._is_open = False
             for _ in readers:

@@ -73,10 +73,14 @@ class Toolbox:
         try:
             return self._resolve(engine, view, question), engine.name
         except EngineFailed as failure:
-            if engine is not self._uv:  # pip names little more than the packages, and uv gives the reasoning
-                with contextlib.suppress(Unavailable):
-                    self._resolve(self._uv, view, question)
-            raise failure from None
+            if engine is self._uv:
+                raise
+            # pip names little more than the packages, where uv gives the reasoning, or shows that pip was at fault.
+            pins = self._resolve(self._uv, view, question)
+            if self._choice == "pip-tools":
+                said = last_lines(str(failure), 1)
+                raise Unavailable(f"pip-tools failed where uv finds a solution, so use --engine auto: {said}") from None
+            return pins, self._uv.name
 
     def install(self, view: View, python: Path, files: Mapping[str, Path]) -> str:
         """Install these archives, by package name, into the environment of `python`. Returns the engine's name."""
@@ -95,9 +99,9 @@ class Toolbox:
             installer, env = self.engine_for(view.target).build_options(url)
             command: list[str | Path] = [sys.executable, "-m", "build", "--installer", installer, "-o", folder, project]
             finished = self._runner.run(command, timeout=DEADLINE, env=env)
-        require_finished("the build", finished)
-        if finished.status or not (wheels := list(folder.glob("*.whl"))):
-            raise EngineFailed(last_lines(finished.output, 6))
+            require_finished("the build", finished)
+            if finished.status or not (wheels := list(folder.glob("*.whl"))):
+                raise EngineFailed(last_lines(finished.output, 6))
         return wheels[0]
 
     def _resolve(self, engine: Engine, view: View, question: Question) -> list[Pin]:

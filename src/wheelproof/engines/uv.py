@@ -22,7 +22,7 @@ class Uv:
         platform = job.target.platform
         arguments: list[str | Path] = [
             "compile", "--no-header", "--python", job.interpreter, "--python-version", job.target.python.full_version,
-            "--python-platform", _triple(platform), *(["--prerelease=allow"] if job.pre else []),
+            *_platform_flags(platform), *(["--prerelease=allow"] if job.pre else []),
             *(["--resolution=lowest-direct"] if job.lowest else []),
             "--constraints", job.constraints.name, "--output-file", job.pins.name, job.requirements.name,
         ]  # fmt: skip
@@ -65,6 +65,14 @@ class Uv:
             raise EngineFailed(last_lines(said, 6))
 
 
+def _platform_flags(platform: Platform) -> list[str]:
+    if platform.sys_platform != "linux" or platform.machine in ("x86_64", "aarch64"):
+        return ["--python-platform", _triple(platform)]
+    if not platform.is_runnable:
+        raise Unavailable(f"uv cannot resolve for {platform} from here: lock on such a machine")
+    return []
+
+
 def _triple(platform: Platform) -> str:
     """The nearest platform that uv knows. It may accept more than ours, since the gateway lists only what fits."""
     machine = {"AMD64": "x86_64", "ARM64": "aarch64", "arm64": "aarch64", "x86": "i686"}.get(platform.machine)
@@ -72,8 +80,6 @@ def _triple(platform: Platform) -> str:
         return f"{machine}-pc-windows-msvc"
     if platform.family == "macosx":
         return f"{machine or platform.machine}-apple-darwin"
-    if platform.machine not in ("x86_64", "aarch64"):
-        raise Unavailable(f"uv cannot resolve for {platform}: lock on such a machine, with pip-tools")
     if platform.family == "musllinux":
         return f"{platform.machine}-unknown-linux-musl"
     minor = next((minor for minor in _GLIBC_MINORS if minor >= platform.version[1]), _GLIBC_MINORS[-1])

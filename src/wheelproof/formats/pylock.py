@@ -15,12 +15,12 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
-from wheelproof.formats.filenames import parse_version
+from wheelproof.formats.filenames import classify, parse_version
 from wheelproof.formats.files import decode_text, relative, shown, url_path
 from wheelproof.formats.lines import logical_lines
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import Header, Location, Lock, Pin
+from wheelproof.model.pins import Header, ListedFile, Location, Lock, Pin
 from wheelproof.model.releases import SDIST, IndexFile
 from wheelproof.model.targets import Python
 from wheelproof.model.text import one_line, without_login
@@ -67,16 +67,15 @@ def _pin(package: Package, folder: Path) -> Pin:
     if not files:
         return Pin(package.name, None, is_faulty=True)
     urls = [Path(os.path.abspath(folder / file.path)).as_uri() if file.path else file.url or "" for file in files]
-    hashes = frozenset(
-        f"{algorithm}:{file.hashes[algorithm].lower()}"
-        for file in files
-        for algorithm in [name for name in _STRONG if name in file.hashes][:1]
-    )
+    digests = [
+        next((f"{name}:{file.hashes[name].lower()}" for name in _STRONG if name in file.hashes), "") for file in files
+    ]
+    hashes = frozenset(filter(None, digests))
     if package.archive:
         return Pin(package.name, package.version, hashes, location=Location(urls[0], package.archive.path or urls[0]))
-    named = re.search(r"-(\d[^-]*?)(-|\.tar\.gz|\.zip)", (package.sdist or (package.wheels or ())[0]).filename)
-    version = package.version or (parse_version(named[1]) if named else None)
-    return Pin(package.name, version, hashes, index=package.index, listed=tuple(urls))
+    names = [file.filename for file in (*(package.wheels or ()), package.sdist) if file]
+    version = package.version or parse_version((classify(names[0], package.name) or [""])[0])
+    return Pin(package.name, version, hashes, index=package.index, listed=tuple(map(ListedFile, urls, names, digests)))
 
 
 def _default_marker(marker: Marker | None, groups: set[NormalizedName]) -> str | None:

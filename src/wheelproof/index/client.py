@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import io
 import json
 import re
+import tempfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from wheelproof.index.http import Http, Keyring, Reply
 
 MAX_PAGE_BYTES = 256 * 2**20
+_IN_MEMORY_BYTES = 16 * 2**20  # of a reply that may yet turn out too large, on each of many threads
 _PAGE_HEADERS = {
     "Accept": "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.1, text/html;q=0.01",
     "Accept-Encoding": "gzip",
@@ -111,15 +112,16 @@ class Client:
         if self.offline and (kept is not None or known.get("absent")):
             return None if known.get("absent") else parsed(kept or b"", known["base"] or url)
         conditional = {"If-None-Match": known["etag"]} if kept is not None else {}
-        received = io.BytesIO()
         expected = (304, 404, 410) if conditional else (404, 410)
-        reply = self.get(url, source, received, limit, {**headers, **conditional}, expected)
+        with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as received:
+            reply = self.get(url, source, received, limit, {**headers, **conditional}, expected)
+            received.seek(0)
+            body = received.read()
         if reply.status == 304:
             return parsed(kept or b"", reply.url)
         if reply.status in (404, 410):
             self._remember(url, known, {"absent": True}, None)
             return None
-        body = received.getvalue()
         result = parsed(body, reply.url, "Content-Length" in reply.headers or "Transfer-Encoding" in reply.headers)
         clean = _scrubbed(body, source)
         etag = reply.headers.get("ETag") if clean == body else None  # scrubbed links are good only for --offline

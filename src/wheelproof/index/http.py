@@ -131,7 +131,7 @@ class Http:
         if host.netrc and (not login or login == (host.netrc[0], "")):
             login = host.netrc
         reply = self._send(url, request, host, verify, login)
-        if reply.status == 401 and is_own and not (login and login[1]):
+        if reply.status in (401, 403) and is_own and not (login and login[1]):
             stored = self._once(source, lambda: self._keyring(source.url, login[0] if login else None))
             if stored:
                 login = self._keyring_logins[source] = stored

@@ -99,7 +99,9 @@ def parse_listing(body: bytes, base: str, source: Source, project: str, *, is_wh
         return _from_json(body, base, source)
     text = body.decode("utf-8", "replace")
     opens, closes = re.search(r"(?i)<(html|body)\b", text[:4096]), re.search(r"(?i)</(html|body)>", text[-4096:])
-    if not is_whole and not closes and (opens or not re.search(r"(?i)(</a>|<br ?/?>)\s*$", text[-200:])):
+    is_in_a_link = re.search(r"(?i)<[^>]*$|<a\s[^<]*$", text[-2000:])
+    is_unfinished = not is_whole and (opens or not re.search(r"(?i)(</a>|<br ?/?>)\s*$", text[-200:]))
+    if not closes and (is_in_a_link or is_unfinished):
         raise Unavailable(f"{source.label}: the page was cut off")
     listing = _from_html(text, base)
     if not source.is_flat and any(classify(entry["filename"], project) for entry in listing.entries):

@@ -6,6 +6,7 @@ be cached. A test holds the result against `pip config list`.
 
 import configparser
 import os
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ class PipConfig:
     proxy: str | None = None
     keyring_provider: str = "auto"
     retries: int = 2
+    timeout: float = 30.0
 
 
 def default_index_url() -> str:
@@ -36,7 +38,7 @@ def default_index_url() -> str:
 
 def read_pip_config() -> PipConfig:
     values = _effective_values()
-    retries = values.get("retries", "")
+    retries, timeout = values.get("retries", ""), values.get("timeout") or values.get("default-timeout", "")
     return PipConfig(
         values.get("index-url") or values.get("pypi-url"),
         tuple(values.get("extra-index-url", "").split()),
@@ -48,6 +50,7 @@ def read_pip_config() -> PipConfig:
         values.get("proxy"),
         values.get("keyring-provider", "auto"),
         int(retries) if retries.isdecimal() else PipConfig.retries,
+        float(timeout) if re.fullmatch(r"[1-9]\d{0,5}(\.\d+)?", timeout) else PipConfig.timeout,
     )
 
 

@@ -109,7 +109,7 @@ class Index:
         )
 
     def _release(self, pin: Pin) -> Release:
-        if pin.location or (pin.listed and all(url.startswith("file:") for url in pin.listed)):
+        if pin.location or (pin.listed and all(file.url.startswith("file:") for file in pin.listed)):
             release = self._direct(pin)
         elif pin.index:
             named = source_for(pin.index)
@@ -141,7 +141,7 @@ class Index:
         )
 
     def _direct(self, pin: Pin) -> Release:
-        urls = [pin.location.value] if pin.location else pin.listed
+        urls = [pin.location.value] if pin.location else [file.url for file in pin.listed]
         files = [self.direct_file(pin.name, url, pin.location.written if pin.location else "") for url in urls]
         try:
             return Release(self._hashed(files, pin.hashes))

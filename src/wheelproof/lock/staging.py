@@ -87,7 +87,7 @@ def _explained(change: Change, lock: Lock, solver: Solver, solutions: Solutions)
     elif wishes.upgrade:
         reason = "--upgrade"
     elif change.old == change.new:
-        reason = "--refresh-hashes" if wishes.refresh_hashes else "a target had no locked file to install"
+        reason = "--refresh-hashes" if wishes.refresh_hashes else "no locked hash served a target"
     else:
         reason = forced or f"it no longer fits what {some(_parents(name, solutions.values())) or 'the inputs'} need"
     return replace(change, reason=reason)

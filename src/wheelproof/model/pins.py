@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
@@ -83,6 +84,12 @@ def parse_need(text: str) -> Need:
     )
 
 
+class ListedFile(NamedTuple):
+    url: str
+    filename: str
+    digest: str  # empty if it has none that counts
+
+
 @dataclass(frozen=True)
 class Pin:
     """One entry of a lock. With neither a version nor a location, it only claims the name."""
@@ -97,7 +104,7 @@ class Pin:
     place: Place | None = field(default=None, compare=False)
     optional: bool = False  # from a constraints file: installed only if something needs it
     index: str | None = None  # pylock.toml: the index that the package came from
-    listed: tuple[str, ...] = ()  # pylock.toml: the URL of each of its files
+    listed: tuple[ListedFile, ...] = ()  # pylock.toml: each of its files
     is_faulty: bool = False  # its line has a finding already
 
     def __str__(self) -> str:

@@ -49,7 +49,7 @@ class Python:
 
     @classmethod
     def running(cls) -> Python:
-        return cls(sys.version_info.minor, sys.version_info.micro, "t" in getattr(sys, "abiflags", ""))
+        return cls(sys.version_info.minor, sys.version_info.micro, "free-threading" in sys.version)
 
     def __str__(self) -> str:
         patch = "" if self.patch == LATE_PATCH else f".{self.patch}"
@@ -92,6 +92,7 @@ class Platform:
     @classmethod
     def parse(cls, text: str) -> Platform:
         tag = ALIASES.get(text.strip().lower(), text.strip().lower())
+        tag = re.sub("^linux_", "manylinux_2_28_", tag)
         for minor, legacy in _LEGACY_MANYLINUX.items():
             tag = tag.replace(f"{legacy}_", f"manylinux_2_{minor}_")
         if tag in _WINDOWS:

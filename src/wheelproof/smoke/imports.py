@@ -12,6 +12,7 @@ from wheelproof.model.targets import Target
 from wheelproof.model.tasks import parallel
 from wheelproof.model.text import counted, one_line, some
 from wheelproof.smoke import names
+from wheelproof.smoke.inspection import syntax
 from wheelproof.smoke.modules import is_within, module_of
 from wheelproof.smoke.plan import Plan
 from wheelproof.smoke.suppliers import Suppliers
@@ -66,6 +67,10 @@ def check_imports(
         else:
             del groups[cause]
     result.findings = {cause: _finding(group, judge, suppliers) for cause, group in groups.items()}
+    for cause, group in groups.items():
+        if "SyntaxError" in group.failure.types and group.place:  # if inspecting found it, the two become one finding
+            known = (finding for finding in syntax(plan.modules) if finding.file == group.place.file)
+            result.findings[cause] = next(known, result.findings[cause])
     more = [*_entry_points(plan, outcomes, judge), *_connections(outcomes, judge), *suppliers.borrowed(outcomes.loaded)]
     result.findings |= {(finding.code, finding.message): finding for finding in more}
     return result
@@ -130,7 +135,7 @@ def _finding(group: _Group, judge: Judge, suppliers: Suppliers) -> Finding:
         message = f"{asker} {fault.subject}, which is not in the wheel"
     elif fault.rule is Rule.UNDECLARED_DEPENDENCY:
         project, extras = names.project_for(fault.subject), judge.extras_with(fault.subject)
-        through = f" (through {dependency})" if dependency else ""
+        through = f" (through {suppliers.release(dependency)})" if dependency else ""
         declared = f"only the extra {extras[0]} declares" if extras else f"{wheel.name} does not depend on"
         message = f"{module} imports {fault.subject}{through}, which {declared}"
         hint, package = (

@@ -14,7 +14,6 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from importlib.util import decode_source
 from typing import NamedTuple
 
 # A syntax tree takes about a hundred times its source's size. Larger files are imported but not parsed.
@@ -79,10 +78,15 @@ def _read(data: bytes, package: str, oldest_minor: int | None, *, is_init: bool)
             error = None  # the parser takes `with (x):` for 3.9's new form
         source.syntax_error = error
     if tree:
-        text = decode_source(data)
+        text = _text(data)
         _Walk(source, package, text.split("\n")).module(tree)
         source.words = frozenset(re.findall(r"\w+", text)) if is_init else frozenset()
     return source
+
+
+def _text(data: bytes) -> str:
+    """Only ASCII is looked for in it, and the parser has already judged the encoding."""
+    return data.decode("utf-8", "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _parse(data: bytes, minor: int | None) -> tuple[ast.Module | None, tuple[int, str] | None]:
@@ -97,7 +101,7 @@ def _parse(data: bytes, minor: int | None) -> tuple[ast.Module | None, tuple[int
 
 
 def _has_bracketed_as(tree: ast.Module, data: bytes) -> bool:
-    lines = decode_source(data).split("\n")
+    lines = _text(data).split("\n")
     for node in ast.walk(tree):
         if isinstance(node, ast.With | ast.AsyncWith) and any(item.optional_vars for item in node.items):
             head = re.sub(r"#.*", "", "\n".join(lines[node.lineno - 1 : node.body[0].lineno]))

@@ -136,8 +136,6 @@ def _own_source() -> str:
     except importlib.metadata.PackageNotFoundError:
         return ""
     origin = json.loads(own.read_text("direct_url.json") or "{}")
-    if not origin:
-        return f"wheelproof=={own.version}"
     if not re.match("https?:|ssh:", url := without_login(origin.get("url", ""))):
         return ""
     return f"{vcs['vcs']}+{url}@{vcs['commit_id']}" if (vcs := origin.get("vcs_info")) else url

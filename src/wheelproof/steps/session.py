@@ -48,7 +48,7 @@ class Session:
             Cache(settings.cache_dir),
             functools.partial(keyring_login, self.runner, pip.keyring_provider),
             offline=settings.offline,
-            timeout=settings.timeout,
+            timeout=settings.timeout or pip.timeout,
             connections=settings.jobs or _CONNECTIONS,
         )
         self.store = Store(self.client, self.runner.scratch)

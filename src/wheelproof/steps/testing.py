@@ -10,6 +10,7 @@ from wheelproof.formats.filenames import project_of
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.lock.layout import WHEEL, header_of
 from wheelproof.lock.sources import Sources, refuse, require_extras
+from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import Need, Provided, parse_need
 from wheelproof.model.report import FOREIGN
 from wheelproof.model.targets import Platform, Python, Target
@@ -28,6 +29,10 @@ class Manner:
     lock: Path | None = None
     lowest: bool = False
     keep: bool = False
+
+    def __post_init__(self) -> None:
+        if self.lock and self.lowest:
+            raise UsageError("--lowest chooses its own versions, so it cannot go with --lock")
 
 
 def smoke_test(session: Session, wheels: Sequence[Provided], manner: Manner, given: Sequence[Path] = ()) -> None:
