@@ -1,5 +1,6 @@
 """The command line: arguments, then the pipeline, then a report, then the exit status. It has no logic of its own."""
 
+import io
 import sys
 from itertools import pairwise
 
@@ -7,6 +8,7 @@ import click
 
 from wheelproof.cli.commands import cli
 from wheelproof.model.errors import UsageError
+from wheelproof.model.text import redact
 
 
 def main() -> None:
@@ -17,7 +19,8 @@ def main() -> None:
     except click.ClickException as error:
         if _wants_json():
             sys.exit(_refuse(error.format_message()))
-        error.show()
+        error.show(shown := io.StringIO())
+        click.echo(redact(shown.getvalue()), err=True, nl=False)
         sys.exit(2)
     except UsageError as error:
         sys.exit(_refuse(str(error)))
@@ -31,6 +34,5 @@ def _refuse(message: str) -> int:
     """With `--format json`, standard output is one document even when the arguments cannot be parsed."""
     from wheelproof.cli.console import Output, show
     from wheelproof.model.report import Report
-    from wheelproof.model.text import redact
 
     return show(Report(sys.argv[1], error=redact(message)), Output("json" if _wants_json() else "text"))

@@ -224,6 +224,7 @@ def init(**arguments: Any) -> int:
     """
     from wheelproof.steps import scaffold
 
+    arguments["project"] = arguments["project"] or "."  # not a project further up
     return _execute(arguments, lambda **flags: scaffold.init(_settings(flags)))
 
 

@@ -31,6 +31,7 @@ _STYLES = {
     "skipped": "dim",
 }
 _CELLS = {"passed": "ok", "failed": "FAIL", "incomplete": "?", "skipped": "-", None: ""}
+_ROUTINE = ("build", "verify", "inspect", "install")
 _CHANGES = {"+": "green", "-": "red", "~": "cyan"}
 
 
@@ -81,11 +82,12 @@ def _changes(report: Report) -> Iterator[RenderableType]:
 
 
 def _steps(report: Report) -> Iterator[RenderableType]:
-    """The grid shows what failed or is foreign, so only what adds to it gets a line."""
+    """The grid shows what failed, is foreign or went as usual, so only what adds to it gets a line."""
     table = Table.grid(padding=(0, 1))
     table.add_column(no_wrap=True)
     for step, text in step_lines(report.steps):
-        if step.reason != FOREIGN and step.status != "failed":
+        is_routine = step.status == "passed" and step.name in _ROUTINE and step.name != report.command
+        if step.reason != FOREIGN and step.status != "failed" and not is_routine:
             label = step.name if step.status == "passed" else f"{step.name} {step.status}"
             table.add_row(_text(label, _STYLES[step.status]), _text(text))
     for line in skipped_lines(report):

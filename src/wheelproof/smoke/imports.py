@@ -123,25 +123,25 @@ def _passes_after_siblings(group: _Group, sweep: Sweep, judge: Judge) -> bool:
 
 def _finding(group: _Group, judge: Judge, suppliers: Suppliers) -> Finding:
     fault, failure, wheel = group.fault, group.failure, judge.modules.archive.wheel
-    module, *others = group.modules
+    module, frame = group.modules[0], judge.own_frame(failure)
+    importer = (fault.subject and frame and module_of(frame.path)) or module  # whose line names what is missing
+    others = [name for name in group.modules if name != importer]
     also = f"; {counted(len(others), 'more module')} affected: {some(others)}" if others else ""
     error = f"{failure.types[0]}: {one_line(failure.message, 300)}".removesuffix(": ") if failure.types else ""
     inner = failure.frames[-1].path if failure.frames else ""
     dependency = suppliers.of_file(inner)
     hint, package = None, wheel.name
     if fault.rule is Rule.MODULE_MISSING:
-        is_listed = not judge.own_frame(failure) and failure.types and is_within(module, fault.subject)
-        asker = "the list of API modules names" if is_listed else f"{module} imports"
+        is_listed = not frame and failure.types and is_within(module, fault.subject)
+        asker = "the list of API modules names" if is_listed else f"{importer} imports"
         message = f"{asker} {fault.subject}, which is not in the wheel"
     elif fault.rule is Rule.UNDECLARED_DEPENDENCY:
         project, extras = names.project_for(fault.subject), judge.extras_with(fault.subject)
         through = f" (through {suppliers.release(dependency)})" if dependency else ""
         declared = f"only the extra {extras[0]} declares" if extras else f"{wheel.name} does not depend on"
-        message = f"{module} imports {fault.subject}{through}, which {declared}"
-        hint, package = (
-            _declare(fault, project, judge.extra if module in judge.enabled else ""),
-            canonicalize_name(project),
-        )
+        message = f"{importer} imports {fault.subject}{through}, which {declared}"
+        hint = _declare(fault, project, judge.extra if module in judge.enabled else "")
+        package = canonicalize_name(project)
     elif fault.rule is Rule.IMPORT_ORDER:
         message = f"{module} can be imported only after its siblings. On its own: {error}"
     else:
@@ -149,7 +149,7 @@ def _finding(group: _Group, judge: Judge, suppliers: Suppliers) -> Finding:
         if blamed := dependency or suppliers.named_in(failure.message):
             message += f" ({f'in {inner} of' if dependency else 'with'} {suppliers.release(blamed)})"
             hint = f"if that version of {blamed} is too old or too new, tighten the requirement on it"
-    return fault.rule.at(group.place, message + also, hint, package=package, module=module, severity=fault.severity)
+    return fault.rule.at(group.place, message + also, hint, package=package, module=importer, severity=fault.severity)
 
 
 def _declare(fault: Fault, project: str, extra: str) -> str:

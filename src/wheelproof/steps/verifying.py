@@ -7,7 +7,7 @@ from wheelproof.formats.files import shown
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.lock.layout import LockSpec, header_of
 from wheelproof.lock.move import is_interrupted
-from wheelproof.lock.sources import Sources, read_sources
+from wheelproof.lock.sources import Sources, read_sources, refuse
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding, Place
@@ -105,6 +105,7 @@ def check_jobs(session: Session, jobs: Sequence[LockJob], only: LockSpec | None,
             raise Defect(Rule.STALE.at(None, "a run was killed while it moved locks into place, so they may be mixed"))
     for job in jobs:
         if job.sources:
+            refuse(job.sources.unhashable)
             _check(session, job, job.sources, quick)
         else:
             session.collector.record("lock", "skipped", LEFT_ALONE, shown(job.path))
