@@ -57,6 +57,12 @@ def test_the_environment_has_the_closure_and_nothing_else(index, project, engine
     assert not list(project.temporary.iterdir())
 
 
+def test_a_lock_that_lacks_what_a_dependencys_extra_brings_is_stale(index, project):
+    index.publish(wheel("oak", needs=["fir; extra == 'x'"], extras=["x"]), wheel("fir"))
+    project("lock", "--wheel", project.put(app(needs=["oak"]))).clean()
+    project("test", project.put(app(needs=["oak[x]"]))).only("stale", "fir")
+
+
 def test_swapped_bytes_are_never_installed(index, project):
     index.publish(wheel("oak", served=wheel("oak", files={"oak.py": ""}).content))
     outcome = project("test", project.put(app("import oak", ["oak"])))

@@ -234,11 +234,12 @@ def _environment() -> dict[str, Any]:
     for name, value in os.environ.items():
         key = name.removeprefix("WHEELPROOF_").lower().replace("_", "-")
         key = _RENAMED.get(key, key)
-        if name.startswith("WHEELPROOF_") and key in PARSERS and value:
-            is_list = key in _LISTS
-            found[key] = (
-                value.replace(",", " ").split() if is_list else shlex.split(value) if key == "pytest-args" else value
-            )
+        if not (name.startswith("WHEELPROOF_") and key in PARSERS and value):
+            continue
+        if key in _LISTS:
+            found[key] = value.replace(",", " ").split()
+        else:
+            found[key] = shlex.split(value) if key == "pytest-args" else value
     return found
 
 

@@ -12,17 +12,7 @@ from wheelproof.model.targets import Python
 from wheelproof.model.text import last_lines
 
 OLDEST_PYTHON = Python(10, 2)
-_BORROWED = (
-    "piptools",
-    "pip",
-    "build",
-    "click",
-    "packaging",
-    "pyproject_hooks",
-    "setuptools",
-    "tomli",
-    "typing_extensions",
-)
+_BORROWED = "piptools pip build click packaging pyproject_hooks setuptools tomli typing_extensions".split()
 # pip-tools is pure Python, so our own copy serves every interpreter. It goes last on the path, not in PYTHONPATH,
 # where it would come before the standard library and leak into sdist builds.
 _BOOTSTRAP = (

@@ -114,9 +114,8 @@ def _outside_conflicts(text: str, file: str, problems: list[Finding]) -> Iterato
 
 def secrets_in(text: str) -> list[str]:
     """Passwords and tokens that are spelled out in the text's URLs."""
-    found = [
-        password or user for user, password in _LOGIN.findall(text) if password or len(user) >= _SHORTEST_TOKEN
-    ] + [value for _, value in SECRET_PARAMETER.findall(text)]
+    found = [password or user for user, password in _LOGIN.findall(text) if password or len(user) >= _SHORTEST_TOKEN]
+    found += [value for _, value in SECRET_PARAMETER.findall(text)]
     return [secret for secret in found if not VARIABLE.search(secret) and secret != MASK]
 
 

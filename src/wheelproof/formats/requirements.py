@@ -136,17 +136,17 @@ class _Reading:
             written = _options(_split(line.text)[1]) if line.text.startswith("-") else []
             for position, (name, value) in enumerate(general):
                 spelling = written[position][1] if len(written) == len(general) else value
-                if name == "--find-links" and value.startswith("file:"):
-                    value = str(url_path(self._file_url(value)))
-                elif (
-                    name == "--find-links"
-                    and not _URL.match(value)
-                    and "${" not in value
-                    and isinstance(chain[-1], Path)
-                ):
-                    beside = os.path.abspath(chain[-1].parent / value)
-                    value = os.path.abspath(beside if os.path.exists(beside) else self.reader.base / value)
+                value = self._folder(value, chain[-1]) if name == "--find-links" else value
                 self.result.options.append(Option(name, value, spelling, line.place, _via(line)))
+
+    def _folder(self, link: str, origin: Path | str) -> str:
+        """A local --find-links value as an absolute path. pip looks beside the file first."""
+        if link.startswith("file:"):
+            return str(url_path(self._file_url(link)))
+        if _URL.match(link) or "${" in link or isinstance(origin, str):
+            return link
+        beside = os.path.abspath(origin.parent / link)
+        return beside if os.path.exists(beside) else os.path.abspath(self.reader.base / link)
 
     def _orphaned(self, hashes: frozenset[str]) -> None:
         entries = self.result.entries
@@ -170,7 +170,8 @@ class _Reading:
         if not (named or is_path or _URL.match(head) or head.lower().endswith(ARCHIVE_SUFFIXES)):
             return _parsed(text)
         marker = spot[len(head) :].strip()
-        where, extras = (head, "") if named else re.fullmatch(r"(?s)(.*?)(\[[^\]]*\])?", head).groups("")  # type: ignore[union-attr]
+        trailing = None if named else re.search(r"\[[^\[\]]*\]$", head)
+        where, extras = (head[: trailing.start()], trailing[0]) if trailing else (head, "")
         url = where if _URL.match(where) and not where.startswith("file:") else self._file_url(where)
         filename = unquote(re.split("[#?]", url)[0].rpartition("/")[2])
         if url.startswith("file:") and not filename.lower().endswith(ARCHIVE_SUFFIXES):

@@ -53,9 +53,7 @@ def _candidates(name: str, solutions: Solutions, solver: Solver) -> list[Version
         return []
     chosen = {target: solution.pins[name].version for target, solution in users.items()}
     kept = {v for target, v in chosen.items() if (old := solver.kept(target).get(name)) and old.version == v}
-    has_twins = len({(_traits(target.platform), version) for target, version in chosen.items()}) > len(
-        {_traits(target.platform) for target in chosen}
-    )
+    has_twins = any(a.platform.traits == b.platform.traits and chosen[a] != chosen[b] for a in chosen for b in chosen)
     split = _split(solutions)
 
     def fits(version: Version, solution: Solution) -> bool:
@@ -106,7 +104,7 @@ def merged_pins(solutions: Solutions) -> Iterator[Pin]:
     for members in groups.values():
         pin = next(iter(members.values()))
         for target in members:
-            rival, other = claimed.setdefault((pin.name, _traits(target.platform)), (pin, target))
+            rival, other = claimed.setdefault((pin.name, target.platform.traits), (pin, target))
             if rival is not pin:
                 message = (
                     f"{other.platform} needs {rival} and {target.platform} needs {pin}, "
@@ -121,14 +119,9 @@ def merged_pins(solutions: Solutions) -> Iterator[Pin]:
         )
 
 
-def _traits(platform: Platform) -> tuple[str, str]:
-    """All that a marker can see. glibc and musl look alike to it."""
-    return platform.sys_platform, platform.machine
-
-
 def marker_for(chosen: Collection[Platform], platforms: Collection[Platform]) -> str | None:
     """The shortest marker that is true on `chosen` and false on the other `platforms`."""
-    wanted, everything = set(map(_traits, chosen)), set(map(_traits, platforms))
+    wanted, everything = {platform.traits for platform in chosen}, {platform.traits for platform in platforms}
     if wanted == everything:
         return None
     for operator, picked in (("==", wanted), ("!=", everything - wanted)):

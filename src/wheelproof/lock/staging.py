@@ -74,9 +74,8 @@ def _explained(change: Change, lock: Lock, solver: Solver, solutions: Solutions)
     name, wishes = change.package, solver.wishes
     forced = next((solution.reasons[name] for solution in solutions.values() if name in solution.reasons), None)
     if change.new is None:
-        reason = (
-            "nothing asks for it any more" if not any(pin.name == name for pin in lock.pins) else "one version fits"
-        )
+        is_still_pinned = any(pin.name == name for pin in lock.pins)
+        reason = "another version serves its platforms" if is_still_pinned else "nothing asks for it any more"
     elif change.old is None:
         via = sorted({parent for pin in lock.pins if pin.name == name for parent in pin.via if parent[:2] != "-c"})
         reason = f"needed by {some(parent.removeprefix('-r ') for parent in via)}"

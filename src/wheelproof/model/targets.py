@@ -131,6 +131,11 @@ class Platform:
     def sys_platform(self) -> str:
         return {"macosx": "darwin", "win": "win32"}.get(self.family, "linux")
 
+    @property
+    def traits(self) -> tuple[str, str]:
+        """All that a marker can see: sys_platform and platform_machine. glibc and musl look alike to it."""
+        return self.sys_platform, self.machine
+
     def __str__(self) -> str:
         if self.family == "win":
             return next(tag for tag, machine in _WINDOWS.items() if machine == self.machine)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from wheelproof.model.report import Report
 from wheelproof.model.text import counted, inert
-from wheelproof.report.summary import grid, place, skipped_lines, step_lines, targets_text, verdict
+from wheelproof.report.summary import grid, hashes_text, place, skipped_lines, step_lines, targets_text, verdict
 
 _CELLS = {"passed": "passed", "failed": "**failed**", "incomplete": "**incomplete**", "skipped": "skipped", None: ""}
 _MOST_ROWS = 200  # GitHub refuses a long comment or summary outright
@@ -56,9 +56,7 @@ def _changes(report: Report) -> Iterator[str]:
     if report.changes:
         yield from ("| Package | Old | New | Why |", "|---|---|---|---|")
     for change in report.changes:
-        is_rehashed = change.hashes_added or change.hashes_removed
-        why = [change.reason, f"hashes +{change.hashes_added} -{change.hashes_removed}" if is_rehashed else None]
-        cells = (change.package, change.old, change.new, "; ".join(filter(None, why)))
+        cells = (change.package, change.old, change.new, "; ".join(filter(None, [change.reason, hashes_text(change)])))
         yield f"| {' | '.join(_code(text, cell=True) for text in cells)} |"
 
 

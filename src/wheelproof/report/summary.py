@@ -39,12 +39,12 @@ def change_text(change: Change) -> str:
         return f"{'+' if change.new else '-'} {change.package} {change.new or change.old}"
     if change.old != change.new:
         return f"~ {change.package} {change.old} -> {change.new}"
-    hashes = (
-        f": hashes +{change.hashes_added} -{change.hashes_removed}"
-        if change.hashes_added or change.hashes_removed
-        else ""
-    )
-    return f"~ {change.package} {change.new}{hashes}"
+    return ": ".join(filter(None, [f"~ {change.package} {change.new}", hashes_text(change)]))
+
+
+def hashes_text(change: Change) -> str:
+    is_rehashed = change.hashes_added or change.hashes_removed
+    return f"hashes +{change.hashes_added} -{change.hashes_removed}" if is_rehashed else ""
 
 
 def step_lines(steps: Sequence[Step]) -> Iterator[tuple[Step, str]]:
@@ -53,19 +53,13 @@ def step_lines(steps: Sequence[Step]) -> Iterator[tuple[Step, str]]:
     for step in steps:
         groups.setdefault((step.name, step.status, step.reason), []).append(step)
     for group in groups.values():
-        subjects = list(dict.fromkeys(step.subject for step in group if step.subject))
-        subject = (
-            some(subjects)
-            if len(subjects) < 3 or group[0].name == "init"
-            else f"{subjects[0]} and {len(subjects) - 1} more"
-        )
-        targets = [target for step in group for target in step.targets]
-        is_plain = group[0].status == "passed" and group[0].name in ("lock", "verify")
-        where = (
-            f"[{counted(len(set(targets)), 'target') if is_plain and len(set(targets)) > 1 else targets_text(targets)}]"
-        )
-        head = " ".join(filter(None, [subject, where if targets else ""]))
-        yield group[0], ": ".join(filter(None, [head, group[0].reason]))
+        first = group[0]
+        subjects = dict.fromkeys(step.subject for step in group if step.subject)
+        head = some(subjects, 1 if len(subjects) > 3 else 3)
+        if targets := sorted({target for step in group for target in step.targets}):
+            is_brief = first.status == "passed" and first.name in ("lock", "verify") and len(targets) > 1
+            head += f" [{counted(len(targets), 'target') if is_brief else targets_text(targets)}]"
+        yield first, ": ".join(filter(None, [head.strip(), first.reason]))
 
 
 def skipped_lines(report: Report) -> Iterator[str]:

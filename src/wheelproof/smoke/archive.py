@@ -24,7 +24,7 @@ from wheelproof.formats.wheelfile import MAX_MEMBERS, MAX_UNPACKED_BYTES, malfor
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.pins import Provided
-from wheelproof.model.targets import OLDEST_MINOR, Python
+from wheelproof.model.targets import LATE_PATCH, OLDEST_MINOR, Python
 from wheelproof.model.tasks import parallel
 from wheelproof.model.text import one_line
 from wheelproof.smoke import source
@@ -117,11 +117,6 @@ def _outline(wheel: Provided, path: Path, opened: zipfile.ZipFile) -> Archive:
         record = {row[0]: ((*row, "")[1], (*row, "", "")[2]) for row in rows}
     version = re.search(rb"(?im)^Metadata-Version:[ \t]*(\S*)", read_member(opened, f"{info}/METADATA"))
     has_entry_points = f"{info}/entry_points.txt" in members
-    allowed = (
-        n
-        for n in range(OLDEST_MINOR, 100)
-        if any(Python(n, patch).satisfies(wheel.requires_python) for patch in (0, 99))
-    )
     return Archive(
         wheel,
         path,
@@ -131,8 +126,13 @@ def _outline(wheel: Provided, path: Path, opened: zipfile.ZipFile) -> Archive:
         re.findall(r"(?im)^Tag:\s*(\S+)", stated),
         _entry_points(wheel, read_member(opened, f"{info}/entry_points.txt")) if has_entry_points else [],
         version[1].decode("ascii", "replace") if version else "",
-        next(allowed, None) if wheel.requires_python else None,
+        _oldest_minor(wheel.requires_python),
     )
+
+
+def _oldest_minor(requires_python: str | None) -> int | None:
+    pythons = (Python(minor, patch) for minor in range(OLDEST_MINOR, 100) for patch in (0, LATE_PATCH))
+    return next((python.minor for python in pythons if requires_python and python.satisfies(requires_python)), None)
 
 
 def _refuse_unsafe(entries: list[zipfile.ZipInfo]) -> None:
@@ -145,12 +145,8 @@ def _refuse_unsafe(entries: list[zipfile.ZipInfo]) -> None:
             raise ValueError(f"the path {name} escapes the install folder")
         if stat.S_ISLNK(entry.external_attr >> 16):
             raise ValueError(f"{name} is a symbolic link, which pip installs as a text file")
-        if (
-            parts[0].endswith(".data")
-            and len(parts) > 1
-            and not entry.is_dir()
-            and (len(parts) < 3 or parts[1] not in _SCHEMES)
-        ):
+        is_data = parts[0].endswith(".data") and len(parts) > 1 and not entry.is_dir()
+        if is_data and (len(parts) < 3 or parts[1] not in _SCHEMES):
             raise ValueError(f"{name} is in none of the .data folders {', '.join(_SCHEMES)}")
     names = (entry.filename for entry in entries if not entry.is_dir())
     destinations = Counter(posixpath.normpath(site_path(name) or name) for name in names)

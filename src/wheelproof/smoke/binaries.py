@@ -40,10 +40,8 @@ def sniff(head: bytes) -> Binary | None:
         elif head[:4] in (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe"):
             system, machines = "macOS", [_MACH_O.get(struct.unpack_from("<I", head, 4)[0])]
         elif head[:4] == b"\xca\xfe\xba\xbe" and (count := struct.unpack_from(">I", head, 4)[0]) < 20:  # else Java's
-            system, machines = (
-                "macOS",
-                [_MACH_O.get(struct.unpack_from(">I", head, 8 + 20 * n)[0]) for n in range(count)],
-            )
+            system = "macOS"
+            machines = [_MACH_O.get(struct.unpack_from(">I", head, 8 + 20 * n)[0]) for n in range(count)]
         elif head[:2] == b"MZ" and head[(start := struct.unpack_from("<I", head, 60)[0]) : start + 4] == b"PE\0\0":
             machine = struct.unpack_from("<H", head, start + 4)[0]
             is_dotnet = machine == 0x14C and any(head[start + 232 : start + 240])  # runs anywhere

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -50,9 +51,8 @@ class Environment:
 
     @property
     def activation(self) -> str:
-        return (
-            f'"{self.scripts / "activate"}"' if os.name == "nt" else f". {shlex.quote(str(self.scripts / 'activate'))}"
-        )
+        script = str(self.scripts / "activate")
+        return f'"{script}"' if os.name == "nt" else f". {shlex.quote(script)}"
 
     def run(self, command: Sequence[str | Path], timeout: float, env: Mapping[str, str] | None = None) -> Finished:
         """As if activated, from an empty folder."""
@@ -82,10 +82,8 @@ class Environment:
                 yield Rule.FILE_CONFLICT.at(wheel, message)
 
     def _is_namespace_marker(self, path: str) -> bool:
-        text = (
-            (self.site / path).read_bytes() if path.endswith("/__init__.py") and (self.site / path).is_file() else b""
-        )
-        return b"extend_path" in text or b"declare_namespace" in text
+        file = self.site / path
+        return file.name == "__init__.py" and bool(re.search(b"extend_path|declare_namespace", file.read_bytes()))
 
     def check_command(self, wheel: Provided, command: Sequence[str], timeout: float) -> Iterator[Finding]:
         """The program must be the environment's own: one from elsewhere on PATH would prove nothing about the wheel."""

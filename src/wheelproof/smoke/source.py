@@ -28,6 +28,8 @@ _CONDITIONS = {
         r"|cygwin|pypy|jython|emscripten|android|(free|open|net)?bsd|sunos|aix)(?![a-z])"
     ),
 }
+# In a function, most conditions only choose a branch. One that guards an import tests a flag, or looks first.
+_LOOKS_BEFORE_IMPORTING = re.compile(r"\b_?[A-Z][A-Z_]+\b|(?i:has|have|avail|find_spec|exists|support)")
 _CATCHES = re.compile(r"ImportError|ModuleNotFoundError|\b(Base)?Exception\b")
 _parsing = threading.Lock()  # catch_warnings changes global state
 
@@ -177,12 +179,7 @@ class _Walk:
                 continue
             text = self.text(guard)
             kinds = [kind for kind, pattern in _CONDITIONS.items() if pattern.search(text)]
-            # In a function, most conditions only choose a branch. One that guards an import tests a flag or looks.
-            if (
-                kinds
-                or not function
-                or re.search(r"\b_?[A-Z][A-Z_]+\b|(?i:has|have|avail|find_spec|exists|support)", text)
-            ):
+            if kinds or not function or _LOOKS_BEFORE_IMPORTING.search(text):
                 found.update(kinds or ["if"])
         return _shared(frozenset(found))
 

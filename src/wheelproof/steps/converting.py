@@ -59,7 +59,7 @@ def export(settings: Settings, path: Path, output: Path) -> Report:
             # PEP 751 has no extras on a package, so lines that differ only in those are one.
             pins = list({(pin.name, pin.version, pin.marker): pin for pin in lock.pins if pin.is_exact}.values())
             files = parallel(lambda pin: _files(session, lock, pin), pins, session.client.connections)
-            traits = {(platform.sys_platform, platform.machine) for platform in lock.header.platforms}
+            traits = {platform.traits for platform in lock.header.platforms}
             systems = [
                 f'sys_platform == "{system}" and platform_machine == "{machine}"' for system, machine in sorted(traits)
             ]

@@ -25,7 +25,7 @@ _RUNNERS = {
 
 def matrix(settings: Settings) -> dict[str, list[dict[str, str]]]:
     def job(target: Target) -> dict[str, str]:
-        runner = _RUNNERS.get((target.platform.sys_platform, target.platform.machine), "ubuntu-latest")
+        runner = _RUNNERS.get(target.platform.traits, "ubuntu-latest")
         return {"python": str(target.python), "platform": str(target.platform), "os": runner}
 
     headers = recorded_headers(settings.layout)

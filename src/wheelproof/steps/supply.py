@@ -7,6 +7,7 @@ from pathlib import Path
 from wheelproof.engines.view import View
 from wheelproof.lock.solve import Solver, Wishes
 from wheelproof.lock.sources import Sources
+from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.pins import Inputs, Lock, Need, Pin, Provided
 from wheelproof.model.targets import Target
@@ -15,6 +16,7 @@ from wheelproof.report.collector import OpenStep
 from wheelproof.steps.locking import binary_options
 from wheelproof.steps.planning import inputs_for
 from wheelproof.steps.session import Session
+from wheelproof.verify.checks import as_stale
 from wheelproof.verify.closure import Closure
 from wheelproof.verify.evidence import Facts
 from wheelproof.verify.verdict import examine
@@ -43,6 +45,12 @@ class Supply:
     def view(self) -> View:
         options = self.lock.options if self.lock else self.sources.options
         return View(self.session.index(options, self.sources.options), self.target)
+
+    @property
+    def origin(self) -> str:
+        if self.lowest:
+            return "the lowest versions"
+        return "the lock" if self.lock else "a temporary lock"
 
     def own(self, step: OpenStep, extra: str) -> Selection:
         """Only what the wheel declares. What the test tools' input asks for may bound it, but adds nothing."""
@@ -85,7 +93,11 @@ class Supply:
 
     def _locked(self, step: OpenStep, lock: Lock, inputs: Inputs) -> Selection:
         verdict = examine(self.view.index, lock, inputs, self.target)
-        findings = [*lock.problems, *verdict.findings]
+        uncovered = Rule.DEPENDENCY_MISSING.code  # whoever asks for it, the lock does not cover the wheel
+        findings = [
+            *lock.problems,
+            *(as_stale(found) if found.code == uncovered else found for found in verdict.findings),
+        ]
         if any(finding.severity == "error" and self.session.collector.fails(finding) for finding in findings):
             raise Defect(*findings)
         step.add(findings)

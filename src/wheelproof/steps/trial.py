@@ -81,12 +81,8 @@ class Trial:
             if any(map(session.collector.fails, conflicts)):
                 raise Defect(*conflicts)
             step.add(conflicts)
-            origin = (
-                "the lock" if self.supply.lock else "the lowest versions" if self.supply.lowest else "a temporary lock"
-            )
-            step.reason = (
-                f"{engine}, Python {self.interpreter.python}, {counted(len(selection.facts), 'pin')} from {origin}"
-            )
+            pins = f"{counted(len(selection.facts), 'pin')} from {self.supply.origin}"
+            step.reason = f"{engine}, Python {self.interpreter.python}, {pins}"
             return environment, selection
         return None
 

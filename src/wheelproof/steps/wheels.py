@@ -28,9 +28,10 @@ def wheel_paths(arguments: Iterable[str | os.PathLike[str]]) -> list[Path]:
         if not matches:
             raise UsageError(f"cannot read {name}: no such file")
         for path in map(Path, matches):
-            found += (
-                sorted(path.glob("*.whl")) if path.is_dir() else [] if path.name.endswith(SDIST_SUFFIXES) else [path]
-            )
+            if path.is_dir():
+                found += sorted(path.glob("*.whl"))
+            elif not path.name.endswith(SDIST_SUFFIXES):
+                found.append(path)
     if named and not found:
         raise UsageError(f"there is no wheel in {', '.join(named)}")
     if other := next((path for path in found if path.suffix != ".whl"), None):
