@@ -230,7 +230,7 @@ def _parsed(values: Any, base: Path, origin: str) -> dict[str, Any]:
 
 def _environment() -> dict[str, Any]:
     """Variables that name no setting are left alone: scripts use the prefix for their own ends."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in os.environ.items():
         key = name.removeprefix("WHEELPROOF_").lower().replace("_", "-")
         key = _RENAMED.get(key, key)
