@@ -3,6 +3,7 @@
 import importlib.metadata
 import re
 import shutil
+import sys
 from functools import cache
 from xml.etree import ElementTree
 
@@ -132,6 +133,20 @@ def test_each_wheel_of_a_folder_meets_the_targets_that_it_fits(project):
     outcome = project("test", "dist/*")
     outcome.only("stray-top-level", "core")
     assert outcome.reasons("import") == "1 module | 1 module" and "win32" in outcome.reasons("install")
+
+
+def test_installs_side_by_side_never_read_a_half_filled_sysconfig(project):
+    slowed = (
+        "import sys, time\n"
+        "def hook(event, arguments):\n"
+        "    if event == 'import' and arguments[0].startswith('_sysconfigdata'):\n"
+        "        time.sleep(0.5)\n"
+        "sys.addaudithook(hook)\n"
+        "from wheelproof.cli import main\n"
+        "main()"
+    )
+    outcome = project.call(sys.executable, "-c", slowed, "test", project.put(app()), project.put(wheel("core")))
+    assert outcome.exit == 0 and "1 module" in outcome.out, outcome
 
 
 @pytest.mark.parametrize("python", ["3.8", "3.10", "3.13"])

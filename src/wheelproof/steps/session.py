@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -32,6 +33,8 @@ _CONNECTIONS = 12  # more was no faster, and some mirrors stall new connections 
 
 class Session:
     def __init__(self, command: str, settings: Settings) -> None:
+        # Python 3.11 fills this table on first use with no lock, and uv and packaging read it from our threads.
+        sysconfig.get_config_vars()
         self.settings, self.layout = settings, settings.layout
         self.collector = Collector(command, settings.strict, settings.ignore)
         self.runner = Runner()
