@@ -124,7 +124,8 @@ class Sweep:
 
     def _death(self, end: dict[str, Any], dump_file: Path) -> Failure:
         dump = dump_file.read_text("ascii", "replace") if dump_file.exists() else ""
-        main_thread = dump.rpartition("(most recent call first):")[2]
+        python_stacks = dump.partition("Current thread's C stack trace")[0]  # which Python 3.14 adds
+        main_thread = python_stacks.rpartition("(most recent call first):")[2]
         stack = re.findall(r'File "(.*)", line (\d+) in (.*)', main_thread)
         frames = _frames((file, int(line), function) for file, line, function in reversed(stack))
         if end["is_late"] or dump.startswith("Timeout"):
