@@ -1,5 +1,6 @@
 """The checks of the archive, which need no install."""
 
+import contextlib
 import struct
 import tracemalloc
 import zipfile
@@ -7,6 +8,7 @@ import zipfile
 import pytest
 from kit import wheel
 
+from wheelproof.engines.process import Runner
 from wheelproof.formats.wheelfile import read_wheel
 from wheelproof.model.errors import Defect
 from wheelproof.smoke.archive import open_archive
@@ -127,6 +129,16 @@ def test_the_stated_size_and_member_count_are_limited(tmp_path):
         archive.getinfo("app/huge").file_size = 2**37
     with pytest.raises(Defect, match="64 GB"):
         open_archive(read_wheel(path))
+
+
+def test_workers_read_sources_as_the_main_process_does(tmp_path, caplog):
+    text = "import os\n" + "# padding\n" * 50_000 + MATCH
+    package = app({f"app/m{number}.py": text for number in range(3)}, python=">=3.9")
+    alone = modules_of(package, tmp_path).archive
+    with contextlib.closing(Runner()) as runner, caplog.at_level("DEBUG"):
+        shared = open_archive(alone.wheel, runner, jobs=2)
+    assert shared.sources == alone.sources and shared.sources["app/m0.py"].syntax_error
+    assert "import work" in caplog.text and "Error" not in caplog.text  # a worker that fails is covered for
 
 
 def test_a_large_member_is_streamed(tmp_path):

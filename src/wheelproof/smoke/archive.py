@@ -27,13 +27,13 @@ from wheelproof.model.pins import Provided
 from wheelproof.model.targets import LATE_PATCH, OLDEST_MINOR, Python
 from wheelproof.model.tasks import parallel
 from wheelproof.model.text import one_line
-from wheelproof.smoke import source
 from wheelproof.smoke.binaries import Binary, sniff
 from wheelproof.smoke.source import MAX_SOURCE_BYTES, Source, from_worker, read_sources
 
 _CHUNK = 2**20
 _SOURCE_BYTES_PER_WORKER = 2**20
 _MOST_WORKERS = 4
+_WORKER = "import sys; sys.path.append(sys.argv[1]); from wheelproof.smoke.source import work; work(sys.argv[2])"
 _SCHEMES = ("purelib", "platlib", "scripts", "headers", "data")
 _ENTRY_POINT = re.compile(r"([\w.-]+)\s*(?::\s*([\w.]+))?\s*(?:\[([\w\s,.-]*)\])?\s*")
 
@@ -207,7 +207,8 @@ def _read_all_sources(archive: Archive, runner: Runner | None, jobs: int) -> Non
         if number and runner:
             exchange = runner.folder("parse") / "exchange"
             exchange.write_bytes(marshal.dumps(request))
-            if runner.run([sys.executable, "-I", "-S", source.__file__, exchange], timeout=1800).status == 0:
+            home = Path(__file__).parents[2]
+            if runner.run([sys.executable, "-I", "-S", "-c", _WORKER, home, exchange], timeout=1800).status == 0:
                 return from_worker(exchange.read_bytes())
         return read_sources(*request)
 

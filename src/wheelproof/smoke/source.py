@@ -1,6 +1,6 @@
 """What a module's source says without running: its imports and their guards, its refusals, and its syntax.
 
-Parsing is the slow part of inspecting a wheel, so this file also runs as a worker, and needs only the standard library.
+Parsing is the slow part of inspecting a wheel, so workers run this too. They can import no third-party package.
 """
 
 import ast
@@ -8,13 +8,12 @@ import functools
 import gc
 import marshal
 import re
-import sys
-import threading
-import warnings
 import zipfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from wheelproof.smoke.grammar import Problem, parse, text_of
 
 # A syntax tree takes about a hundred times its source's size. Larger files are imported but not parsed.
 MAX_SOURCE_BYTES = 2**20
@@ -31,7 +30,6 @@ _CONDITIONS = {
 # In a function, most conditions only choose a branch. One that guards an import tests a flag, or looks first.
 _LOOKS_BEFORE_IMPORTING = re.compile(r"\b_?[A-Z][A-Z_]+\b|(?i:has|have|avail|find_spec|exists|support)")
 _CATCHES = re.compile(r"ImportError|ModuleNotFoundError|\b(Base)?Exception\b")
-_parsing = threading.Lock()  # catch_warnings changes global state
 
 
 class Import(NamedTuple):
@@ -45,7 +43,7 @@ class Import(NamedTuple):
 class Source:
     imports: list[Import] = field(default_factory=list)
     refusals: dict[int, frozenset[str]] = field(default_factory=dict)  # each line of a raise or assert, with its guards
-    syntax_error: tuple[int, str] | None = None  # on the oldest Python that the wheel allows
+    syntax_error: Problem | None = None  # on the oldest Python that the wheel allows
     words: frozenset[str] = frozenset()  # of an __init__.py: a name that is not among them is not bound there
     leading: int = 0  # how many of the imports come before any other statement
 
@@ -62,6 +60,17 @@ def read_sources(wheel: str, members: Mapping[str, str], oldest_minor: int | Non
     return found
 
 
+def work(exchange_path: str) -> None:
+    """The file has the request, which the answer replaces."""
+    gc.disable()
+    with open(exchange_path, "r+b") as exchange:
+        sources = read_sources(*marshal.load(exchange))
+        exchange.seek(0)
+        marshal.dump(
+            {path: {**vars(s), "imports": list(map(tuple, s.imports))} for path, s in sources.items()}, exchange
+        )
+
+
 def from_worker(data: bytes) -> dict[str, Source]:
     rows = marshal.loads(data)
     return {
@@ -71,45 +80,13 @@ def from_worker(data: bytes) -> dict[str, Source]:
 
 def _read(data: bytes, package: str, oldest_minor: int | None, *, is_init: bool) -> Source:
     """`package` is the one that relative imports start from."""
-    source = Source()
-    can_judge = oldest_minor is not None and oldest_minor <= sys.version_info.minor
-    tree, error = _parse(data, oldest_minor if can_judge else None)
-    if error and can_judge:
-        tree, _ = _parse(data, None)
-        if tree and "Parenthesized context managers" in error[1] and not _has_bracketed_as(tree, data):
-            error = None  # the parser takes `with (x):` for 3.9's new form
-        source.syntax_error = error
+    tree, problem = parse(data, oldest_minor)
+    source = Source(syntax_error=problem)
     if tree:
-        text = _text(data)
+        text = text_of(data)
         _Walk(source, package, text.split("\n")).module(tree)
         source.words = frozenset(re.findall(r"\w+", text)) if is_init else frozenset()
     return source
-
-
-def _text(data: bytes) -> str:
-    """Only ASCII is looked for in it, and the parser has already judged the encoding."""
-    return data.decode("utf-8", "replace").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _parse(data: bytes, minor: int | None) -> tuple[ast.Module | None, tuple[int, str] | None]:
-    with _parsing, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            return ast.parse(data, feature_version=(3, minor) if minor else None), None
-        except (SyntaxError, ValueError) as error:
-            return None, (getattr(error, "lineno", None) or 1, getattr(error, "msg", str(error)))
-        except (RecursionError, MemoryError):
-            return None, None
-
-
-def _has_bracketed_as(tree: ast.Module, data: bytes) -> bool:
-    lines = _text(data).split("\n")
-    for node in ast.walk(tree):
-        if isinstance(node, ast.With | ast.AsyncWith) and any(item.optional_vars for item in node.items):
-            head = re.sub(r"#.*", "", "\n".join(lines[node.lineno - 1 : node.body[0].lineno]))
-            if re.search(r"(?s)with\s*\(.*\bas\b[^:]*\)\s*:", head) and not re.search(r"\bas\s*\(", head):
-                return True
-    return False
 
 
 class _Walk:
@@ -201,13 +178,3 @@ class _Walk:
 def _shared(guards: frozenset[str]) -> frozenset[str]:
     """There are few distinct sets, and a large wheel has a hundred thousand uses of them."""
     return guards
-
-
-if __name__ == "__main__":
-    gc.disable()
-    with open(sys.argv[1], "r+b") as exchange:  # the request, which the answer replaces
-        sources = read_sources(*marshal.load(exchange))
-        exchange.seek(0)
-        marshal.dump(
-            {path: {**vars(s), "imports": list(map(tuple, s.imports))} for path, s in sources.items()}, exchange
-        )
