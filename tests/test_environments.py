@@ -64,6 +64,15 @@ def test_a_lock_that_lacks_what_a_dependencys_extra_brings_is_stale(index, proje
     project("test", project.put(app(needs=["oak[x]"]))).only("stale", "fir")
 
 
+def test_the_fix_for_an_extra_that_is_not_locked_works(index, project):
+    index.publish(wheel("fir"))
+    built = project.put(wheel("app", needs=["fir; extra == 'x'"], extras=["x"]))
+    project("lock", "--wheel", built).clean()
+    [finding] = project("test", built, "--all-extras").report["findings"]
+    project("lock", "--wheel", built, *finding["hint"].split("`")[1].split()).clean()
+    project("test", built, "--all-extras").clean()
+
+
 def test_swapped_bytes_are_never_installed(index, project):
     index.publish(wheel("oak", served=wheel("oak", files={"oak.py": ""}).content))
     outcome = project("test", project.put(app("import oak", ["oak"])))

@@ -127,7 +127,8 @@ def is_compiled(path: Path) -> bool:
 def require_one_python(layout: Layout, spec: LockSpec, pythons: list[Python]) -> None:
     if len(pythons) > 1 and not layout.is_per_python(spec):
         listed = ", ".join(map(str, pythons))
-        raise UsageError(f"{shown(layout.template(spec))} cannot hold Python {listed}: put {_PYTHON} in its name")
+        way_out = f"put {_PYTHON} in its name, or choose one with --python"
+        raise UsageError(f"{shown(layout.template(spec))} cannot hold Python {listed}: {way_out}")
 
 
 def _text(path: Path) -> str:

@@ -147,5 +147,9 @@ def require_extras(extras: Iterable[str], wheels: Sequence[Provided]) -> None:
     offered = sorted({extra for wheel in wheels for extra in wheel.extras})
     for extra in extras:
         if canonicalize_name(extra) not in offered:
-            choices = f"choose from {some(offered, 12)}" if offered else "no wheel or project at hand has extras"
+            choices = (
+                f"choose from {some(offered, 12)}"
+                if offered
+                else "no wheel or project at hand has extras (--wheel names a wheel)"
+            )
             raise UsageError(f"there is no extra {extra}: {choices}")

@@ -58,7 +58,7 @@ class Supply:
         bounds = [need for need in self.sources.needs if not (self.lock or self.lowest or need.location)]
         need = Need(self.wheel.name, extras=frozenset(filter(None, [extra])))
         inputs = replace(everything, needs=(need,), constraints=(*everything.constraints, *bounds))
-        return self._locked(step, self.lock, inputs) if self.lock else self._resolved(inputs, (), self.lowest)
+        return self._locked(step, self.lock, inputs, extra) if self.lock else self._resolved(inputs, (), self.lowest)
 
     def with_tools(self, step: OpenStep, installed: Collection[Pin], extras: Collection[str]) -> Selection:
         everything = self._inputs()
@@ -91,13 +91,16 @@ class Supply:
         by_age = sorted(self.siblings, key=lambda wheel: (wheel.version, -(self.target.rank(wheel.tags or "") or 0)))
         return replace(inputs, provided={wheel.name: wheel for wheel in (*by_age, self.wheel)})
 
-    def _locked(self, step: OpenStep, lock: Lock, inputs: Inputs) -> Selection:
+    def _locked(self, step: OpenStep, lock: Lock, inputs: Inputs, extra: str = "") -> Selection:
         verdict = examine(self.view.index, lock, inputs, self.target)
         uncovered = Rule.DEPENDENCY_MISSING.code  # whoever asks for it, the lock does not cover the wheel
         findings = [
             *lock.problems,
             *(as_stale(found) if found.code == uncovered else found for found in verdict.findings),
         ]
+        if extra:  # a plain `lock` would leave it out again
+            fix = f"lock again with `--extra {extra}`, and commit the result"
+            findings = [replace(found, hint=fix) if found.code == Rule.STALE.code else found for found in findings]
         if any(finding.severity == "error" and self.session.collector.fails(finding) for finding in findings):
             raise Defect(*findings)
         step.add(findings)
