@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import trustme
-from kit import Server, entry, wheel
+from kit import Server, entry, sdist, wheel
 
 from wheelproof.index.pipconfig import read_pip_config
 
@@ -237,3 +237,8 @@ def test_settings_are_those_that_pip_ends_up_with(project, monkeypatch):
     theirs, ours = create_command("install").parse_args([])[0], read_pip_config()
     assert (ours.index_url, ours.cert, ours.proxy) == (theirs.index_url, theirs.cert, theirs.proxy)
     assert list(ours.extra_index_urls) == theirs.extra_index_urls == ["file:///c", "file:///d"]
+
+
+def test_an_sdist_whose_version_has_a_dash_is_not_taken_for_the_release_before_it(index, project):
+    _, later = index.publish(wheel("oak"), sdist("oak", "1.0-1"))
+    project.verify(entry(later, head="oak==1.0.post1")).only("warning sdist-only")

@@ -45,7 +45,8 @@ class Page:
         by_text: dict[str, list[Entry]] = {}
         prefix, group = "\0", list[Entry]()
         for entry in self.listing.entries:
-            if entry["filename"].startswith(prefix):  # another wheel of the same release, as most files are
+            # Most files are another wheel of the same release. An sdist's version may go on past the dash.
+            if entry["filename"].startswith(prefix) and entry["filename"].endswith(".whl"):
                 group.append(entry)
             elif described := classify(entry["filename"], self.name):
                 group = by_text.setdefault(described[0], [])
