@@ -241,3 +241,12 @@ def test_a_downstream_projects_tests_run_against_the_wheel(index, project, with_
     project.settings('pytest-args = ["--pyargs", "user"]')
     assert project("run", project.put(app("mine = True"))).clean().reasons("pytest") == "1 passed"
     assert not [pin for pin in project.pins("wheel") if re.match("app=", pin)]
+
+
+def test_a_clash_over_a_file_that_both_records_list_and_neither_ships_is_no_crash(index, project, engine):
+    def claiming(name, text, **more):
+        files = {f"{name}/__init__.py": "", "both/__init__.py": text}
+        return wheel(name, files=files, tamper={"both/__init__.py": None}, **more)
+
+    index.publish(claiming("oak", "a = 1"))
+    assert "record-mismatch" in project("test", project.put(claiming("app", "a = 2", needs=["oak"]))).found

@@ -83,7 +83,9 @@ class Environment:
 
     def _is_namespace_marker(self, path: str) -> bool:
         file = self.site / path
-        return file.name == "__init__.py" and bool(re.search(b"extend_path|declare_namespace", file.read_bytes()))
+        if file.name != "__init__.py" or not file.is_file():  # pip keeps RECORD's rows for files that never came
+            return False
+        return bool(re.search(b"extend_path|declare_namespace", file.read_bytes()))
 
     def check_command(self, wheel: Provided, command: Sequence[str], timeout: float) -> Iterator[Finding]:
         """The program must be the environment's own: one from elsewhere on PATH would prove nothing about the wheel."""
