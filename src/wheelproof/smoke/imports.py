@@ -57,15 +57,7 @@ def check_imports(
         group = _Group(Fault(Rule.MODULE_MISSING, missing), Failure((), "", ()), [], place)
         modules = groups.setdefault((Rule.MODULE_MISSING, missing), group).modules
         modules += [] if importer in modules else [importer]
-    retried = parallel(lambda group: _passes_after_siblings(group, sweep, judge), groups.values(), sweep.jobs)
-    for cause in list(compress(groups, retried)):
-        verdicts = {module: judge.order_verdict(module) for module in groups[cause].modules}
-        result.skipped |= {module: skip.reason for module, skip in verdicts.items() if isinstance(skip, Skip)}
-        faults = {module: fault for module, fault in verdicts.items() if isinstance(fault, Fault)}
-        if worst := sorted(faults, key=lambda module: faults[module].severity):
-            groups[cause] = replace(groups[cause], fault=faults[worst[0]], modules=worst)
-        else:
-            del groups[cause]
+    _judge_order(groups, sweep, judge, result)
     result.findings = {cause: _finding(group, judge, suppliers) for cause, group in groups.items()}
     for cause, group in groups.items():
         if "SyntaxError" in group.failure.types and group.place:  # if inspecting found it, the two become one finding
@@ -108,6 +100,19 @@ def _grouped(faults: Iterator[tuple[str, Fault, Failure]], judge: Judge) -> dict
         place = Place(frame.path, frame.line) if frame else judge.modules.archive.wheel.place
         groups.setdefault(cause, _Group(fault, failure, [], place)).modules.append(module)
     return groups
+
+
+def _judge_order(groups: dict[Cause, _Group], sweep: Sweep, judge: Judge, result: Imports) -> None:
+    """A group that imports once its siblings have is judged again, as a matter of order, and may be dropped."""
+    retried = parallel(lambda group: _passes_after_siblings(group, sweep, judge), groups.values(), sweep.jobs)
+    for cause in list(compress(groups, retried)):
+        verdicts = {module: judge.order_verdict(module) for module in groups[cause].modules}
+        result.skipped |= {module: skip.reason for module, skip in verdicts.items() if isinstance(skip, Skip)}
+        faults = {module: fault for module, fault in verdicts.items() if isinstance(fault, Fault)}
+        if worst := sorted(faults, key=lambda module: faults[module].severity):
+            groups[cause] = replace(groups[cause], fault=faults[worst[0]], modules=worst)
+        else:
+            del groups[cause]
 
 
 def _passes_after_siblings(group: _Group, sweep: Sweep, judge: Judge) -> bool:

@@ -59,11 +59,12 @@ class Judge:
 
     def traced(self, failure: Failure) -> Failure:
         """A name that is absent because the wheel's own guarded import of it failed stands for that import."""
-        taken = _CANNOT_IMPORT.match(failure.message)
-        for found in self.modules.source(taken["module"]).imports if taken else ():
+        if not (taken := _CANNOT_IMPORT.match(failure.message)):
+            return failure
+        for found in self.modules.source(taken["module"]).imports:
             top = found.module.partition(".")[0]
             is_optional = "try" in found.guards and not self.modules.owns(top) and top not in sys.stdlib_module_names
-            if taken and is_optional and taken["name"] in (found.names or [top]):
+            if is_optional and taken["name"] in (found.names or [top]):
                 return replace(failure, missing=top)
         return failure
 
@@ -109,7 +110,7 @@ class Judge:
         name = failure.missing or (failure.behind if "ImportError" in failure.types or self._is_raised(failure) else "")
         taken = _CANNOT_IMPORT.match(failure.message)
         if taken and self.modules.would_be_module(taken["module"], taken["name"]):
-            return Fault(Rule.MODULE_MISSING, "{module}.{name}".format_map(taken.groupdict()))
+            return Fault(Rule.MODULE_MISSING, f"{taken['module']}.{taken['name']}")
         if taken and not failure.missing:
             return Fault(Rule.IMPORT_FAILED)
         if name and self.modules.owns(name):
