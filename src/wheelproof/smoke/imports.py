@@ -59,10 +59,14 @@ def check_imports(
         modules += [] if importer in modules else [importer]
     _judge_order(groups, sweep, judge, result)
     result.findings = {cause: _finding(group, judge, suppliers) for cause, group in groups.items()}
-    for cause, group in groups.items():
-        if "SyntaxError" in group.failure.types and group.place:  # if inspecting found it, the two become one finding
-            known = (finding for finding in syntax(plan.modules) if finding.file == group.place.file)
-            result.findings[cause] = next(known, result.findings[cause])
+    unparsed = {
+        cause: group.place.file
+        for cause, group in groups.items()
+        if "SyntaxError" in group.failure.types and group.place
+    }
+    inspected = list(syntax(plan.modules)) if unparsed else []
+    for cause, file in unparsed.items():  # if inspecting found it, the two become one finding
+        result.findings[cause] = next((found for found in inspected if found.file == file), result.findings[cause])
     more = [*_entry_points(plan, outcomes, judge), *_connections(outcomes, judge), *suppliers.borrowed(outcomes.loaded)]
     result.findings |= {(finding.code, finding.message): finding for finding in more}
     return result
