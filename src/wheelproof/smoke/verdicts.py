@@ -175,9 +175,11 @@ class Judge:
             return None
         if absent:
             return Skip(f"refuses to load without {absent}")
-        if _ASKS_FOR_PACKAGE.search(failure.message) or (is_import_error and _LACKS_PACKAGE.search(failure.message)):
-            return Skip("refuses to load without an optional package")
-        if is_import_error and guards and self._tries_optional_packages(failure.frames[-1]):
+        if (
+            _ASKS_FOR_PACKAGE.search(failure.message)
+            or (is_import_error and _LACKS_PACKAGE.search(failure.message))
+            or (is_import_error and guards and self._tries_optional_packages(failure.frames[-1]))
+        ):
             return Skip("refuses to load without an optional package")
         if is_import_error and not guards and _RETIRED.search(failure.message):
             return Skip("only says that it was moved or removed")

@@ -90,8 +90,9 @@ def _not_found(pin: Pin, release: Release) -> Finding:
 def _hashes(pin: Pin, release: Release) -> Iterator[Finding]:
     owners = {digest: file.filename for file in release.files for digest in file.hashes}
     unknown = sorted(pin.hashes - owners.keys())
-    for listed in (listed for listed in pin.listed if owners.get(listed.digest, listed.filename) != listed.filename):
-        yield Rule.HASH_MISMATCH.at(pin, f"{pin} lists {listed.filename} with the hash of {owners[listed.digest]}")
+    for listed in pin.listed:
+        if owners.get(listed.digest, listed.filename) != listed.filename:
+            yield Rule.HASH_MISMATCH.at(pin, f"{pin} lists {listed.filename} with the hash of {owners[listed.digest]}")
     if unknown and pin.location and len(unknown) == len(pin.hashes):
         actual = f"sha256:{release.files[0].sha256}"
         yield Rule.HASH_MISMATCH.at(pin, f"{pin.name} at {pin.location.written} has {actual}, not the locked hash")
