@@ -97,9 +97,7 @@ def test_clearing_the_cache_removes_only_our_own_files(index, project):
     assert [path.name for path in project.cache.iterdir()] == ["theirs"]
 
 
-def test_the_functions_outlive_the_subpackages_of_the_same_name(tmp_path):
-    from wheelproof.lock import move  # noqa: F401
-
+def test_the_public_names_load_and_refuse_an_unknown_setting(tmp_path):
     assert all(callable(getattr(wheelproof, name)) for name in wheelproof.__all__)
     with pytest.raises(wheelproof.UsageError, match="did you mean engine"):
         wheelproof.verify(project=tmp_path, enigne="uv")

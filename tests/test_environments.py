@@ -12,8 +12,8 @@ from kit import HERE, entry, sdist, wheel
 from kit.packages import source_tree
 from packaging.requirements import Requirement
 
-from wheelproof.engines.interpreters import find_interpreter
 from wheelproof.model.targets import Python
+from wheelproof.system.interpreters import find_interpreter
 
 
 def app(source="", needs=(), **options):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from wheelproof.smoke.grammar import parse
+from wheelproof.artifacts.grammar import parse
 
 # Each with the first minor version that parses it.
 SOURCES = {

@@ -8,12 +8,12 @@ import zipfile
 import pytest
 from kit import wheel
 
-from wheelproof.engines.process import Runner
+from wheelproof.artifacts.archive import open_archive
+from wheelproof.artifacts.modules import Modules
 from wheelproof.formats.wheelfile import read_wheel
+from wheelproof.inspection.archive import inspect, removals
 from wheelproof.model.errors import Defect
-from wheelproof.smoke.archive import open_archive
-from wheelproof.smoke.inspection import inspect, removals
-from wheelproof.smoke.modules import Modules
+from wheelproof.system.process import Runner
 
 INFO = "app-1.0.dist-info"
 LINUX = "cp312-cp312-manylinux_2_17_x86_64"

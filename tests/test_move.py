@@ -12,7 +12,7 @@ import pytest
 from kit import wheel
 from kit.project import COMMAND
 
-from wheelproof.lock.move import move, recover
+from wheelproof.locking.move import move, recover
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses signals, limits and file modes")
 
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses signals, limits an
 STOPPED = """
 import os, signal, sys
 from pathlib import Path
-from wheelproof.lock.move import move
+from wheelproof.locking.move import move
 folder, countdown, number = Path(sys.argv[1]), [int(sys.argv[2])], int(sys.argv[3])
 def hook(event, arguments):
     if event in ("open", "os.rename", "os.remove", "os.mkdir", "os.chmod"):
@@ -68,7 +68,7 @@ def test_a_read_only_folder_changes_no_lock(project):
     program = """
 import os, sys
 from pathlib import Path
-from wheelproof.lock.move import move
+from wheelproof.locking.move import move
 from wheelproof.model.errors import UsageError
 if os.getuid() == 0:  # root ignores modes
     os.setuid(65534)

@@ -4,23 +4,17 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from wheelproof.commands.pipeline import lock, run, test, verify
     from wheelproof.model.errors import UsageError, WheelproofError
     from wheelproof.model.findings import Finding
     from wheelproof.model.report import Change, Report, Step
-    from wheelproof.pipeline import lock, run, test, verify
-else:
-    # Two subpackages are named like functions. Python binds a subpackage's name here when it is first imported, so
-    # import them now and take the names back.
-    for _name in ("lock", "verify"):
-        importlib.import_module(f"{__name__}.{_name}")
-        del globals()[_name]
 
 __all__ = ["Change", "Finding", "Report", "Step", "UsageError", "WheelproofError", "lock", "run", "test", "verify"]
 
 _HOMES = {
     **dict.fromkeys(("UsageError", "WheelproofError"), "model.errors"),
     **dict.fromkeys(("Change", "Report", "Step"), "model.report"),
-    **dict.fromkeys(("lock", "run", "test", "verify"), "pipeline"),
+    **dict.fromkeys(("lock", "run", "test", "verify"), "commands.pipeline"),
     "Finding": "model.findings",
 }
 

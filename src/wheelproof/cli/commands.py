@@ -10,8 +10,8 @@ import click
 from wheelproof.cli import options
 
 if TYPE_CHECKING:
-    from wheelproof.config import Settings
     from wheelproof.model.report import Report
+    from wheelproof.project.settings import Settings
 
 _PATH = click.Path(readable=False)
 
@@ -46,7 +46,7 @@ def _execute(arguments: dict[str, Any], work: Callable[..., Report]) -> int:
 
 
 def _settings(arguments: dict[str, Any]) -> Settings:
-    from wheelproof.config import load_settings
+    from wheelproof.project.settings import load_settings
 
     return load_settings(arguments.pop("project", None), arguments)
 
@@ -80,7 +80,7 @@ def run(**arguments: Any) -> int:
 
     With no WHEELS, builds one from the project: first the sdist, then the wheel from that.
     """
-    from wheelproof import pipeline
+    from wheelproof.commands import pipeline
 
     arguments["wheels"] += arguments.pop("wheel")
     return _execute(arguments, pipeline.run)
@@ -110,7 +110,7 @@ def lock(**arguments: Any) -> int:
 
     Each requirements/NAME.in gives one lock for each Python. INPUTS, if named, give one lock together.
     """
-    from wheelproof import pipeline
+    from wheelproof.commands import pipeline
 
     return _execute(arguments, pipeline.lock)
 
@@ -130,7 +130,7 @@ def verify(**arguments: Any) -> int:
 
     With no LOCKS, checks every lock in wheel_test/, with its inputs. Nothing is installed.
     """
-    from wheelproof import pipeline
+    from wheelproof.commands import pipeline
 
     if arguments["inputs"]:  # `--input a.in b.in`
         arguments["inputs"] += tuple(name for name in arguments["locks"] if name.endswith(".in"))
@@ -154,7 +154,7 @@ def test(**arguments: Any) -> int:
 
     This runs the wheel's code. It guards against mistakes, and is not a sandbox.
     """
-    from wheelproof import pipeline
+    from wheelproof.commands import pipeline
 
     return _execute(arguments, pipeline.test)
 
@@ -168,7 +168,7 @@ def diff(old: str, new: str, **arguments: Any) -> int:
 
     Either side may be REV:path, to read the file from git.
     """
-    from wheelproof.steps import converting
+    from wheelproof.commands import converting
 
     return _execute(arguments, lambda **flags: converting.diff(_settings(flags), old, new))
 
@@ -180,8 +180,8 @@ def diff(old: str, new: str, **arguments: Any) -> int:
 @options.output
 def export(lock: str, output: str, **arguments: Any) -> int:
     """Write a lock's pins as a pylock.toml (PEP 751)."""
-    from wheelproof.lock.layout import absolute
-    from wheelproof.steps import converting
+    from wheelproof.commands import converting
+    from wheelproof.system.files import absolute
 
     return _execute(arguments, lambda **flags: converting.export(_settings(flags), absolute(lock), absolute(output)))
 
@@ -194,7 +194,7 @@ def matrix(**arguments: Any) -> None:
     """Print the targets as a GitHub Actions matrix."""
     import json
 
-    from wheelproof.steps import fanout
+    from wheelproof.commands import fanout
 
     click.echo(json.dumps(fanout.matrix(_settings(arguments))))
 
@@ -208,8 +208,8 @@ def report(files: tuple[str, ...], **arguments: Any) -> int:
 
     The result is incomplete if no report covers one of the configured targets.
     """
-    from wheelproof.lock.layout import absolute
-    from wheelproof.steps import fanout
+    from wheelproof.commands import fanout
+    from wheelproof.system.files import absolute
 
     return _execute(arguments, lambda **flags: fanout.merge_reports(_settings(flags), list(map(absolute, files))))
 
@@ -222,7 +222,7 @@ def init(**arguments: Any) -> int:
 
     Adopts the inputs and locks that the project has, and overwrites nothing.
     """
-    from wheelproof.steps import scaffold
+    from wheelproof.commands import scaffold
 
     arguments["project"] = arguments["project"] or "."  # not a project further up
     return _execute(arguments, lambda **flags: scaffold.init(_settings(flags)))

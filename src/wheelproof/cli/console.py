@@ -13,10 +13,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TextIO
 
-from wheelproof.formats.files import write_text
 from wheelproof.model.errors import UsageError
 from wheelproof.model.report import Report, Step
 from wheelproof.model.text import inert, redact
+from wheelproof.system.files import write_text
 
 _INTERRUPTED = 130
 

@@ -1,1 +1,1 @@
-"""pip-tools and uv behind one Protocol, the interpreters they run under, and the one subprocess helper."""
+"""pip-tools and uv behind one Protocol, and the gateway through which they see the index."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from wheelproof.engines.process import Finished
 from wheelproof.model.errors import Unavailable, WheelproofError
 from wheelproof.model.targets import Target
+from wheelproof.system.process import Finished
 
 DEADLINE = 1800  # seconds; sdist builds can be slow
 

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 from wheelproof.engines.engine import DEADLINE, EngineFailed, Resolution, loopback_environment, require_finished
-from wheelproof.engines.process import Finished, Runner
 from wheelproof.model.targets import Python
 from wheelproof.model.text import last_lines
+from wheelproof.system.process import Finished, Runner
 
 OLDEST_PYTHON = Python(10, 2)
 _BORROWED = "piptools pip build click packaging pyproject_hooks setuptools tomli typing_extensions".split()

@@ -8,12 +8,12 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.filenames import parse_version
-from wheelproof.formats.files import decode_text, read_bytes, read_toml, shown
 from wheelproof.formats.metadata import project_metadata
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
 from wheelproof.model.pins import Need, Provided, parse_need
 from wheelproof.model.text import nearest
+from wheelproof.system.files import decode_text, read_bytes, read_toml, shown
 
 
 def read_project(path: Path) -> Provided | None:

@@ -16,7 +16,6 @@ from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
 from wheelproof.formats.filenames import classify, parse_version
-from wheelproof.formats.files import decode_text, relative, shown, url_path
 from wheelproof.formats.lines import logical_lines
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
@@ -24,6 +23,7 @@ from wheelproof.model.pins import Header, ListedFile, Location, Lock, Pin
 from wheelproof.model.releases import SDIST, IndexFile
 from wheelproof.model.targets import Python
 from wheelproof.model.text import one_line, without_login
+from wheelproof.system.files import decode_text, relative, shown, url_path
 
 _STRONG = ("sha256", "sha384", "sha512")
 _MEMBERSHIP = re.compile(r'"([^"]*)" (not in|in) (extras|dependency_groups)')

@@ -14,13 +14,13 @@ from urllib.parse import unquote, urljoin
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.filenames import ARCHIVE_SUFFIXES, project_of
-from wheelproof.formats.files import read_bytes, shown, url_path
 from wheelproof.formats.lines import Line, decode, expand, logical_lines
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import Location, Need, Option, parse_need
 from wheelproof.model.text import one_line, redact
+from wheelproof.system.files import read_bytes, shown, url_path
 
 MAX_DEPTH = 50
 _DIGEST_LENGTHS = {"sha256": 64, "sha384": 96, "sha512": 128}

@@ -8,7 +8,6 @@ from typing import IO
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from wheelproof.formats.filenames import parse_version
-from wheelproof.formats.files import shown
 from wheelproof.formats.metadata import (
     TOO_LARGE,
     ZIP_ERRORS,
@@ -21,6 +20,7 @@ from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Place
 from wheelproof.model.pins import Provided
 from wheelproof.model.text import one_line
+from wheelproof.system.files import shown
 
 MAX_MEMBERS = 500_000
 MAX_UNPACKED_BYTES = 64 * 2**30

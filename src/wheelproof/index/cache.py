@@ -13,14 +13,10 @@ import zlib
 from pathlib import Path
 
 from wheelproof.model.errors import UsageError
+from wheelproof.system.files import file_digest
 
 _LAYOUT = "wheelproof-1"  # all is below this, so `clear` is safe whatever folder the user names
 _ABANDONED_AFTER = 24 * 3600
-
-
-def file_digest(path: Path, algorithm: str = "sha256") -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
 
 
 class Cache:

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 from urllib.parse import quote
 
-from wheelproof.formats.files import MAX_TEXT_BYTES, url_path
 from wheelproof.index.cache import Cache
 from wheelproof.index.pages import Listing, Page, parse_listing
 from wheelproof.index.pipconfig import PipConfig
 from wheelproof.index.sources import require_expanded, source_for
 from wheelproof.model.errors import Unavailable, UsageError
 from wheelproof.model.releases import Source
-from wheelproof.model.tasks import Once
 from wheelproof.model.text import MASK, SECRET_PARAMETER, known_secrets
+from wheelproof.system.files import MAX_TEXT_BYTES, url_path
+from wheelproof.system.threads import Once
 
 if TYPE_CHECKING:
     from wheelproof.index.http import Http, Keyring, Reply

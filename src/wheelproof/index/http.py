@@ -18,8 +18,8 @@ from wheelproof.index.pipconfig import PipConfig
 from wheelproof.index.transport import Deadline, Transport
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import Source
-from wheelproof.model.tasks import Once
 from wheelproof.model.text import keep_secret, one_line, redact, without_login
+from wheelproof.system.threads import Once
 
 Login = tuple[str, str]
 Keyring = Callable[[str, str | None], Login | None]

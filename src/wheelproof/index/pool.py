@@ -15,7 +15,7 @@ from wheelproof.index.sources import source_for
 from wheelproof.index.store import Gone, Store
 from wheelproof.model.pins import Pin
 from wheelproof.model.releases import OTHER, SDIST, IndexFile, Metadata, Release, Source
-from wheelproof.model.tasks import parallel
+from wheelproof.system.threads import parallel
 
 
 class Project:

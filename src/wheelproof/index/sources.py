@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from wheelproof.formats.files import shown, url_path
 from wheelproof.formats.lines import secrets_in
 from wheelproof.index.pipconfig import PipConfig, default_index_url
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import Option
 from wheelproof.model.releases import Source
 from wheelproof.model.text import keep_secret, redact, without_login
+from wheelproof.system.files import shown, url_path
 
 INDEX_OPTIONS = ("--index-url", "--extra-index-url")
 _UNEXPANDED = re.compile(r"\$\{\w+\}")

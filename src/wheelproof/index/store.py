@@ -13,7 +13,6 @@ from typing import IO, cast
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.filenames import parse_version
-from wheelproof.formats.files import url_path
 from wheelproof.formats.metadata import (
     MAX_METADATA_BYTES,
     TOO_LARGE,
@@ -24,12 +23,12 @@ from wheelproof.formats.metadata import (
     wheel_metadata_text,
 )
 from wheelproof.formats.wheelfile import MAX_UNPACKED_BYTES
-from wheelproof.index.cache import file_digest
 from wheelproof.index.client import Client
 from wheelproof.index.ranges import RangeFile
 from wheelproof.model.errors import Unavailable, WheelproofError
 from wheelproof.model.releases import IndexFile, Metadata
 from wheelproof.model.text import one_line
+from wheelproof.system.files import file_digest, url_path
 
 _TAIL_BYTES = 2**17
 

@@ -19,7 +19,7 @@ from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
 from wheelproof.index.pipconfig import PipConfig
 from wheelproof.model.errors import UsageError
-from wheelproof.model.tasks import Once
+from wheelproof.system.threads import Once
 
 _current = threading.local()
 

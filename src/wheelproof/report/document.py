@@ -8,10 +8,10 @@ import typing
 from pathlib import Path
 from typing import Any
 
-from wheelproof.formats.files import decode_text, read_bytes, shown
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import Report
+from wheelproof.system.files import decode_text, read_bytes, shown
 
 SCHEMA = 1
 

@@ -1,0 +1,1 @@
+"""One file for each command. They connect the layers below, and record what happened."""

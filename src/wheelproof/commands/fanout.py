@@ -1,0 +1,85 @@
+"""`matrix` and `report`: one CI job for each target, and one verdict from all of them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from wheelproof.commands.planning import platforms_for, pythons_for, recorded_headers
+from wheelproof.model.errors import UsageError
+from wheelproof.model.findings import merged
+from wheelproof.model.report import FOREIGN, Ignored, Report
+from wheelproof.model.targets import Target
+from wheelproof.project.settings import Settings
+from wheelproof.report.collector import Collector
+from wheelproof.report.document import read_report
+
+_RUNNERS = {
+    ("linux", "aarch64"): "ubuntu-24.04-arm",
+    ("darwin", "arm64"): "macos-latest",
+    ("darwin", "x86_64"): "macos-15-intel",
+    ("win32", "AMD64"): "windows-latest",
+    ("win32", "x86"): "windows-latest",
+    ("win32", "ARM64"): "windows-11-arm",
+}
+
+
+def matrix(settings: Settings) -> dict[str, list[dict[str, str]]]:
+    def job(target: Target) -> dict[str, str]:
+        runner = _RUNNERS.get(target.platform.traits, "ubuntu-latest")
+        return {"python": str(target.python), "platform": str(target.platform), "os": runner}
+
+    headers = recorded_headers(settings.layout)
+    platforms = platforms_for(settings, headers)
+    return {"include": [job(Target(python, each)) for python in pythons_for(settings, headers) for each in platforms]}
+
+
+def merge_reports(settings: Settings, paths: Sequence[Path]) -> Report:
+    files = [file for path in paths for file in (sorted(path.rglob("*.json")) if path.is_dir() else [path])]
+    if not files:
+        raise UsageError("there is no JSON report to merge")
+    collector = Collector("report", settings.strict)
+    ignored: list[Ignored] = []
+    for file in files:
+        report = read_report(file)
+        collector.findings += report.findings
+        collector.steps += report.steps
+        collector.changes += report.changes
+        collector.skipped += report.skipped
+        collector.tests += report.tests
+        collector.wheels += report.wheels
+        collector.notes += report.notes
+        ignored += report.ignored
+        if report.error is not None:
+            collector.record("report", "incomplete", f"the job could not begin: {report.error}", file.name)
+        elif report.status == "failed" and not any(step.status == "failed" for step in report.steps):
+            collector.record("report", "failed", "the job failed", file.name)
+    # Any job can verify every target, but only the job on a target's own machine can test it.
+    installs = any(step.name == "install" and step.targets for step in collector.steps)
+    deciding = [
+        s
+        for s in collector.steps
+        if s.reason != FOREIGN and (not installs or s.name == "install" or s.status == "failed")
+    ]
+    covered = {target for step in deciding for target in step.targets}
+    if missing := [target for target in _expected(settings, collector) if target not in covered]:
+        collector.record("report", "incomplete", "no report covers the target", targets=missing)
+    collector.steps = list(dict.fromkeys(step for step in collector.steps if step.reason != FOREIGN))
+    reasons = {entry.finding.on(): entry.reason for entry in ignored}
+    together = (Ignored(finding, reasons[finding.on()]) for finding in merged(entry.finding for entry in ignored))
+    return replace(collector.report(), ignored=tuple(together))
+
+
+def _expected(settings: Settings, collector: Collector) -> list[str]:
+    """The configured targets, and any that a job passed on to another machine. This machine sets no default."""
+    headers = recorded_headers(settings.layout)
+    seen = [name.split() for step in collector.steps for name in step.targets if name.count(" ") == 1]
+    has_pythons = settings.chosen_pythons or settings.python or any(header.python for header in headers)
+    has_platforms = settings.chosen_platforms or settings.platforms or any(header.platforms for header in headers)
+    pythons = pythons_for(settings, headers) if has_pythons else sorted({python for python, _ in seen})
+    platforms = platforms_for(settings, headers) if has_platforms else sorted({platform for _, platform in seen})
+    configured = [f"{python} {platform}" for python in pythons for platform in platforms]
+    passed_on = [name for step in collector.steps if step.reason == FOREIGN for name in step.targets]
+    is_narrowed = settings.chosen_pythons or settings.chosen_platforms
+    return list(
+        dict.fromkeys([*(configured if has_pythons or has_platforms else []), *([] if is_narrowed else passed_on)])
+    )

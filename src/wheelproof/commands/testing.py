@@ -1,0 +1,110 @@
+"""Testing wheels: inspect each, pair them with the interpreters that this machine has, and run the trials."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from wheelproof.artifacts.modules import Modules
+from wheelproof.commands.inspecting import inspect_wheel
+from wheelproof.commands.planning import lock_path, platforms_for, pythons_for, recorded_headers, sources_for
+from wheelproof.commands.session import Session
+from wheelproof.commands.supply import Supply
+from wheelproof.commands.trial import Trial
+from wheelproof.formats.filenames import project_of
+from wheelproof.formats.lockfile import read_lock
+from wheelproof.model.errors import UsageError
+from wheelproof.model.pins import Need, Provided, parse_need
+from wheelproof.model.report import FOREIGN
+from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.text import some
+from wheelproof.project.inputs import Sources, refuse, require_extras
+from wheelproof.project.layout import WHEEL, header_of
+from wheelproof.system.threads import parallel
+
+
+@dataclass(frozen=True)
+class Manner:
+    lock: Path | None = None
+    lowest: bool = False
+    keep: bool = False
+
+    def __post_init__(self) -> None:
+        if self.lock and self.lowest:
+            raise UsageError("--lowest chooses its own versions, so it cannot go with --lock")
+
+
+def smoke_test(session: Session, wheels: Sequence[Provided], manner: Manner, given: Sequence[Path] = ()) -> None:
+    """`given` has every wheel file that was named, the unreadable ones too."""
+    settings, collector, layout = session.settings, session.collector, session.layout
+    if not wheels:
+        return
+    require_extras([*(settings.extras or ()), *settings.chosen_extras], wheels)
+    headers = [header_of(manner.lock)] if manner.lock else recorded_headers(layout)
+    sources = sources_for(session, layout.spec(WHEEL), layout.specs(), wheels)
+    assert sources
+    refuse(sources.unhashable)
+    sound = list(filter(None, (inspect_wheel(session, wheel) for wheel in wheels)))
+    broken = {*(wheel.name for wheel in wheels), *(project_of(path.name) for path in given)}
+    broken -= {modules.archive.wheel.name for modules in sound}
+    # A wheel that needs a broken sibling must not be tested against that sibling's namesake on the index.
+    sound = [m for m in sound if broken.isdisjoint(parse_need(text).name for text in m.archive.wheel.requires)]
+    if not sound:
+        return
+    platforms = platforms_for(settings, headers)
+
+    def trials_for(python: Python) -> list[Trial]:
+        targets = [Target(python, platform) for platform in platforms]
+        if foreign := [target for target in targets if not target.platform.is_runnable]:
+            collector.record("install", "skipped", FOREIGN, targets=foreign)
+        native = [target for target in targets if target.platform.is_runnable]
+        return list(_trials(session, sound, native, sources, manner)) if native else []
+
+    trials = [trial for found in parallel(trials_for, pythons_for(settings, headers)) for trial in found]
+    parallel(Trial.run, trials, session.jobs)
+    untried = [m.archive.path.name for m in sound if not any(trial.modules is m for trial in trials)]
+    if not trials and not any(step.name == "install" and step.status == "incomplete" for step in collector.steps):
+        reason = f"nothing was installed: no target that this machine can run fits {some(untried)}"
+        collector.record("install", "incomplete", reason)
+    elif untried:
+        collector.record("install", "skipped", f"only inspected, since no target that ran fits: {some(untried)}")
+
+
+def _trials(
+    session: Session, sound: list[Modules], targets: list[Target], sources: Sources, manner: Manner
+) -> Iterator[Trial]:
+    settings, record, python = session.settings, session.collector.record, targets[0].python
+    if not any(modules.archive.wheel.fits(Target(python, Platform.running())) for modules in sound):
+        record("install", "skipped", f"no wheel fits Python {python} here", targets=targets)
+        return
+    if not (interpreter := session.toolbox.interpreter(python)):
+        record(
+            "install", "incomplete", f"Python {python} was not found on PATH, or through pyenv or uv", targets=targets
+        )
+        return
+    real = Target(interpreter.python, Platform.running())
+    fitting = [modules for modules in sound if modules.archive.wheel.fits(real)]
+    if not fitting:
+        record(
+            "install", "incomplete", f"the Python {interpreter.python} here is too old for the wheel", targets=targets
+        )
+    path = manner.lock or lock_path(session.layout, session.layout.spec(WHEEL), python)
+    lock = read_lock(path, session.reader) if path.exists() and not manner.lowest else None
+    wheels = [modules.archive.wheel for modules in fitting]
+    # Where the wheels are of several projects, the tests see them all.
+    sources = replace(sources, needs=[*([] if manner.lock else sources.needs), *(Need(wheel.name) for wheel in wheels)])
+    asked = {canonicalize_name(extra) for extra in (*(settings.extras or ()), *settings.chosen_extras)}
+    for modules in fitting:
+        wheel = modules.archive.wheel
+        extras = sorted(wheel.extras if settings.all_extras else wheel.extras & asked)
+        supply = Supply(session, real, wheel, wheels, sources, lock, manner.lowest)
+        yield Trial(session, modules, interpreter, targets, supply, extras, wheel.name == _main(wheels), manner.keep)
+
+
+def _main(wheels: Sequence[Provided]) -> str:
+    """The project that none of the others depends on."""
+    needed = {
+        parse_need(text).name for wheel in wheels for text in wheel.requires if parse_need(text).name != wheel.name
+    }
+    return min(wheels, key=lambda wheel: (wheel.name in needed, len(wheel.name), wheel.name)).name

@@ -1,0 +1,1 @@
+"""Checks of artifacts that install and run nothing."""

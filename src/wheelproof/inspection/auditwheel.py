@@ -1,0 +1,33 @@
+"""auditwheel's verdict on a Linux wheel's tags."""
+
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from wheelproof.artifacts.archive import Archive
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Finding
+from wheelproof.model.targets import Platform, expand_tags
+from wheelproof.model.text import last_lines
+from wheelproof.system.process import Runner
+
+
+def audit_tags(runner: Runner, archive: Archive) -> Iterator[Finding]:
+    tags = {tag.platform for tag in expand_tags(archive.wheel.tags or "")}
+    claimed = [Platform.parse(tag) for tag in tags if tag.startswith(("manylinux", "musllinux"))]
+    if not claimed or not archive.binaries:
+        return
+    program = shutil.which("auditwheel") or shutil.which("auditwheel", path=Path(sys.executable).parent)
+    if not program:
+        raise Unavailable("the auditwheel setting is on, but auditwheel is not installed")
+    finished = runner.run([program, "show", archive.path], timeout=1800)
+    verdict = re.search(r'platform\s+tag:\s+"(\w+)"', finished.stdout)
+    if not verdict:
+        raise Unavailable(f"auditwheel gave no verdict: {last_lines(finished.output, 1)}")
+    oldest = min(claimed, key=lambda platform: platform.version)
+    if verdict[1].startswith("linux_") or Platform.parse(verdict[1]).version > oldest.version:
+        message = f"{archive.path.name} is tagged {oldest}, but auditwheel finds it fit only for {verdict[1]}"
+        yield Rule.TAG_MISMATCH.at(archive.wheel, message, "run `auditwheel repair`, or build on an older image")

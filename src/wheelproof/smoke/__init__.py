@@ -1,1 +1,0 @@
-"""Testing a wheel: its archive, a clean install, every import, then the user's tests."""

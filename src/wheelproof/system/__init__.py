@@ -1,0 +1,1 @@
+"""This machine: its processes, threads, interpreters, files and secrets."""
