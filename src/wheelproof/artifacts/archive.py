@@ -19,12 +19,12 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from wheelproof.artifacts.binaries import Binary, sniff
-from wheelproof.artifacts.source import MAX_SOURCE_BYTES, Source, from_worker, read_sources
+from wheelproof.artifacts.source import MAX_SOURCE_BYTES, ParsedModule, from_worker, read_sources
 from wheelproof.formats.metadata import TOO_LARGE, ZIP_ERRORS, MetadataTooLarge, dist_info_folders, read_member
 from wheelproof.formats.wheelfile import MAX_MEMBERS, MAX_UNPACKED_BYTES, malformed
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
-from wheelproof.model.pins import Provided
+from wheelproof.model.pins import LocalPackage
 from wheelproof.model.targets import LATE_PATCH, OLDEST_MINOR, Python
 from wheelproof.model.text import one_line
 from wheelproof.system.process import Runner
@@ -55,7 +55,7 @@ class EntryPoint(NamedTuple):
 
 @dataclass
 class Archive:
-    wheel: Provided
+    wheel: LocalPackage
     path: Path
     info: str  # the .dist-info folder
     members: dict[str, int]  # each file, with its size
@@ -66,7 +66,7 @@ class Archive:
     oldest_minor: int | None  # that Requires-Python allows
     digests: dict[str, str] = field(default_factory=dict)  # in RECORD's form
     binaries: dict[str, Binary] = field(default_factory=dict)
-    sources: dict[str, Source] = field(default_factory=dict)  # by path in site-packages
+    sources: dict[str, ParsedModule] = field(default_factory=dict)  # by path in site-packages
     extensions: set[str] = field(default_factory=set)  # plain .so files that have a module's init function
 
     @property
@@ -83,7 +83,7 @@ def site_path(member: str) -> str | None:
     return path if scheme in ("purelib", "platlib") else None
 
 
-def open_archive(wheel: Provided, runner: Runner | None = None, jobs: int = 1, *, scan: bool = True) -> Archive:
+def open_archive(wheel: LocalPackage, runner: Runner | None = None, jobs: int = 1, *, scan: bool = True) -> Archive:
     """Raises Defect for a wheel that must not be installed. Without `scan`, only its listing and metadata are read."""
     assert wheel.path
     try:
@@ -100,7 +100,7 @@ def open_archive(wheel: Provided, runner: Runner | None = None, jobs: int = 1, *
     return archive
 
 
-def _outline(wheel: Provided, path: Path, opened: zipfile.ZipFile) -> Archive:
+def _outline(wheel: LocalPackage, path: Path, opened: zipfile.ZipFile) -> Archive:
     _refuse_unsafe(opened.infolist())
     members = {entry.filename: entry.file_size for entry in opened.infolist() if not entry.is_dir()}
     info = dist_info_folders(list(members))[0]
@@ -154,7 +154,7 @@ def _refuse_unsafe(entries: list[zipfile.ZipInfo]) -> None:
         raise ValueError(f"it has the duplicate member {repeated[0]}")
 
 
-def _entry_points(wheel: Provided, data: bytes) -> list[EntryPoint]:
+def _entry_points(wheel: LocalPackage, data: bytes) -> list[EntryPoint]:
     parser = configparser.RawConfigParser(delimiters="=", default_section="\0")
     parser.optionxform = str  # type: ignore[assignment,method-assign]
     try:
@@ -202,7 +202,7 @@ def _read_all_sources(archive: Archive, runner: Runner | None, jobs: int) -> Non
     }
     count = min(jobs, 1 + sum(archive.members[name] for name in members.values()) // _SOURCE_BYTES_PER_WORKER)
 
-    def share(number: int) -> dict[str, Source]:
+    def share(number: int) -> dict[str, ParsedModule]:
         request = str(archive.path), dict(list(members.items())[number::count]), archive.oldest_minor
         if number and runner:
             exchange = runner.folder("parse") / "exchange"

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.archive import Archive, is_test_path
-from wheelproof.artifacts.source import Import, Source
+from wheelproof.artifacts.source import Import, ParsedModule
 
 _MODULE_FILE = re.compile(r"([^.]+)\.(py|pyc|(?:[\w-]+\.)?(?:so|pyd))")
 
@@ -68,9 +68,9 @@ class Modules:
                 for parent in lineage(name)[:-1]:
                     self.all.setdefault(parent, Module(parent, None, True))
 
-    def source(self, name: str) -> Source:
+    def source(self, name: str) -> ParsedModule:
         module = self.all.get(name)
-        return self.archive.sources.get(module.path or "" if module else "") or Source()
+        return self.archive.sources.get(module.path or "" if module else "") or ParsedModule()
 
     def _is_shared(self, name: str) -> bool:
         """A namespace package, in the implicit style or one of the two older ones."""

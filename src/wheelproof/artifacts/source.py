@@ -40,7 +40,7 @@ class Import(NamedTuple):
 
 
 @dataclass
-class Source:
+class ParsedModule:
     imports: list[Import] = field(default_factory=list)
     refusals: dict[int, frozenset[str]] = field(default_factory=dict)  # each line of a raise or assert, with its guards
     syntax_error: Problem | None = None  # on the oldest Python that the wheel allows
@@ -48,7 +48,7 @@ class Source:
     leading: int = 0  # how many of the imports come before any other statement
 
 
-def read_sources(wheel: str, members: Mapping[str, str], oldest_minor: int | None) -> dict[str, Source]:
+def read_sources(wheel: str, members: Mapping[str, str], oldest_minor: int | None) -> dict[str, ParsedModule]:
     """`members` has the archive's name for each path in site-packages."""
     found = {}
     with zipfile.ZipFile(wheel) as archive:
@@ -71,17 +71,18 @@ def work(exchange_path: str) -> None:
         )
 
 
-def from_worker(data: bytes) -> dict[str, Source]:
+def from_worker(data: bytes) -> dict[str, ParsedModule]:
     rows = marshal.loads(data)
     return {
-        path: Source(**{**row, "imports": [Import(*found) for found in row["imports"]]}) for path, row in rows.items()
+        path: ParsedModule(**{**row, "imports": [Import(*found) for found in row["imports"]]})
+        for path, row in rows.items()
     }
 
 
-def _read(data: bytes, package: str, oldest_minor: int | None, *, is_init: bool) -> Source:
+def _read(data: bytes, package: str, oldest_minor: int | None, *, is_init: bool) -> ParsedModule:
     """`package` is the one that relative imports start from."""
     tree, problem = parse(data, oldest_minor)
-    source = Source(syntax_error=problem)
+    source = ParsedModule(syntax_error=problem)
     if tree:
         text = text_of(data)
         _Walk(source, package, text.split("\n")).module(tree)
@@ -92,7 +93,7 @@ def _read(data: bytes, package: str, oldest_minor: int | None, *, is_init: bool)
 class _Walk:
     """Visits statements only: they are a small part of the tree, and no import hides in an expression."""
 
-    def __init__(self, source: Source, package: str, lines: list[str]) -> None:
+    def __init__(self, source: ParsedModule, package: str, lines: list[str]) -> None:
         self.source, self.package, self.lines = source, package, lines
         self.tried: list[ast.stmt] = []
         self.owners: list[str] = []  # for each import, the function that it is in

@@ -12,7 +12,7 @@ from wheelproof.inspection.archive import inspect, removals
 from wheelproof.inspection.auditwheel import audit_tags
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import covers_module
-from wheelproof.model.pins import Provided
+from wheelproof.model.pins import LocalPackage
 from wheelproof.model.targets import expand_tags
 from wheelproof.model.text import counted
 from wheelproof.project.settings import Settings
@@ -23,7 +23,7 @@ def why_skipped(settings: Settings, module: str) -> str | None:
     return next((reason for pattern, reason in settings.skip if covers_module(pattern, module)), None)
 
 
-def inspect_wheel(session: Session, wheel: Provided) -> Modules | None:
+def inspect_wheel(session: Session, wheel: LocalPackage) -> Modules | None:
     """None if the wheel must not be installed."""
     assert wheel.path
     settings, modules = session.settings, None

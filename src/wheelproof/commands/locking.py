@@ -5,21 +5,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wheelproof.commands.planning import LockJob, inputs_for, plan, platforms_for, recorded_headers
+from wheelproof.commands.planning import LockJob, plan, platforms_for, recorded_headers, target_inputs_for
 from wheelproof.commands.session import Session
 from wheelproof.commands.verifying import LEFT_ALONE, lock_folders, require_jobs, verify_into
 from wheelproof.formats.lockfile import read_lock, write_lock
 from wheelproof.locking.move import exclusive, move, recover
-from wheelproof.locking.solve import Solver, Wishes
+from wheelproof.locking.solve import LockOptions, Solver
 from wheelproof.locking.staging import stage
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import CARRIED, Lock, Option, Provided
+from wheelproof.model.pins import CARRIED, LocalPackage, Lock, Option
 from wheelproof.model.report import Change
 from wheelproof.model.targets import ALIASES, Platform, Target
 from wheelproof.model.text import counted
-from wheelproof.project.inputs import Sources, refuse
+from wheelproof.project.inputs import LockInputs, refuse
 from wheelproof.project.layout import LockSpec, is_compiled
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.files import shown
@@ -33,7 +33,9 @@ class _Staging:
     changes: list[Change] = field(default_factory=list)
 
 
-def regenerate(session: Session, wheels: Sequence[Provided], only: LockSpec | None, wishes: Wishes) -> list[LockJob]:
+def regenerate(
+    session: Session, wheels: Sequence[LocalPackage], only: LockSpec | None, lock_options: LockOptions
+) -> list[LockJob]:
     collector, staging = session.collector, _Staging()
     with exclusive(session.settings.root):
         if recover(lock_folders(session, only)):
@@ -46,7 +48,7 @@ def regenerate(session: Session, wheels: Sequence[Provided], only: LockSpec | No
                 collector.record("lock", "skipped", LEFT_ALONE, shown(job.path))
         for wave in _waves([job for job in jobs if job.sources]):
             if not collector.has_stopped:
-                parallel(lambda job: _stage(session, job, wishes, staging), wave, 4 * session.jobs)
+                parallel(lambda job: _stage(session, job, lock_options, staging), wave, 4 * session.jobs)
         if collector.has_stopped:
             collector.record("move", "skipped", "no lock was changed")
             return jobs
@@ -56,7 +58,9 @@ def regenerate(session: Session, wheels: Sequence[Provided], only: LockSpec | No
             step.reason = f"wrote {counted(len(staging.texts), 'lock')}" if staging.texts else "nothing to write"
     pinned = {pin.name for lock in staging.locks.values() for pin in lock.pins} | {c.package for c in staging.changes}
     collector.notes += (
-        f"-P {need.name} names no pin of any lock" for need in wishes.packages if need.name not in pinned
+        f"-P {requirement.name} names no pin of any lock"
+        for requirement in lock_options.packages
+        if requirement.name not in pinned
     )
     return jobs
 
@@ -73,7 +77,7 @@ def _waves(jobs: list[LockJob]) -> Iterator[list[LockJob]]:
         order.done(*names)
 
 
-def _stage(session: Session, job: LockJob, wishes: Wishes, staging: _Staging) -> None:
+def _stage(session: Session, job: LockJob, lock_options: LockOptions, staging: _Staging) -> None:
     assert job.sources
     on_disk = read_lock(job.path, session.reader) if job.path.exists() else None
     old = on_disk or _predecessor(session, job)
@@ -81,10 +85,10 @@ def _stage(session: Session, job: LockJob, wishes: Wishes, staging: _Staging) ->
     targets = job.targets(platforms)
     with session.step("lock", shown(job.path), targets) as step:
         step.add(job.sources.warnings)
-        _require_readable(old, wishes)
+        _require_readable(old, lock_options)
         options = _options(session, job.sources, old)
-        inputs = inputs_for(session, job.sources, targets, old, staging.locks)
-        solver = Solver(session.index(options), session.toolbox, wishes, options, old)
+        inputs = target_inputs_for(session, job.sources, targets, old, staging.locks)
+        solver = Solver(session.index(options), session.engines, lock_options, options, old)
         header = replace(job.sources.header, python=job.python, platforms=tuple(platforms))
         staged = stage(solver, inputs, header, job.path, session.settings.root)
         is_same = on_disk and not on_disk.problems and write_lock(on_disk) == staged.text
@@ -121,14 +125,14 @@ def _platforms(session: Session, job: LockJob, old: Lock | None) -> list[Platfor
     return sorted(platforms)
 
 
-def _require_readable(old: Lock | None, wishes: Wishes) -> None:
+def _require_readable(old: Lock | None, lock_options: LockOptions) -> None:
     """Rewriting a lock that was only half understood would move pins unasked."""
     problems = [problem for problem in (old.problems if old else ()) if problem.code == Rule.LOCK_INVALID.code]
-    if problems and not wishes.upgrade:
+    if problems and not lock_options.upgrade:
         raise Defect(*(replace(p, hint=f"{p.hint}; or start afresh with --upgrade") for p in problems))
 
 
-def _options(session: Session, sources: Sources, old: Lock | None) -> tuple[Option, ...]:
+def _options(session: Session, sources: LockInputs, old: Lock | None) -> tuple[Option, ...]:
     """The inputs' lines, the old lock's own, and the flags'. A line that only repeats this machine's settings goes."""
     given = {option.identity for option in sources.options}
     own = [option for option in (old.options if old else ()) if option.name in CARRIED and not option.via]

@@ -17,13 +17,13 @@ from wheelproof.commands.session import Session, opened
 from wheelproof.commands.verifying import check_jobs, require_jobs, verify_jobs, verify_named
 from wheelproof.commands.wheels import build_wheel, read_wheels, wheel_paths
 from wheelproof.model.errors import UsageError
-from wheelproof.model.pins import parse_need
+from wheelproof.model.pins import parse_requirement
 from wheelproof.model.report import Report
 from wheelproof.project.settings import load_settings
 from wheelproof.system.files import absolute
 
 if TYPE_CHECKING:
-    from wheelproof.locking.solve import Wishes
+    from wheelproof.locking.solve import LockOptions
 
 StrPath = str | os.PathLike[str]
 Paths = StrPath | Sequence[StrPath]
@@ -84,15 +84,15 @@ def lock(
     with opened("lock", load_settings(project, options)) as session:
         named, target = _paths(inputs), absolute(output) if output else None
         only = named_spec(session, named, target, _words(groups)) if named or target or groups else None
-        provided = read_wheels(session, wheel_paths(_many(wheels)))
+        local_packages = read_wheels(session, wheel_paths(_many(wheels)))
         if session.collector.has_stopped:
             return session.collector.report()
         if check:
-            check_jobs(session, require_jobs(session, plan(session, provided, only)), only, quick=True)
+            check_jobs(session, require_jobs(session, plan(session, local_packages, only)), only, quick=True)
         else:
             from wheelproof.commands.locking import regenerate
 
-            regenerate(session, provided, only, _wishes(session, upgrade, upgrade_packages, refresh_hashes))
+            regenerate(session, local_packages, only, _lock_options(session, upgrade, upgrade_packages, refresh_hashes))
     return session.collector.report()
 
 
@@ -118,14 +118,14 @@ def test(
     **options: Unpack[Options],
 ) -> Report:
     """Inspect each wheel, install it in an empty environment, import every module, and run the user's tests."""
-    from wheelproof.commands.testing import Manner, smoke_test
+    from wheelproof.commands.testing import TrialOptions, smoke_test
 
     if not wheels:
         raise UsageError("name at least one wheel, or a folder of them")
-    manner = Manner(absolute(lock) if lock else None, lowest, keep)
+    trial_options = TrialOptions(absolute(lock) if lock else None, lowest, keep)
     with opened("test", load_settings(project, options)) as session:
         paths = wheel_paths(_many(wheels))
-        smoke_test(session, read_wheels(session, paths), manner, paths)
+        smoke_test(session, read_wheels(session, paths), trial_options, paths)
         point_out_unused(session, ["wheel"])
     return session.collector.report()
 
@@ -151,39 +151,39 @@ def run(
     With `locked`, write no lock: one that is missing or outdated is `stale`.
     """
     from wheelproof.commands.locking import regenerate
-    from wheelproof.commands.testing import Manner, smoke_test
+    from wheelproof.commands.testing import TrialOptions, smoke_test
 
     if locked and (upgrade or upgrade_packages or refresh_hashes):
         raise UsageError("--locked changes nothing, so it cannot go with --upgrade, -P or --refresh-hashes")
-    manner = Manner(absolute(lock) if lock else None, lowest, keep)
+    trial_options = TrialOptions(absolute(lock) if lock else None, lowest, keep)
     with opened("run", load_settings(project, options)) as session:
-        collector, wishes = session.collector, _wishes(session, upgrade, upgrade_packages, refresh_hashes)
-        provided = read_wheels(session, wheel_paths(_many(wheels))) if wheels else build_wheel(session)
+        collector, lock_options = session.collector, _lock_options(session, upgrade, upgrade_packages, refresh_hashes)
+        local_packages = read_wheels(session, wheel_paths(_many(wheels))) if wheels else build_wheel(session)
         if not collector.has_stopped:
             if locked:
-                check_jobs(session, jobs := plan(session, provided), None, quick=False)
+                check_jobs(session, jobs := plan(session, local_packages), None, quick=False)
             else:
-                jobs = regenerate(session, provided, None, wishes)
+                jobs = regenerate(session, local_packages, None, lock_options)
             if locked or not collector.has_stopped:
                 verify_jobs(session, jobs)
         if collector.has_stopped:
             collector.record("install", "skipped", "an earlier step did not pass, so none of the wheel's code ran")
         else:
-            smoke_test(session, provided, manner)
+            smoke_test(session, local_packages, trial_options)
             point_out_unused(session, ["lock", "wheel"])
     return session.collector.report()
 
 
-def _wishes(session: Session, upgrade: bool, packages: Words, refresh_hashes: bool) -> Wishes:
-    from wheelproof.locking.solve import Wishes
+def _lock_options(session: Session, upgrade: bool, packages: Words, refresh_hashes: bool) -> LockOptions:
+    from wheelproof.locking.solve import LockOptions
 
     try:
-        needs = tuple(map(parse_need, _words(packages)))
+        requirements = tuple(map(parse_requirement, _words(packages)))
     except ValueError as error:
         raise UsageError(f"-P takes NAME or NAME==VERSION: {error}") from None
     settings = session.settings
-    return Wishes(
-        upgrade, needs, refresh_hashes, settings.pre, settings.exclude_newer, False, session.collector.is_ignored
+    return LockOptions(
+        upgrade, requirements, refresh_hashes, settings.pre, settings.exclude_newer, False, session.collector.is_ignored
     )
 
 

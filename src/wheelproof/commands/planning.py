@@ -9,10 +9,10 @@ from wheelproof.formats.lockfile import read_lock
 from wheelproof.formats.project import read_project
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import Header, Inputs, Lock, Need, Provided
+from wheelproof.model.pins import Header, LocalPackage, Lock, Requirement, TargetInputs
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.model.text import nearest
-from wheelproof.project.inputs import Sources, read_sources, require_extras
+from wheelproof.project.inputs import LockInputs, read_inputs, require_extras
 from wheelproof.project.layout import WHEEL, Layout, LockSpec, is_compiled, require_one_python
 from wheelproof.project.settings import Settings
 from wheelproof.system.files import relative, shown
@@ -23,7 +23,7 @@ class LockJob:
     spec: LockSpec
     python: Python
     path: Path
-    sources: Sources | None  # None for the wheel's lock when neither a wheel nor a stand-in is at hand
+    sources: LockInputs | None  # None for the wheel's lock when neither a wheel nor a stand-in is at hand
 
     def targets(self, platforms: Sequence[Platform]) -> list[Target]:
         return [Target(self.python, platform) for platform in platforms]
@@ -80,7 +80,7 @@ def named_spec(session: Session, inputs: Sequence[Path], output: Path | None, gr
 
 
 def plan(
-    session: Session, wheels: Sequence[Provided], only: LockSpec | None = None, *, writing: bool = False
+    session: Session, wheels: Sequence[LocalPackage], only: LockSpec | None = None, *, writing: bool = False
 ) -> list[LockJob]:
     """A job for each lock and Python."""
     layout, settings = session.layout, session.settings
@@ -88,7 +88,7 @@ def plan(
     jobs = []
     headers = recorded_headers(layout)
     for spec in [only] if only else specs:
-        sources = sources_for(session, spec, specs, wheels)
+        sources = lock_inputs_for(session, spec, specs, wheels)
         existing = list(layout.existing(spec).values())
         if not sources and not existing and not spec.inputs:
             continue
@@ -111,7 +111,9 @@ def plan(
     return jobs
 
 
-def sources_for(session: Session, spec: LockSpec, specs: list[LockSpec], wheels: Sequence[Provided]) -> Sources | None:
+def lock_inputs_for(
+    session: Session, spec: LockSpec, specs: list[LockSpec], wheels: Sequence[LocalPackage]
+) -> LockInputs | None:
     layout, settings = session.layout, session.settings
     names = [other.name for other in specs]
     if unknown := [name for name in spec.constrained_by if name not in names]:
@@ -122,7 +124,7 @@ def sources_for(session: Session, spec: LockSpec, specs: list[LockSpec], wheels:
     if spec.name != WHEEL:
         if not spec.inputs and not spec.groups:
             raise UsageError(f"the lock {spec.name} has no inputs, no groups and no {spec.name}.in")
-        sources = read_sources(spec, layout, session.reader, specs)
+        sources = read_inputs(spec, layout, session.reader, specs)
         require_extras(spec.extras or (), sources.wheels)
         return sources
     headers = layout.existing(spec).values()
@@ -133,15 +135,15 @@ def sources_for(session: Session, spec: LockSpec, specs: list[LockSpec], wheels:
         return None
     stated = spec.extras if spec.extras is not None else settings.extras
     extras = _extras(settings, stated, [extra for header in headers for extra in header.extras], wheels)
-    sources = read_sources(replace(spec, extras=extras), layout, session.reader, specs, wheels)
+    sources = read_inputs(replace(spec, extras=extras), layout, session.reader, specs, wheels)
     if layout.tests() or "--pyargs" in settings.pytest_args:
         folder = relative(layout.folder, layout.root)
-        sources.needs.append(Need("pytest", place=Place(shown(layout.folder)), via=f"{folder}/test_*.py"))
+        sources.requirements.append(Requirement("pytest", place=Place(shown(layout.folder)), via=f"{folder}/test_*.py"))
     return sources
 
 
 def _extras(
-    settings: Settings, stated: Sequence[str] | None, recorded: Sequence[str], wheels: Sequence[Provided]
+    settings: Settings, stated: Sequence[str] | None, recorded: Sequence[str], wheels: Sequence[LocalPackage]
 ) -> tuple[str, ...]:
     """Like platforms, extras stay in a lock until the settings take them out."""
     offered = {extra for wheel in wheels for extra in wheel.extras}
@@ -151,13 +153,13 @@ def _extras(
     return (*sorted(kept), *asked)
 
 
-def inputs_for(
+def target_inputs_for(
     session: Session,
-    sources: Sources,
+    sources: LockInputs,
     targets: Sequence[Target],
     old: Lock | None,
     staged: Mapping[Path, Lock] | None = None,
-) -> dict[Target, Inputs]:
+) -> dict[Target, TargetInputs]:
     """The targets share one Python. A lock that this one builds on is taken from `staged`, else from disk."""
     layout, layers = session.layout, {}
     for name in sources.layers:
@@ -167,7 +169,7 @@ def inputs_for(
             lock = read_lock(path, session.reader)
         if lock:
             layers[name] = relative(path, layout.root), lock
-    for need in sources.needs:
-        if need.location:  # lends its login to the same URL in the lock
-            session.index().direct_file(need.name, need.location.value)
+    for requirement in sources.requirements:
+        if requirement.archive:  # lends its login to the same URL in the lock
+            session.index().direct_file(requirement.name, requirement.archive.value)
     return {target: sources.inputs(target, layers, old) for target in targets}

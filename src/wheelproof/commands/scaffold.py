@@ -85,7 +85,7 @@ def _settings_text(session: Session, requires_python: str) -> str:
     allowed = [Python(minor) for minor in range(OLDEST_MINOR, max(_NEWEST_MINOR, Python.running().minor) + 1)]
     allowed = [python for python in allowed if requires_python and python.satisfies(requires_python)]
     # A target with no interpreter would make the very first run incomplete.
-    present = [python for python in allowed if session.toolbox.interpreter(python)]
+    present = [python for python in allowed if session.engines.interpreter(python)]
     pythons = sorted(set(settings.chosen_pythons or [*locked, *present] or allowed[:1] or [Python.running().series]))
     platforms = sorted(set(settings.chosen_platforms or [p for header in headers for p in header.platforms]))
     lines = ["[tool.wheelproof]", f"python = {json.dumps(list(map(str, pythons)))}"]

@@ -26,7 +26,7 @@ from wheelproof.system.keyring import keyring_login
 from wheelproof.system.process import Runner
 
 if TYPE_CHECKING:
-    from wheelproof.engines.selection import Toolbox
+    from wheelproof.engines.selection import Engines
 
 _CONNECTIONS = 12  # more was no faster, and some mirrors stall new connections beyond about twenty
 
@@ -58,11 +58,11 @@ class Session:
         self.reader = Reader(settings.root, self.client.text_file)
 
     @property
-    def toolbox(self) -> Toolbox:
-        from wheelproof.engines.selection import Toolbox
+    def engines(self) -> Engines:
+        from wheelproof.engines.selection import Engines
 
         arguments = self.runner, self.settings.engine, self.client.cache.root, 2 * self.jobs
-        return self.client.once(Toolbox, lambda: Toolbox(*arguments))
+        return self.client.once(Engines, lambda: Engines(*arguments))
 
     def index(
         self, options: Sequence[Option] = (), known: Iterable[Option] = (), *, trust_cache: bool = False

@@ -5,28 +5,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelproof.commands.locking import binary_options
-from wheelproof.commands.planning import inputs_for
+from wheelproof.commands.planning import target_inputs_for
 from wheelproof.commands.session import Session
-from wheelproof.engines.view import View
-from wheelproof.locking.solve import Solver, Wishes
+from wheelproof.engines.view import IndexView
+from wheelproof.locking.solve import LockOptions, Solver
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.pins import Inputs, Lock, Need, Pin, Provided
+from wheelproof.model.pins import LocalPackage, Lock, Pin, Requirement, TargetInputs
 from wheelproof.model.targets import Target
-from wheelproof.project.inputs import Sources
+from wheelproof.project.inputs import LockInputs
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.threads import parallel
 from wheelproof.verifying.checks import as_stale
 from wheelproof.verifying.closure import Closure
-from wheelproof.verifying.evidence import Facts
+from wheelproof.verifying.evidence import EvidenceByPin
 from wheelproof.verifying.verification import examine
 
 
 @dataclass(frozen=True)
 class Selection:
-    facts: Facts
+    evidence_by_pin: EvidenceByPin
     closure: Closure
-    wheels: list[Provided]  # of those that were given, the ones that the closure reaches
+    wheels: list[LocalPackage]  # of those that were given, the ones that the closure reaches
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,16 @@ class Supply:
 
     session: Session
     target: Target
-    wheel: Provided
-    siblings: Sequence[Provided]
-    sources: Sources
+    wheel: LocalPackage
+    siblings: Sequence[LocalPackage]
+    sources: LockInputs
     lock: Lock | None
     lowest: bool
 
     @property
-    def view(self) -> View:
+    def view(self) -> IndexView:
         options = self.lock.options if self.lock else self.sources.options
-        return View(self.session.index(options, self.sources.options), self.target)
+        return IndexView(self.session.index(options, self.sources.options), self.target)
 
     @property
     def origin(self) -> str:
@@ -55,43 +55,55 @@ class Supply:
     def own(self, step: OpenStep, extra: str) -> Selection:
         """Only what the wheel declares. What the test tools' input asks for may bound it, but adds nothing."""
         everything = self._inputs()
-        bounds = [need for need in self.sources.needs if not (self.lock or self.lowest or need.location)]
-        need = Need(self.wheel.name, extras=frozenset(filter(None, [extra])))
-        inputs = replace(everything, needs=(need,), constraints=(*everything.constraints, *bounds))
+        bounds = [
+            requirement
+            for requirement in self.sources.requirements
+            if not (self.lock or self.lowest or requirement.archive)
+        ]
+        requirement = Requirement(self.wheel.name, extras=frozenset(filter(None, [extra])))
+        inputs = replace(everything, requirements=(requirement,), constraints=(*everything.constraints, *bounds))
         return self._locked(step, self.lock, inputs, extra) if self.lock else self._resolved(inputs, (), self.lowest)
 
     def with_tools(self, step: OpenStep, installed: Collection[Pin], extras: Collection[str]) -> Selection:
         everything = self._inputs()
-        tools = [Need(self.wheel.name), *self.sources.needs, Need("pytest", via="running the tests")]
+        tools = [
+            Requirement(self.wheel.name),
+            *self.sources.requirements,
+            Requirement("pytest", via="running the tests"),
+        ]
         if self.lock:
-            rest = [Need(pin.name, extras=pin.extras) for pin in self.lock.active(self.target) if not pin.optional]
-            return self._locked(step, self.lock, replace(everything, needs=(*tools, *rest)))
+            rest = [
+                Requirement(pin.name, extras=pin.extras) for pin in self.lock.active(self.target) if not pin.optional
+            ]
+            return self._locked(step, self.lock, replace(everything, requirements=(*tools, *rest)))
         try:
-            complete = Need(self.wheel.name, extras=frozenset(extras))
-            return self._resolved(replace(everything, needs=(*tools, complete)), installed, lowest=False)
+            complete = Requirement(self.wheel.name, extras=frozenset(extras))
+            return self._resolved(replace(everything, requirements=(*tools, complete)), installed, lowest=False)
         except Defect:
             if len(extras) < 2:
                 raise
             return self._resolved(
-                replace(everything, needs=tuple(tools)), installed, lowest=False
+                replace(everything, requirements=tuple(tools)), installed, lowest=False
             )  # they exclude each other
 
     def files(self, selection: Selection, installed: Selection | None = None) -> dict[str, Path]:
         """Fetch each file that is not yet installed, checked against its hash."""
-        present = {(pin.name, pin.version) for pin in installed.facts} if installed else set()
-        files = [e.file for pin, e in selection.facts.items() if e.file and (pin.name, pin.version) not in present]
+        present = {(pin.name, pin.version) for pin in installed.evidence_by_pin} if installed else set()
+        files = [
+            e.file for pin, e in selection.evidence_by_pin.items() if e.file and (pin.name, pin.version) not in present
+        ]
         paths = parallel(self.session.store.path, files, self.session.client.connections)
         wheels = [wheel for wheel in selection.wheels if not installed or wheel not in installed.wheels]
         return {file.name: path for file, path in zip(files, paths, strict=True)} | {
             w.name: w.path for w in wheels if w.path
         }
 
-    def _inputs(self) -> Inputs:
-        inputs = inputs_for(self.session, self.sources, [self.target], None)[self.target]
+    def _inputs(self) -> TargetInputs:
+        inputs = target_inputs_for(self.session, self.sources, [self.target], None)[self.target]
         by_age = sorted(self.siblings, key=lambda wheel: (wheel.version, -(self.target.rank(wheel.tags or "") or 0)))
-        return replace(inputs, provided={wheel.name: wheel for wheel in (*by_age, self.wheel)})
+        return replace(inputs, local_packages={wheel.name: wheel for wheel in (*by_age, self.wheel)})
 
-    def _locked(self, step: OpenStep, lock: Lock, inputs: Inputs, extra: str = "") -> Selection:
+    def _locked(self, step: OpenStep, lock: Lock, inputs: TargetInputs, extra: str = "") -> Selection:
         verdict = examine(self.view.index, lock, inputs, self.target)
         uncovered = Rule.DEPENDENCY_MISSING.code  # whoever asks for it, the lock does not cover the wheel
         findings = [
@@ -106,17 +118,19 @@ class Supply:
         step.add(findings)
         for reason in verdict.outages.values():
             raise Unavailable(reason)
-        return _selection(verdict.facts[self.target], verdict.closures[self.target], inputs)
+        return _selection(verdict.evidence_by_pin[self.target], verdict.closures[self.target], inputs)
 
-    def _resolved(self, inputs: Inputs, hints: Collection[Pin], lowest: bool) -> Selection:
+    def _resolved(self, inputs: TargetInputs, hints: Collection[Pin], lowest: bool) -> Selection:
         session, settings = self.session, self.session.settings
         options = (*self.sources.options, *binary_options(session))
-        wishes = Wishes(
+        lock_options = LockOptions(
             pre=settings.pre, cutoff=settings.exclude_newer, lowest=lowest, is_ignored=session.collector.is_ignored
         )
-        solution = Solver(self.view.index, session.toolbox, wishes, options).solve(self.target, inputs, hints)
-        return _selection(solution.facts, solution.closure, inputs)
+        solution = Solver(self.view.index, session.engines, lock_options, options).solve(self.target, inputs, hints)
+        return _selection(solution.evidence_by_pin, solution.closure, inputs)
 
 
-def _selection(facts: Facts, closure: Closure, inputs: Inputs) -> Selection:
-    return Selection(facts, closure, [wheel for name, wheel in inputs.provided.items() if name in closure.reached])
+def _selection(evidence_by_pin: EvidenceByPin, closure: Closure, inputs: TargetInputs) -> Selection:
+    return Selection(
+        evidence_by_pin, closure, [wheel for name, wheel in inputs.local_packages.items() if name in closure.reached]
+    )

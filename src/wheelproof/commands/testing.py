@@ -8,24 +8,24 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.artifacts.modules import Modules
 from wheelproof.commands.inspecting import inspect_wheel
-from wheelproof.commands.planning import lock_path, platforms_for, pythons_for, recorded_headers, sources_for
+from wheelproof.commands.planning import lock_inputs_for, lock_path, platforms_for, pythons_for, recorded_headers
 from wheelproof.commands.session import Session
 from wheelproof.commands.supply import Supply
 from wheelproof.commands.trial import Trial
 from wheelproof.formats.filenames import project_of
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.model.errors import UsageError
-from wheelproof.model.pins import Need, Provided, parse_need
+from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
 from wheelproof.model.report import FOREIGN
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.model.text import some
-from wheelproof.project.inputs import Sources, refuse, require_extras
+from wheelproof.project.inputs import LockInputs, refuse, require_extras
 from wheelproof.project.layout import WHEEL, header_of
 from wheelproof.system.threads import parallel
 
 
 @dataclass(frozen=True)
-class Manner:
+class TrialOptions:
     lock: Path | None = None
     lowest: bool = False
     keep: bool = False
@@ -35,21 +35,23 @@ class Manner:
             raise UsageError("--lowest chooses its own versions, so it cannot go with --lock")
 
 
-def smoke_test(session: Session, wheels: Sequence[Provided], manner: Manner, given: Sequence[Path] = ()) -> None:
+def smoke_test(
+    session: Session, wheels: Sequence[LocalPackage], trial_options: TrialOptions, given: Sequence[Path] = ()
+) -> None:
     """`given` has every wheel file that was named, the unreadable ones too."""
     settings, collector, layout = session.settings, session.collector, session.layout
     if not wheels:
         return
     require_extras([*(settings.extras or ()), *settings.chosen_extras], wheels)
-    headers = [header_of(manner.lock)] if manner.lock else recorded_headers(layout)
-    sources = sources_for(session, layout.spec(WHEEL), layout.specs(), wheels)
+    headers = [header_of(trial_options.lock)] if trial_options.lock else recorded_headers(layout)
+    sources = lock_inputs_for(session, layout.spec(WHEEL), layout.specs(), wheels)
     assert sources
     refuse(sources.unhashable)
     sound = list(filter(None, (inspect_wheel(session, wheel) for wheel in wheels)))
     broken = {*(wheel.name for wheel in wheels), *(project_of(path.name) for path in given)}
     broken -= {modules.archive.wheel.name for modules in sound}
     # A wheel that needs a broken sibling must not be tested against that sibling's namesake on the index.
-    sound = [m for m in sound if broken.isdisjoint(parse_need(text).name for text in m.archive.wheel.requires)]
+    sound = [m for m in sound if broken.isdisjoint(parse_requirement(text).name for text in m.archive.wheel.requires)]
     if not sound:
         return
     platforms = platforms_for(settings, headers)
@@ -59,7 +61,7 @@ def smoke_test(session: Session, wheels: Sequence[Provided], manner: Manner, giv
         if foreign := [target for target in targets if not target.platform.is_runnable]:
             collector.record("install", "skipped", FOREIGN, targets=foreign)
         native = [target for target in targets if target.platform.is_runnable]
-        return list(_trials(session, sound, native, sources, manner)) if native else []
+        return list(_trials(session, sound, native, sources, trial_options)) if native else []
 
     trials = [trial for found in parallel(trials_for, pythons_for(settings, headers)) for trial in found]
     parallel(Trial.run, trials, session.jobs)
@@ -72,13 +74,13 @@ def smoke_test(session: Session, wheels: Sequence[Provided], manner: Manner, giv
 
 
 def _trials(
-    session: Session, sound: list[Modules], targets: list[Target], sources: Sources, manner: Manner
+    session: Session, sound: list[Modules], targets: list[Target], sources: LockInputs, trial_options: TrialOptions
 ) -> Iterator[Trial]:
     settings, record, python = session.settings, session.collector.record, targets[0].python
     if not any(modules.archive.wheel.fits(Target(python, Platform.running())) for modules in sound):
         record("install", "skipped", f"no wheel fits Python {python} here", targets=targets)
         return
-    if not (interpreter := session.toolbox.interpreter(python)):
+    if not (interpreter := session.engines.interpreter(python)):
         record(
             "install", "incomplete", f"Python {python} was not found on PATH, or through pyenv or uv", targets=targets
         )
@@ -89,22 +91,33 @@ def _trials(
         record(
             "install", "incomplete", f"the Python {interpreter.python} here is too old for the wheel", targets=targets
         )
-    path = manner.lock or lock_path(session.layout, session.layout.spec(WHEEL), python)
-    lock = read_lock(path, session.reader) if path.exists() and not manner.lowest else None
+    path = trial_options.lock or lock_path(session.layout, session.layout.spec(WHEEL), python)
+    lock = read_lock(path, session.reader) if path.exists() and not trial_options.lowest else None
     wheels = [modules.archive.wheel for modules in fitting]
     # Where the wheels are of several projects, the tests see them all.
-    sources = replace(sources, needs=[*([] if manner.lock else sources.needs), *(Need(wheel.name) for wheel in wheels)])
+    sources = replace(
+        sources,
+        requirements=[
+            *([] if trial_options.lock else sources.requirements),
+            *(Requirement(wheel.name) for wheel in wheels),
+        ],
+    )
     asked = {canonicalize_name(extra) for extra in (*(settings.extras or ()), *settings.chosen_extras)}
     for modules in fitting:
         wheel = modules.archive.wheel
         extras = sorted(wheel.extras if settings.all_extras else wheel.extras & asked)
-        supply = Supply(session, real, wheel, wheels, sources, lock, manner.lowest)
-        yield Trial(session, modules, interpreter, targets, supply, extras, wheel.name == _main(wheels), manner.keep)
+        supply = Supply(session, real, wheel, wheels, sources, lock, trial_options.lowest)
+        yield Trial(
+            session, modules, interpreter, targets, supply, extras, wheel.name == _main(wheels), trial_options.keep
+        )
 
 
-def _main(wheels: Sequence[Provided]) -> str:
+def _main(wheels: Sequence[LocalPackage]) -> str:
     """The project that none of the others depends on."""
     needed = {
-        parse_need(text).name for wheel in wheels for text in wheel.requires if parse_need(text).name != wheel.name
+        parse_requirement(text).name
+        for wheel in wheels
+        for text in wheel.requires
+        if parse_requirement(text).name != wheel.name
     }
     return min(wheels, key=lambda wheel: (wheel.name in needed, len(wheel.name), wheel.name)).name

@@ -25,7 +25,7 @@ from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.threads import parallel
 from wheelproof.trials.environment import Environment
 from wheelproof.trials.imports import Imports, check_imports
-from wheelproof.trials.installed import Suppliers
+from wheelproof.trials.installed import InstalledPackages
 from wheelproof.trials.plan import Plan
 from wheelproof.trials.sweep import Sweep
 from wheelproof.trials.usertests import run_pytest
@@ -81,14 +81,14 @@ class Trial:
             if any(map(session.collector.fails, conflicts)):
                 raise Defect(*conflicts)
             step.add(conflicts)
-            pins = f"{counted(len(selection.facts), 'pin')} from {self.supply.origin}"
+            pins = f"{counted(len(selection.evidence_by_pin), 'pin')} from {self.supply.origin}"
             step.reason = f"{engine}, Python {self.interpreter.python}, {pins}"
             return environment, selection
         return None
 
     def _add(self, environment: Environment, files: dict[str, Path]) -> str:
         try:
-            return self.session.toolbox.install(self.supply.view, environment.python, files)
+            return self.session.engines.install(self.supply.view, environment.python, files)
         except EngineFailed as failure:
             said = str(failure).replace(self.session.runner.scratch().as_posix(), "...")
             wheel = self.supply.wheel
@@ -122,19 +122,30 @@ class Trial:
             )
         return result, step.passed
 
-    def _suppliers(self, environment: Environment, selection: Selection) -> Suppliers:
+    def _suppliers(self, environment: Environment, selection: Selection) -> InstalledPackages:
         edges, name = selection.closure.edges, self.supply.wheel.name
-        direct = {need: [e for e in found if not e.parent and e.need.via == name] for need, found in edges.items()}
-        asked = {(need, extra) for need, found in direct.items() for edge in found for extra in edge.need.extras}
+        direct = {
+            requirement: [e for e in found if not e.parent and e.requirement.via == name]
+            for requirement, found in edges.items()
+        }
+        asked = {
+            (requirement, extra)
+            for requirement, found in direct.items()
+            for edge in found
+            for extra in edge.requirement.extras
+        }
         # What an extra of a direct dependency brings was asked for too.
         declared = {
-            need
-            for need, found in edges.items()
-            if direct[need] or any(e.parent and (e.parent.name, e.extra) in asked for e in found)
+            requirement
+            for requirement, found in edges.items()
+            if direct[requirement] or any(e.parent and (e.parent.name, e.extra) in asked for e in found)
         }
-        versions = {pin.name: version_of(evidence) for pin, evidence in selection.facts.items()}
-        parents = {need: {via for via in selection.closure.via(need) if not via.startswith("-")} for need in edges}
-        return Suppliers(self.modules, environment.records(), versions, declared, parents)
+        versions = {pin.name: version_of(evidence) for pin, evidence in selection.evidence_by_pin.items()}
+        parents = {
+            requirement: {via for via in selection.closure.via(requirement) if not via.startswith("-")}
+            for requirement in edges
+        }
+        return InstalledPackages(self.modules, environment.records(), versions, declared, parents)
 
     def _api_modules(self) -> list[str]:
         settings, archive = self.session.settings, self.modules.archive
@@ -173,7 +184,7 @@ class Trial:
         if not self._has_tests():
             return
         with session.step("pytest", self._subject(), self.targets) as step:
-            selection = self.supply.with_tools(step, installed.facts.keys(), self.extras)
+            selection = self.supply.with_tools(step, installed.evidence_by_pin.keys(), self.extras)
             if files := self.supply.files(selection, installed):
                 self._add(environment, files)
             records = environment.records()

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from wheelproof.commands.planning import LockJob, inputs_for, platforms_for, pythons_for, sources_for
+from wheelproof.commands.planning import LockJob, lock_inputs_for, platforms_for, pythons_for, target_inputs_for
 from wheelproof.commands.session import Session
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.locking.move import is_interrupted
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import CARRIED, Inputs, Lock, Option
+from wheelproof.model.pins import CARRIED, Lock, Option, TargetInputs
 from wheelproof.model.targets import Python, Target
 from wheelproof.model.text import counted, some
-from wheelproof.project.inputs import Sources, read_sources, refuse
+from wheelproof.project.inputs import LockInputs, read_inputs, refuse
 from wheelproof.project.layout import LockSpec, header_of
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.files import shown
@@ -32,7 +32,7 @@ def verify_into(
     session: Session,
     step: OpenStep,
     lock: Lock,
-    inputs: Mapping[Target, Inputs | None],
+    inputs: Mapping[Target, TargetInputs | None],
     known: Sequence[Option] = (),
     depth: Depth | None = None,
 ) -> None:
@@ -46,14 +46,14 @@ def verify_into(
 
 
 def verify_file(
-    session: Session, path: Path, pythons: Sequence[Python], sources: Sources | None, *, after_check: bool = False
+    session: Session, path: Path, pythons: Sequence[Python], sources: LockInputs | None, *, after_check: bool = False
 ) -> None:
     settings, lock = session.settings, read_lock(path, session.reader)
     platforms = platforms_for(settings, [lock.header])
-    inputs: dict[Target, Inputs | None] = {}
+    inputs: dict[Target, TargetInputs | None] = {}
     for python in pythons:
         targets = [Target(python, platform) for platform in platforms]
-        inputs |= inputs_for(session, sources, targets, lock) if sources else dict.fromkeys(targets)
+        inputs |= target_inputs_for(session, sources, targets, lock) if sources else dict.fromkeys(targets)
     with session.step("verify", lock.path, inputs) as step:
         depth = Depth(settings.deep, settings.audit, settings.min_age)
         verify_into(session, step, lock, inputs, sources.options if sources else (), depth)
@@ -73,7 +73,7 @@ def verify_named(session: Session, paths: Sequence[Path], inputs: Sequence[Path]
     """The named locks; or with none, every lock of the project, each with its own inputs."""
     layout, settings = session.layout, session.settings
     specs = layout.specs()
-    given = read_sources(LockSpec("", tuple(inputs)), layout, session.reader, []) if inputs else None
+    given = read_inputs(LockSpec("", tuple(inputs)), layout, session.reader, []) if inputs else None
     owners = {} if paths else {path: spec for spec in specs for path in layout.existing(spec)}
     everything = list(dict.fromkeys(paths or [*owners, *layout.files()]))
     if not everything:
@@ -90,7 +90,7 @@ def verify_named(session: Session, paths: Sequence[Path], inputs: Sequence[Path]
         jobs += [(path, pythons)] if pythons else []
     if unserved := set(settings.chosen_pythons).difference(*(pythons for _, pythons in jobs)):
         raise UsageError(f"there is no lock for Python {min(unserved)} in {shown(layout.folder)}")
-    sources = {spec: sources_for(session, spec, specs, ()) for spec in dict.fromkeys(owners.values()) if not given}
+    sources = {spec: lock_inputs_for(session, spec, specs, ()) for spec in dict.fromkeys(owners.values()) if not given}
 
     def verify(job: tuple[Path, list[Python]]) -> None:
         verify_file(session, *job, given or (sources[owners[job[0]]] if job[0] in owners else None))
@@ -113,7 +113,7 @@ def check_jobs(session: Session, jobs: Sequence[LockJob], only: LockSpec | None,
         session.collector.record("lock", "incomplete", "no lock could be compared with its inputs: pass --wheel")
 
 
-def _check(session: Session, job: LockJob, sources: Sources, quick: bool) -> None:
+def _check(session: Session, job: LockJob, sources: LockInputs, quick: bool) -> None:
     settings = session.settings
     lock = read_lock(job.path, session.reader) if job.path.exists() else None
     checked = job.targets(platforms_for(settings, [lock.header] if lock else []))
@@ -121,7 +121,7 @@ def _check(session: Session, job: LockJob, sources: Sources, quick: bool) -> Non
         if not lock:
             raise Defect(Rule.STALE.at(Place(shown(job.path)), f"{shown(job.path)} does not exist"))
         recorded = job.targets(lock.header.platforms)
-        inputs = inputs_for(session, sources, list(dict.fromkeys([*checked, *recorded])), lock)
+        inputs = target_inputs_for(session, sources, list(dict.fromkeys([*checked, *recorded])), lock)
         index = session.index(lock.options, sources.options, trust_cache=quick)
         verdict = verify_lock(index, lock, inputs, Depth(exact=True))
         names = set(step.targets)
@@ -140,7 +140,7 @@ def _check(session: Session, job: LockJob, sources: Sources, quick: bool) -> Non
         step.reason = "current"
 
 
-def _outdated(session: Session, lock: Lock, sources: Sources, targets: list[Target]) -> Iterator[Finding]:
+def _outdated(session: Session, lock: Lock, sources: LockInputs, targets: list[Target]) -> Iterator[Finding]:
     """Drift that leaves every need met, and that `lock` would still put right."""
     configured, place = session.settings.platforms, Place(lock.path)
     if absent := [str(platform) for platform in configured if platform not in lock.header.platforms]:

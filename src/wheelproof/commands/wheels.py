@@ -12,7 +12,7 @@ from wheelproof.formats.wheelfile import read_wheel
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import Provided
+from wheelproof.model.pins import LocalPackage
 from wheelproof.model.report import WheelDigest
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.system.files import file_digest, shown
@@ -38,7 +38,7 @@ def wheel_paths(arguments: Iterable[str | os.PathLike[str]]) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def read_wheels(session: Session, paths: Iterable[Path]) -> list[Provided]:
+def read_wheels(session: Session, paths: Iterable[Path]) -> list[LocalPackage]:
     """A wheel that cannot be read fails its `inspect` step here, and is left out."""
     wheels = []
     for path in paths:
@@ -51,20 +51,20 @@ def read_wheels(session: Session, paths: Iterable[Path]) -> list[Provided]:
     return wheels
 
 
-def build_wheel(session: Session) -> list[Provided]:
+def build_wheel(session: Session) -> list[LocalPackage]:
     from wheelproof.engines.engine import EngineFailed
-    from wheelproof.engines.view import View
+    from wheelproof.engines.view import IndexView
 
     root = session.settings.root
     if not any((root / name).is_file() for name in ("pyproject.toml", "setup.py")):
         raise UsageError("no wheel was named, and there is no pyproject.toml or setup.py to build one from")
     wheels = []
     with session.step("build") as step:
-        view = View(
+        view = IndexView(
             session.index(), Target(Python.running(), Platform.running()), cutoff=session.settings.exclude_newer
         )
         try:
-            path = session.toolbox.build(view, root)
+            path = session.engines.build(view, root)
         except EngineFailed as failure:
             raise Defect(Rule.BUILD_FAILED.at(None, f"the project does not build:\n{failure}")) from None
         wheels.append(replace(read_wheel(path), place=Place(path.name)))

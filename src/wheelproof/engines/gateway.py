@@ -22,11 +22,11 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from wheelproof.engines.engine import EngineFailed
-from wheelproof.engines.view import View
+from wheelproof.engines.view import IndexView
 from wheelproof.index.store import Mismatch
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
-from wheelproof.model.pins import Provided, parse_need
+from wheelproof.model.pins import LocalPackage, parse_requirement
 from wheelproof.model.releases import IndexFile
 from wheelproof.model.targets import Target
 from wheelproof.model.text import one_line
@@ -38,7 +38,7 @@ _BYTES = "application/octet-stream"
 class Gateway:
     """Serves one view to one engine process. `host` is given when builds would run under another target."""
 
-    def __init__(self, view: View, host: Target | None = None) -> None:
+    def __init__(self, view: IndexView, host: Target | None = None) -> None:
         self.view, self._host = view, host
         self.failures: list[Exception] = []
         self._files: dict[str, IndexFile] = {}
@@ -71,7 +71,7 @@ class Gateway:
 
     def expect(self, names: Iterable[str]) -> None:
         """Fetch pages ahead of pip, which asks for one at a time."""
-        for name in set(names) - self._announced - self.view.provided.keys():
+        for name in set(names) - self._announced - self.view.local_packages.keys():
             self._announced.add(name)
             self._ahead.put(name)
 
@@ -86,7 +86,7 @@ class Gateway:
         if token != self._token or not name.replace("-", "").isalnum():
             return None
         try:
-            if wheel := self.view.provided.get(name):
+            if wheel := self.view.local_packages.get(name):
                 return self._provided(wheel, kind, filename)
             if kind == "simple":
                 return self._page(name)
@@ -124,11 +124,15 @@ class Gateway:
             view.rejected[file.name, file.version] = reason
             # Both engines pass over a release for this, where uv ignores a cap and would stop at bad metadata.
             return self._spelled(file.name, str(file.version), (), (), ">=99")
-        needs = map(parse_need, found.requires)
-        self.expect(need.name for need in needs if view.target.matches(need.marker) and not need.location)
+        requirements = map(parse_requirement, found.requires)
+        self.expect(
+            requirement.name
+            for requirement in requirements
+            if view.target.matches(requirement.marker) and not requirement.archive
+        )
         return self._spelled(found.name, found.version, found.requires, found.extras, found.requires_python)
 
-    def _provided(self, wheel: Provided, kind: str, filename: str) -> tuple[str, bytes | Path]:
+    def _provided(self, wheel: LocalPackage, kind: str, filename: str) -> tuple[str, bytes | Path]:
         """A wheel under test hides its namesakes on the index, so that a downstream project resolves against it."""
         stem = f"{wheel.name.replace('-', '_')}-{wheel.version or 0}"
         if kind == "simple":
@@ -151,9 +155,11 @@ class Gateway:
         lines += [f"Requires-Python: {requires_python}"] if requires_python and _is_specifier(requires_python) else []
         lines += (f"Provides-Extra: {extra}" for extra in extras)
         for text in requires:
-            need = parse_need(text)
-            if (wheel := self.view.provided.get(need.name)) and need.allows(wheel.version):
-                text = need.bare + (f" ; {need.marker}" if need.marker else "")  # its version may be unknown
+            requirement = parse_requirement(text)
+            if (wheel := self.view.local_packages.get(requirement.name)) and requirement.allows(wheel.version):
+                text = requirement.bare + (
+                    f" ; {requirement.marker}" if requirement.marker else ""
+                )  # its version may be unknown
             lines.append(f"Requires-Dist: {text}")
         return "\n".join([*lines, ""]).encode()
 

@@ -14,11 +14,11 @@ from wheelproof.engines.engine import DEADLINE, Engine, EngineFailed, Resolution
 from wheelproof.engines.gateway import Gateway
 from wheelproof.engines.piptools import OLDEST_PYTHON, PipTools
 from wheelproof.engines.uv import Uv
-from wheelproof.engines.view import View
+from wheelproof.engines.view import IndexView
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.errors import Unavailable, UsageError
-from wheelproof.model.pins import Need, Pin
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.model.text import last_lines
 from wheelproof.system.files import file_digest
@@ -28,15 +28,15 @@ from wheelproof.system.threads import Once
 
 
 @dataclass(frozen=True)
-class Question:
-    needs: Sequence[Need]
-    constraints: Sequence[Need]
+class ResolveRequest:
+    requirements: Sequence[Requirement]
+    constraints: Sequence[Requirement]
     preferred: Mapping[str, Version]
     pre: bool = False
     lowest: bool = False
 
 
-class Toolbox:
+class Engines:
     """`choice` is auto, pip-tools or uv. At most `jobs` engines run at once."""
 
     def __init__(self, runner: Runner, choice: str, cache: Path, jobs: int) -> None:
@@ -67,22 +67,22 @@ class Toolbox:
             return Unavailable(f"pip-tools does not run under Python {target.python}: {advice}")
         return None if found else Unavailable(f"pip-tools needs Python {target.python}, which was not found: {advice}")
 
-    def resolve(self, view: View, question: Question) -> tuple[list[Pin], str]:
+    def resolve(self, view: IndexView, request: ResolveRequest) -> tuple[list[Pin], str]:
         """The chosen pins, with no hashes yet, and the engine's name. Raises EngineFailed if there are none."""
-        engine = self.engine_for(view.target, lowest=question.lowest)
+        engine = self.engine_for(view.target, lowest=request.lowest)
         try:
-            return self._resolve(engine, view, question), engine.name
+            return self._resolve(engine, view, request), engine.name
         except EngineFailed as failure:
             if engine is self._uv:
                 raise
             # pip names little more than the packages, where uv gives the reasoning, or shows that pip was at fault.
-            pins = self._resolve(self._uv, view, question)
+            pins = self._resolve(self._uv, view, request)
             if self._choice == "pip-tools":
                 said = last_lines(str(failure), 1)
                 raise Unavailable(f"pip-tools failed where uv finds a solution, so use --engine auto: {said}") from None
             return pins, self._uv.name
 
-    def install(self, view: View, python: Path, files: Mapping[str, Path]) -> str:
+    def install(self, view: IndexView, python: Path, files: Mapping[str, Path]) -> str:
         """Install these archives, by package name, into the environment of `python`. Returns the engine's name."""
         engine = self.engine_for(view.target)
         listing = self._runner.folder("install") / "files.txt"
@@ -92,7 +92,7 @@ class Toolbox:
             engine.install(python, listing, url)
         return engine.name
 
-    def build(self, view: View, project: Path) -> Path:
+    def build(self, view: IndexView, project: Path) -> Path:
         """Build the project's sdist, and from that its wheel, so that what the sdist leaves out shows."""
         folder = self._runner.folder("dist")
         with Gateway(view).serving() as url:
@@ -104,31 +104,34 @@ class Toolbox:
                 raise EngineFailed(last_lines(finished.output, 6))
         return wheels[0]
 
-    def _resolve(self, engine: Engine, view: View, question: Question) -> list[Pin]:
+    def _resolve(self, engine: Engine, view: IndexView, request: ResolveRequest) -> list[Pin]:
         target, folder = view.target, self._runner.folder("resolve")
         found = self.interpreter(target.python)
         executable, python = (found.executable, found.python) if found else (sys.executable, Python.running())
         is_native = target.python.covers(python) and target.platform.is_runnable
         gateway = Gateway(view, None if is_native else Target(python, Platform.running()))
         with self._slots, gateway.serving() as url:
-            gateway.expect(need.name for need in question.needs if not need.location)
-            job = Resolution(folder, target, executable, url, question.pre, question.lowest)
-            _write(job.requirements, (_line(need, view) for need in question.needs))
-            _write(job.constraints, (_line(replace(need, extras=frozenset()), view) for need in question.constraints))
-            _write(job.pins, (f"{name}=={version}" for name, version in question.preferred.items()))
+            gateway.expect(requirement.name for requirement in request.requirements if not requirement.archive)
+            job = Resolution(folder, target, executable, url, request.pre, request.lowest)
+            _write(job.requirements, (_line(requirement, view) for requirement in request.requirements))
+            _write(
+                job.constraints,
+                (_line(replace(requirement, extras=frozenset()), view) for requirement in request.constraints),
+            )
+            _write(job.pins, (f"{name}=={version}" for name, version in request.preferred.items()))
             engine.resolve(job)
-        return [pin for pin in read_lock(job.pins, Reader(folder)).pins if pin.name not in view.provided]
+        return [pin for pin in read_lock(job.pins, Reader(folder)).pins if pin.name not in view.local_packages]
 
 
-def _line(need: Need, view: View) -> str:
+def _line(requirement: Requirement, view: IndexView) -> str:
     """Markers are already settled. A direct URL is fetched by us, so that its login stays with us."""
-    if need.name in view.provided:
-        return need.bare
-    if need.location:
-        file = view.index.direct_file(need.name, need.location.value, need.location.written)
-        subdirectory = "".join(f"#{part}" for part in re.findall(r"subdirectory=[^&]+", need.location.value))
-        return f"{need.bare} @ {view.index.store.path(file).as_uri()}{subdirectory}"
-    return str(need)
+    if requirement.name in view.local_packages:
+        return requirement.bare
+    if requirement.archive:
+        file = view.index.direct_file(requirement.name, requirement.archive.value, requirement.archive.written)
+        subdirectory = "".join(f"#{part}" for part in re.findall(r"subdirectory=[^&]+", requirement.archive.value))
+        return f"{requirement.bare} @ {view.index.store.path(file).as_uri()}{subdirectory}"
+    return str(requirement)
 
 
 def _write(path: Path, lines: Iterable[str]) -> None:

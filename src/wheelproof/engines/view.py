@@ -8,19 +8,19 @@ from packaging.version import Version
 
 from wheelproof.index.pool import Index
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.pins import BinaryPolicy, Need, Provided
+from wheelproof.model.pins import BinaryPolicy, LocalPackage, Requirement
 from wheelproof.model.releases import IndexFile, best_file, fitting
 from wheelproof.model.targets import Target
 from wheelproof.model.text import one_line, some
 
 
 @dataclass(frozen=True)
-class View:
+class IndexView:
     index: Index
     target: Target
     policy: BinaryPolicy = field(default_factory=BinaryPolicy)
     cutoff: datetime | None = None
-    provided: Mapping[str, Provided] = field(default_factory=dict)
+    local_packages: Mapping[str, LocalPackage] = field(default_factory=dict)
     wheels_first: frozenset[str] = frozenset()  # names, or ":all:", whose sdist-only versions are hidden
     rejected: dict[tuple[str, Version], str] = field(default_factory=dict)  # with why; grows as versions fail
     asked: set[str] = field(default_factory=set)  # the projects that an engine has looked at
@@ -54,23 +54,25 @@ class View:
         files = (own.best(name, version) for version in (versions if offered else self.index.project(name).versions))
         return [file for file in files if file and file.is_wheel and self.target.rank(file.kind) is None]
 
-    def explain(self, need: Need) -> Iterator[str]:
+    def explain(self, requirement: Requirement) -> Iterator[str]:
         """Why versions that `need` allows were not on offer. An engine cannot say, because it never saw them."""
-        if need.name in self.provided or need.location:
+        if requirement.name in self.local_packages or requirement.archive:
             return
-        project = self.index.project(need.name)
-        allowed = [version for version in project.versions if need.allows(version)]
+        project = self.index.project(requirement.name)
+        allowed = [version for version in project.versions if requirement.allows(version)]
         if not project.versions:
-            yield f"{need.name} is not on {some(source.label for source in self.index.sources) or 'any index'}"
+            labels = some(source.label for source in self.index.sources)
+            yield f"{requirement.name} is not on {labels or 'any index'}"
         elif not allowed:
-            yield f"no release of {need.name} matches {need.specifier}; the newest is {project.versions[0]}"
+            newest = project.versions[0]
+            yield f"no release of {requirement.name} matches {requirement.specifier}; the newest is {newest}"
         reasons: dict[str, list[str]] = {}
         for version in allowed:
-            if not (reason := self.why_hidden(need.name, version)):
+            if not (reason := self.why_hidden(requirement.name, version)):
                 break
             reasons.setdefault(reason, []).append(str(version))
         for reason, versions in list(reasons.items())[:2]:
-            yield f"{need.name} {some(versions)}: {reason}"
+            yield f"{requirement.name} {some(versions)}: {reason}"
 
     def why_hidden(self, name: str, version: Version) -> str | None:
         if reason := self.rejected.get((name, version)):

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from wheelproof.formats.filenames import classify, parse_version
 from wheelproof.formats.requirements import Entry, Reader
 from wheelproof.model.errors import UsageError
-from wheelproof.model.pins import Header, Lock, Need, Pin
+from wheelproof.model.pins import Header, Lock, Pin, Requirement
 from wheelproof.model.targets import Platform, Python
 from wheelproof.system.files import read_bytes, shown
 
@@ -39,30 +39,39 @@ def read_lock(path: Path, reader: Reader, data: bytes | None = None) -> Lock:
         (*pins, *(pin for pin in supplied if pin.name not in named and pin.is_exact)),
         tuple(parsed.options),
         read_header(path, parsed.text),
-        tuple(entry.need for entry in parsed.entries if entry.is_constraint or _is_range(entry, supplied)),
+        tuple(entry.requirement for entry in parsed.entries if entry.is_constraint or _is_range(entry, supplied)),
         (*parsed.problems, *parsed.unhashable),
     )
 
 
 def _is_range(entry: Entry, supplied: list[Pin]) -> bool:
-    return any(pin.name == entry.need.name for pin in supplied) and not entry.need.exact_version
+    return any(pin.name == entry.requirement.name for pin in supplied) and not entry.requirement.exact_version
 
 
 def _pin(entry: Entry) -> Pin:
-    need = entry.need
-    version = need.exact_version
-    if need.location:
-        described = classify(unquote(re.split("[#?]", need.location.value)[0].rpartition("/")[2]), need.name)
+    requirement = entry.requirement
+    version = requirement.exact_version
+    if requirement.archive:
+        described = classify(
+            unquote(re.split("[#?]", requirement.archive.value)[0].rpartition("/")[2]), requirement.name
+        )
         version = parse_version(described[0]) if described else None
     return Pin(
-        need.name, version, entry.hashes, need.marker, need.extras, need.location, entry.via, need.place,
+        requirement.name,
+        version,
+        entry.hashes,
+        requirement.marker,
+        requirement.extras,
+        requirement.archive,
+        entry.via,
+        requirement.place,
         is_faulty=entry.is_faulty,
-    )  # fmt: skip
+    )
 
 
 def _completed(pin: Pin, supplied: list[Pin]) -> Pin:
     for other in supplied:
-        if other.name == pin.name and not pin.location and pin.version in (None, other.version):
+        if other.name == pin.name and not pin.archive and pin.version in (None, other.version):
             return replace(pin, version=other.version, hashes=pin.hashes or other.hashes)
     return pin
 
@@ -127,13 +136,13 @@ def write_lock(lock: Lock) -> str:
 
 
 def pin_text(pin: Pin) -> str:
-    name = Need(pin.name, extras=pin.extras).bare
-    if not pin.location:
+    name = Requirement(pin.name, extras=pin.extras).bare
+    if not pin.archive:
         head = f"{name}=={pin.version}"
-    elif re.match(r"\w\w+:|\$", pin.location.written):
-        head = f"{name} @ {pin.location.written}"
+    elif re.match(r"\w\w+:|\$", pin.archive.written):
+        head = f"{name} @ {pin.archive.written}"
     else:
-        head = pin.location.written  # pip takes no name before a relative path
+        head = pin.archive.written  # pip takes no name before a relative path
     head += f" ; {pin.marker}" if pin.marker else ""
     return " \\\n".join([head, *(f"    --hash={digest}" for digest in sorted(pin.hashes))])
 

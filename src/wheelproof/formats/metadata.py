@@ -13,7 +13,7 @@ from typing import IO, Any
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.filenames import parse_version
-from wheelproof.model.pins import parse_need
+from wheelproof.model.pins import parse_requirement
 from wheelproof.model.releases import Metadata
 from wheelproof.model.text import one_line
 
@@ -59,7 +59,7 @@ def _fault(metadata: Metadata) -> str | None:
         return "its metadata has no valid Name and Version"
     for text in metadata.requires:
         try:
-            parse_need(text)
+            parse_requirement(text)
         except ValueError as error:
             return f"its Requires-Dist {one_line(text, 120)!r} is invalid: {error}"
     return None
@@ -131,9 +131,9 @@ def project_metadata(pyproject: Mapping[str, Any]) -> Metadata | None:
     requires = _requirements(project.get("dependencies", []))
     for extra, texts in optional.items():
         for text in _requirements(texts):
-            need = parse_need(text)
-            condition = f"({need.marker}) and " if need.marker else ""
-            requires.append(f'{need} ; {condition}extra == "{canonicalize_name(extra)}"')
+            requirement = parse_requirement(text)
+            condition = f"({requirement.marker}) and " if requirement.marker else ""
+            requires.append(f'{requirement} ; {condition}extra == "{canonicalize_name(extra)}"')
     dynamic = _strings(project.get("dynamic", []))
     return Metadata(
         tuple(requires),
@@ -154,7 +154,7 @@ def _strings(value: object) -> list[str]:
 def _requirements(value: object) -> list[str]:
     for text in (texts := _strings(value)):
         try:
-            parse_need(text)
+            parse_requirement(text)
         except ValueError as error:
             raise ValueError(f"cannot parse {text!r}: {error}") from None
     return texts

@@ -11,12 +11,12 @@ from wheelproof.formats.filenames import parse_version
 from wheelproof.formats.metadata import project_metadata
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import Need, Provided, parse_need
+from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
 from wheelproof.model.text import nearest
 from wheelproof.system.files import decode_text, read_bytes, read_toml, shown
 
 
-def read_project(path: Path) -> Provided | None:
+def read_project(path: Path) -> LocalPackage | None:
     """The project as its wheel would be. None if there is no `[project]` table, or only a build knows its needs."""
     try:
         metadata = project_metadata(read_toml(path)) if path.is_file() else None
@@ -24,7 +24,7 @@ def read_project(path: Path) -> Provided | None:
         raise UsageError(f"{shown(path)}: {error}") from None
     if not metadata or metadata.is_dynamic:
         return None
-    return Provided(
+    return LocalPackage(
         canonicalize_name(metadata.name),
         parse_version(metadata.version),
         metadata.requires,
@@ -35,7 +35,7 @@ def read_project(path: Path) -> Provided | None:
     )
 
 
-def group_needs(path: Path, group: str, via: str) -> Iterator[Need]:
+def group_requirements(path: Path, group: str, via: str) -> Iterator[Requirement]:
     from packaging.dependency_groups import resolve_dependency_groups
 
     table = read_toml(path).get("dependency-groups")
@@ -43,12 +43,15 @@ def group_needs(path: Path, group: str, via: str) -> Iterator[Need]:
         guess = f"; did you mean {nearest(group, table)}?" if isinstance(table, dict) and table else ""
         raise UsageError(f"{shown(path)} has no dependency group {group}{guess}")
     try:
-        needs = [parse_need(text) for text in resolve_dependency_groups(table, group)]
+        requirements = [parse_requirement(text) for text in resolve_dependency_groups(table, group)]
     except (ExceptionGroup, ValueError, TypeError, LookupError) as error:
         cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
         raise UsageError(f"{shown(path)}: the group {group} is invalid: {str(cause).splitlines()[0]}") from None
     lines = _first_lines(path, "dependency-groups")
-    return (replace(need, place=Place(shown(path), lines.get(need.name)), via=via) for need in needs)
+    return (
+        replace(requirement, place=Place(shown(path), lines.get(requirement.name)), via=via)
+        for requirement in requirements
+    )
 
 
 def _first_lines(path: Path, section: str) -> dict[str, int]:

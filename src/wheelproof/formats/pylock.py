@@ -19,7 +19,7 @@ from wheelproof.formats.filenames import classify, parse_version
 from wheelproof.formats.lines import logical_lines
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import Header, ListedFile, Location, Lock, Pin
+from wheelproof.model.pins import ArchiveOrigin, Header, ListedFile, Lock, Pin
 from wheelproof.model.releases import SDIST, IndexFile
 from wheelproof.model.targets import Python
 from wheelproof.model.text import one_line, without_login
@@ -72,7 +72,9 @@ def _pin(package: Package, folder: Path) -> Pin:
     ]
     hashes = frozenset(filter(None, digests))
     if package.archive:
-        return Pin(package.name, package.version, hashes, location=Location(urls[0], package.archive.path or urls[0]))
+        return Pin(
+            package.name, package.version, hashes, archive=ArchiveOrigin(urls[0], package.archive.path or urls[0])
+        )
     names = [file.filename for file in (*(package.wheels or ()), package.sdist) if file]
     version = package.version or parse_version((classify(names[0], package.name) or [""])[0])
     return Pin(package.name, version, hashes, index=package.index, listed=tuple(map(ListedFile, urls, names, digests)))
@@ -114,7 +116,7 @@ def _package(pin: Pin, files: Sequence[IndexFile], folder: Path) -> Package:
         return {**spot, "size": file.size, "hashes": hashes}
 
     name, marker = canonicalize_name(pin.name), Marker(pin.marker) if pin.marker else None
-    if pin.location:
+    if pin.archive:
         return Package(name=name, version=pin.version, marker=marker, archive=PackageArchive(**fields(files[0])))
     ordered = sorted(files, key=lambda file: file.filename)
     sdists = [file for file in ordered if file.kind == SDIST and file.filename.endswith((".tar.gz", ".zip"))]

@@ -18,7 +18,7 @@ from wheelproof.formats.lines import Line, decode, expand, logical_lines
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import Location, Need, Option, parse_need
+from wheelproof.model.pins import ArchiveOrigin, Option, Requirement, parse_requirement
 from wheelproof.model.text import one_line, redact
 from wheelproof.system.files import read_bytes, shown, url_path
 
@@ -41,7 +41,7 @@ _VCS = re.compile(r"(?i)(git|hg|svn|bzr)(\+\w+)?:")
 
 @dataclass(frozen=True)
 class Entry:
-    need: Need
+    requirement: Requirement
     file: Path | str  # a path, or the URL of a remote include
     hashes: frozenset[str] = frozenset()
     is_constraint: bool = False
@@ -50,7 +50,7 @@ class Entry:
 
 
 @dataclass
-class Requirements:
+class RequirementsFile:
     entries: list[Entry] = field(default_factory=list)
     options: list[Option] = field(default_factory=list)
     problems: list[Finding] = field(default_factory=list)
@@ -68,7 +68,7 @@ class Reader:
     defer: Callable[[Path], bool] | None = None
     lenient: bool = False
 
-    def read(self, path: Path, data: bytes | None = None, *, constraint: bool = False) -> Requirements:
+    def read(self, path: Path, data: bytes | None = None, *, constraint: bool = False) -> RequirementsFile:
         reading = _Reading(self)
         reading.file(Path(os.path.abspath(path)), read_bytes(path) if data is None else data, constraint, ())
         return reading.result
@@ -85,7 +85,7 @@ class _Unhashable(Exception):
 class _Reading:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
-        self.result = Requirements()
+        self.result = RequirementsFile()
         self.seen: set[tuple[Path | str, bool]] = set()
 
     def file(self, origin: Path | str, data: bytes, constraint: bool, parents: tuple[Path | str, ...]) -> None:
@@ -109,23 +109,23 @@ class _Reading:
 
     def _claim(self, name: re.Match[str] | None, line: Line, origin: Path | str, constraint: bool) -> None:
         if name and not constraint:
-            need = Need(canonicalize_name(name[1]), place=line.place)
-            self.result.entries.append(Entry(need, origin, is_faulty=True))
+            requirement = Requirement(canonicalize_name(name[1]), place=line.place)
+            self.result.entries.append(Entry(requirement, origin, is_faulty=True))
 
     def _line(self, line: Line, constraint: bool, chain: tuple[Path | str, ...]) -> None:
-        requirement, option_text = _split(expand(line.text))
+        requirement_text, option_text = _split(expand(line.text))
         options = _options(option_text)
         hashes = frozenset(_digest(value) for name, value in options if name == "--hash")
         general = [(name, value) for name, value in options if name not in _PER_REQUIREMENT]
         if any(name == "--editable" for name, _ in general):
             raise _Unhashable("an editable requirement")
-        if requirement:
+        if requirement_text:
             if general:
                 raise _Refused(f"pip ignores {general[0][0]} on a requirement's line", "give it a line of its own")
-            need = replace(self._need(requirement, _split(line.text)[0]), place=line.place)
-            if need.location and (given := re.search(r"[#&](sha\d+)=(\w+)", need.location.value)):
+            requirement = replace(self._need(requirement_text, _split(line.text)[0]), place=line.place)
+            if requirement.archive and (given := re.search(r"[#&](sha\d+)=(\w+)", requirement.archive.value)):
                 hashes = hashes or frozenset([_digest(f"{given[1]}:{given[2]}")])
-            self.result.entries.append(Entry(need, chain[-1], hashes, constraint, _via(line)))
+            self.result.entries.append(Entry(requirement, chain[-1], hashes, constraint, _via(line)))
         elif hashes:
             self._orphaned(hashes)
         elif any(name in ("--requirement", "--constraint") for name, _ in general):
@@ -152,7 +152,7 @@ class _Reading:
         entries = self.result.entries
         if entries and entries[-1].is_faulty:
             return
-        owner = f" from {entries[-1].need.name}" if entries else ""
+        owner = f" from {entries[-1].requirement.name}" if entries else ""
         if entries:
             entries[-1] = replace(entries[-1], hashes=entries[-1].hashes | hashes)
         raise _Refused(
@@ -160,7 +160,7 @@ class _Reading:
             "end each line of the entry but the last with a backslash, and put nothing between them",
         )
 
-    def _need(self, text: str, written: str) -> Need:
+    def _need(self, text: str, written: str) -> Requirement:
         named = re.match(r"[\w.-]+\s*(\[[^\]]*\])?\s*@\s*", text)
         spot = text[named.end() :] if named else text
         if _VCS.match(spot):
@@ -181,7 +181,7 @@ class _Reading:
         if not name:
             raise _Refused(f"{one_line(text, 120)} does not say which package it is", "write it as NAME @ URL")
         spelling = where if text == written else re.split(r";\s", re.sub(r"^[\w.\[\], -]+@\s*", "", written))[0].strip()
-        return replace(_parsed(f"{name}{extras} {marker}"), location=Location(url, spelling))
+        return replace(_parsed(f"{name}{extras} {marker}"), archive=ArchiveOrigin(url, spelling))
 
     def _file_url(self, where: str) -> str:
         path, mark, fragment = where.partition("#")
@@ -257,9 +257,9 @@ def _digest(text: str) -> str:
     return text.lower()
 
 
-def _parsed(text: str) -> Need:
+def _parsed(text: str) -> Requirement:
     try:
-        return parse_need(text)
+        return parse_requirement(text)
     except ValueError as error:
         reason = one_line(str(error), 160)
         if text.endswith("\\"):

@@ -18,7 +18,7 @@ from wheelproof.formats.metadata import (
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import Provided
+from wheelproof.model.pins import LocalPackage
 from wheelproof.model.text import one_line
 from wheelproof.system.files import shown
 
@@ -30,7 +30,7 @@ def malformed(path: Path, reason: str) -> Defect:
     return Defect(Rule.WHEEL_MALFORMED.at(Place(shown(path)), f"{path.name} is not a sound wheel: {one_line(reason)}"))
 
 
-def read_wheel(path: Path) -> Provided:
+def read_wheel(path: Path) -> LocalPackage:
     """Raises Defect for a wheel that no installer would take, and UsageError for a file that cannot be opened."""
     try:
         stream = path.open("rb")
@@ -53,7 +53,9 @@ def read_wheel(path: Path) -> Provided:
         raise Defect(Rule.METADATA_INVALID.at(place, f"{path.name} cannot be installed: {fault}", package=name))
     tags = "-".join(path.stem.split("-")[-3:])
     extras = frozenset(metadata.extras)
-    return Provided(name, version, metadata.requires, extras, metadata.requires_python, tags, path.absolute(), place)
+    return LocalPackage(
+        name, version, metadata.requires, extras, metadata.requires_python, tags, path.absolute(), place
+    )
 
 
 def _member_count(stream: IO[bytes]) -> int:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from wheelproof.index.client import MAX_PAGE_BYTES
 from wheelproof.index.pool import Index
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.releases import Advisory, IndexFile, Source
+from wheelproof.model.releases import Advisory, IndexFile, IndexSource
 
 
 def advisories(index: Index, file: IndexFile) -> list[Advisory]:
@@ -23,7 +23,7 @@ def _ask(index: Index, file: IndexFile) -> list[Advisory]:
     raise Unavailable("vulnerabilities were not checked: the index does not serve /pypi/NAME/VERSION/json")
 
 
-def _read(index: Index, source: Source, file: IndexFile) -> list[Advisory] | None:
+def _read(index: Index, source: IndexSource, file: IndexFile) -> list[Advisory] | None:
     url = f"{source.url.removesuffix('/simple')}/pypi/{file.name}/{quote(str(file.version))}/json"
     headers = {"Accept": "application/json", "Accept-Encoding": "gzip"}
     found = index.client.revalidated(url, source, headers, MAX_PAGE_BYTES)

@@ -15,7 +15,7 @@ from wheelproof.index.pages import Listing, Page, parse_listing
 from wheelproof.index.pipconfig import PipConfig
 from wheelproof.index.sources import require_expanded, source_for
 from wheelproof.model.errors import Unavailable, UsageError
-from wheelproof.model.releases import Source
+from wheelproof.model.releases import IndexSource
 from wheelproof.model.text import MASK, SECRET_PARAMETER, known_secrets
 from wheelproof.system.files import MAX_TEXT_BYTES, url_path
 from wheelproof.system.threads import Once
@@ -51,7 +51,7 @@ class Client:
     def get(
         self,
         url: str,
-        source: Source,
+        source: IndexSource,
         into: IO[bytes],
         limit: int,
         headers: Mapping[str, str] | None = None,
@@ -74,7 +74,7 @@ class Client:
             raise UsageError(f"cannot read {source.label}: HTTP 404")
         return found[0]
 
-    def page(self, source: Source, name: str) -> Page | None:
+    def page(self, source: IndexSource, name: str) -> Page | None:
         """None if the source does not have the project."""
 
         def load() -> Page | None:
@@ -89,14 +89,14 @@ class Client:
 
         return self.once((source, name), load)
 
-    def _listing(self, url: str, source: Source, name: str) -> Listing | None:
+    def _listing(self, url: str, source: IndexSource, name: str) -> Listing | None:
         if source.is_local:
             return _local_listing(url_path(url), source, name)
         found = self.revalidated(url, source, _PAGE_HEADERS, MAX_PAGE_BYTES, name)
         return found[1] if found else None
 
     def revalidated(
-        self, url: str, source: Source, headers: Mapping[str, str], limit: int, project: str | None = None
+        self, url: str, source: IndexSource, headers: Mapping[str, str], limit: int, project: str | None = None
     ) -> tuple[bytes, Listing | None] | None:
         """A document that can change, or None for a 404. With `project` it is a page, and is cached if it parses."""
 
@@ -139,7 +139,7 @@ class Client:
                 self.cache.forget("pages", f"{url} {old.get('etag')}")
 
 
-def _scrubbed(body: bytes, source: Source) -> bytes:
+def _scrubbed(body: bytes, source: IndexSource) -> bytes:
     """Some indexes repeat the login, or a token from their own URL, in every link."""
     if b"@" in body:
         body = re.sub(rb"(?<=://)[^/\s\"']+@", b"", body)
@@ -152,7 +152,7 @@ def _scrubbed(body: bytes, source: Source) -> bytes:
     return body
 
 
-def _local_listing(path: Path, source: Source, name: str) -> Listing | None:
+def _local_listing(path: Path, source: IndexSource, name: str) -> Listing | None:
     try:
         if not url_path(source.url).exists():
             raise Unavailable(f"{source.label}: no such folder")

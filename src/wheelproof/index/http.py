@@ -17,7 +17,7 @@ import urllib3
 from wheelproof.index.pipconfig import PipConfig
 from wheelproof.index.transport import Deadline, Transport
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.releases import Source
+from wheelproof.model.releases import IndexSource
 from wheelproof.model.text import keep_secret, one_line, redact, without_login
 from wheelproof.system.threads import Once
 
@@ -43,7 +43,7 @@ class Reply:
 @dataclass(frozen=True)
 class Request:
     url: str
-    source: Source
+    source: IndexSource
     into: IO[bytes]  # receives the body of a 200 or 206
     limit: int
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -71,7 +71,7 @@ class Http:
         self._transport = Transport(pip, connections)
         self._slots = threading.Semaphore(connections)
         self._once = Once()
-        self._keyring_logins: dict[Source, Login] = {}
+        self._keyring_logins: dict[IndexSource, Login] = {}
 
     def close(self) -> None:
         self._transport.close()

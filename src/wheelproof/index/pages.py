@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from wheelproof.formats.filenames import classify, parse_version
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.releases import OTHER, SDIST, IndexFile, Source
+from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource
 
 Entry = Mapping[str, Any]  # one file, in the JSON API's form
 
@@ -37,7 +37,7 @@ class Page:
     """One source's files of one project. They become IndexFiles only for the versions that are asked about."""
 
     name: str
-    source: Source
+    source: IndexSource
     listing: Listing
     by_version: dict[Version, list[Entry]] = field(init=False)
 
@@ -94,7 +94,7 @@ def _text(value: object) -> str | None:
     return value if isinstance(value, str) and value else None
 
 
-def parse_listing(body: bytes, base: str, source: Source, project: str, *, is_whole: bool = True) -> Listing:
+def parse_listing(body: bytes, base: str, source: IndexSource, project: str, *, is_whole: bool = True) -> Listing:
     """`is_whole` is false when only the end of the connection marked the end of the reply."""
     if body.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"["):
         return _from_json(body, base, source)
@@ -116,7 +116,7 @@ def parse_listing(body: bytes, base: str, source: Source, project: str, *, is_wh
     return listing
 
 
-def _from_json(body: bytes, base: str, source: Source) -> Listing:
+def _from_json(body: bytes, base: str, source: IndexSource) -> Listing:
     try:
         page = json.loads(body)
         entries = page["files"]

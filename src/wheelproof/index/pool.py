@@ -14,11 +14,11 @@ from wheelproof.index.pages import Page
 from wheelproof.index.sources import source_for
 from wheelproof.index.store import Gone, Store
 from wheelproof.model.pins import Pin
-from wheelproof.model.releases import OTHER, SDIST, IndexFile, Metadata, Release, Source
+from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource, Metadata, Release
 from wheelproof.system.threads import parallel
 
 
-class Project:
+class ProjectPages:
     """One project's pages on every source that has it."""
 
     def __init__(self, pages: list[Page]) -> None:
@@ -69,22 +69,22 @@ class Index:
 
     client: Client
     store: Store
-    sources: tuple[Source, ...]
+    sources: tuple[IndexSource, ...]
     trust_cache: bool = False
 
-    def project(self, name: str) -> Project:
+    def project(self, name: str) -> ProjectPages:
         """Raises Unavailable if any source fails, since the missing part could change the answer."""
 
-        def load() -> Project:
+        def load() -> ProjectPages:
             remote = sum(not source.is_local for source in self.sources)
             pages = parallel(lambda source: self.client.page(source, name), self.sources, remote)
-            return Project([page for page in pages if page])
+            return ProjectPages([page for page in pages if page])
 
         return self.client.once((self.sources, name), load)
 
     def release(self, pin: Pin) -> Release:
         """The files that the pin matches, each with its sha256 and the other kinds of hash that the pin has."""
-        key = "release", self.sources, self.trust_cache, pin.name, pin.version, pin.hashes, pin.location, pin.listed
+        key = "release", self.sources, self.trust_cache, pin.name, pin.version, pin.hashes, pin.archive, pin.listed
         return self.client.once(key, lambda: self._recalled(pin) or self._release(pin))
 
     def has_recalled(self, pins: Iterable[Pin]) -> bool:
@@ -109,7 +109,7 @@ class Index:
         )
 
     def _release(self, pin: Pin) -> Release:
-        if pin.location or (pin.listed and all(file.url.startswith("file:") for file in pin.listed)):
+        if pin.archive or (pin.listed and all(file.url.startswith("file:") for file in pin.listed)):
             release = self._direct(pin)
         elif pin.index:
             named = source_for(pin.index)
@@ -141,8 +141,8 @@ class Index:
         )
 
     def _direct(self, pin: Pin) -> Release:
-        urls = [pin.location.value] if pin.location else [file.url for file in pin.listed]
-        files = [self.direct_file(pin.name, url, pin.location.written if pin.location else "") for url in urls]
+        urls = [pin.archive.value] if pin.archive else [file.url for file in pin.listed]
+        files = [self.direct_file(pin.name, url, pin.archive.written if pin.archive else "") for url in urls]
         try:
             return Release(self._hashed(files, pin.hashes))
         except Gone:
@@ -157,7 +157,7 @@ class Index:
     # A release is small where its page can be megabytes, so `lock --check` reads these records instead.
 
     def _key(self, pin: Pin) -> str:
-        where = [pin.location.value] if pin.location else [source.url for source in self.sources]
+        where = [pin.archive.value] if pin.archive else [source.url for source in self.sources]
         return " ".join([pin.name, str(pin.version), *where])
 
     def _record(self, pin: Pin, release: Release) -> None:
@@ -167,7 +167,7 @@ class Index:
             self.client.cache.write("releases", key, data)
 
     def _recalled(self, pin: Pin) -> Release | None:
-        if not self.trust_cache or (pin.location and pin.location.value.startswith("file:")):
+        if not self.trust_cache or (pin.archive and pin.archive.value.startswith("file:")):
             return None
         key = self._key(pin)
         files = self.client.once(
@@ -177,7 +177,7 @@ class Index:
 
 
 def _recorded(name: str, record: bytes | None) -> tuple[IndexFile, ...]:
-    source = Source("", "the cache")
+    source = IndexSource("", "the cache")
     return tuple(
         IndexFile(name, parse_version(version), filename, kind, source, "", "", frozenset(hashes), requires_python)
         for filename, version, kind, hashes, requires_python in json.loads(record or "[]")

@@ -11,7 +11,7 @@ from wheelproof.formats.lines import secrets_in
 from wheelproof.index.pipconfig import PipConfig, default_index_url
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import Option
-from wheelproof.model.releases import Source
+from wheelproof.model.releases import IndexSource
 from wheelproof.model.text import keep_secret, redact, without_login
 from wheelproof.system.files import shown, url_path
 
@@ -19,16 +19,16 @@ INDEX_OPTIONS = ("--index-url", "--extra-index-url")
 _UNEXPANDED = re.compile(r"\$\{\w+\}")
 
 
-def source_for(location: str, written: str = "", *, flat: bool = False) -> Source:
+def source_for(location: str, written: str = "", *, flat: bool = False) -> IndexSource:
     """`location` is a URL or a path, and `written` the same before variables were expanded."""
     for secret in secrets_in(location):
         keep_secret(secret)
     label = redact(without_login(written or location))
     if _UNEXPANDED.search(location):
-        return Source(location, label, is_flat=flat)  # reported if it is ever asked
+        return IndexSource(location, label, is_flat=flat)  # reported if it is ever asked
     if not re.match(r"\w\w+:", location):
         path = Path(os.path.abspath(os.path.expanduser(location)))
-        return Source(path.as_uri(), shown(path), is_flat=flat)
+        return IndexSource(path.as_uri(), shown(path), is_flat=flat)
     try:
         parts = urlsplit(location)
         is_valid = parts.scheme == "file" or (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0)
@@ -38,10 +38,10 @@ def source_for(location: str, written: str = "", *, flat: bool = False) -> Sourc
         raise UsageError(f"{label} is not an http, https or file URL")
     login = (unquote(parts.username), unquote(parts.password or "")) if parts.username is not None else None
     url = without_login(location)
-    return Source(url if flat else url.rstrip("/"), label, login, flat)
+    return IndexSource(url if flat else url.rstrip("/"), label, login, flat)
 
 
-def require_expanded(source: Source) -> str | None:
+def require_expanded(source: IndexSource) -> str | None:
     """Why the source cannot be asked, if a variable in it has no value."""
     unset = _UNEXPANDED.search(source.url)
     return f"{source.label}: the variable {unset[0]} is not set" if unset else None
@@ -57,7 +57,7 @@ class IndexChoice:
     find_links: tuple[str, ...] = ()
     no_index: bool = False
 
-    def sources(self, options: Iterable[Option] = (), known: Iterable[Option] = ()) -> tuple[Source, ...]:
+    def sources(self, options: Iterable[Option] = (), known: Iterable[Option] = ()) -> tuple[IndexSource, ...]:
         """The sources for a file with these option lines. `known` lines only lend their logins."""
         indexes = self._configured()
         lenders = [*indexes, *map(source_for, self.extra_index_urls), *_named(known)]
@@ -94,18 +94,18 @@ class IndexChoice:
             return any(source.url == url for source in self.sources())
         return option.name == "--trusted-host" and option.value in self.pip.trusted_hosts
 
-    def _configured(self) -> list[Source]:
+    def _configured(self) -> list[IndexSource]:
         main = source_for(self.index_url or self.pip.index_url or default_index_url())
         if self.index_url and self.pip.index_url:
             main = _lent(main, [source_for(self.pip.index_url)])
         return [main, *map(source_for, self.pip.extra_index_urls)]
 
 
-def _named(options: Iterable[Option]) -> list[Source]:
+def _named(options: Iterable[Option]) -> list[IndexSource]:
     return [source_for(option.value, option.written) for option in options if option.name in INDEX_OPTIONS]
 
 
-def _lent(source: Source, lenders: Sequence[Source]) -> Source:
+def _lent(source: IndexSource, lenders: Sequence[IndexSource]) -> IndexSource:
     """A login goes only to the very index that it was given for, never to another on the same host."""
     login = next((lender.login for lender in lenders if lender.url == source.url and lender.login), None)
     return replace(source, login=source.login or login)

@@ -32,6 +32,6 @@ def changes_between(old: Lock | None, new: Lock) -> Iterator[Change]:
 def _by_name(pins: Iterable[Pin]) -> dict[str, dict[Version | str, list[Pin]]]:
     found: dict[str, dict[Version | str, list[Pin]]] = {}
     for pin in pins:
-        if key := pin.version or (pin.location and without_login(pin.location.written)):
+        if key := pin.version or (pin.archive and without_login(pin.archive.written)):
             found.setdefault(pin.name, {}).setdefault(key, []).append(pin)
     return found

@@ -8,20 +8,20 @@ from packaging.version import Version
 from wheelproof.locking.solve import Solution, Solver
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
-from wheelproof.model.pins import Inputs, Pin
+from wheelproof.model.pins import Pin, TargetInputs
 from wheelproof.model.targets import Platform, Target
 
 _CANDIDATES = 4  # for each package; every try can cost a run of the engine on every platform
 Solutions = dict[Target, Solution]
 
 
-def solve_platforms(solver: Solver, inputs: Mapping[Target, Inputs]) -> Solutions:
+def solve_platforms(solver: Solver, inputs: Mapping[Target, TargetInputs]) -> Solutions:
     """Each platform starts from the pins of those before it, so most need no engine at all."""
     solutions: Solutions = {}
     failures = []
     # This machine goes first, so that its pins are the ones that pip-compile would choose.
     for target in sorted(inputs, key=lambda target: (not target.platform.is_runnable, target)):
-        hints = [pin for solution in reversed(solutions.values()) for pin in solution.facts]
+        hints = [pin for solution in reversed(solutions.values()) for pin in solution.evidence_by_pin]
         try:
             solutions[target] = solver.solve(target, inputs[target], hints)
         except Defect as defect:
@@ -42,14 +42,14 @@ def _split(solutions: Solutions) -> list[str]:
     """The packages whose version differs between platforms."""
     versions: dict[str, set[Version | None]] = {}
     for solution in solutions.values():
-        for pin in solution.facts:
+        for pin in solution.evidence_by_pin:
             versions.setdefault(pin.name, set()).add(pin.version)
     return sorted(name for name, found in versions.items() if len(found) > 1)
 
 
 def _candidates(name: str, solutions: Solutions, solver: Solver) -> list[Version]:
     users = {target: solution for target, solution in solutions.items() if name in solution.pins}
-    if any(solution.pins[name].location for solution in users.values()):
+    if any(solution.pins[name].archive for solution in users.values()):
         return []
     chosen = {target: solution.pins[name].version for target, solution in users.items()}
     kept = {v for target, v in chosen.items() if (old := solver.kept(target).get(name)) and old.version == v}
@@ -58,10 +58,12 @@ def _candidates(name: str, solutions: Solutions, solver: Solver) -> list[Version
 
     def fits(version: Version, solution: Solution) -> bool:
         file = solution.view.best(name, version)
-        current = solution.facts[solution.pins[name]].file
+        current = solution.evidence_by_pin[solution.pins[name]].file
         edges = [edge for edge in solution.closure.edges[name] if not (edge.parent and edge.parent.name in split)]
         is_worse = file and current and current.is_wheel and not file.is_wheel
-        return bool(file and file.yanked is None and not is_worse and all(edge.need.allows(version) for edge in edges))
+        return bool(
+            file and file.yanked is None and not is_worse and all(edge.requirement.allows(version) for edge in edges)
+        )
 
     found = []
     for version in solver.index.project(name).versions:
@@ -76,7 +78,7 @@ def _candidates(name: str, solutions: Solutions, solver: Solver) -> list[Version
 
 
 def _with_forced(
-    solutions: Solutions, solver: Solver, inputs: Mapping[Target, Inputs], forced: Mapping[str, Version]
+    solutions: Solutions, solver: Solver, inputs: Mapping[Target, TargetInputs], forced: Mapping[str, Version]
 ) -> Solutions | None:
     result = dict(solutions)
     for target, before in solutions.items():
@@ -84,7 +86,7 @@ def _with_forced(
         if not differing:
             continue
         try:
-            after = solver.solve(target, inputs[target], before.facts, forced)
+            after = solver.solve(target, inputs[target], before.evidence_by_pin, forced)
         except Defect:
             return None
         reasons = {**dict.fromkeys(differing, "the newest version that fits every platform"), **before.reasons}
@@ -98,8 +100,8 @@ def merged_pins(solutions: Solutions) -> Iterator[Pin]:
     platforms = [target.platform for target in solutions]
     groups: dict[tuple[object, ...], dict[Target, Pin]] = {}
     for target, solution in solutions.items():
-        for pin in solution.facts:
-            groups.setdefault((pin.name, pin.version, pin.location), {})[target] = pin
+        for pin in solution.evidence_by_pin:
+            groups.setdefault((pin.name, pin.version, pin.archive), {})[target] = pin
     claimed: dict[tuple[str, tuple[str, str]], tuple[Pin, Target]] = {}
     for members in groups.values():
         pin = next(iter(members.values()))

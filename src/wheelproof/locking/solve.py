@@ -10,22 +10,22 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from wheelproof.engines.engine import EngineFailed
-from wheelproof.engines.selection import Question, Toolbox
-from wheelproof.engines.view import View
+from wheelproof.engines.selection import Engines, ResolveRequest
+from wheelproof.engines.view import IndexView
 from wheelproof.index.pool import Index
 from wheelproof.index.store import Gone, Mismatch
-from wheelproof.locking.conflict import impossible_needs, unresolvable
+from wheelproof.locking.conflict import impossible_requirements, unresolvable
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import BinaryPolicy, Inputs, Lock, Need, Option, Pin
+from wheelproof.model.pins import BinaryPolicy, Lock, Option, Pin, Requirement, TargetInputs
 from wheelproof.model.releases import OTHER, best_file
 from wheelproof.model.targets import Target
 from wheelproof.model.text import without_login
 from wheelproof.system.threads import parallel
-from wheelproof.verifying.closure import Closure, direct_needs, walk
-from wheelproof.verifying.evidence import Facts
-from wheelproof.verifying.verification import Verdict, examine
+from wheelproof.verifying.closure import Closure, direct_requirements, walk
+from wheelproof.verifying.evidence import EvidenceByPin
+from wheelproof.verifying.verification import Verification, examine
 
 _log = logging.getLogger(__name__)
 _MAX_ROUNDS = 50
@@ -33,11 +33,11 @@ _UNFIT = {rule.code for rule in (Rule.YANKED, Rule.PYTHON_EXCLUDED, Rule.NO_INST
 
 
 @dataclass(frozen=True)
-class Wishes:
+class LockOptions:
     """What the user asked of this run, beyond the inputs."""
 
     upgrade: bool = False
-    packages: tuple[Need, ...] = ()  # -P
+    packages: tuple[Requirement, ...] = ()  # -P
     refresh_hashes: bool = False
     pre: bool = False
     cutoff: datetime | None = None
@@ -45,13 +45,13 @@ class Wishes:
     is_ignored: Callable[[Finding], bool] = lambda finding: False
 
     def names(self, name: str) -> bool:
-        return any(need.name == name for need in self.packages)
+        return any(requirement.name == name for requirement in self.packages)
 
 
 @dataclass(frozen=True)
 class Solution:
-    view: View
-    facts: Facts
+    view: IndexView
+    evidence_by_pin: EvidenceByPin
     closure: Closure
     engines: frozenset[str]  # empty if no resolver ran
     reasons: Mapping[str, str]  # why each old pin could not stay
@@ -59,67 +59,77 @@ class Solution:
 
     @property
     def pins(self) -> dict[str, Pin]:
-        return {pin.name: pin for pin in self.facts}
+        return {pin.name: pin for pin in self.evidence_by_pin}
 
 
 @dataclass
 class _Search:
-    view: View
-    inputs: Inputs
+    view: IndexView
+    inputs: TargetInputs
     preferred: dict[str, Pin]
-    overlooked: list[Need] = field(default_factory=list)  # needs that the engine did not see
+    overlooked: list[Requirement] = field(default_factory=list)  # needs that the engine did not see
     refused: list[Finding] = field(default_factory=list)  # why versions that it chose were rejected
 
 
 @dataclass(frozen=True)
 class Solver:
     index: Index
-    toolbox: Toolbox
-    wishes: Wishes
+    engines: Engines
+    lock_options: LockOptions
     options: tuple[Option, ...] = ()
     old: Lock | None = None
 
     def kept(self, target: Target) -> dict[str, Pin]:
-        pins = self.old.active(target) if self.old and not self.wishes.upgrade else []
-        return {pin.name: pin for pin in pins if pin.is_exact and not self.wishes.names(pin.name)}
+        pins = self.old.active(target) if self.old and not self.lock_options.upgrade else []
+        return {pin.name: pin for pin in pins if pin.is_exact and not self.lock_options.names(pin.name)}
 
     def solve(
-        self, target: Target, inputs: Inputs, hints: Iterable[Pin] = (), forced: Mapping[str, Version] | None = None
+        self,
+        target: Target,
+        inputs: TargetInputs,
+        hints: Iterable[Pin] = (),
+        forced: Mapping[str, Version] | None = None,
     ) -> Solution:
         """Prefers the old lock's pins, then `hints`. Raises Defect if there is no solution."""
-        exact = [Need(name, SpecifierSet(f"=={version}")) for name, version in (forced or {}).items()]
-        wished = [replace(need, via="") for need in self.wishes.packages if need.specifier]
+        exact = [Requirement(name, SpecifierSet(f"=={version}")) for name, version in (forced or {}).items()]
+        wished = [replace(requirement, via="") for requirement in self.lock_options.packages if requirement.specifier]
         inputs = replace(inputs, constraints=(*inputs.constraints, *wished, *exact))
-        roots = direct_needs(inputs, target)
+        roots = direct_requirements(inputs, target)
         view = self._view(target, inputs, roots)
         preferred = {pin.name: pin for pin in hints} | self.kept(target)
         preferred |= {name: Pin(name, version) for name, version in (forced or {}).items()}
-        preferred = {name: pin for name, pin in preferred.items() if not pin.location and name not in inputs.provided}
+        preferred = {
+            name: pin for name, pin in preferred.items() if not pin.archive and name not in inputs.local_packages
+        }
         search = _Search(view, inputs, preferred)
-        direct = [self._direct(need) for need in roots if need.location]
+        direct = [self._direct(requirement) for requirement in roots if requirement.archive]
         verdict = self._examine(search, {**preferred, **{pin.name: pin for pin in direct}}.values())
         errors = self._errors(verdict)
         if not errors and not self._is_doubtful(verdict, view):
-            return Solution(view, verdict.facts[target], verdict.closures[target], frozenset(), {}, ())
+            return Solution(view, verdict.evidence_by_pin[target], verdict.closures[target], frozenset(), {}, ())
         reasons = {finding.package or "": finding.message for finding in reversed(errors)}
         withdrawn = self._withdraw(search, reasons)
         verdict, engine = self._search(search, roots)
-        chosen = {pin.name: pin.version for pin in verdict.facts[target]}
+        chosen = {pin.name: pin.version for pin in verdict.evidence_by_pin[target]}
         warnings = tuple(finding for pin, finding in withdrawn if chosen.get(pin.name, pin.version) != pin.version)
-        return Solution(view, verdict.facts[target], verdict.closures[target], frozenset([engine]), reasons, warnings)
+        return Solution(
+            view, verdict.evidence_by_pin[target], verdict.closures[target], frozenset([engine]), reasons, warnings
+        )
 
-    def _view(self, target: Target, inputs: Inputs, roots: list[Need]) -> View:
-        wheels_first = {need.name for need in roots if self.wishes.lowest}
+    def _view(self, target: Target, inputs: TargetInputs, roots: list[Requirement]) -> IndexView:
+        wheels_first = {requirement.name for requirement in roots if self.lock_options.lowest}
         wheels_first |= {":all:" for option in self.options if option.name == "--prefer-binary"}
         policy = BinaryPolicy.of(self.options)
-        return View(self.index, target, policy, self.wishes.cutoff, inputs.provided, frozenset(wheels_first))
+        return IndexView(
+            self.index, target, policy, self.lock_options.cutoff, inputs.local_packages, frozenset(wheels_first)
+        )
 
-    def _search(self, search: _Search, roots: list[Need]) -> tuple[Verdict, str]:
+    def _search(self, search: _Search, roots: list[Requirement]) -> tuple[Verification, str]:
         target = search.view.target
-        constraints = [need for need in search.inputs.constraints if target.matches(need.marker)]
-        if hopeless := impossible_needs(search.view, roots, constraints, walk(search.inputs, {}, target)):
+        constraints = [requirement for requirement in search.inputs.constraints if target.matches(requirement.marker)]
+        if hopeless := impossible_requirements(search.view, roots, constraints, walk(search.inputs, {}, target)):
             raise Defect(*hopeless)
-        pre = self.wishes.pre or any(
+        pre = self.lock_options.pre or any(
             line.identity in (("--pre", ""), ("--all-releases", ":all:")) for line in self.options
         )
         _log.info("resolving for %s", target)
@@ -127,10 +137,10 @@ class Solver:
             view, rejections = search.view, len(search.view.rejected)
             versions = {name: pin.version for name, pin in search.preferred.items() if pin.version}
             versions = {name: version for name, version in versions.items() if (name, version) not in view.rejected}
-            bounds = [need for need in constraints if not need.location]
-            question = Question([*roots, *search.overlooked], bounds, versions, pre, self.wishes.lowest)
+            bounds = [requirement for requirement in constraints if not requirement.archive]
+            request = ResolveRequest([*roots, *search.overlooked], bounds, versions, pre, self.lock_options.lowest)
             try:
-                pins, engine = self.toolbox.resolve(view, question)
+                pins, engine = self.engines.resolve(view, request)
             except EngineFailed as failure:
                 if view.wheels_first:
                     search.view = replace(view, wheels_first=frozenset())
@@ -139,7 +149,7 @@ class Solver:
                 elif len(view.rejected) == rejections:  # or else ask again, for a reason that is not the gateway's ruse
                     raise Defect(unresolvable(view, str(failure), [*roots, *constraints])) from None
                 continue
-            located = {need.name: self._direct(need) for need in roots if need.location}
+            located = {requirement.name: self._direct(requirement) for requirement in roots if requirement.archive}
             pins = [replace(located.get(pin.name) or replace(pin, place=None), via=pin.via) for pin in pins]
             verdict = self._examine(search, pins)
             if not (errors := self._errors(verdict)):
@@ -147,16 +157,16 @@ class Solver:
             self._learn(search, verdict, errors, roots)
         raise Unavailable(f"no pins that verify were found in {_MAX_ROUNDS} rounds")
 
-    def _learn(self, search: _Search, verdict: Verdict, errors: list[Finding], roots: list[Need]) -> None:
+    def _learn(self, search: _Search, verdict: Verification, errors: list[Finding], roots: list[Requirement]) -> None:
         """Make the next round differ: hide the versions that failed, and spell out the needs that were missed."""
         view = search.view
-        closure, pins = verdict.closures[view.target], {pin.name: pin for pin in verdict.facts[view.target]}
-        places = {need.name: need.place for need in roots}
+        closure, pins = verdict.closures[view.target], {pin.name: pin for pin in verdict.evidence_by_pin[view.target]}
+        places = {requirement.name: requirement.place for requirement in roots}
         errors = [_placed(finding, places) for finding in errors]
         unfit = [(pins[f.package], f) for f in errors if f.code in _UNFIT and f.package in pins]
         edges = [*closure.missing, *(edge for edge, _ in closure.conflicts)]
-        missed = [edge.need for edge in edges if edge.parent and edge.need not in search.overlooked]
-        if any(pin.location for pin, _ in unfit) or not (unfit or missed):
+        missed = [edge.requirement for edge in edges if edge.parent and edge.requirement not in search.overlooked]
+        if any(pin.archive for pin, _ in unfit) or not (unfit or missed):
             raise Defect(*errors)
         for pin, finding in unfit:
             assert pin.version
@@ -179,14 +189,14 @@ class Solver:
             if rule and pin is kept.get(pin.name):
                 hint = "review the new pin, and commit the lock"
                 warning = rule.at(pin, f"{pin} was replaced: {why}", hint, severity="warning").on(view.target)
-                if rule is Rule.YANKED and self.wishes.is_ignored(warning):
+                if rule is Rule.YANKED and self.lock_options.is_ignored(warning):
                     continue
                 warnings.append((pin, warning))
             reasons[pin.name] = f"{pin}: {why}"
             del search.preferred[pin.name]
         return warnings
 
-    def _examine(self, search: _Search, pins: Iterable[Pin]) -> Verdict:
+    def _examine(self, search: _Search, pins: Iterable[Pin]) -> Verification:
         view = search.view
         hashed = parallel(lambda pin: self._hashed(pin, view), pins, self.index.client.connections)
         verdict = examine(self.index, Lock("", tuple(hashed), self.options), search.inputs, view.target)
@@ -194,44 +204,48 @@ class Solver:
             raise Unavailable(reason)
         return verdict
 
-    def _errors(self, verdict: Verdict) -> list[Finding]:
+    def _errors(self, verdict: Verification) -> list[Finding]:
         """Other versions cannot cure a hash that went astray: the finished lock's own verification reports it."""
         incurable = (Rule.HASH_UNKNOWN.code, Rule.HASH_MISMATCH.code)
-        errors = [f for f in verdict.findings if f.severity == "error" and not self.wishes.is_ignored(f)]
+        errors = [f for f in verdict.findings if f.severity == "error" and not self.lock_options.is_ignored(f)]
         return [finding for finding in errors if finding.code not in incurable]
 
-    def _is_doubtful(self, verdict: Verdict, view: View) -> bool:
+    def _is_doubtful(self, verdict: Verification, view: IndexView) -> bool:
         """Whether pins that verify need an engine all the same."""
-        closure, facts = verdict.closures[view.target], verdict.facts[view.target]
-        if view.cutoff and any(p.version and not p.location and not view.best(p.name, p.version) for p in facts):
+        closure, evidence_by_pin = verdict.closures[view.target], verdict.evidence_by_pin[view.target]
+        if view.cutoff and any(
+            p.version and not p.archive and not view.best(p.name, p.version) for p in evidence_by_pin
+        ):
             return True
         # What only a build can tell is known from our own comments, and only for the targets that they were made for.
         is_recorded = self.old and self.old.header.is_ours and view.target.platform in self.old.header.platforms
         kept = self.kept(view.target) if is_recorded else {}
-        vouched = {pin.name for pin in facts if pin.name in kept and _is_same(kept[pin.name], pin)}
+        vouched = {pin.name for pin in evidence_by_pin if pin.name in kept and _is_same(kept[pin.name], pin)}
         return any(name not in vouched or closure.reached[name] != {""} for name in closure.unread)
 
-    def _direct(self, need: Need) -> Pin:
-        assert need.location
-        file = self.index.direct_file(need.name, need.location.value, need.location.written)
+    def _direct(self, requirement: Requirement) -> Pin:
+        assert requirement.archive
+        file = self.index.direct_file(requirement.name, requirement.archive.value, requirement.archive.written)
         try:
             self.index.store.path(file)
         except Gone:
-            raise Defect(Rule.NOT_FOUND.at(need, f"{need.name} is not at {need.location.written}")) from None
-        stated = re.search(r"[#&]sha256=(\w+)", need.location.value)
+            raise Defect(
+                Rule.NOT_FOUND.at(requirement, f"{requirement.name} is not at {requirement.archive.written}")
+            ) from None
+        stated = re.search(r"[#&]sha256=(\w+)", requirement.archive.value)
         hashes = frozenset([f"sha256:{stated[1].lower()}"] if stated else [])
-        return Pin(need.name, file.version, hashes, location=need.location, place=need.place)
+        return Pin(requirement.name, file.version, hashes, archive=requirement.archive, place=requirement.place)
 
-    def _hashed(self, pin: Pin, view: View) -> Pin:
+    def _hashed(self, pin: Pin, view: IndexView) -> Pin:
         """A kept pin keeps its hashes. It gains the release's others when asked to, or when none of its own will do."""
         earlier = [old for old in (self.old.pins if self.old else ()) if _is_same(old, pin)]
-        locked = frozenset().union(*(old.hashes for old in earlier if not self.wishes.names(pin.name)))
-        locked = pin.hashes if pin.location and pin.hashes else locked
+        locked = frozenset().union(*(old.hashes for old in earlier if not self.lock_options.names(pin.name)))
+        locked = pin.hashes if pin.archive and pin.hashes else locked
         known = earlier[0] if earlier else pin
-        pin = Pin(pin.name, pin.version, locked, location=pin.location, via=pin.via or known.via, place=known.place)
+        pin = Pin(pin.name, pin.version, locked, archive=pin.archive, via=pin.via or known.via, place=known.place)
         try:
             files = list(self.index.release(pin).files)
-            if not pin.location and pin.version:
+            if not pin.archive and pin.version:
                 names = {file.filename for file in view.files(pin.name, pin.version)}
                 files = [file for file in files if file.filename in names and file.kind != OTHER]
         except (Unavailable, Mismatch):
@@ -239,13 +253,13 @@ class Solver:
         own = best_file((file for file in files if file.hashes & locked), view.target, view.policy)
         best = best_file(files, view.target, view.policy)
         is_short = best and best.yanked is None and (not own or own.yanked is not None)
-        if locked and (pin.location or not (self.wishes.upgrade or self.wishes.refresh_hashes or is_short)):
+        if locked and (pin.archive or not (self.lock_options.upgrade or self.lock_options.refresh_hashes or is_short)):
             return pin
         return replace(pin, hashes=locked | {f"sha256:{file.sha256}" for file in files})
 
 
 def _is_same(old: Pin, pin: Pin) -> bool:
-    places = [without_login(side.location.value) if side.location else None for side in (old, pin)]
+    places = [without_login(side.archive.value) if side.archive else None for side in (old, pin)]
     return (old.name, old.version, places[0]) == (pin.name, pin.version, places[1])
 
 

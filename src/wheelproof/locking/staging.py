@@ -11,7 +11,7 @@ from wheelproof.locking.changes import changes_between
 from wheelproof.locking.merge import Solutions, merged_pins, solve_platforms
 from wheelproof.locking.solve import Solution, Solver
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import CARRIED, Header, Inputs, Location, Lock, Option, Pin
+from wheelproof.model.pins import CARRIED, ArchiveOrigin, Header, Lock, Option, Pin, TargetInputs
 from wheelproof.model.releases import best_file
 from wheelproof.model.report import Change
 from wheelproof.model.targets import Platform, Target
@@ -28,7 +28,7 @@ class Staged:
     how: str  # which engine did what
 
 
-def stage(solver: Solver, inputs: Mapping[Target, Inputs], header: Header, path: Path, root: Path) -> Staged:
+def stage(solver: Solver, inputs: Mapping[Target, TargetInputs], header: Header, path: Path, root: Path) -> Staged:
     solutions = solve_platforms(solver, inputs)
     pins = tuple(_portable(pin, root) for pin in merged_pins(solutions))
     options = {option.identity: _public(option, path) for option in solver.options}
@@ -61,17 +61,17 @@ def _public(option: Option, lock: Path) -> Option:
 
 
 def _portable(pin: Pin, root: Path) -> Pin:
-    if not pin.location:
+    if not pin.archive:
         return pin
-    written = _without_secrets(pin.location.written)
-    if pin.location.value.startswith("file:") and "${" not in written:
-        written = relative(url_path(pin.location.value), root)
+    written = _without_secrets(pin.archive.written)
+    if pin.archive.value.startswith("file:") and "${" not in written:
+        written = relative(url_path(pin.archive.value), root)
         written = written if written.startswith("../") else f"./{written}"
-    return replace(pin, location=Location(pin.location.value, written))
+    return replace(pin, archive=ArchiveOrigin(pin.archive.value, written))
 
 
 def _explained(change: Change, lock: Lock, solver: Solver, solutions: Solutions) -> Change:
-    name, wishes = change.package, solver.wishes
+    name, lock_options = change.package, solver.lock_options
     forced = next((solution.reasons[name] for solution in solutions.values() if name in solution.reasons), None)
     if change.new is None:
         is_still_pinned = any(pin.name == name for pin in lock.pins)
@@ -81,12 +81,12 @@ def _explained(change: Change, lock: Lock, solver: Solver, solutions: Solutions)
         reason = f"needed by {some(parent.removeprefix('-r ') for parent in via)}"
     elif change.old == change.new and not (change.hashes_added or change.hashes_removed):
         return change
-    elif wishes.names(name):
+    elif lock_options.names(name):
         reason = f"-P {name}"
-    elif wishes.upgrade:
+    elif lock_options.upgrade:
         reason = "--upgrade"
     elif change.old == change.new:
-        reason = "--refresh-hashes" if wishes.refresh_hashes else "no locked hash served a target"
+        reason = "--refresh-hashes" if lock_options.refresh_hashes else "no locked hash served a target"
     else:
         reason = forced or f"it no longer fits what {some(_parents(name, solutions.values())) or 'the inputs'} need"
     return replace(change, reason=reason)
@@ -100,17 +100,19 @@ def _parents(name: str, solutions: Iterable[Solution]) -> Sequence[str]:
 def _held_back(solution: Solution, solver: Solver) -> Iterator[str]:
     """Where plain pip-compile on this machine would have chosen a newer version than the target allows."""
     view = solution.view
-    if not (solution.engines and view.target.platform.is_runnable) or solver.wishes.lowest:
+    if not (solution.engines and view.target.platform.is_runnable) or solver.lock_options.lowest:
         return
-    found = solver.toolbox.interpreter(view.target.python)
+    found = solver.engines.interpreter(view.target.python)
     here, kept = Target(found.python if found else view.target.python, Platform.running()), solver.kept(view.target)
-    for pin in solution.facts:
-        if pin.location or not pin.version or (pin.name in kept and kept[pin.name].version == pin.version):
+    for pin in solution.evidence_by_pin:
+        if pin.archive or not pin.version or (pin.name in kept and kept[pin.name].version == pin.version):
             continue
         for version in view.index.project(pin.name).versions:
             if version <= pin.version:
                 break
-            if version.is_prerelease or not all(edge.need.allows(version) for edge in solution.closure.edges[pin.name]):
+            if version.is_prerelease or not all(
+                edge.requirement.allows(version) for edge in solution.closure.edges[pin.name]
+            ):
                 continue
             file = best_file(view.files(pin.name, version), here, view.policy)
             if file and file.yanked is None and (why := view.why_hidden(pin.name, version)):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging import requirements as pep508
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -26,7 +26,7 @@ CARRIED = (
 
 
 @dataclass(frozen=True)
-class Location:
+class ArchiveOrigin:
     """A URL or a path. `written` keeps the user's spelling, with variables unexpanded, for locks and messages."""
 
     value: str
@@ -34,14 +34,14 @@ class Location:
 
 
 @dataclass(frozen=True)
-class Need:
+class Requirement:
     """One requirement of an input, a wheel or a package. Names are normalised."""
 
     name: str
     specifier: SpecifierSet = ANY_VERSION
     extras: frozenset[str] = frozenset()
     marker: str | None = None
-    location: Location | None = None
+    archive: ArchiveOrigin | None = None
     place: Place | None = None
     via: str = ""  # how a lock's `# via` comment names the source
 
@@ -51,7 +51,7 @@ class Need:
         return f"{self.name}[{','.join(sorted(self.extras))}]" if self.extras else self.name
 
     def __str__(self) -> str:
-        return f"{self.bare} @ {self.location.written}" if self.location else f"{self.bare}{self.specifier}"
+        return f"{self.bare} @ {self.archive.written}" if self.archive else f"{self.bare}{self.specifier}"
 
     def allows(self, version: Version | None) -> bool:
         return version is None or not self.specifier or self.specifier.contains(version, prereleases=True)
@@ -68,19 +68,19 @@ class Need:
 
 
 @functools.cache
-def parse_need(text: str) -> Need:
+def parse_requirement(text: str) -> Requirement:
     """Raises ValueError, with a one-line reason, for text that is not a PEP 508 requirement."""
     try:
-        parsed = Requirement(text)
+        parsed = pep508.Requirement(text)
         specifier = parsed.specifier
-    except (InvalidRequirement, RecursionError) as error:
+    except (pep508.InvalidRequirement, RecursionError) as error:
         raise ValueError(str(error).splitlines()[0]) from None
-    return Need(
+    return Requirement(
         canonicalize_name(parsed.name),
         specifier,
         frozenset(map(canonicalize_name, parsed.extras)),
         str(parsed.marker) if parsed.marker else None,
-        Location(parsed.url, parsed.url) if parsed.url else None,
+        ArchiveOrigin(parsed.url, parsed.url) if parsed.url else None,
     )
 
 
@@ -99,7 +99,7 @@ class Pin:
     hashes: frozenset[str] = frozenset()  # "sha256:…", in lower case
     marker: str | None = None
     extras: frozenset[str] = frozenset()
-    location: Location | None = None
+    archive: ArchiveOrigin | None = None
     via: tuple[str, ...] = ()
     place: Place | None = field(default=None, compare=False)
     optional: bool = False  # from a constraints file: installed only if something needs it
@@ -112,7 +112,7 @@ class Pin:
 
     @property
     def is_exact(self) -> bool:
-        return bool(self.version or self.location)
+        return bool(self.version or self.archive)
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class Lock:
     pins: tuple[Pin, ...] = ()
     options: tuple[Option, ...] = ()
     header: Header = Header()
-    constraints: tuple[Need, ...] = ()
+    constraints: tuple[Requirement, ...] = ()
     problems: tuple[Finding, ...] = ()  # found in the text alone
     requires_python: str | None = None  # pylock.toml only
     environments: tuple[str, ...] = ()  # pylock.toml only
@@ -161,7 +161,7 @@ class Lock:
 
 
 @dataclass(frozen=True)
-class Provided:
+class LocalPackage:
     """A wheel under test, or the project that stands in for it. It satisfies needs, and is never pinned."""
 
     name: str
@@ -182,12 +182,12 @@ class Provided:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class TargetInputs:
     """What a lock must satisfy on one target."""
 
-    needs: tuple[Need, ...] = ()
-    constraints: tuple[Need, ...] = ()
-    provided: Mapping[str, Provided] = field(default_factory=dict)
+    requirements: tuple[Requirement, ...] = ()
+    constraints: tuple[Requirement, ...] = ()
+    local_packages: Mapping[str, LocalPackage] = field(default_factory=dict)
     is_partial: bool = False  # some sources are not at hand, so no pin can be called unused
 
 

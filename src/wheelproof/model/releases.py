@@ -19,7 +19,7 @@ OTHER = "other"  # eggs, installers and the like: locks may list their hashes, b
 
 
 @dataclass(frozen=True)
-class Source:
+class IndexSource:
     """An index, a --find-links folder or page, or the host of a direct URL."""
 
     url: str  # with no login in it
@@ -39,7 +39,7 @@ class IndexFile(NamedTuple):
     version: Version | None
     filename: str
     kind: str  # a wheel's `python-abi-platform` tags, SDIST or OTHER
-    source: Source
+    source: IndexSource
     base: str = ""
     href: str = ""
     hashes: frozenset[str] = frozenset()

@@ -8,12 +8,12 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from wheelproof.formats.project import group_needs, read_project
+from wheelproof.formats.project import group_requirements, read_project
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import Header, Inputs, Lock, Need, Option, Provided
+from wheelproof.model.pins import Header, LocalPackage, Lock, Option, Requirement, TargetInputs
 from wheelproof.model.targets import Target
 from wheelproof.model.text import redact, some
 from wheelproof.project.layout import WHEEL, Layout, LockSpec
@@ -21,37 +21,43 @@ from wheelproof.system.files import relative, shown
 
 
 @dataclass
-class Sources:
+class LockInputs:
     """One lock's sources, before any target is applied."""
 
     header: Header = field(default_factory=Header)
-    needs: list[Need] = field(default_factory=list)
-    constraints: list[Need] = field(default_factory=list)
+    requirements: list[Requirement] = field(default_factory=list)
+    constraints: list[Requirement] = field(default_factory=list)
     options: list[Option] = field(default_factory=list)
-    wheels: list[Provided] = field(default_factory=list)
+    wheels: list[LocalPackage] = field(default_factory=list)
     layers: dict[str, bool] = field(default_factory=dict)  # other locks by name, and whether they only constrain
     warnings: list[Finding] = field(default_factory=list)
     unhashable: list[Finding] = field(default_factory=list)
     is_partial: bool = False
 
-    def inputs(self, target: Target, layers: Mapping[str, tuple[str, Lock]], old: Lock | None = None) -> Inputs:
+    def inputs(self, target: Target, layers: Mapping[str, tuple[str, Lock]], old: Lock | None = None) -> TargetInputs:
         """`layers` has, by name, each other lock for the same Python, with its path from the project's root."""
-        needs, constraints = list(self.needs), list(self.constraints)
+        requirements, constraints = list(self.requirements), list(self.constraints)
         for name, (path, lock) in layers.items():
             only_constrains = self.layers[name]
             for pin in lock.active(target):
                 exact = SpecifierSet(f"=={pin.version}" if pin.version else "")
-                need = Need(pin.name, exact, place=pin.place, via=f"{'-c' if only_constrains else '-r'} {path}")
+                requirement = Requirement(
+                    pin.name, exact, place=pin.place, via=f"{'-c' if only_constrains else '-r'} {path}"
+                )
                 if only_constrains:
-                    constraints.append(need)
+                    constraints.append(requirement)
                 elif pin.is_exact:
-                    needs.append(replace(need, location=pin.location))
-        provided = wheels_for(self.wheels, target)
-        needs += (Need(name, extras=wheel.extras & set(self.header.extras)) for name, wheel in provided.items())
-        needs += self._carried(target, old) if old else ()
-        return Inputs(tuple(needs), tuple(constraints), provided, self.is_partial or bool(self.unhashable))
+                    requirements.append(replace(requirement, archive=pin.archive))
+        local_packages = wheels_for(self.wheels, target)
+        requirements += (
+            Requirement(name, extras=wheel.extras & set(self.header.extras)) for name, wheel in local_packages.items()
+        )
+        requirements += self._carried(target, old) if old else ()
+        return TargetInputs(
+            tuple(requirements), tuple(constraints), local_packages, self.is_partial or bool(self.unhashable)
+        )
 
-    def _carried(self, target: Target, old: Lock) -> Iterable[Need]:
+    def _carried(self, target: Target, old: Lock) -> Iterable[Requirement]:
         """Each platform's wheel can declare its own dependencies. Keep those of the wheels that are not at hand."""
         for name in {wheel.name for wheel in self.wheels}:
             builds = [wheel for wheel in self.wheels if wheel.name == name]
@@ -61,10 +67,10 @@ class Sources:
                 continue
             for pin in old.active(target):
                 if name in pin.via and pin.marker and not any(other.matches(pin.marker) for other in known):
-                    yield Need(pin.name, via=name, place=pin.place)
+                    yield Requirement(pin.name, via=name, place=pin.place)
 
 
-def wheels_for(wheels: Sequence[Provided], target: Target) -> dict[str, Provided]:
+def wheels_for(wheels: Sequence[LocalPackage], target: Target) -> dict[str, LocalPackage]:
     """For each name, the newest version, with the needs of every build of it that fits, or else of the first."""
     chosen = {}
     for name in sorted({wheel.name for wheel in wheels}):
@@ -77,11 +83,11 @@ def wheels_for(wheels: Sequence[Provided], target: Target) -> dict[str, Provided
     return chosen
 
 
-def read_sources(
-    spec: LockSpec, layout: Layout, reader: Reader, siblings: list[LockSpec], wheels: Sequence[Provided] = ()
-) -> Sources:
+def read_inputs(
+    spec: LockSpec, layout: Layout, reader: Reader, siblings: list[LockSpec], wheels: Sequence[LocalPackage] = ()
+) -> LockInputs:
     """Raises UsageError for a source that cannot be read or parsed."""
-    sources = Sources(wheels=list(wheels), layers=dict.fromkeys(spec.constrained_by, True))
+    sources = LockInputs(wheels=list(wheels), layers=dict.fromkeys(spec.constrained_by, True))
     reader = replace(reader, lenient=True, defer=lambda path: layout.owner(path, siblings) is not None)
     projects = [path for path in spec.inputs if path.suffix == ".toml"]
     for path in projects:
@@ -91,7 +97,7 @@ def read_sources(
         sources.wheels.append(project)
     for group in spec.groups:
         path = projects[0] if projects else layout.root / "pyproject.toml"
-        sources.needs += group_needs(path, group, f"{relative(path, layout.root)} (group {group})")
+        sources.requirements += group_requirements(path, group, f"{relative(path, layout.root)} (group {group})")
     files = [(path, False) for path in spec.inputs if path not in projects]
     for path, constrains in files + [(path, True) for path in spec.constraints]:
         if constrains and (owner := layout.owner(path, siblings)):
@@ -100,7 +106,9 @@ def read_sources(
             _add_file(sources, path, constrains, layout, reader, siblings)
     sources.layers.pop(spec.name, None)
     if not projects and spec.groups and (project := read_project(layout.root / "pyproject.toml")):
-        sources.wheels += [project] if any(need.name == project.name for need in sources.needs) else []
+        sources.wheels += (
+            [project] if any(requirement.name == project.name for requirement in sources.requirements) else []
+        )
     sources.header = Header(
         sources=tuple(relative(path, layout.root) for path in spec.inputs),
         constraints=tuple(relative(path, layout.root) for path in spec.constraints),
@@ -113,7 +121,7 @@ def read_sources(
 
 
 def _add_file(
-    sources: Sources, path: Path, constrains: bool, layout: Layout, reader: Reader, siblings: list[LockSpec]
+    sources: LockInputs, path: Path, constrains: bool, layout: Layout, reader: Reader, siblings: list[LockSpec]
 ) -> None:
     if path.suffix in (".py", ".cfg"):
         raise UsageError(f"{shown(path)} would have to be run: build a wheel, and lock it with --wheel")
@@ -124,9 +132,9 @@ def _add_file(
     sources.options += (replace(option, via=(f"-r {relative(path, layout.root)}",)) for option in parsed.options)
     for entry in parsed.entries:
         origin = relative(entry.file, layout.root) if isinstance(entry.file, Path) else _public(entry.file)
-        need = replace(entry.need, via=f"{'-c' if entry.is_constraint else '-r'} {origin}")
+        requirement = replace(entry.requirement, via=f"{'-c' if entry.is_constraint else '-r'} {origin}")
         if not entry.is_faulty:
-            (sources.constraints if entry.is_constraint else sources.needs).append(need)
+            (sources.constraints if entry.is_constraint else sources.requirements).append(requirement)
     for included, only_constrains in parsed.deferred:
         if owner := layout.owner(included, siblings):
             sources.layers[owner.name] = only_constrains and sources.layers.get(owner.name, True)
@@ -143,7 +151,7 @@ def refuse(problems: Sequence[Finding]) -> None:
         raise UsageError("\n".join([*lines, *([f"fix: {hint}"] if hint else [])]))
 
 
-def require_extras(extras: Iterable[str], wheels: Sequence[Provided]) -> None:
+def require_extras(extras: Iterable[str], wheels: Sequence[LocalPackage]) -> None:
     offered = sorted({extra for wheel in wheels for extra in wheel.extras})
     for extra in extras:
         if canonicalize_name(extra) not in offered:

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import Provided
+from wheelproof.model.pins import LocalPackage
 from wheelproof.model.targets import Python
 from wheelproof.model.text import last_lines, some
 from wheelproof.system.interpreters import Interpreter
@@ -69,7 +69,7 @@ class Environment:
             found[str(canonicalize_name(record.parent.stem.rpartition("-")[0]))] = rows
         return found
 
-    def file_conflicts(self, wheel: Provided, records: Records) -> Iterator[Finding]:
+    def file_conflicts(self, wheel: LocalPackage, records: Records) -> Iterator[Finding]:
         own = records.get(wheel.name, {})
         for other, paths in sorted(records.items()):
             # Two launchers of one name clash even so: their hashes are taken after the last one was written.
@@ -87,7 +87,7 @@ class Environment:
             return False
         return bool(re.search(b"extend_path|declare_namespace", file.read_bytes()))
 
-    def check_command(self, wheel: Provided, command: Sequence[str], timeout: float) -> Iterator[Finding]:
+    def check_command(self, wheel: LocalPackage, command: Sequence[str], timeout: float) -> Iterator[Finding]:
         """The program must be the environment's own: one from elsewhere on PATH would prove nothing about the wheel."""
         spelled = shlex.join(command)
         if not (program := shutil.which(command[0], path=self.scripts)):

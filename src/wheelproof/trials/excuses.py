@@ -10,7 +10,7 @@ from wheelproof.artifacts.archive import is_test_path
 from wheelproof.artifacts.modules import Modules, is_private, is_within, lineage, module_of
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Severity
-from wheelproof.model.pins import parse_need
+from wheelproof.model.pins import parse_requirement
 from wheelproof.model.targets import Target
 from wheelproof.trials.sweep import Failure, Frame
 
@@ -99,10 +99,12 @@ class Judge:
         return next((frame for frame in frames if module_of(frame.path) in self.modules.all), None)
 
     def extras_with(self, name: str) -> list[str]:
-        needs = [
-            need for need in map(parse_need, self.modules.archive.wheel.requires) if names.could_supply(need.name, name)
+        requirements = [
+            requirement
+            for requirement in map(parse_requirement, self.modules.archive.wheel.requires)
+            if names.could_supply(requirement.name, name)
         ]
-        optional = [need.marker for need in needs if not self.target.matches(need.marker)]
+        optional = [requirement.marker for requirement in requirements if not self.target.matches(requirement.marker)]
         extras = sorted(self.modules.archive.wheel.extras)
         return [extra for extra in extras if any(f'extra == "{extra}"' in (marker or "") for marker in optional)]
 
@@ -134,12 +136,16 @@ class Judge:
             failure.frames and failure.message == "win32 only"
         ):
             return Skip("needs a part of the standard library that only Windows has")
-        for need in map(parse_need, self.modules.archive.wheel.requires if top else ()):
-            is_for_system = re.search("platform|os_name|implementation", need.marker or "") and "extra" not in str(
-                need.marker
-            )
-            if is_for_system and not self.target.matches(need.marker) and names.could_supply(need.name, top):
-                return Skip(f"needs {need.name}, a dependency on another platform")
+        for requirement in map(parse_requirement, self.modules.archive.wheel.requires if top else ()):
+            is_for_system = re.search(
+                "platform|os_name|implementation", requirement.marker or ""
+            ) and "extra" not in str(requirement.marker)
+            if (
+                is_for_system
+                and not self.target.matches(requirement.marker)
+                and names.could_supply(requirement.name, top)
+            ):
+                return Skip(f"needs {requirement.name}, a dependency on another platform")
         return None
 
     def _with_extra(self, module: str, failure: Failure) -> Skip | None:

@@ -15,7 +15,7 @@ from wheelproof.model.targets import Target
 from wheelproof.model.text import counted, one_line, some
 from wheelproof.system.threads import parallel
 from wheelproof.trials.excuses import Fault, Judge, Skip
-from wheelproof.trials.installed import Suppliers
+from wheelproof.trials.installed import InstalledPackages
 from wheelproof.trials.plan import Plan
 from wheelproof.trials.sweep import Failure, Outcomes, Sweep, Task
 
@@ -42,13 +42,17 @@ class _Group:
 
 
 def check_imports(
-    sweep: Sweep, plan: Plan, target: Target, suppliers: Suppliers, without_extra: Imports | None = None
+    sweep: Sweep,
+    plan: Plan,
+    target: Target,
+    installed_packages: InstalledPackages,
+    without_extra: Imports | None = None,
 ) -> Imports:
     """With an extra installed, `without_extra` tells which modules it was meant to enable."""
     outcomes = sweep.run(plan.tasks)
     passed = {name for name, task in plan.imports.items() if task in outcomes.passed}
     wanted = without_extra.wanted if without_extra else {}
-    enabled = {module for module, name in wanted.items() if suppliers.of(name)}
+    enabled = {module for module, name in wanted.items() if installed_packages.of(name)}
     judge = Judge(plan.modules, target, plan.core, passed, plan.extra, enabled)
     result = Imports(skipped=dict(plan.skipped), imported=len(passed))
     groups = _grouped(_faults(plan, outcomes, judge, result), judge)
@@ -58,7 +62,7 @@ def check_imports(
         modules = groups.setdefault((Rule.MODULE_MISSING, missing), group).modules
         modules += [] if importer in modules else [importer]
     _judge_order(groups, sweep, judge, result)
-    result.findings = {cause: _finding(group, judge, suppliers) for cause, group in groups.items()}
+    result.findings = {cause: _finding(group, judge, installed_packages) for cause, group in groups.items()}
     unparsed = {
         cause: group.place.file
         for cause, group in groups.items()
@@ -67,7 +71,11 @@ def check_imports(
     inspected = list(syntax(plan.modules)) if unparsed else []
     for cause, file in unparsed.items():  # if inspecting found it, the two become one finding
         result.findings[cause] = next((found for found in inspected if found.file == file), result.findings[cause])
-    more = [*_entry_points(plan, outcomes, judge), *_connections(outcomes, judge), *suppliers.borrowed(outcomes.loaded)]
+    more = [
+        *_entry_points(plan, outcomes, judge),
+        *_connections(outcomes, judge),
+        *installed_packages.borrowed(outcomes.loaded),
+    ]
     result.findings |= {(finding.code, finding.message): finding for finding in more}
     return result
 
@@ -130,7 +138,7 @@ def _passes_after_siblings(group: _Group, sweep: Sweep, judge: Judge) -> bool:
     return bool(siblings) and task in replace(sweep, fork=False).run([task]).passed
 
 
-def _finding(group: _Group, judge: Judge, suppliers: Suppliers) -> Finding:
+def _finding(group: _Group, judge: Judge, installed_packages: InstalledPackages) -> Finding:
     fault, failure, wheel = group.fault, group.failure, judge.modules.archive.wheel
     module, frame = group.modules[0], judge.own_frame(failure)
     importer = (fault.subject and frame and module_of(frame.path)) or module  # whose line names what is missing
@@ -138,7 +146,7 @@ def _finding(group: _Group, judge: Judge, suppliers: Suppliers) -> Finding:
     also = f"; {counted(len(others), 'more module')} affected: {some(others)}" if others else ""
     error = f"{failure.types[0]}: {one_line(failure.message, 300)}".removesuffix(": ") if failure.types else ""
     inner = failure.frames[-1].path if failure.frames else ""
-    dependency = suppliers.of_file(inner)
+    dependency = installed_packages.of_file(inner)
     hint, package = None, wheel.name
     if fault.rule is Rule.MODULE_MISSING:
         is_listed = not frame and failure.types and is_within(module, fault.subject)
@@ -146,7 +154,7 @@ def _finding(group: _Group, judge: Judge, suppliers: Suppliers) -> Finding:
         message = f"{asker} {fault.subject}, which is not in the wheel"
     elif fault.rule is Rule.UNDECLARED_DEPENDENCY:
         project, extras = names.project_for(fault.subject), judge.extras_with(fault.subject)
-        through = f" (through {suppliers.release(dependency)})" if dependency else ""
+        through = f" (through {installed_packages.release(dependency)})" if dependency else ""
         declared = f"only the extra {extras[0]} declares" if extras else f"{wheel.name} does not depend on"
         message = f"{importer} imports {fault.subject}{through}, which {declared}"
         hint = _declare(fault, project, judge.extra if module in judge.enabled else "")
@@ -155,8 +163,8 @@ def _finding(group: _Group, judge: Judge, suppliers: Suppliers) -> Finding:
         message = f"{module} can be imported only after its siblings. On its own: {error}"
     else:
         message = f"importing {module} raised {error}" if error else f"importing {module} {failure.message}"
-        if blamed := dependency or suppliers.named_in(failure.message):
-            message += f" ({f'in {inner} of' if dependency else 'with'} {suppliers.release(blamed)})"
+        if blamed := dependency or installed_packages.named_in(failure.message):
+            message += f" ({f'in {inner} of' if dependency else 'with'} {installed_packages.release(blamed)})"
             hint = f"if that version of {blamed} is too old or too new, tighten the requirement on it"
     return fault.rule.at(group.place, message + also, hint, package=package, module=importer, severity=fault.severity)
 

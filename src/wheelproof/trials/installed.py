@@ -11,7 +11,7 @@ from wheelproof.model.text import some
 from wheelproof.trials.environment import Records
 
 
-class Suppliers:
+class InstalledPackages:
     """`declared` has the projects that the wheel asks for. `parents` has, for each other one, those that brought it."""
 
     def __init__(

@@ -6,12 +6,12 @@ from datetime import datetime
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import BinaryPolicy, Inputs, Lock, Pin
+from wheelproof.model.pins import BinaryPolicy, Lock, Pin, TargetInputs
 from wheelproof.model.releases import OTHER, IndexFile, Release, best_file, fitting
 from wheelproof.model.targets import Target
 from wheelproof.model.text import one_line, some
 from wheelproof.verifying.closure import Closure, Edge, walk, wanted_anywhere
-from wheelproof.verifying.evidence import Evidence, Facts
+from wheelproof.verifying.evidence import Evidence, EvidenceByPin
 
 
 def check_text(pins: Iterable[Pin]) -> Iterator[Finding]:
@@ -26,7 +26,7 @@ def check_text(pins: Iterable[Pin]) -> Iterator[Finding]:
         if not pin.hashes:
             yield Rule.HASH_MISSING.at(pin, f"{pin} has no hash")
         other = first.setdefault(pin.name, pin)
-        if other.version != pin.version or (other.location and pin.location and other.location != pin.location):
+        if other.version != pin.version or (other.archive and pin.archive and other.archive != pin.archive):
             yield Rule.DUPLICATE_PIN.at(pin, f"{pin} is pinned beside {other} ({other.place})")
         elif other.hashes and pin.hashes and not other.hashes & pin.hashes:
             yield Rule.DUPLICATE_PIN.at(pin, f"{pin} is pinned twice with no hash in common ({other.place})")
@@ -48,9 +48,9 @@ def check_pin(
         return
     yield from _chosen_file(evidence, file, target)
     best = best_file((other for other in release.files if other.version == file.version), target, policy)
-    if best and best.filename != file.filename and best.yanked is None and not pin.location:
+    if best and best.filename != file.filename and best.yanked is None and not pin.archive:
         yield Rule.HASH_INCOMPLETE.at(pin, f"{pin} has a file that suits better than any locked one")
-    elif not file.is_wheel and not pin.location and policy.allows(pin.name, wheel=True):
+    elif not file.is_wheel and not pin.archive and policy.allows(pin.name, wheel=True):
         yield Rule.SDIST_ONLY.at(pin, f"{pin} has no wheel that fits, so it would be built from source")
     if uploaded_before and file.uploaded and file.uploaded > uploaded_before:
         yield Rule.TOO_NEW.at(pin, f"{pin} was uploaded on {file.uploaded:%Y-%m-%d}, later than --min-age allows")
@@ -80,8 +80,8 @@ def _project(pin: Pin, release: Release) -> Iterator[Finding]:
 
 
 def _not_found(pin: Pin, release: Release) -> Finding:
-    if pin.location:
-        return Rule.NOT_FOUND.at(pin, f"{pin.name} is not at {pin.location.written}", "correct the path or URL")
+    if pin.archive:
+        return Rule.NOT_FOUND.at(pin, f"{pin.name} is not at {pin.archive.written}", "correct the path or URL")
     if release.project_exists:
         return Rule.NOT_FOUND.at(pin, f"{pin} is not on the index, though other releases are or were")
     return Rule.NOT_FOUND.at(pin, f"{pin} is not on the index: there is no project of that name")
@@ -93,9 +93,9 @@ def _hashes(pin: Pin, release: Release) -> Iterator[Finding]:
     for listed in pin.listed:
         if owners.get(listed.digest, listed.filename) != listed.filename:
             yield Rule.HASH_MISMATCH.at(pin, f"{pin} lists {listed.filename} with the hash of {owners[listed.digest]}")
-    if unknown and pin.location and len(unknown) == len(pin.hashes):
+    if unknown and pin.archive and len(unknown) == len(pin.hashes):
         actual = f"sha256:{release.files[0].sha256}"
-        yield Rule.HASH_MISMATCH.at(pin, f"{pin.name} at {pin.location.written} has {actual}, not the locked hash")
+        yield Rule.HASH_MISMATCH.at(pin, f"{pin.name} at {pin.archive.written} has {actual}, not the locked hash")
     elif unknown:
         named = [
             f"{digest[:19]}..." + (f" belongs to {release.owners[digest]}" if digest in release.owners else "")
@@ -155,11 +155,11 @@ def _vulnerabilities(evidence: Evidence) -> Iterator[Finding]:
         seen.update(names)
 
 
-def check_closure(lock: Lock, closure: Closure, facts: Facts) -> Iterator[Finding]:
+def check_closure(lock: Lock, closure: Closure, evidence_by_pin: EvidenceByPin) -> Iterator[Finding]:
     """One finding for each package that is missing or out of range, however many others ask for it."""
     missing: dict[str, list[Edge]] = {}
     for edge in closure.missing:
-        missing.setdefault(edge.need.name, []).append(edge)
+        missing.setdefault(edge.requirement.name, []).append(edge)
     for name, edges in missing.items():
         edge = min(edges, key=lambda edge: edge.parent is not None)
         off = next((pin for pin in lock.pins if pin.name == name), None)
@@ -170,34 +170,48 @@ def check_closure(lock: Lock, closure: Closure, facts: Facts) -> Iterator[Findin
             message = f"{_asks(edge)}{also}, but {absent}"
             yield Rule.DEPENDENCY_MISSING.at(edge.parent.place, message, package=name)
         else:
-            yield Rule.STALE.at(edge.need.place or Place(lock.path), f"{_asks(edge)}, but {absent}", package=name)
-    places = {pin.name: pin.place for pin in facts}
+            yield Rule.STALE.at(
+                edge.requirement.place or Place(lock.path), f"{_asks(edge)}, but {absent}", package=name
+            )
+    places = {pin.name: pin.place for pin in evidence_by_pin}
     stale: set[str] = set()
     for edge, version in closure.conflicts:
-        name = edge.need.name
+        name = edge.requirement.name
         has = "the lock pins" if name in places else "the wheel at hand is"
         message = f"{_asks(edge)}, but {has} {name} {version or ''}".rstrip()
         if edge.parent:
             yield Rule.DEPENDENCY_CONFLICT.at(edge.parent.place, message, package=name)
-        elif edge.need in lock.constraints:
+        elif edge.requirement in lock.constraints:
             yield Rule.DEPENDENCY_CONFLICT.at(places.get(name), message, package=name)
         elif name not in stale:
             stale.add(name)
-            yield Rule.STALE.at(places.get(name) or edge.need.place, message, package=name)
+            yield Rule.STALE.at(places.get(name) or edge.requirement.place, message, package=name)
 
 
 def _asks(edge: Edge) -> str:
-    need = edge.need
+    requirement = edge.requirement
     if edge.parent:
         asker = f"{edge.parent.name}[{edge.extra}] {edge.parent.version}" if edge.extra else str(edge.parent)
-        condition = f" where {need.marker}" if need.marker and not need.marker.startswith("extra ==") else ""
-        return f"{asker} needs {need}{condition}"
-    asker = str(need.place) if need.place and (need.via.startswith("-") or not need.via) else need.via
-    return f"{asker} {'allows only' if edge.is_constraint else 'needs'} {need}"
+        condition = (
+            f" where {requirement.marker}"
+            if requirement.marker and not requirement.marker.startswith("extra ==")
+            else ""
+        )
+        return f"{asker} needs {requirement}{condition}"
+    asker = (
+        str(requirement.place)
+        if requirement.place and (requirement.via.startswith("-") or not requirement.via)
+        else requirement.via
+    )
+    return f"{asker} {'allows only' if edge.is_constraint else 'needs'} {requirement}"
 
 
 def check_unused(
-    lock: Lock, inputs: Mapping[Target, Inputs | None], facts: Mapping[Target, Facts], *, exact: bool
+    lock: Lock,
+    inputs: Mapping[Target, TargetInputs | None],
+    evidence_by_pin: Mapping[Target, EvidenceByPin],
+    *,
+    exact: bool,
 ) -> Iterator[Finding]:
     """A pin is unused if it is on every target that it applies to.
 
@@ -206,7 +220,7 @@ def check_unused(
     has_comments = any(pin.via for pin in lock.pins)
     idle: dict[Pin, list[Target]] = {}
     used: set[Pin] = set()
-    for target, known in facts.items():
+    for target, known in evidence_by_pin.items():
         if not (given := inputs[target]) or given.is_partial:
             continue
         closure = walk(given, known, target)

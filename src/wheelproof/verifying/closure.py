@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from wheelproof.model.pins import Inputs, Need, Pin, Provided, parse_need
+from wheelproof.model.pins import LocalPackage, Pin, Requirement, TargetInputs, parse_requirement
 from wheelproof.model.targets import Target
 from wheelproof.model.text import without_login
-from wheelproof.verifying.evidence import Evidence, Facts
+from wheelproof.verifying.evidence import Evidence, EvidenceByPin
 
 
 class Edge(NamedTuple):
-    need: Need
+    requirement: Requirement
     parent: Pin | None = None  # None for an input's or a provided wheel's own need
     extra: str = ""  # the parent's extra that brought it in
     is_constraint: bool = False
@@ -30,24 +30,29 @@ class Closure:
     unread: set[str] = field(default_factory=set)  # reached, but their own needs are unknown
 
     def via(self, name: str) -> set[str]:
-        return {edge.parent.name if edge.parent else edge.need.via for edge in self.edges.get(name, ())} - {"", name}
+        return {edge.parent.name if edge.parent else edge.requirement.via for edge in self.edges.get(name, ())} - {
+            "",
+            name,
+        }
 
 
-def needs_of(requires: Iterable[str], target: Target, extra: str = "") -> Iterator[Need]:
+def requirements_of(requires: Iterable[str], target: Target, extra: str = "") -> Iterator[Requirement]:
     """What one extra adds on this target, or with no extra, what is always needed."""
-    for need in map(parse_need, requires):
-        if target.matches(need.marker, extra) and not (extra and target.matches(need.marker)):
-            yield need
+    for requirement in map(parse_requirement, requires):
+        if target.matches(requirement.marker, extra) and not (extra and target.matches(requirement.marker)):
+            yield requirement
 
 
-def wheel_needs(wheel: Provided, target: Target, extra: str = "") -> list[Need]:
-    needs = needs_of(wheel.requires, target, extra)
-    return [replace(need, place=wheel.place_of(need.name), via=wheel.name) for need in needs]
+def local_requirements(wheel: LocalPackage, target: Target, extra: str = "") -> list[Requirement]:
+    requirements = requirements_of(wheel.requires, target, extra)
+    return [
+        replace(requirement, place=wheel.place_of(requirement.name), via=wheel.name) for requirement in requirements
+    ]
 
 
-def direct_needs(inputs: Inputs, target: Target) -> list[Need]:
+def direct_requirements(inputs: TargetInputs, target: Target) -> list[Requirement]:
     """All that the inputs and the provided wheels ask of the index on this target."""
-    return [edge.need for edge in walk(inputs, {}, target).missing]
+    return [edge.requirement for edge in walk(inputs, {}, target).missing]
 
 
 def version_of(evidence: Evidence) -> Version | None:
@@ -55,79 +60,83 @@ def version_of(evidence: Evidence) -> Version | None:
     return (evidence.file and evidence.file.version) or evidence.pin.version
 
 
-def walk(inputs: Inputs, facts: Facts, target: Target, *, from_pins: bool = False) -> Closure:
+def walk(inputs: TargetInputs, evidence_by_pin: EvidenceByPin, target: Target, *, from_pins: bool = False) -> Closure:
     """With `from_pins`, every pin is a root too, as it is when pip installs the lock."""
     pinned: dict[str, list[Evidence]] = {}
-    for evidence in facts.values():
+    for evidence in evidence_by_pin.values():
         pinned.setdefault(evidence.pin.name, []).append(evidence)
     children: dict[str, list[str]] = {}
-    for pin in facts:
+    for pin in evidence_by_pin:
         for parent in pin.via:
             children.setdefault(parent, []).append(pin.name)
-    queue = deque(Edge(need) for need in inputs.needs if target.matches(need.marker))
-    queue += (Edge(Need(pin.name, extras=pin.extras)) for pin in facts if from_pins and not pin.optional)
+    queue = deque(Edge(requirement) for requirement in inputs.requirements if target.matches(requirement.marker))
+    queue += (
+        Edge(Requirement(pin.name, extras=pin.extras)) for pin in evidence_by_pin if from_pins and not pin.optional
+    )
     closure = Closure()
     while queue:
         edge = queue.popleft()
-        name = edge.need.name
+        name = edge.requirement.name
         closure.edges.setdefault(name, []).append(edge)
-        wheel, candidates = inputs.provided.get(name), pinned.get(name, [])
+        wheel, candidates = inputs.local_packages.get(name), pinned.get(name, [])
         if not wheel and not candidates:
             closure.missing.append(edge)
             continue
         closure.conflicts += _conflicts(edge, wheel, candidates)
         known = closure.reached.setdefault(name, set())
-        fresh = sorted({"", *edge.need.extras} - known)
+        fresh = sorted({"", *edge.requirement.extras} - known)
         known.update(fresh)
         for extra in fresh:
             if wheel:
-                queue += map(Edge, wheel_needs(wheel, target, extra))
+                queue += map(Edge, local_requirements(wheel, target, extra))
                 continue
             pin, metadata = candidates[0].pin, candidates[0].metadata
             if metadata and not metadata.is_dynamic and not metadata.fault:
-                queue += (Edge(need, pin, extra) for need in needs_of(metadata.requires, target, extra))
+                queue += (
+                    Edge(requirement, pin, extra) for requirement in requirements_of(metadata.requires, target, extra)
+                )
             else:
                 closure.unread.add(name)
         if not wheel and (edge.is_hearsay or name in closure.unread):
-            queue += (Edge(Need(child), candidates[0].pin, is_hearsay=True) for child in children.pop(name, ()))
+            queue += (Edge(Requirement(child), candidates[0].pin, is_hearsay=True) for child in children.pop(name, ()))
     for constraint in inputs.constraints:
         if constraint.name in closure.reached and target.matches(constraint.marker):
             edge = Edge(constraint, is_constraint=True)
             closure.edges[constraint.name].append(edge)
-            if constraint.name not in inputs.provided:
+            if constraint.name not in inputs.local_packages:
                 closure.conflicts += _conflicts(edge, None, pinned[constraint.name])
     return closure
 
 
-def wanted_anywhere(inputs: Inputs, facts: Facts, closure: Closure) -> set[str]:
+def wanted_anywhere(inputs: TargetInputs, evidence_by_pin: EvidenceByPin, closure: Closure) -> set[str]:
     """The closure's names, and those that would join them on another platform or Python. Extras still count."""
     requires = {
         pin.name: evidence.metadata.requires
-        for pin, evidence in facts.items()
+        for pin, evidence in evidence_by_pin.items()
         if evidence.metadata and not evidence.metadata.fault
     }
-    requires |= {name: wheel.requires for name, wheel in inputs.provided.items()}
+    requires |= {name: wheel.requires for name, wheel in inputs.local_packages.items()}
     seen = {(name, extra) for name, extras in closure.reached.items() for extra in extras}
-    seen |= {(need.name, extra) for need in inputs.needs for extra in ("", *need.extras)}
+    seen |= {(requirement.name, extra) for requirement in inputs.requirements for extra in ("", *requirement.extras)}
     queue = list(seen)
     while queue:
         name, extra = queue.pop()
-        for need in map(parse_need, requires.get(name, ())):
-            if f'extra == "{extra}"' in (need.marker or "") or "extra" not in (need.marker or ""):
-                fresh = {(need.name, wanted) for wanted in ("", *need.extras)} - seen
+        for requirement in map(parse_requirement, requires.get(name, ())):
+            if f'extra == "{extra}"' in (requirement.marker or "") or "extra" not in (requirement.marker or ""):
+                fresh = {(requirement.name, wanted) for wanted in ("", *requirement.extras)} - seen
                 seen |= fresh
                 queue += fresh
     return {name for name, _ in seen}
 
 
-def _conflicts(edge: Edge, wheel: Provided | None, candidates: list[Evidence]) -> list[tuple[Edge, Version | None]]:
-    need = edge.need
+def _conflicts(edge: Edge, wheel: LocalPackage | None, candidates: list[Evidence]) -> list[tuple[Edge, Version | None]]:
+    requirement = edge.requirement
     versions = [wheel.version] if wheel else [version_of(evidence) for evidence in candidates]
-    if not any(map(need.allows, versions)):
+    if not any(map(requirement.allows, versions)):
         return [(edge, versions[0])]
-    if need.location and not wheel and not edge.parent:
+    if requirement.archive and not wheel and not edge.parent:
         pin = candidates[0].pin
-        locked = pin.location.value.partition("#")[0] if pin.location else ""
-        if pin.is_exact and without_login(locked) != without_login(need.location.value.partition("#")[0]):
+        locked = pin.archive.value.partition("#")[0] if pin.archive else ""
+        if pin.is_exact and without_login(locked) != without_login(requirement.archive.value.partition("#")[0]):
             return [(edge, versions[0])]
     return []

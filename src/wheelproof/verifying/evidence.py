@@ -31,4 +31,4 @@ class Evidence:
     outage: str | None = None
 
 
-Facts = Mapping[Pin, Evidence]
+EvidenceByPin = Mapping[Pin, Evidence]

@@ -6,26 +6,28 @@ from dataclasses import dataclass, replace
 from wheelproof.index.pool import Index
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import BinaryPolicy, Inputs, Lock
+from wheelproof.model.pins import BinaryPolicy, Lock, TargetInputs
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.verifying.checks import check_closure, check_pin, check_text, check_unused
 from wheelproof.verifying.closure import Closure, walk
-from wheelproof.verifying.evidence import Depth, Evidence, Facts
+from wheelproof.verifying.evidence import Depth, Evidence, EvidenceByPin
 from wheelproof.verifying.gather import gather
 
 _BASIC = Depth()
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verification:
     findings: list[Finding]
     outages: dict[Target, str]  # why a target was not checked in full
-    facts: Mapping[Target, Facts]
+    evidence_by_pin: Mapping[Target, EvidenceByPin]
     closures: Mapping[Target, Closure]
 
 
-def verify_lock(index: Index, lock: Lock, inputs: Mapping[Target, Inputs | None], depth: Depth = _BASIC) -> Verdict:
+def verify_lock(
+    index: Index, lock: Lock, inputs: Mapping[Target, TargetInputs | None], depth: Depth = _BASIC
+) -> Verification:
     """`inputs` has a key for each target, with None where the lock's inputs are not known."""
     policy = BinaryPolicy.of(lock.options)
     findings = list(lock.problems)
@@ -35,10 +37,10 @@ def verify_lock(index: Index, lock: Lock, inputs: Mapping[Target, Inputs | None]
         findings += refusals
         if not refusals:
             active[target] = lock.active(target)
-    facts = _with_owners(gather(index, active, policy, depth))
+    evidence_by_pin = _with_owners(gather(index, active, policy, depth))
     closures, outages = {}, {}
-    for target, known in facts.items():
-        given = inputs[target] or Inputs()
+    for target, known in evidence_by_pin.items():
+        given = inputs[target] or TargetInputs()
         everything = replace(given, constraints=(*given.constraints, *lock.constraints))
         closures[target] = closure = walk(everything, known, target, from_pins=True)
         installed = [evidence for pin, evidence in known.items() if pin.name in closure.reached]
@@ -52,21 +54,25 @@ def verify_lock(index: Index, lock: Lock, inputs: Mapping[Target, Inputs | None]
         findings += (finding.on(target) for finding in found)
         if reason := outage_of(installed):
             outages[target] = reason
-    return Verdict([*findings, *check_unused(lock, inputs, facts, exact=depth.exact)], outages, facts, closures)
+    return Verification(
+        [*findings, *check_unused(lock, inputs, evidence_by_pin, exact=depth.exact)], outages, evidence_by_pin, closures
+    )
 
 
-def examine(index: Index, lock: Lock, inputs: Inputs, target: Target) -> Verdict:
+def examine(index: Index, lock: Lock, inputs: TargetInputs, target: Target) -> Verification:
     """Verify only the part of a lock that `inputs` bring in. The facts hold just those pins."""
     policy, active = BinaryPolicy.of(lock.options), lock.active(target)
     inputs = replace(inputs, constraints=(*inputs.constraints, *lock.constraints))
     known = gather(index, {target: active}, policy, _BASIC)[target]
     closure = walk(inputs, known, target)
-    needed = {pin: evidence for pin, evidence in known.items() if pin.name in closure.reached.keys() - inputs.provided}
+    needed = {
+        pin: evidence for pin, evidence in known.items() if pin.name in closure.reached.keys() - inputs.local_packages
+    }
     findings = [*_refusals(lock, target), *check_text(needed), *check_closure(lock, closure, needed)]
     for evidence in needed.values():
         findings += check_pin(evidence, target, policy)
     reason = outage_of(list(needed.values()))
-    return Verdict(findings, {target: reason} if reason else {}, {target: needed}, {target: closure})
+    return Verification(findings, {target: reason} if reason else {}, {target: needed}, {target: closure})
 
 
 def outage_of(evidence: list[Evidence]) -> str | None:
@@ -90,7 +96,7 @@ def _refusals(lock: Lock, target: Target) -> Iterator[Finding]:
 
 def _empty(lock: Lock, closure: Closure) -> Iterator[Finding]:
     """An empty file is what a failed `> lock.txt` leaves, and pip installs it without a word."""
-    needed = some(sorted({edge.need.name for edge in closure.missing}))
+    needed = some(sorted({edge.requirement.name for edge in closure.missing}))
     if needed and lock.header.is_ours:
         yield from check_closure(lock, closure, {})
     elif needed:
@@ -100,14 +106,17 @@ def _empty(lock: Lock, closure: Closure) -> Iterator[Finding]:
         yield Rule.UNVERIFIED.at(Place(lock.path), message, hint)
 
 
-def _with_owners(facts: dict[Target, Facts]) -> dict[Target, Facts]:
+def _with_owners(evidence_by_pin: dict[Target, EvidenceByPin]) -> dict[Target, EvidenceByPin]:
     """A hash that its own project does not know may have been pasted from another entry of the lock."""
     releases = {
-        pin: evidence.release for known in facts.values() for pin, evidence in known.items() if evidence.release
+        pin: evidence.release
+        for known in evidence_by_pin.values()
+        for pin, evidence in known.items()
+        if evidence.release
     }
     strays = {pin: pin.hashes.difference(*(file.hashes for file in release.files)) for pin, release in releases.items()}
     if not any(strays.values()):
-        return facts
+        return evidence_by_pin
     owners = {
         digest: file.filename for release in releases.values() for file in release.files for digest in file.hashes
     }
@@ -116,5 +125,5 @@ def _with_owners(facts: dict[Target, Facts]) -> dict[Target, Facts]:
         releases[pin] = replace(release, owners={**found, **release.owners})
     return {
         target: {pin: replace(evidence, release=releases.get(pin)) for pin, evidence in known.items()}
-        for target, known in facts.items()
+        for target, known in evidence_by_pin.items()
     }
