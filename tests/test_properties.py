@@ -19,6 +19,7 @@ from wheelproof.locking.merge import marker_for
 from wheelproof.model.errors import WheelproofError
 from wheelproof.model.pins import Header, Lock, Option, Pin
 from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.via import Via
 
 PLATFORMS = [
     Platform.parse(name) for name in "linux manylinux_2_28_aarch64 macos macosx_13_0_x86_64 windows win_arm64".split()
@@ -32,7 +33,9 @@ pins = st.builds(
     st.frozensets(st.binary(min_size=32, max_size=32).map(lambda raw: f"sha256:{raw.hex()}"), max_size=3),
     st.sampled_from([None, 'sys_platform == "win32"', 'os_name != "nt" or platform_machine == "arm64"']),
     st.frozensets(names, max_size=2),
-    via=st.lists(names | st.just("-r a folder/main.in"), unique=True, max_size=3).map(lambda via: tuple(sorted(via))),
+    via=st.lists(names | st.just("-r a folder/main.in"), unique=True, max_size=3).map(
+        lambda via: tuple(map(Via.parse, sorted(via)))
+    ),
 )
 headers = st.builds(
     Header,
@@ -42,7 +45,9 @@ headers = st.builds(
     extras=st.lists(names, max_size=2).map(tuple),
     is_ours=st.just(True),
 )
-options = st.lists(st.sampled_from([Option("--no-index"), Option("--only-binary", ":all:", ":all:", via=("-r a.in",))]))
+options = st.lists(
+    st.sampled_from([Option("--no-index"), Option("--only-binary", ":all:", ":all:", via=(Via.file("a.in"),))])
+)
 A, B = (f"--hash=sha256:{digit * 64}" for digit in "1F")
 heads = ["oak==1", "Elm.Tree [x] == 2.0", "fir>=1", "yew==1 ; os_name == 'nt'", "--pre", "-i file:///x", "# note", ""]
 tails = [

@@ -19,6 +19,7 @@ from wheelproof.model.pins import CARRIED, LocalPackage, Lock, Option
 from wheelproof.model.report import Change
 from wheelproof.model.targets import ALIASES, Platform, Target
 from wheelproof.model.text import counted
+from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs, refuse
 from wheelproof.project.layout import LockSpec, is_compiled
 from wheelproof.report.collector import OpenStep
@@ -142,7 +143,9 @@ def _options(session: Session, sources: LockInputs, old: Lock | None) -> tuple[O
 
 def binary_options(session: Session) -> list[Option]:
     flags = {"--only-binary": session.settings.only_binary, "--no-binary": session.settings.no_binary}
-    options = [Option(name, value, value, via=("wheelproof's options",)) for name in flags for value in flags[name]]
+    options = [
+        Option(name, value, value, via=(Via("wheelproof's options"),)) for name in flags for value in flags[name]
+    ]
     return sorted(options, key=lambda option: option.value != ":all:")  # so that a name is an exception to :all:
 
 

@@ -12,6 +12,7 @@ from wheelproof.model.findings import Place
 from wheelproof.model.pins import Header, LocalPackage, Lock, Requirement, TargetInputs
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.model.text import nearest
+from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs, read_inputs, require_extras
 from wheelproof.project.layout import WHEEL, Layout, LockSpec, is_compiled, require_one_python
 from wheelproof.project.settings import Settings
@@ -138,7 +139,9 @@ def lock_inputs_for(
     sources = read_inputs(replace(spec, extras=extras), layout, session.reader, specs, wheels)
     if layout.tests() or "--pyargs" in settings.pytest_args:
         folder = relative(layout.folder, layout.root)
-        sources.requirements.append(Requirement("pytest", place=Place(shown(layout.folder)), via=f"{folder}/test_*.py"))
+        sources.requirements.append(
+            Requirement("pytest", place=Place(shown(layout.folder)), via=Via(f"{folder}/test_*.py"))
+        )
     return sources
 
 
@@ -171,5 +174,5 @@ def target_inputs_for(
             layers[name] = relative(path, layout.root), lock
     for requirement in sources.requirements:
         if requirement.archive:  # lends its login to the same URL in the lock
-            session.index().direct_file(requirement.name, requirement.archive.value)
+            session.index().direct_file(requirement.name, requirement.archive.url)
     return {target: sources.inputs(target, layers, old) for target in targets}

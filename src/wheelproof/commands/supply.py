@@ -13,6 +13,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.pins import LocalPackage, Lock, Pin, Requirement, TargetInputs
 from wheelproof.model.targets import Target
+from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.threads import parallel
@@ -69,7 +70,7 @@ class Supply:
         tools = [
             Requirement(self.wheel.name),
             *self.sources.requirements,
-            Requirement("pytest", via="running the tests"),
+            Requirement("pytest", via=Via("running the tests")),
         ]
         if self.lock:
             rest = [

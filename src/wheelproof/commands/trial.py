@@ -20,6 +20,7 @@ from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.report import SkippedModule
 from wheelproof.model.targets import Target
 from wheelproof.model.text import counted, one_line
+from wheelproof.model.via import Via
 from wheelproof.system.files import read_bytes
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.threads import parallel
@@ -125,7 +126,7 @@ class Trial:
     def _suppliers(self, environment: Environment, selection: Selection) -> InstalledPackages:
         edges, name = selection.closure.edges, self.supply.wheel.name
         direct = {
-            requirement: [e for e in found if not e.parent and e.requirement.via == name]
+            requirement: [e for e in found if not e.parent and e.requirement.via == Via(name)]
             for requirement, found in edges.items()
         }
         asked = {
@@ -142,7 +143,7 @@ class Trial:
         }
         versions = {pin.name: version_of(evidence) for pin, evidence in selection.evidence_by_pin.items()}
         parents = {
-            requirement: {via for via in selection.closure.via(requirement) if not via.startswith("-")}
+            requirement: {via.name for via in selection.closure.via(requirement) if not via.is_file}
             for requirement in edges
         }
         return InstalledPackages(self.modules, environment.records(), versions, declared, parents)

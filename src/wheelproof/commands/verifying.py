@@ -13,6 +13,7 @@ from wheelproof.model.findings import Finding, Place
 from wheelproof.model.pins import CARRIED, Lock, Option, TargetInputs
 from wheelproof.model.targets import Python, Target
 from wheelproof.model.text import counted, some
+from wheelproof.model.via import ViaKind
 from wheelproof.project.inputs import LockInputs, read_inputs, refuse
 from wheelproof.project.layout import LockSpec, header_of
 from wheelproof.report.collector import OpenStep
@@ -153,7 +154,7 @@ def _outdated(session: Session, lock: Lock, sources: LockInputs, targets: list[T
     for identity in wanted.keys() - present.keys():
         yield Rule.STALE.at(wanted[identity].place, f"{lock.path} lacks this input's {identity[0]} line")
     for identity in present.keys() - wanted.keys():
-        if any(source.startswith("-r ") for source in present[identity].via):
+        if any(source.kind is ViaKind.INPUT for source in present[identity].via):
             yield Rule.STALE.at(
                 present[identity].place, f"{lock.path} has a {identity[0]} line that its inputs no longer do"
             )

@@ -128,8 +128,8 @@ def _line(requirement: Requirement, view: IndexView) -> str:
     if requirement.name in view.local_packages:
         return requirement.bare
     if requirement.archive:
-        file = view.index.direct_file(requirement.name, requirement.archive.value, requirement.archive.written)
-        subdirectory = "".join(f"#{part}" for part in re.findall(r"subdirectory=[^&]+", requirement.archive.value))
+        file = view.index.direct_file(requirement.name, requirement.archive.url, requirement.archive.written)
+        subdirectory = "".join(f"#{part}" for part in re.findall(r"subdirectory=[^&]+", requirement.archive.url))
         return f"{requirement.bare} @ {view.index.store.path(file).as_uri()}{subdirectory}"
     return str(requirement)
 

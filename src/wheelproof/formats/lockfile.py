@@ -14,6 +14,7 @@ from wheelproof.formats.requirements import Entry, Reader
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import Header, Lock, Pin, Requirement
 from wheelproof.model.targets import Platform, Python
+from wheelproof.model.via import Via
 from wheelproof.system.files import read_bytes, shown
 
 FORMAT = 1
@@ -52,9 +53,7 @@ def _pin(entry: Entry) -> Pin:
     requirement = entry.requirement
     version = requirement.exact_version
     if requirement.archive:
-        described = classify(
-            unquote(re.split("[#?]", requirement.archive.value)[0].rpartition("/")[2]), requirement.name
-        )
+        described = classify(unquote(re.split("[#?]", requirement.archive.url)[0].rpartition("/")[2]), requirement.name)
         version = parse_version(described[0]) if described else None
     return Pin(
         requirement.name,
@@ -62,7 +61,7 @@ def _pin(entry: Entry) -> Pin:
         entry.hashes,
         requirement.marker,
         requirement.extras,
-        requirement.archive,
+        requirement.origin,
         entry.via,
         requirement.place,
         is_faulty=entry.is_faulty,
@@ -147,7 +146,7 @@ def pin_text(pin: Pin) -> str:
     return " \\\n".join([head, *(f"    --hash={digest}" for digest in sorted(pin.hashes))])
 
 
-def _via(names: Iterable[str]) -> Iterator[str]:
+def _via(names: Iterable[Via]) -> Iterator[str]:
     ordered = sorted(names)
     if len(ordered) == 1:
         yield f"    # via {ordered[0]}"

@@ -13,6 +13,7 @@ from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
 from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
 from wheelproof.model.text import nearest
+from wheelproof.model.via import Via
 from wheelproof.system.files import decode_text, read_bytes, read_toml, shown
 
 
@@ -35,7 +36,7 @@ def read_project(path: Path) -> LocalPackage | None:
     )
 
 
-def group_requirements(path: Path, group: str, via: str) -> Iterator[Requirement]:
+def group_requirements(path: Path, group: str, via: Via) -> Iterator[Requirement]:
     from packaging.dependency_groups import resolve_dependency_groups
 
     table = read_toml(path).get("dependency-groups")

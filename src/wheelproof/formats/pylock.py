@@ -19,7 +19,8 @@ from wheelproof.formats.filenames import classify, parse_version
 from wheelproof.formats.lines import logical_lines
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import ArchiveOrigin, Header, ListedFile, Lock, Pin
+from wheelproof.model.origins import ArchiveOrigin, IndexOrigin, ListedFile
+from wheelproof.model.pins import Header, Lock, Pin
 from wheelproof.model.releases import SDIST, IndexFile
 from wheelproof.model.targets import Python
 from wheelproof.model.text import one_line, without_login
@@ -73,11 +74,12 @@ def _pin(package: Package, folder: Path) -> Pin:
     hashes = frozenset(filter(None, digests))
     if package.archive:
         return Pin(
-            package.name, package.version, hashes, archive=ArchiveOrigin(urls[0], package.archive.path or urls[0])
+            package.name, package.version, hashes, origin=ArchiveOrigin(urls[0], package.archive.path or urls[0])
         )
     names = [file.filename for file in (*(package.wheels or ()), package.sdist) if file]
     version = package.version or parse_version((classify(names[0], package.name) or [""])[0])
-    return Pin(package.name, version, hashes, index=package.index, listed=tuple(map(ListedFile, urls, names, digests)))
+    origin = IndexOrigin(package.index, tuple(map(ListedFile, urls, names, digests)))
+    return Pin(package.name, version, hashes, origin=origin)
 
 
 def _default_marker(marker: Marker | None, groups: set[NormalizedName]) -> str | None:

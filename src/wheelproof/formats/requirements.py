@@ -18,8 +18,10 @@ from wheelproof.formats.lines import Line, decode, expand, logical_lines
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import ArchiveOrigin, Option, Requirement, parse_requirement
+from wheelproof.model.origins import ArchiveOrigin
+from wheelproof.model.pins import Option, Requirement, parse_requirement
 from wheelproof.model.text import one_line, redact
+from wheelproof.model.via import Via
 from wheelproof.system.files import read_bytes, shown, url_path
 
 MAX_DEPTH = 50
@@ -45,7 +47,7 @@ class Entry:
     file: Path | str  # a path, or the URL of a remote include
     hashes: frozenset[str] = frozenset()
     is_constraint: bool = False
-    via: tuple[str, ...] = ()
+    via: tuple[Via, ...] = ()
     is_faulty: bool = False  # already reported, and kept so that the name still counts as present
 
 
@@ -123,7 +125,7 @@ class _Reading:
             if general:
                 raise _Refused(f"pip ignores {general[0][0]} on a requirement's line", "give it a line of its own")
             requirement = replace(self._need(requirement_text, _split(line.text)[0]), place=line.place)
-            if requirement.archive and (given := re.search(r"[#&](sha\d+)=(\w+)", requirement.archive.value)):
+            if requirement.archive and (given := re.search(r"[#&](sha\d+)=(\w+)", requirement.archive.url)):
                 hashes = hashes or frozenset([_digest(f"{given[1]}:{given[2]}")])
             self.result.entries.append(Entry(requirement, chain[-1], hashes, constraint, _via(line)))
         elif hashes:
@@ -181,7 +183,7 @@ class _Reading:
         if not name:
             raise _Refused(f"{one_line(text, 120)} does not say which package it is", "write it as NAME @ URL")
         spelling = where if text == written else re.split(r";\s", re.sub(r"^[\w.\[\], -]+@\s*", "", written))[0].strip()
-        return replace(_parsed(f"{name}{extras} {marker}"), archive=ArchiveOrigin(url, spelling))
+        return replace(_parsed(f"{name}{extras} {marker}"), origin=ArchiveOrigin(url, spelling))
 
     def _file_url(self, where: str) -> str:
         path, mark, fragment = where.partition("#")
@@ -269,7 +271,7 @@ def _parsed(text: str) -> Requirement:
         raise _Refused(f"cannot parse {one_line(text, 80)!r}: {reason}") from None
 
 
-def _via(line: Line) -> tuple[str, ...]:
+def _via(line: Line) -> tuple[Via, ...]:
     """The names in pip-compile's `# via` comments, in either of its styles."""
     names: list[str] = []
     is_listing = False
@@ -281,4 +283,4 @@ def _via(line: Line) -> tuple[str, ...]:
             names.append(comment)
         else:
             is_listing = False
-    return tuple(name.strip() for name in names if name.strip())
+    return tuple(Via.parse(name.strip()) for name in names if name.strip())

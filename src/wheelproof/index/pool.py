@@ -13,6 +13,7 @@ from wheelproof.index.client import Client
 from wheelproof.index.pages import Page
 from wheelproof.index.sources import source_for
 from wheelproof.index.store import Gone, Store
+from wheelproof.model.origins import IndexOrigin
 from wheelproof.model.pins import Pin
 from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource, Metadata, Release
 from wheelproof.system.threads import parallel
@@ -111,8 +112,8 @@ class Index:
     def _release(self, pin: Pin) -> Release:
         if pin.archive or (pin.listed and all(file.url.startswith("file:") for file in pin.listed)):
             release = self._direct(pin)
-        elif pin.index:
-            named = source_for(pin.index)
+        elif isinstance(pin.origin, IndexOrigin) and pin.origin.url:
+            named = source_for(pin.origin.url)
             source = next((source for source in self.sources if source.url == named.url), named)
             release = replace(self, sources=(source,))._listed(pin)
         else:
@@ -141,7 +142,7 @@ class Index:
         )
 
     def _direct(self, pin: Pin) -> Release:
-        urls = [pin.archive.value] if pin.archive else [file.url for file in pin.listed]
+        urls = [pin.archive.url] if pin.archive else [file.url for file in pin.listed]
         files = [self.direct_file(pin.name, url, pin.archive.written if pin.archive else "") for url in urls]
         try:
             return Release(self._hashed(files, pin.hashes))
@@ -157,7 +158,7 @@ class Index:
     # A release is small where its page can be megabytes, so `lock --check` reads these records instead.
 
     def _key(self, pin: Pin) -> str:
-        where = [pin.archive.value] if pin.archive else [source.url for source in self.sources]
+        where = [pin.archive.url] if pin.archive else [source.url for source in self.sources]
         return " ".join([pin.name, str(pin.version), *where])
 
     def _record(self, pin: Pin, release: Release) -> None:
@@ -167,7 +168,7 @@ class Index:
             self.client.cache.write("releases", key, data)
 
     def _recalled(self, pin: Pin) -> Release | None:
-        if not self.trust_cache or (pin.archive and pin.archive.value.startswith("file:")):
+        if not self.trust_cache or (pin.archive and pin.archive.url.startswith("file:")):
             return None
         key = self._key(pin)
         files = self.client.once(

@@ -74,5 +74,5 @@ def unresolvable(view: IndexView, explanation: str, requirements: Sequence[Requi
 
 
 def _asking(requirement: Requirement) -> str:
-    verb = "allows only" if requirement.via.startswith("-c") else "asks for"
+    verb = "allows only" if requirement.via and requirement.via.is_constraint else "asks for"
     return f"{requirement.place or requirement.via or 'the command line'} {verb} {requirement}"

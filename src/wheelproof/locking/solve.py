@@ -92,7 +92,7 @@ class Solver:
     ) -> Solution:
         """Prefers the old lock's pins, then `hints`. Raises Defect if there is no solution."""
         exact = [Requirement(name, SpecifierSet(f"=={version}")) for name, version in (forced or {}).items()]
-        wished = [replace(requirement, via="") for requirement in self.lock_options.packages if requirement.specifier]
+        wished = [replace(requirement, via=None) for requirement in self.lock_options.packages if requirement.specifier]
         inputs = replace(inputs, constraints=(*inputs.constraints, *wished, *exact))
         roots = direct_requirements(inputs, target)
         view = self._view(target, inputs, roots)
@@ -225,16 +225,16 @@ class Solver:
 
     def _direct(self, requirement: Requirement) -> Pin:
         assert requirement.archive
-        file = self.index.direct_file(requirement.name, requirement.archive.value, requirement.archive.written)
+        file = self.index.direct_file(requirement.name, requirement.archive.url, requirement.archive.written)
         try:
             self.index.store.path(file)
         except Gone:
             raise Defect(
                 Rule.NOT_FOUND.at(requirement, f"{requirement.name} is not at {requirement.archive.written}")
             ) from None
-        stated = re.search(r"[#&]sha256=(\w+)", requirement.archive.value)
+        stated = re.search(r"[#&]sha256=(\w+)", requirement.archive.url)
         hashes = frozenset([f"sha256:{stated[1].lower()}"] if stated else [])
-        return Pin(requirement.name, file.version, hashes, archive=requirement.archive, place=requirement.place)
+        return Pin(requirement.name, file.version, hashes, origin=requirement.origin, place=requirement.place)
 
     def _hashed(self, pin: Pin, view: IndexView) -> Pin:
         """A kept pin keeps its hashes. It gains the release's others when asked to, or when none of its own will do."""
@@ -242,7 +242,7 @@ class Solver:
         locked = frozenset().union(*(old.hashes for old in earlier if not self.lock_options.names(pin.name)))
         locked = pin.hashes if pin.archive and pin.hashes else locked
         known = earlier[0] if earlier else pin
-        pin = Pin(pin.name, pin.version, locked, archive=pin.archive, via=pin.via or known.via, place=known.place)
+        pin = Pin(pin.name, pin.version, locked, origin=pin.origin, via=pin.via or known.via, place=known.place)
         try:
             files = list(self.index.release(pin).files)
             if not pin.archive and pin.version:
@@ -259,7 +259,7 @@ class Solver:
 
 
 def _is_same(old: Pin, pin: Pin) -> bool:
-    places = [without_login(side.archive.value) if side.archive else None for side in (old, pin)]
+    places = [without_login(side.archive.url) if side.archive else None for side in (old, pin)]
     return (old.name, old.version, places[0]) == (pin.name, pin.version, places[1])
 
 

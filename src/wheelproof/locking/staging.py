@@ -11,7 +11,8 @@ from wheelproof.locking.changes import changes_between
 from wheelproof.locking.merge import Solutions, merged_pins, solve_platforms
 from wheelproof.locking.solve import Solution, Solver
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import CARRIED, ArchiveOrigin, Header, Lock, Option, Pin, TargetInputs
+from wheelproof.model.origins import ArchiveOrigin
+from wheelproof.model.pins import CARRIED, Header, Lock, Option, Pin, TargetInputs
 from wheelproof.model.releases import best_file
 from wheelproof.model.report import Change
 from wheelproof.model.targets import Platform, Target
@@ -64,10 +65,10 @@ def _portable(pin: Pin, root: Path) -> Pin:
     if not pin.archive:
         return pin
     written = _without_secrets(pin.archive.written)
-    if pin.archive.value.startswith("file:") and "${" not in written:
-        written = relative(url_path(pin.archive.value), root)
+    if pin.archive.url.startswith("file:") and "${" not in written:
+        written = relative(url_path(pin.archive.url), root)
         written = written if written.startswith("../") else f"./{written}"
-    return replace(pin, archive=ArchiveOrigin(pin.archive.value, written))
+    return replace(pin, origin=ArchiveOrigin(pin.archive.url, written))
 
 
 def _explained(change: Change, lock: Lock, solver: Solver, solutions: Solutions) -> Change:
@@ -77,8 +78,10 @@ def _explained(change: Change, lock: Lock, solver: Solver, solutions: Solutions)
         is_still_pinned = any(pin.name == name for pin in lock.pins)
         reason = "another version serves its platforms" if is_still_pinned else "nothing asks for it any more"
     elif change.old is None:
-        via = sorted({parent for pin in lock.pins if pin.name == name for parent in pin.via if parent[:2] != "-c"})
-        reason = f"needed by {some(parent.removeprefix('-r ') for parent in via)}"
+        via = sorted(
+            {parent for pin in lock.pins if pin.name == name for parent in pin.via if not parent.is_constraint}
+        )
+        reason = f"needed by {some(parent.name for parent in via)}"
     elif change.old == change.new and not (change.hashes_added or change.hashes_removed):
         return change
     elif lock_options.names(name):

@@ -6,7 +6,6 @@ import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from packaging import requirements as pep508
 from packaging.specifiers import SpecifierSet
@@ -14,8 +13,10 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from wheelproof.model.findings import Finding, Place
+from wheelproof.model.origins import ANY_INDEX, ArchiveOrigin, IndexOrigin, ListedFile, Origin
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.model.text import without_login
+from wheelproof.model.via import Via
 
 ANY_VERSION = SpecifierSet()
 # The option lines that bear on installing a lock. The others, such as --pre, bear only on choosing its pins.
@@ -26,14 +27,6 @@ CARRIED = (
 
 
 @dataclass(frozen=True)
-class ArchiveOrigin:
-    """A URL or a path. `written` keeps the user's spelling, with variables unexpanded, for locks and messages."""
-
-    value: str
-    written: str
-
-
-@dataclass(frozen=True)
 class Requirement:
     """One requirement of an input, a wheel or a package. Names are normalised."""
 
@@ -41,9 +34,14 @@ class Requirement:
     specifier: SpecifierSet = ANY_VERSION
     extras: frozenset[str] = frozenset()
     marker: str | None = None
-    archive: ArchiveOrigin | None = None
+    origin: Origin = ANY_INDEX
     place: Place | None = None
-    via: str = ""  # how a lock's `# via` comment names the source
+    via: Via | None = None
+
+    @property
+    def archive(self) -> ArchiveOrigin | None:
+        """The origin, if it is one file at a URL or a path."""
+        return self.origin if isinstance(self.origin, ArchiveOrigin) else None
 
     @property
     def bare(self) -> str:
@@ -80,14 +78,8 @@ def parse_requirement(text: str) -> Requirement:
         specifier,
         frozenset(map(canonicalize_name, parsed.extras)),
         str(parsed.marker) if parsed.marker else None,
-        ArchiveOrigin(parsed.url, parsed.url) if parsed.url else None,
+        ArchiveOrigin(parsed.url, parsed.url) if parsed.url else ANY_INDEX,
     )
-
-
-class ListedFile(NamedTuple):
-    url: str
-    filename: str
-    digest: str  # empty if it has none that counts
 
 
 @dataclass(frozen=True)
@@ -99,13 +91,21 @@ class Pin:
     hashes: frozenset[str] = frozenset()  # "sha256:…", in lower case
     marker: str | None = None
     extras: frozenset[str] = frozenset()
-    archive: ArchiveOrigin | None = None
-    via: tuple[str, ...] = ()
+    origin: Origin = ANY_INDEX
+    via: tuple[Via, ...] = ()
     place: Place | None = field(default=None, compare=False)
     optional: bool = False  # from a constraints file: installed only if something needs it
-    index: str | None = None  # pylock.toml: the index that the package came from
-    listed: tuple[ListedFile, ...] = ()  # pylock.toml: each of its files
     is_faulty: bool = False  # its line has a finding already
+
+    @property
+    def archive(self) -> ArchiveOrigin | None:
+        """The origin, if it is one file at a URL or a path."""
+        return self.origin if isinstance(self.origin, ArchiveOrigin) else None
+
+    @property
+    def listed(self) -> tuple[ListedFile, ...]:
+        """The files that the lock names for it, if its format has such a list."""
+        return self.origin.files if isinstance(self.origin, IndexOrigin) else ()
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}" if self.version else self.name
@@ -123,7 +123,7 @@ class Option:
     value: str = ""
     written: str = ""
     place: Place | None = field(default=None, compare=False)
-    via: tuple[str, ...] = ()
+    via: tuple[Via, ...] = ()
 
     @property
     def identity(self) -> tuple[str, str]:

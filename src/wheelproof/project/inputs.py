@@ -16,6 +16,7 @@ from wheelproof.model.findings import Finding, Place
 from wheelproof.model.pins import Header, LocalPackage, Lock, Option, Requirement, TargetInputs
 from wheelproof.model.targets import Target
 from wheelproof.model.text import redact, some
+from wheelproof.model.via import Via
 from wheelproof.project.layout import WHEEL, Layout, LockSpec
 from wheelproof.system.files import relative, shown
 
@@ -42,12 +43,12 @@ class LockInputs:
             for pin in lock.active(target):
                 exact = SpecifierSet(f"=={pin.version}" if pin.version else "")
                 requirement = Requirement(
-                    pin.name, exact, place=pin.place, via=f"{'-c' if only_constrains else '-r'} {path}"
+                    pin.name, exact, place=pin.place, via=Via.file(path, constrains=only_constrains)
                 )
                 if only_constrains:
                     constraints.append(requirement)
                 elif pin.is_exact:
-                    requirements.append(replace(requirement, archive=pin.archive))
+                    requirements.append(replace(requirement, origin=pin.origin))
         local_packages = wheels_for(self.wheels, target)
         requirements += (
             Requirement(name, extras=wheel.extras & set(self.header.extras)) for name, wheel in local_packages.items()
@@ -66,8 +67,8 @@ class LockInputs:
             if any(wheel.fits(target) for wheel in builds):
                 continue
             for pin in old.active(target):
-                if name in pin.via and pin.marker and not any(other.matches(pin.marker) for other in known):
-                    yield Requirement(pin.name, via=name, place=pin.place)
+                if Via(name) in pin.via and pin.marker and not any(other.matches(pin.marker) for other in known):
+                    yield Requirement(pin.name, via=Via(name), place=pin.place)
 
 
 def wheels_for(wheels: Sequence[LocalPackage], target: Target) -> dict[str, LocalPackage]:
@@ -97,7 +98,7 @@ def read_inputs(
         sources.wheels.append(project)
     for group in spec.groups:
         path = projects[0] if projects else layout.root / "pyproject.toml"
-        sources.requirements += group_requirements(path, group, f"{relative(path, layout.root)} (group {group})")
+        sources.requirements += group_requirements(path, group, Via(f"{relative(path, layout.root)} (group {group})"))
     files = [(path, False) for path in spec.inputs if path not in projects]
     for path, constrains in files + [(path, True) for path in spec.constraints]:
         if constrains and (owner := layout.owner(path, siblings)):
@@ -129,10 +130,10 @@ def _add_file(
     refuse([problem for problem in parsed.problems if problem.code != Rule.CREDENTIALS.code])
     sources.warnings += (replace(problem, severity="warning") for problem in parsed.problems)
     sources.unhashable += parsed.unhashable
-    sources.options += (replace(option, via=(f"-r {relative(path, layout.root)}",)) for option in parsed.options)
+    sources.options += (replace(option, via=(Via.file(relative(path, layout.root)),)) for option in parsed.options)
     for entry in parsed.entries:
         origin = relative(entry.file, layout.root) if isinstance(entry.file, Path) else _public(entry.file)
-        requirement = replace(entry.requirement, via=f"{'-c' if entry.is_constraint else '-r'} {origin}")
+        requirement = replace(entry.requirement, via=Via.file(origin, constrains=entry.is_constraint))
         if not entry.is_faulty:
             (sources.constraints if entry.is_constraint else sources.requirements).append(requirement)
     for included, only_constrains in parsed.deferred:

@@ -200,8 +200,8 @@ def _asks(edge: Edge) -> str:
         return f"{asker} needs {requirement}{condition}"
     asker = (
         str(requirement.place)
-        if requirement.place and (requirement.via.startswith("-") or not requirement.via)
-        else requirement.via
+        if requirement.place and (not requirement.via or requirement.via.is_file)
+        else str(requirement.via or "")
     )
     return f"{asker} {'allows only' if edge.is_constraint else 'needs'} {requirement}"
 

@@ -10,6 +10,7 @@ from packaging.version import Version
 from wheelproof.model.pins import LocalPackage, Pin, Requirement, TargetInputs, parse_requirement
 from wheelproof.model.targets import Target
 from wheelproof.model.text import without_login
+from wheelproof.model.via import Via
 from wheelproof.verifying.evidence import Evidence, EvidenceByPin
 
 
@@ -29,11 +30,10 @@ class Closure:
     conflicts: list[tuple[Edge, Version | None]] = field(default_factory=list)
     unread: set[str] = field(default_factory=set)  # reached, but their own needs are unknown
 
-    def via(self, name: str) -> set[str]:
-        return {edge.parent.name if edge.parent else edge.requirement.via for edge in self.edges.get(name, ())} - {
-            "",
-            name,
-        }
+    def via(self, name: str) -> set[Via]:
+        """Everything that asks for the package, other than itself."""
+        askers = (Via(edge.parent.name) if edge.parent else edge.requirement.via for edge in self.edges.get(name, ()))
+        return {via for via in askers if via and via != Via(name)}
 
 
 def requirements_of(requires: Iterable[str], target: Target, extra: str = "") -> Iterator[Requirement]:
@@ -46,7 +46,8 @@ def requirements_of(requires: Iterable[str], target: Target, extra: str = "") ->
 def local_requirements(wheel: LocalPackage, target: Target, extra: str = "") -> list[Requirement]:
     requirements = requirements_of(wheel.requires, target, extra)
     return [
-        replace(requirement, place=wheel.place_of(requirement.name), via=wheel.name) for requirement in requirements
+        replace(requirement, place=wheel.place_of(requirement.name), via=Via(wheel.name))
+        for requirement in requirements
     ]
 
 
@@ -68,7 +69,7 @@ def walk(inputs: TargetInputs, evidence_by_pin: EvidenceByPin, target: Target, *
     children: dict[str, list[str]] = {}
     for pin in evidence_by_pin:
         for parent in pin.via:
-            children.setdefault(parent, []).append(pin.name)
+            children.setdefault(str(parent), []).append(pin.name)
     queue = deque(Edge(requirement) for requirement in inputs.requirements if target.matches(requirement.marker))
     queue += (
         Edge(Requirement(pin.name, extras=pin.extras)) for pin in evidence_by_pin if from_pins and not pin.optional
@@ -136,7 +137,7 @@ def _conflicts(edge: Edge, wheel: LocalPackage | None, candidates: list[Evidence
         return [(edge, versions[0])]
     if requirement.archive and not wheel and not edge.parent:
         pin = candidates[0].pin
-        locked = pin.archive.value.partition("#")[0] if pin.archive else ""
-        if pin.is_exact and without_login(locked) != without_login(requirement.archive.value.partition("#")[0]):
+        locked = pin.archive.url.partition("#")[0] if pin.archive else ""
+        if pin.is_exact and without_login(locked) != without_login(requirement.archive.url.partition("#")[0]):
             return [(edge, versions[0])]
     return []

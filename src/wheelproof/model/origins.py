@@ -1,0 +1,56 @@
+"""Where a requirement or a pin gets its package from."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class ListedFile(NamedTuple):
+    """A file that a lock names, as pylock.toml does."""
+
+    url: str
+    filename: str
+    digest: str  # empty if it has none that counts
+
+
+@dataclass(frozen=True)
+class IndexOrigin:
+    """A release on an index. With no `url`, on any of the configured ones."""
+
+    url: str | None = None
+    files: tuple[ListedFile, ...] = ()
+
+
+@dataclass(frozen=True)
+class ArchiveOrigin:
+    """One wheel or sdist. `written` is the user's spelling, with variables unexpanded, for locks and messages."""
+
+    url: str
+    written: str
+
+
+@dataclass(frozen=True)
+class GitOrigin:
+    """A version control repository, as in `git+URL@REVISION#subdirectory=FOLDER`."""
+
+    url: str
+    written: str
+    revision: str | None = None
+    subdirectory: str | None = None
+
+
+@dataclass(frozen=True)
+class FolderOrigin:
+    """A source tree on this machine."""
+
+    path: str
+    written: str
+    is_editable: bool = False
+
+
+Origin = IndexOrigin | ArchiveOrigin | GitOrigin | FolderOrigin
+ANY_INDEX = IndexOrigin()
+
+
+def is_hashable(origin: Origin) -> bool:
+    """Whether the package comes as a file, which is all that pip can check against a hash."""
+    return isinstance(origin, IndexOrigin | ArchiveOrigin)
