@@ -26,7 +26,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.pins import LocalPackage
 from wheelproof.model.targets import LATE_PATCH, OLDEST_MINOR, Python
-from wheelproof.model.text import one_line
+from wheelproof.system.excerpts import one_line
 from wheelproof.system.process import Runner
 from wheelproof.system.threads import parallel
 

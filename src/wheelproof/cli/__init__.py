@@ -8,7 +8,7 @@ import click
 
 from wheelproof.cli.commands import cli
 from wheelproof.model.errors import UsageError
-from wheelproof.model.text import redact
+from wheelproof.system.secrets import redact
 
 
 def main() -> None:

@@ -15,8 +15,9 @@ from typing import Any, TextIO
 
 from wheelproof.model.errors import UsageError
 from wheelproof.model.report import Report, Step
-from wheelproof.model.text import inert, redact
+from wheelproof.model.text import inert
 from wheelproof.system.files import write_text
+from wheelproof.system.secrets import redact, secrets_scope
 
 _INTERRUPTED = 130
 
@@ -35,6 +36,7 @@ class Output:
         return cls(**{name: arguments.pop(name) for name in cls.__dataclass_fields__})
 
 
+@secrets_scope()
 def execute(command: str, output: Output, work: Callable[[], Report]) -> int:
     gc.set_threshold(200_000)  # pages and syntax trees make millions of objects, and almost no cycles
     for name in ("SIGTERM", "SIGHUP"):

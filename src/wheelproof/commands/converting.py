@@ -12,8 +12,9 @@ from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.pins import BinaryPolicy, Lock, Pin
 from wheelproof.model.releases import OTHER, IndexFile
 from wheelproof.model.report import Report
-from wheelproof.model.text import counted, last_lines
+from wheelproof.model.text import counted
 from wheelproof.project.settings import Settings
+from wheelproof.system.excerpts import last_lines
 from wheelproof.system.files import absolute, shown, write_text
 from wheelproof.system.threads import parallel
 from wheelproof.verifying.checks import check_release, check_text

@@ -19,11 +19,11 @@ from wheelproof.index.store import Mismatch, Store
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable, UsageError
 from wheelproof.model.pins import Option
-from wheelproof.model.text import redact
 from wheelproof.project.settings import Settings
 from wheelproof.report.collector import Collector, OpenStep
 from wheelproof.system.keyring import keyring_login
 from wheelproof.system.process import Runner
+from wheelproof.system.secrets import redact, secrets_scope
 
 if TYPE_CHECKING:
     from wheelproof.engines.selection import Engines
@@ -82,8 +82,14 @@ class Session:
 
 @contextlib.contextmanager
 def opened(command: str, settings: Settings) -> Iterator[Session]:
-    """However the block ends, no child process, request or temporary folder outlives it."""
-    session = Session(command, settings)
+    """Start a run. However the block ends, no child process, request, temporary folder or secret outlives it."""
+    with secrets_scope(), _closing(Session(command, settings)) as session:
+        yield session
+
+
+@contextlib.contextmanager
+def _closing(session: Session) -> Iterator[Session]:
+    command = session.collector.command
     try:
         yield session
     except Unavailable as outage:
@@ -91,7 +97,9 @@ def opened(command: str, settings: Settings) -> Iterator[Session]:
     except UsageError as error:
         raise UsageError(redact(str(error))) from None
     except OSError as error:
-        raise UsageError(redact(f"{error.filename or 'a file operation failed'}: {error.strerror or error}")) from None
+        # A file that the user named has its own UsageError. This is the machine's trouble, such as a full disk.
+        subject = error.filename or "a file operation failed"
+        session.collector.record(command, "incomplete", f"{subject}: {error.strerror or error}")
     finally:
         session.client.close()
         session.runner.close()

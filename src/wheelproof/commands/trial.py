@@ -19,8 +19,9 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.report import SkippedModule
 from wheelproof.model.targets import Target
-from wheelproof.model.text import counted, one_line
+from wheelproof.model.text import counted
 from wheelproof.model.via import Via
+from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import read_bytes
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.threads import parallel

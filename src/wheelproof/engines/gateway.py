@@ -29,7 +29,8 @@ from wheelproof.model.errors import Defect
 from wheelproof.model.pins import LocalPackage, parse_requirement
 from wheelproof.model.releases import IndexFile
 from wheelproof.model.targets import Target
-from wheelproof.model.text import one_line
+from wheelproof.system.excerpts import one_line
+from wheelproof.system.threads import in_context
 
 _JSON = "application/vnd.pypi.simple.v1+json"
 _BYTES = "application/octet-stream"
@@ -51,9 +52,9 @@ class Gateway:
     def serving(self) -> Iterator[str]:
         """Yields the index's URL. A failure behind the gateway is raised at the end, whatever the engine made of it."""
         server = _Server(("127.0.0.1", 0), _Handler)
-        server.answer = self._answer
+        server.answer = in_context(self._answer)
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        readers = [threading.Thread(target=self._read_ahead, daemon=True) for _ in range(6)]
+        readers = [threading.Thread(target=in_context(self._read_ahead), daemon=True) for _ in range(6)]
         for reader in readers:
             reader.start()
         address = f"http://127.0.0.1:{server.server_address[1]}/{self._token}"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wheelproof.engines.engine import DEADLINE, EngineFailed, Resolution, loopback_environment, require_finished
 from wheelproof.model.targets import Python
-from wheelproof.model.text import last_lines
+from wheelproof.system.excerpts import last_lines
 from wheelproof.system.process import Finished, Runner
 
 OLDEST_PYTHON = Python(10, 2)

@@ -20,7 +20,7 @@ from wheelproof.formats.requirements import Reader
 from wheelproof.model.errors import Unavailable, UsageError
 from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.targets import Platform, Python, Target
-from wheelproof.model.text import last_lines
+from wheelproof.system.excerpts import last_lines
 from wheelproof.system.files import file_digest
 from wheelproof.system.interpreters import Interpreter, find_interpreter
 from wheelproof.system.process import Runner

@@ -6,7 +6,7 @@ from pathlib import Path
 from wheelproof.engines.engine import DEADLINE, EngineFailed, Resolution, loopback_environment, require_finished
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.targets import Platform
-from wheelproof.model.text import last_lines
+from wheelproof.system.excerpts import last_lines
 from wheelproof.system.process import Runner
 
 _GLIBC_MINORS = (17, 28, *range(31, 41))

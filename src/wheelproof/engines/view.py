@@ -11,7 +11,8 @@ from wheelproof.model.errors import Unavailable
 from wheelproof.model.pins import BinaryPolicy, LocalPackage, Requirement
 from wheelproof.model.releases import IndexFile, best_file, fitting
 from wheelproof.model.targets import Target
-from wheelproof.model.text import one_line, some
+from wheelproof.model.text import some
+from wheelproof.system.excerpts import one_line
 
 
 @dataclass(frozen=True)

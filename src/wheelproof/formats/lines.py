@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.text import MASK, SECRET_PARAMETER, keep_secret
+from wheelproof.system.secrets import MASK, SECRET_PARAMETER, keep_secret
 
 VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
 _COMMENT = re.compile(r"(?:^|\s)#")

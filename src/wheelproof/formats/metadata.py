@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from wheelproof.formats.filenames import parse_version
 from wheelproof.model.pins import parse_requirement
 from wheelproof.model.releases import Metadata
-from wheelproof.model.text import one_line
+from wheelproof.system.excerpts import one_line
 
 MAX_METADATA_BYTES = 16 * 2**20
 TOO_LARGE = "its metadata is larger than the limit of 16 MB"

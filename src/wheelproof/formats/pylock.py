@@ -23,7 +23,8 @@ from wheelproof.model.origins import ArchiveOrigin, IndexOrigin, ListedFile
 from wheelproof.model.pins import Header, Lock, Pin
 from wheelproof.model.releases import SDIST, IndexFile
 from wheelproof.model.targets import Python
-from wheelproof.model.text import one_line, without_login
+from wheelproof.model.text import without_login
+from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import decode_text, relative, shown, url_path
 
 _STRONG = ("sha256", "sha384", "sha512")

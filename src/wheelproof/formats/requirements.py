@@ -20,9 +20,10 @@ from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding
 from wheelproof.model.origins import ArchiveOrigin
 from wheelproof.model.pins import Option, Requirement, parse_requirement
-from wheelproof.model.text import one_line, redact
 from wheelproof.model.via import Via
+from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import read_bytes, shown, url_path
+from wheelproof.system.secrets import redact
 
 MAX_DEPTH = 50
 _DIGEST_LENGTHS = {"sha256": 64, "sha384": 96, "sha512": 128}

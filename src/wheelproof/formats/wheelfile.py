@@ -19,7 +19,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Place
 from wheelproof.model.pins import LocalPackage
-from wheelproof.model.text import one_line
+from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import shown
 
 MAX_MEMBERS = 500_000

@@ -16,8 +16,8 @@ from wheelproof.index.pipconfig import PipConfig
 from wheelproof.index.sources import require_expanded, source_for
 from wheelproof.model.errors import Unavailable, UsageError
 from wheelproof.model.releases import IndexSource
-from wheelproof.model.text import MASK, SECRET_PARAMETER, known_secrets
 from wheelproof.system.files import MAX_TEXT_BYTES, url_path
+from wheelproof.system.secrets import MASK, SECRET_PARAMETER, known_secrets
 from wheelproof.system.threads import Once
 
 if TYPE_CHECKING:

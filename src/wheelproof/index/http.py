@@ -18,7 +18,9 @@ from wheelproof.index.pipconfig import PipConfig
 from wheelproof.index.transport import Deadline, Transport
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import IndexSource
-from wheelproof.model.text import keep_secret, one_line, redact, without_login
+from wheelproof.model.text import without_login
+from wheelproof.system.excerpts import one_line
+from wheelproof.system.secrets import keep_secret, redact
 from wheelproof.system.threads import Once
 
 Login = tuple[str, str]

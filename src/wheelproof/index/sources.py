@@ -12,8 +12,9 @@ from wheelproof.index.pipconfig import PipConfig, default_index_url
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import Option
 from wheelproof.model.releases import IndexSource
-from wheelproof.model.text import keep_secret, redact, without_login
+from wheelproof.model.text import without_login
 from wheelproof.system.files import shown, url_path
+from wheelproof.system.secrets import keep_secret, redact
 
 INDEX_OPTIONS = ("--index-url", "--extra-index-url")
 _UNEXPANDED = re.compile(r"\$\{\w+\}")

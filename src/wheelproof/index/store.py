@@ -27,7 +27,7 @@ from wheelproof.index.client import Client
 from wheelproof.index.ranges import RangeFile
 from wheelproof.model.errors import Unavailable, WheelproofError
 from wheelproof.model.releases import IndexFile, Metadata
-from wheelproof.model.text import one_line
+from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import file_digest, url_path
 
 _TAIL_BYTES = 2**17

@@ -11,7 +11,8 @@ from wheelproof.artifacts.binaries import mismatches
 from wheelproof.artifacts.modules import Modules, is_private, lineage
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.text import one_line, some
+from wheelproof.model.text import some
+from wheelproof.system.excerpts import one_line
 
 
 def inspect(modules: Modules, max_size: int | None, is_skipped: Callable[[str], object]) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding
 from wheelproof.model.targets import Platform, expand_tags
-from wheelproof.model.text import last_lines
+from wheelproof.system.excerpts import last_lines
 from wheelproof.system.process import Runner
 
 

@@ -16,8 +16,9 @@ from wheelproof.model.pins import CARRIED, Header, Lock, Option, Pin, TargetInpu
 from wheelproof.model.releases import best_file
 from wheelproof.model.report import Change
 from wheelproof.model.targets import Platform, Target
-from wheelproof.model.text import SECRET_PARAMETER, some
+from wheelproof.model.text import some
 from wheelproof.system.files import relative, shown, url_path
+from wheelproof.system.secrets import SECRET_PARAMETER
 
 
 @dataclass(frozen=True)

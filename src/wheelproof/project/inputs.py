@@ -15,10 +15,11 @@ from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.pins import Header, LocalPackage, Lock, Option, Requirement, TargetInputs
 from wheelproof.model.targets import Target
-from wheelproof.model.text import redact, some
+from wheelproof.model.text import some
 from wheelproof.model.via import Via
 from wheelproof.project.layout import WHEEL, Layout, LockSpec
 from wheelproof.system.files import relative, shown
+from wheelproof.system.secrets import redact
 
 
 @dataclass

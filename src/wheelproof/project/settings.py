@@ -15,8 +15,9 @@ from wheelproof.model.catalogue import RULES
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import IgnoreRule
 from wheelproof.model.targets import Platform, Python
-from wheelproof.model.text import nearest, one_line
+from wheelproof.model.text import nearest
 from wheelproof.project.layout import Layout, LockSpec
+from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import absolute, read_toml, shown
 
 # A parser takes a value as TOML, a flag or a variable gives it, and the folder that its paths are relative to.

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from wheelproof.model.errors import Defect, Unavailable
@@ -18,7 +18,7 @@ from wheelproof.model.report import (
     StepStatus,
     WheelDigest,
 )
-from wheelproof.model.text import redact
+from wheelproof.system.secrets import Secrets, current_secrets
 
 STEP_ORDER = ("build", "lock", "move", "verify", "inspect", "compare", "install", "import", "commands", "pytest")
 _log = logging.getLogger(__name__)
@@ -47,6 +47,7 @@ class Collector:
     command: str
     strict: bool = False
     ignore: Sequence[IgnoreRule] = ()
+    secrets: Secrets = field(default_factory=current_secrets)
     findings: list[Finding] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
@@ -107,7 +108,8 @@ class Collector:
         self.steps.append(Step(name, status, reason, 0.0, subject, tuple(map(str, targets))))
 
     def report(self) -> Report:
-        findings = sorted(merged(map(_redacted, self.findings)), key=_finding_order)
+        redact = self.secrets.redact
+        findings = sorted(merged(_redacted(finding, redact) for finding in self.findings), key=_finding_order)
         reasons = {f: next((rule.reason for rule in self.ignore if rule.matches(f)), None) for f in findings}
         steps = sorted(self.steps, key=_step_order)
         return Report(
@@ -115,8 +117,8 @@ class Collector:
             tuple(finding for finding in findings if reasons[finding] is None),
             tuple(Ignored(finding, reason) for finding, reason in reasons.items() if reason),
             tuple(replace(step, reason=step.reason and redact(step.reason)) for step in steps),
-            tuple(_once_each(self.changes)),
-            tuple(_across_targets(self.skipped)),
+            tuple(_once_each(self.changes, redact)),
+            tuple(_across_targets(self.skipped, redact)),
             tuple(
                 replace(test, name=redact(test.name), message=test.message and redact(test.message))
                 for test in self.tests
@@ -127,7 +129,7 @@ class Collector:
         )
 
 
-def _redacted(finding: Finding) -> Finding:
+def _redacted(finding: Finding, redact: Callable[[str], str]) -> Finding:
     return replace(finding, message=redact(finding.message), hint=finding.hint and redact(finding.hint))
 
 
@@ -140,7 +142,7 @@ def _step_order(step: Step) -> tuple[object, ...]:
     return position, list(map(target_order, step.targets)), step.subject or ""
 
 
-def _once_each(changes: Iterable[Change]) -> list[Change]:
+def _once_each(changes: Iterable[Change], redact: Callable[[str], str]) -> list[Change]:
     """The same change in several locks is one change."""
     found: dict[tuple[str, str, str], Change] = {}
     for change in sorted(changes, key=lambda change: change.files):
@@ -150,7 +152,7 @@ def _once_each(changes: Iterable[Change]) -> list[Change]:
     return [found[key] for key in sorted(found)]
 
 
-def _across_targets(skipped: Iterable[SkippedModule]) -> Iterator[SkippedModule]:
+def _across_targets(skipped: Iterable[SkippedModule], redact: Callable[[str], str]) -> Iterator[SkippedModule]:
     targets: dict[tuple[str, str], set[str]] = {}
     for entry in skipped:
         targets.setdefault((entry.module, redact(entry.reason)), set()).update(entry.targets)

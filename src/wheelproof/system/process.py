@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO
 
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.text import redact
+from wheelproof.system.secrets import redact
 
 _log = logging.getLogger(__name__)
 # Each of these changes what pip, uv, pytest or Python does. Proxies, certificates and compilers' settings stay.

@@ -1,11 +1,23 @@
 """Running work side by side, and never twice."""
 
+import contextvars
 import threading
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 T = TypeVar("T")
 R = TypeVar("R")
+P = ParamSpec("P")
+
+
+def in_context(function: Callable[P, R]) -> Callable[P, R]:
+    """Bind a function to the caller's run, and so to its secrets, for calls from other threads."""
+    context = contextvars.copy_context()
+
+    def call(*arguments: P.args, **keywords: P.kwargs) -> R:
+        return context.copy().run(function, *arguments, **keywords)
+
+    return call
 
 
 def parallel(work: Callable[[T], R], items: Iterable[T], limit: int = 16) -> list[R]:
@@ -31,7 +43,7 @@ def parallel(work: Callable[[T], R], items: Iterable[T], limit: int = 16) -> lis
                 errors[position] = error
                 queue.clear()
 
-    threads = [threading.Thread(target=drain, daemon=True) for _ in range(min(limit, len(queue)))]
+    threads = [threading.Thread(target=in_context(drain), daemon=True) for _ in range(min(limit, len(queue)))]
     try:
         for thread in threads:
             thread.start()

@@ -16,7 +16,8 @@ from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import LocalPackage
 from wheelproof.model.targets import Python
-from wheelproof.model.text import last_lines, some
+from wheelproof.model.text import some
+from wheelproof.system.excerpts import last_lines
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.process import Finished, Runner
 

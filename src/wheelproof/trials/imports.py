@@ -12,7 +12,8 @@ from wheelproof.inspection.archive import syntax
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.targets import Target
-from wheelproof.model.text import counted, one_line, some
+from wheelproof.model.text import counted, some
+from wheelproof.system.excerpts import one_line
 from wheelproof.system.threads import parallel
 from wheelproof.trials.excuses import Fault, Judge, Skip
 from wheelproof.trials.installed import InstalledPackages

@@ -11,7 +11,8 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.report import PytestResult
-from wheelproof.model.text import last_lines, one_line, some
+from wheelproof.model.text import some
+from wheelproof.system.excerpts import last_lines, one_line
 from wheelproof.system.files import shown
 from wheelproof.trials.environment import Environment
 from wheelproof.trials.guest import plugin

@@ -9,7 +9,8 @@ from wheelproof.model.findings import Finding, Place
 from wheelproof.model.pins import BinaryPolicy, Lock, Pin, TargetInputs
 from wheelproof.model.releases import OTHER, IndexFile, Release, best_file, fitting
 from wheelproof.model.targets import Target
-from wheelproof.model.text import one_line, some
+from wheelproof.model.text import some
+from wheelproof.system.excerpts import one_line
 from wheelproof.verifying.closure import Closure, Edge, walk, wanted_anywhere
 from wheelproof.verifying.evidence import Evidence, EvidenceByPin
 
