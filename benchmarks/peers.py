@@ -9,6 +9,7 @@ from measure import WHEELPROOF, Bench, Command
 from uv import find_uv_bin
 
 from wheelproof.model.targets import Python
+from wheelproof.system.host import detect_host
 from wheelproof.system.interpreters import find_interpreter
 
 UV = find_uv_bin()
@@ -18,7 +19,7 @@ EACH_PYTHON = [word for python in PYTHONS for word in ("--python", python)]
 
 
 def interpreter(bench: Bench, python: str) -> str:
-    found = find_interpreter(Python.parse(python), bench.folder / "interpreters")
+    found = find_interpreter(Python.parse(python), bench.folder / "interpreters", detect_host())
     return found.executable if found else sys.exit(f"this benchmark needs Python {python}")
 
 

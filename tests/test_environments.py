@@ -13,6 +13,7 @@ from kit.packages import source_tree
 from packaging.requirements import Requirement
 
 from wheelproof.model.targets import Python
+from wheelproof.system.host import detect_host
 from wheelproof.system.interpreters import find_interpreter
 
 
@@ -160,7 +161,7 @@ def test_installs_side_by_side_never_read_a_half_filled_sysconfig(project):
 
 @pytest.mark.parametrize("python", ["3.8", "3.10", "3.13"])
 def test_another_python_runs_beside_this_one(index, project, python):
-    if python == HERE or not find_interpreter(Python.parse(python), project.cache):
+    if python == HERE or not find_interpreter(Python.parse(python), project.cache, detect_host()):
         pytest.skip(f"needs Python {python} as a second interpreter")
     index.publish(wheel("oak"))
     source = f"import sys\nassert sys.version_info[1] != {python[2:]}"

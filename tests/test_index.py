@@ -12,6 +12,7 @@ import trustme
 from kit import Server, entry, sdist, wheel
 
 from wheelproof.index.pipconfig import read_pip_config
+from wheelproof.system.host import detect_host
 
 SECRET = "invented-pass-123"
 posix = pytest.mark.skipif(os.name == "nt", reason="needs a shell script or POSIX paths")
@@ -234,7 +235,7 @@ def test_settings_are_those_that_pip_ends_up_with(project, monkeypatch):
         monkeypatch.setenv(name, str(value))
     from pip._internal.commands import create_command
 
-    theirs, ours = create_command("install").parse_args([])[0], read_pip_config()
+    theirs, ours = create_command("install").parse_args([])[0], read_pip_config(detect_host())
     assert (ours.index_url, ours.cert, ours.proxy) == (theirs.index_url, theirs.cert, theirs.proxy)
     assert list(ours.extra_index_urls) == theirs.extra_index_urls == ["file:///c", "file:///d"]
 

@@ -13,13 +13,13 @@ from markdown_it import MarkdownIt
 
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import Change, Ignored, PytestResult, Report, SkippedModule, Step
-from wheelproof.model.targets import Platform
 from wheelproof.report.document import read_report, render_json
 from wheelproof.report.github import render_annotations
 from wheelproof.report.junit import render_junit
 from wheelproof.report.markdown import render_markdown
 from wheelproof.report.terminal import render_terminal
 from wheelproof.report.text import render_text
+from wheelproof.system.host import detect_host
 
 ROUGH = "a `b` | <img src=x> [c](d) [red]\x1b[2J\x00\u202e\n::error::e\r::stop-commands::f ##[error]g %0A"
 FINDING = Finding("yanked", "error", ROUGH, ROUGH, ROUGH, None, ("3.12 win_amd64",), ROUGH, 3)
@@ -123,7 +123,7 @@ def test_jobs_merge_into_one_verdict_that_misses_no_target(index, project):
 
 
 def test_verifying_a_foreign_target_does_not_stand_in_for_testing_it(project):
-    here = str(Platform.running().at_floor)
+    here = str(detect_host().platform.at_floor)
     project.settings(f'platforms = ["{here}", "manylinux_2_28_s390x"]')
     project("run", project.put(wheel("app")), "--json", "r.json").clean()
     project("report", "r.json").stopped(3, "no report")

@@ -35,13 +35,13 @@ def _side(session: Session, name: str) -> Lock:
     """A file, or `REV:path` from git. The path is tried from the current folder, then from the repository's top."""
     revision, colon, path = name.partition(":")
     if not colon or os.path.exists(name) or os.path.splitdrive(name)[0] or name.startswith("-"):
-        return read_lock(absolute(name), session.reader)
+        return read_lock(absolute(name), session.project.reader)
     for spelling in (f"{revision}:./{path}", name):
         finished = session.runner.run(
             ["git", "cat-file", "blob", spelling], timeout=60, cwd=Path.cwd(), confidential=True
         )
         if finished.status == 0:
-            return read_lock(absolute(path), session.reader, finished.data)
+            return read_lock(absolute(path), session.project.reader, finished.data)
     raise UsageError(f"cannot read {name}: {last_lines(finished.stderr, 1)}")
 
 
@@ -51,14 +51,14 @@ def export(settings: Settings, path: Path, output: Path) -> Report:
     if not re.fullmatch(r"pylock\.([^.]+\.)?toml", output.name):
         raise UsageError(f"installers take only pylock.toml or pylock.NAME.toml, not {output.name}")
     with opened("export", settings) as session:
-        lock = read_lock(path, session.reader)
+        lock = read_lock(path, session.project.reader)
         with session.step("export", lock.path) as step:
             faults = [*lock.problems, *(finding for pin in lock.pins for finding in check_text([pin]))]
             if any(fault.severity == "error" for fault in faults):
                 raise Defect(*faults)
             # PEP 751 has no extras on a package, so lines that differ only in those are one.
             pins = list({(pin.name, pin.version, pin.marker): pin for pin in lock.pins if pin.is_exact}.values())
-            files = parallel(lambda pin: _files(session, lock, pin), pins, session.client.connections)
+            files = parallel(lambda pin: _files(session, lock, pin), pins, session.indexes.client.connections)
             traits = {platform.traits for platform in lock.header.platforms}
             systems = [
                 f'sys_platform == "{system}" and platform_machine == "{machine}"' for system, machine in sorted(traits)
@@ -70,7 +70,7 @@ def export(settings: Settings, path: Path, output: Path) -> Report:
 
 
 def _files(session: Session, lock: Lock, pin: Pin) -> list[IndexFile]:
-    release, policy = session.index(lock.options).release(pin), BinaryPolicy.of(lock.options)
+    release, policy = session.indexes.pool(lock.options).release(pin), BinaryPolicy.of(lock.options)
     if errors := [finding for finding in check_release(pin, release) if finding.severity == "error"]:
         raise Defect(*errors)
     files = [file for file in release.files if file.hashes & pin.hashes and file.kind != OTHER]

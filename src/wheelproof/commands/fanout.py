@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelproof.commands.planning import platforms_for, pythons_for, recorded_headers
+from wheelproof.formats.requirements import Reader
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import merged
 from wheelproof.model.report import FOREIGN, Ignored, Report
 from wheelproof.model.targets import Target
+from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.report.collector import Collector
 from wheelproof.report.document import read_report
+from wheelproof.system.host import detect_host
 
 _RUNNERS = {
     ("linux", "aarch64"): "ubuntu-24.04-arm",
@@ -28,9 +30,10 @@ def matrix(settings: Settings) -> dict[str, list[dict[str, str]]]:
         runner = _RUNNERS.get(target.platform.traits, "ubuntu-latest")
         return {"python": str(target.python), "platform": str(target.platform), "os": runner}
 
-    headers = recorded_headers(settings.layout)
-    platforms = platforms_for(settings, headers)
-    return {"include": [job(Target(python, each)) for python in pythons_for(settings, headers) for each in platforms]}
+    project = Project(settings, Reader(settings.root), detect_host())
+    headers = project.headers()
+    platforms = project.platforms(headers)
+    return {"include": [job(Target(python, each)) for python in project.pythons(headers) for each in platforms]}
 
 
 def merge_reports(settings: Settings, paths: Sequence[Path]) -> Report:
@@ -71,12 +74,13 @@ def merge_reports(settings: Settings, paths: Sequence[Path]) -> Report:
 
 def _expected(settings: Settings, collector: Collector) -> list[str]:
     """The configured targets, and any that a job passed on to another machine. This machine sets no default."""
-    headers = recorded_headers(settings.layout)
+    project = Project(settings, Reader(settings.root), detect_host())
+    headers = project.headers()
     seen = [name.split() for step in collector.steps for name in step.targets if name.count(" ") == 1]
     has_pythons = settings.chosen_pythons or settings.python or any(header.python for header in headers)
     has_platforms = settings.chosen_platforms or settings.platforms or any(header.platforms for header in headers)
-    pythons = pythons_for(settings, headers) if has_pythons else sorted({python for python, _ in seen})
-    platforms = platforms_for(settings, headers) if has_platforms else sorted({platform for _, platform in seen})
+    pythons = project.pythons(headers) if has_pythons else sorted({python for python, _ in seen})
+    platforms = project.platforms(headers) if has_platforms else sorted({platform for _, platform in seen})
     configured = [f"{python} {platform}" for python in pythons for platform in platforms]
     passed_on = [name for step in collector.steps if step.reason == FOREIGN for name in step.targets]
     is_narrowed = settings.chosen_pythons or settings.chosen_platforms

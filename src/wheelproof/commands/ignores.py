@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-from wheelproof.commands.planning import recorded_headers
 from wheelproof.commands.session import Session
 from wheelproof.model.catalogue import RULES, Rule, Stage
 from wheelproof.model.findings import Place
@@ -15,7 +14,7 @@ def point_out_unused(session: Session, stages: Collection[Stage]) -> None:
     settings, collector = session.settings, session.collector
     if not settings.ignore or any(step.status == "incomplete" for step in collector.steps):
         return
-    headers = recorded_headers(session.layout)
+    headers = session.project.headers()
     pythons = settings.python or [header.python for header in headers if header.python]
     platforms = settings.platforms or [platform for header in headers for platform in header.platforms]
     for chosen, configured in ((settings.chosen_pythons, pythons), (settings.chosen_platforms, platforms)):

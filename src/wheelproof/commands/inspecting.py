@@ -59,7 +59,7 @@ def _compare(session: Session, modules: Modules, against: str) -> None:
 def _previous_release(session: Session, modules: Modules) -> Path | None:
     """The newest published wheel that is not after this one, and is not this very file."""
     wheel, own = modules.archive.wheel, file_digest(modules.archive.path)
-    project, tags = session.index().project(wheel.name), expand_tags(wheel.tags or "")
+    project, tags = session.indexes.pool().project(wheel.name), expand_tags(wheel.tags or "")
     systems = {tag.platform[:3] for tag in tags}
     for version in sorted(project.versions, key=lambda version: version.is_prerelease):  # stable: newest first
         files = [file for file in project.files(version) if file.is_wheel and file.yanked is None]
@@ -68,5 +68,5 @@ def _previous_release(session: Session, modules: Modules) -> Path | None:
             def likeness(kind: str) -> tuple[bool, bool]:
                 return bool(expand_tags(kind) & tags), any(tag.platform[:3] in systems for tag in expand_tags(kind))
 
-            return session.store.path(max(files, key=lambda file: likeness(file.kind)))
+            return session.indexes.store.path(max(files, key=lambda file: likeness(file.kind)))
     return None

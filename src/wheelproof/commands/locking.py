@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wheelproof.commands.planning import LockJob, plan, platforms_for, recorded_headers, target_inputs_for
 from wheelproof.commands.session import Session
-from wheelproof.commands.verifying import LEFT_ALONE, lock_folders, require_jobs, verify_into
+from wheelproof.commands.verifying import LEFT_ALONE, lock_folders, planned_jobs, require_jobs, verify_into
 from wheelproof.formats.lockfile import read_lock, write_lock
-from wheelproof.locking.move import exclusive, move, recover
+from wheelproof.locking.move import move, recover
 from wheelproof.locking.solve import LockOptions, Solver
 from wheelproof.locking.staging import stage
 from wheelproof.model.catalogue import Rule
@@ -19,10 +18,11 @@ from wheelproof.model.pins import CARRIED, LocalPackage, Lock, Option
 from wheelproof.model.report import Change
 from wheelproof.model.targets import ALIASES, Platform, Target
 from wheelproof.model.text import counted
-from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs, refuse
 from wheelproof.project.layout import LockSpec, is_compiled
+from wheelproof.project.planning import LockJob, target_inputs_for
 from wheelproof.report.collector import OpenStep
+from wheelproof.system.exclusive import exclusive
 from wheelproof.system.files import shown
 from wheelproof.system.threads import parallel
 
@@ -41,7 +41,7 @@ def regenerate(
     with exclusive(session.settings.root):
         if recover(lock_folders(session, only)):
             collector.notes.append("an earlier run was killed while it moved locks into place, so its move was undone")
-        jobs = require_jobs(session, plan(session, wheels, only, writing=True))
+        jobs = require_jobs(session, planned_jobs(session, wheels, only, writing=True))
         for job in jobs:
             if job.sources:
                 refuse(job.sources.unhashable)
@@ -80,7 +80,7 @@ def _waves(jobs: list[LockJob]) -> Iterator[list[LockJob]]:
 
 def _stage(session: Session, job: LockJob, lock_options: LockOptions, staging: _Staging) -> None:
     assert job.sources
-    on_disk = read_lock(job.path, session.reader) if job.path.exists() else None
+    on_disk = read_lock(job.path, session.project.reader) if job.path.exists() else None
     old = on_disk or _predecessor(session, job)
     platforms = _platforms(session, job, old)
     targets = job.targets(platforms)
@@ -88,12 +88,12 @@ def _stage(session: Session, job: LockJob, lock_options: LockOptions, staging: _
         step.add(job.sources.warnings)
         _require_readable(old, lock_options)
         options = _options(session, job.sources, old)
-        inputs = target_inputs_for(session, job.sources, targets, old, staging.locks)
-        solver = Solver(session.index(options), session.engines, lock_options, options, old)
+        inputs = target_inputs_for(session.project, job.sources, targets, old, staging.locks)
+        solver = Solver(session.indexes.pool(options), session.engines, lock_options, options, old)
         header = replace(job.sources.header, python=job.python, platforms=tuple(platforms))
         staged = stage(solver, inputs, header, job.path, session.settings.root)
         is_same = on_disk and not on_disk.problems and write_lock(on_disk) == staged.text
-        lock = on_disk if on_disk and is_same else read_lock(job.path, session.reader, staged.text.encode())
+        lock = on_disk if on_disk and is_same else read_lock(job.path, session.project.reader, staged.text.encode())
         step.add(staged.warnings)
         verify_into(session, step, lock, inputs, options)
         _point_at_old(step, old)
@@ -111,14 +111,14 @@ def _predecessor(session: Session, job: LockJob) -> Lock | None:
     if not path or not is_compiled(path) or session.layout.existing(job.spec):
         return None
     session.collector.notes.append(f"the pins of {shown(path)} were taken over; that file itself was left alone")
-    return read_lock(path, session.reader)
+    return read_lock(path, session.project.reader)
 
 
 def _platforms(session: Session, job: LockJob, old: Lock | None) -> list[Platform]:
     """Flags add to what a lock covers. Only the settings take a platform out."""
     settings = session.settings
     covered = settings.platforms or (old.header.platforms if old else ())
-    platforms = {*covered, *settings.chosen_platforms} or set(platforms_for(settings, recorded_headers(session.layout)))
+    platforms = {*covered, *settings.chosen_platforms} or set(session.project.platforms(session.project.headers()))
     if old and not covered:  # another tool's lock records no platforms, but its markers show that it serves others
         for platform in map(Platform.parse, ALIASES):
             served = {pin for target in job.targets(list(platforms)) for pin in old.active(target)}
@@ -137,16 +137,8 @@ def _options(session: Session, sources: LockInputs, old: Lock | None) -> tuple[O
     """The inputs' lines, the old lock's own, and the flags'. A line that only repeats this machine's settings goes."""
     given = {option.identity for option in sources.options}
     own = [option for option in (old.options if old else ()) if option.name in CARRIED and not option.via]
-    own = [option for option in own if option.identity not in given and not session.choice.has(option)]
-    return (*own, *sources.options, *binary_options(session))
-
-
-def binary_options(session: Session) -> list[Option]:
-    flags = {"--only-binary": session.settings.only_binary, "--no-binary": session.settings.no_binary}
-    options = [
-        Option(name, value, value, via=(Via("wheelproof's options"),)) for name in flags for value in flags[name]
-    ]
-    return sorted(options, key=lambda option: option.value != ":all:")  # so that a name is an exception to :all:
+    own = [option for option in own if option.identity not in given and not session.indexes.choice.has(option)]
+    return (*own, *sources.options, *session.project.binary_options())
 
 
 def _point_at_old(step: OpenStep, old: Lock | None) -> None:

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 from wheelproof.commands.ignores import point_out_unused
-from wheelproof.commands.planning import named_spec, plan
 from wheelproof.commands.session import Session, opened
-from wheelproof.commands.verifying import check_jobs, require_jobs, verify_jobs, verify_named
+from wheelproof.commands.verifying import check_jobs, planned_jobs, require_jobs, verify_jobs, verify_named
 from wheelproof.commands.wheels import build_wheel, read_wheels, wheel_paths
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import parse_requirement
 from wheelproof.model.report import Report
+from wheelproof.project.planning import named_spec
 from wheelproof.project.settings import load_settings
 from wheelproof.system.files import absolute
 
@@ -83,12 +83,12 @@ def lock(
         raise UsageError("--check changes nothing, so it cannot go with --upgrade, -P or --refresh-hashes")
     with opened("lock", load_settings(project, options)) as session:
         named, target = _paths(inputs), absolute(output) if output else None
-        only = named_spec(session, named, target, _words(groups)) if named or target or groups else None
+        only = named_spec(session.project, named, target, _words(groups)) if named or target or groups else None
         local_packages = read_wheels(session, wheel_paths(_many(wheels)))
         if session.collector.has_stopped:
             return session.collector.report()
         if check:
-            check_jobs(session, require_jobs(session, plan(session, local_packages, only)), only, quick=True)
+            check_jobs(session, require_jobs(session, planned_jobs(session, local_packages, only)), only, quick=True)
         else:
             from wheelproof.commands.locking import regenerate
 
@@ -161,7 +161,7 @@ def run(
         local_packages = read_wheels(session, wheel_paths(_many(wheels))) if wheels else build_wheel(session)
         if not collector.has_stopped:
             if locked:
-                check_jobs(session, jobs := plan(session, local_packages), None, quick=False)
+                check_jobs(session, jobs := planned_jobs(session, local_packages), None, quick=False)
             else:
                 jobs = regenerate(session, local_packages, None, lock_options)
             if locked or not collector.has_stopped:

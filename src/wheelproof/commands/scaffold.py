@@ -7,11 +7,10 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
-from wheelproof.commands.planning import recorded_headers
 from wheelproof.commands.session import Session, opened
 from wheelproof.model.errors import UsageError
 from wheelproof.model.report import Report
-from wheelproof.model.targets import ALIASES, OLDEST_MINOR, Platform, Python
+from wheelproof.model.targets import ALIASES, OLDEST_MINOR, Python
 from wheelproof.model.text import without_login
 from wheelproof.project.layout import header_of, is_compiled
 from wheelproof.project.settings import Settings
@@ -79,14 +78,14 @@ def _append(path: Path, table: str) -> None:
 def _settings_text(session: Session, requires_python: str) -> str:
     settings = session.settings
     adopted = list(_adopted(session))
-    headers = recorded_headers(session.layout)
+    headers = session.project.headers()
     locked = [header.python for header in headers if header.python]
     locked += [python for *_, pythons in adopted for python in pythons]
-    allowed = [Python(minor) for minor in range(OLDEST_MINOR, max(_NEWEST_MINOR, Python.running().minor) + 1)]
+    allowed = [Python(minor) for minor in range(OLDEST_MINOR, max(_NEWEST_MINOR, session.host.python.minor) + 1)]
     allowed = [python for python in allowed if requires_python and python.satisfies(requires_python)]
     # A target with no interpreter would make the very first run incomplete.
     present = [python for python in allowed if session.engines.interpreter(python)]
-    pythons = sorted(set(settings.chosen_pythons or [*locked, *present] or allowed[:1] or [Python.running().series]))
+    pythons = sorted(set(settings.chosen_pythons or [*locked, *present] or allowed[:1] or [session.host.python.series]))
     platforms = sorted(set(settings.chosen_platforms or [p for header in headers for p in header.platforms]))
     lines = ["[tool.wheelproof]", f"python = {json.dumps(list(map(str, pythons)))}"]
     if absent := [str(python) for python in allowed if python not in pythons and not settings.chosen_pythons]:
@@ -95,7 +94,7 @@ def _settings_text(session: Session, requires_python: str) -> str:
             f"Python {', '.join(absent)} is not installed here, so it is not among the targets"
         )
     short = {tag: alias for alias, tag in ALIASES.items()}
-    names = [short.get(str(platform), str(platform)) for platform in platforms or [Platform.running().at_floor]]
+    names = [short.get(str(platform), str(platform)) for platform in platforms or [session.host.platform.at_floor]]
     lines.append(f"platforms = {json.dumps(names)}" + ("" if platforms else '  # any of "linux", "macos", "windows"'))
     for name, source, output, _ in adopted:
         lines += [

@@ -6,24 +6,26 @@ import contextlib
 import functools
 import os
 import sysconfig
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from wheelproof.formats.requirements import Reader
 from wheelproof.index.cache import Cache
 from wheelproof.index.client import Client
+from wheelproof.index.indexes import Indexes
 from wheelproof.index.pipconfig import read_pip_config
-from wheelproof.index.pool import Index
 from wheelproof.index.sources import IndexChoice
 from wheelproof.index.store import Mismatch, Store
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable, UsageError
-from wheelproof.model.pins import Option
+from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.report.collector import Collector, OpenStep
+from wheelproof.system.host import detect_host
 from wheelproof.system.keyring import keyring_login
 from wheelproof.system.process import Runner
 from wheelproof.system.secrets import redact, secrets_scope
+from wheelproof.system.threads import Once
 
 if TYPE_CHECKING:
     from wheelproof.engines.selection import Engines
@@ -32,21 +34,29 @@ _CONNECTIONS = 12  # more was no faster, and some mirrors stall new connections 
 
 
 class Session:
+    """Builds the parts that a command connects. Nothing below the commands sees it."""
+
     def __init__(self, command: str, settings: Settings) -> None:
         # Python 3.11 fills this table on first use with no lock, and uv and packaging read it from our threads.
         sysconfig.get_config_vars()
-        self.settings, self.layout = settings, settings.layout
+        self.settings = settings
+        self.host = detect_host()
+        self.jobs = settings.jobs or max(2, os.cpu_count() or 1)
         self.collector = Collector(command, settings.strict, settings.ignore)
         self.runner = Runner()
-        self.jobs = settings.jobs or max(2, os.cpu_count() or 1)
-        pip = read_pip_config()
+        self.indexes = self._connect()
+        self.project = Project(settings, Reader(settings.root, self.indexes.client.text_file), self.host)
+        self.layout = self.project.layout
+        self._once = Once()
+
+    def _connect(self) -> Indexes:
+        settings = self.settings
+        pip = read_pip_config(self.host)
         for link in settings.find_links:
             if os.path.isabs(link) and not os.path.exists(link):
                 raise UsageError(f"the --find-links folder {link} does not exist")
-        self.choice = IndexChoice(
-            pip, settings.index_url, settings.extra_index_url, settings.find_links, settings.no_index
-        )
-        self.client = Client(
+        choice = IndexChoice(pip, settings.index_url, settings.extra_index_url, settings.find_links, settings.no_index)
+        client = Client(
             pip,
             Cache(settings.cache_dir),
             functools.partial(keyring_login, self.runner, pip.keyring_provider),
@@ -54,22 +64,15 @@ class Session:
             timeout=settings.timeout or pip.timeout,
             connections=settings.jobs or _CONNECTIONS,
         )
-        self.store = Store(self.client, self.runner.scratch)
-        self.reader = Reader(settings.root, self.client.text_file)
+        return Indexes(choice, client, Store(client, self.runner.scratch))
 
     @property
     def engines(self) -> Engines:
+        """Made on first use, since a command that needs none should not pay for importing them."""
         from wheelproof.engines.selection import Engines
 
-        arguments = self.runner, self.settings.engine, self.client.cache.root, 2 * self.jobs
-        return self.client.once(Engines, lambda: Engines(*arguments))
-
-    def index(
-        self, options: Sequence[Option] = (), known: Iterable[Option] = (), *, trust_cache: bool = False
-    ) -> Index:
-        """The indexes for a file with these option lines."""
-        self.client.trusted_hosts.update(option.value for option in options if option.name == "--trusted-host")
-        return Index(self.client, self.store, self.choice.sources(options, known), trust_cache)
+        cache = self.indexes.client.cache.root
+        return self._once(Engines, lambda: Engines(self.runner, self.host, self.settings.engine, cache, 2 * self.jobs))
 
     @contextlib.contextmanager
     def step(self, name: str, subject: str | None = None, targets: Iterable[object] = ()) -> Iterator[OpenStep]:
@@ -101,6 +104,6 @@ def _closing(session: Session) -> Iterator[Session]:
         subject = error.filename or "a file operation failed"
         session.collector.record(command, "incomplete", f"{subject}: {error.strerror or error}")
     finally:
-        session.client.close()
+        session.indexes.client.close()
         session.runner.close()
-        session.client.cache.sweep()
+        session.indexes.client.cache.sweep()

@@ -4,8 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelproof.commands.locking import binary_options
-from wheelproof.commands.planning import target_inputs_for
 from wheelproof.commands.session import Session
 from wheelproof.engines.view import IndexView
 from wheelproof.locking.solve import LockOptions, Solver
@@ -15,6 +13,7 @@ from wheelproof.model.pins import LocalPackage, Lock, Pin, Requirement, TargetIn
 from wheelproof.model.targets import Target
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs
+from wheelproof.project.planning import target_inputs_for
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.threads import parallel
 from wheelproof.verifying.checks import as_stale
@@ -45,7 +44,7 @@ class Supply:
     @property
     def view(self) -> IndexView:
         options = self.lock.options if self.lock else self.sources.options
-        return IndexView(self.session.index(options, self.sources.options), self.target)
+        return IndexView(self.session.indexes.pool(options, self.sources.options), self.target)
 
     @property
     def origin(self) -> str:
@@ -93,14 +92,14 @@ class Supply:
         files = [
             e.file for pin, e in selection.evidence_by_pin.items() if e.file and (pin.name, pin.version) not in present
         ]
-        paths = parallel(self.session.store.path, files, self.session.client.connections)
+        paths = parallel(self.session.indexes.store.path, files, self.session.indexes.client.connections)
         wheels = [wheel for wheel in selection.wheels if not installed or wheel not in installed.wheels]
         return {file.name: path for file, path in zip(files, paths, strict=True)} | {
             w.name: w.path for w in wheels if w.path
         }
 
     def _inputs(self) -> TargetInputs:
-        inputs = target_inputs_for(self.session, self.sources, [self.target], None)[self.target]
+        inputs = target_inputs_for(self.session.project, self.sources, [self.target], None)[self.target]
         by_age = sorted(self.siblings, key=lambda wheel: (wheel.version, -(self.target.rank(wheel.tags or "") or 0)))
         return replace(inputs, local_packages={wheel.name: wheel for wheel in (*by_age, self.wheel)})
 
@@ -123,7 +122,7 @@ class Supply:
 
     def _resolved(self, inputs: TargetInputs, hints: Collection[Pin], lowest: bool) -> Selection:
         session, settings = self.session, self.session.settings
-        options = (*self.sources.options, *binary_options(session))
+        options = (*self.sources.options, *session.project.binary_options())
         lock_options = LockOptions(
             pre=settings.pre, cutoff=settings.exclude_newer, lowest=lowest, is_ignored=session.collector.is_ignored
         )

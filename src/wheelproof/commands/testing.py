@@ -8,7 +8,6 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.artifacts.modules import Modules
 from wheelproof.commands.inspecting import inspect_wheel
-from wheelproof.commands.planning import lock_inputs_for, lock_path, platforms_for, pythons_for, recorded_headers
 from wheelproof.commands.session import Session
 from wheelproof.commands.supply import Supply
 from wheelproof.commands.trial import Trial
@@ -17,10 +16,11 @@ from wheelproof.formats.lockfile import read_lock
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
 from wheelproof.model.report import FOREIGN
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.targets import Python, Target
 from wheelproof.model.text import some
 from wheelproof.project.inputs import LockInputs, refuse, require_extras
 from wheelproof.project.layout import WHEEL, header_of
+from wheelproof.project.planning import lock_inputs_for, lock_path
 from wheelproof.system.threads import parallel
 
 
@@ -43,10 +43,11 @@ def smoke_test(
     if not wheels:
         return
     require_extras([*(settings.extras or ()), *settings.chosen_extras], wheels)
-    headers = [header_of(trial_options.lock)] if trial_options.lock else recorded_headers(layout)
-    sources = lock_inputs_for(session, layout.spec(WHEEL), layout.specs(), wheels)
+    headers = [header_of(trial_options.lock)] if trial_options.lock else session.project.headers()
+    sources = lock_inputs_for(session.project, layout.spec(WHEEL), layout.specs(), wheels)
     assert sources
     refuse(sources.unhashable)
+    session.indexes.remember_logins(sources.requirements)
     sound = list(filter(None, (inspect_wheel(session, wheel) for wheel in wheels)))
     broken = {*(wheel.name for wheel in wheels), *(project_of(path.name) for path in given)}
     broken -= {modules.archive.wheel.name for modules in sound}
@@ -54,16 +55,16 @@ def smoke_test(
     sound = [m for m in sound if broken.isdisjoint(parse_requirement(text).name for text in m.archive.wheel.requires)]
     if not sound:
         return
-    platforms = platforms_for(settings, headers)
+    platforms = session.project.platforms(headers)
 
     def trials_for(python: Python) -> list[Trial]:
         targets = [Target(python, platform) for platform in platforms]
-        if foreign := [target for target in targets if not target.platform.is_runnable]:
+        if foreign := [target for target in targets if not session.host.can_run(target.platform)]:
             collector.record("install", "skipped", FOREIGN, targets=foreign)
-        native = [target for target in targets if target.platform.is_runnable]
+        native = [target for target in targets if session.host.can_run(target.platform)]
         return list(_trials(session, sound, native, sources, trial_options)) if native else []
 
-    trials = [trial for found in parallel(trials_for, pythons_for(settings, headers)) for trial in found]
+    trials = [trial for found in parallel(trials_for, session.project.pythons(headers)) for trial in found]
     parallel(Trial.run, trials, session.jobs)
     untried = [m.archive.path.name for m in sound if not any(trial.modules is m for trial in trials)]
     if not trials and not any(step.name == "install" and step.status == "incomplete" for step in collector.steps):
@@ -77,7 +78,7 @@ def _trials(
     session: Session, sound: list[Modules], targets: list[Target], sources: LockInputs, trial_options: TrialOptions
 ) -> Iterator[Trial]:
     settings, record, python = session.settings, session.collector.record, targets[0].python
-    if not any(modules.archive.wheel.fits(Target(python, Platform.running())) for modules in sound):
+    if not any(modules.archive.wheel.fits(Target(python, session.host.platform)) for modules in sound):
         record("install", "skipped", f"no wheel fits Python {python} here", targets=targets)
         return
     if not (interpreter := session.engines.interpreter(python)):
@@ -85,14 +86,14 @@ def _trials(
             "install", "incomplete", f"Python {python} was not found on PATH, or through pyenv or uv", targets=targets
         )
         return
-    real = Target(interpreter.python, Platform.running())
+    real = Target(interpreter.python, session.host.platform)
     fitting = [modules for modules in sound if modules.archive.wheel.fits(real)]
     if not fitting:
         record(
             "install", "incomplete", f"the Python {interpreter.python} here is too old for the wheel", targets=targets
         )
     path = trial_options.lock or lock_path(session.layout, session.layout.spec(WHEEL), python)
-    lock = read_lock(path, session.reader) if path.exists() and not trial_options.lowest else None
+    lock = read_lock(path, session.project.reader) if path.exists() and not trial_options.lowest else None
     wheels = [modules.archive.wheel for modules in fitting]
     # Where the wheels are of several projects, the tests see them all.
     sources = replace(

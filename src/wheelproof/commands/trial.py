@@ -72,7 +72,7 @@ class Trial:
             selection = self.supply.own(step, extra)
             files = self.supply.files(selection)
             folder = Path(tempfile.mkdtemp(prefix="wheelproof-kept-")) if self.keep else session.runner.folder("venv")
-            environment = Environment.create(session.runner, self.interpreter, folder.resolve())
+            environment = Environment.create(session.runner, session.host, self.interpreter, folder.resolve())
             if self.keep:
                 label = f"{self._subject(extra)} on Python {self.interpreter.python}"
                 session.collector.notes.append(
@@ -102,7 +102,7 @@ class Trial:
         self, environment: Environment, selection: Selection, extra: str, without_extra: Imports | None
     ) -> tuple[Imports, bool]:
         session, settings, result = self.session, self.session.settings, Imports()
-        plan = Plan(self.modules, extra, self._api_modules(), partial(why_skipped, settings))
+        plan = Plan(self.modules, session.host.sys_platform, extra, self._api_modules(), partial(why_skipped, settings))
         with session.step("import", self._subject(extra), self.targets) as step:
             sweep = Sweep(environment, settings.import_timeout, session.jobs, settings.fork)
             result = check_imports(

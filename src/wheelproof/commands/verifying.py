@@ -3,19 +3,19 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from wheelproof.commands.planning import LockJob, lock_inputs_for, platforms_for, pythons_for, target_inputs_for
 from wheelproof.commands.session import Session
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.locking.move import is_interrupted
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import CARRIED, Lock, Option, TargetInputs
+from wheelproof.model.pins import CARRIED, LocalPackage, Lock, Option, TargetInputs
 from wheelproof.model.targets import Python, Target
 from wheelproof.model.text import counted, some
 from wheelproof.model.via import ViaKind
 from wheelproof.project.inputs import LockInputs, read_inputs, refuse
 from wheelproof.project.layout import LockSpec, header_of
+from wheelproof.project.planning import LockJob, lock_inputs_for, plan, target_inputs_for
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.files import shown
 from wheelproof.system.threads import parallel
@@ -38,10 +38,10 @@ def verify_into(
     depth: Depth | None = None,
 ) -> None:
     """`known` has the option lines of the lock's inputs."""
-    verdict = verify_lock(session.index(lock.options, known), lock, inputs, depth or Depth())
+    verdict = verify_lock(session.indexes.pool(lock.options, known), lock, inputs, depth or Depth())
     step.add(verdict.findings)
     step.outages |= {str(target): reason for target, reason in verdict.outages.items()}
-    for option in session.choice.overriding(lock.options, (line for line in known if line.via)):
+    for option in session.indexes.choice.overriding(lock.options, (line for line in known if line.via)):
         message = f"{lock.path} names the index {option.written}, which is not a configured one"
         step.add([Rule.INDEX_OVERRIDE.at(option.place, message)])
 
@@ -49,12 +49,14 @@ def verify_into(
 def verify_file(
     session: Session, path: Path, pythons: Sequence[Python], sources: LockInputs | None, *, after_check: bool = False
 ) -> None:
-    settings, lock = session.settings, read_lock(path, session.reader)
-    platforms = platforms_for(settings, [lock.header])
+    settings, lock = session.settings, read_lock(path, session.project.reader)
+    platforms = session.project.platforms([lock.header])
     inputs: dict[Target, TargetInputs | None] = {}
+    if sources:
+        session.indexes.remember_logins(sources.requirements)
     for python in pythons:
         targets = [Target(python, platform) for platform in platforms]
-        inputs |= target_inputs_for(session, sources, targets, lock) if sources else dict.fromkeys(targets)
+        inputs |= target_inputs_for(session.project, sources, targets, lock) if sources else dict.fromkeys(targets)
     with session.step("verify", lock.path, inputs) as step:
         depth = Depth(settings.deep, settings.audit, settings.min_age)
         verify_into(session, step, lock, inputs, sources.options if sources else (), depth)
@@ -74,7 +76,7 @@ def verify_named(session: Session, paths: Sequence[Path], inputs: Sequence[Path]
     """The named locks; or with none, every lock of the project, each with its own inputs."""
     layout, settings = session.layout, session.settings
     specs = layout.specs()
-    given = read_inputs(LockSpec("", tuple(inputs)), layout, session.reader, []) if inputs else None
+    given = read_inputs(LockSpec("", tuple(inputs)), layout, session.project.reader, []) if inputs else None
     owners = {} if paths else {path: spec for spec in specs for path in layout.existing(spec)}
     everything = list(dict.fromkeys(paths or [*owners, *layout.files()]))
     if not everything:
@@ -83,7 +85,7 @@ def verify_named(session: Session, paths: Sequence[Path], inputs: Sequence[Path]
     own = {header.python for header in headers.values()}
     jobs = []
     for path, header in headers.items():
-        pythons = list(settings.chosen_pythons) or ([header.python] if header.python else pythons_for(settings, []))
+        pythons = list(settings.chosen_pythons) or ([header.python] if header.python else session.project.pythons([]))
         if header.python and settings.chosen_pythons and (not paths or len(paths) > 1):
             # Among several locks, a Python goes to the one that was made for it.
             pythons = [p for p in pythons if p == header.python or (p not in own and p.series == header.python)]
@@ -91,7 +93,9 @@ def verify_named(session: Session, paths: Sequence[Path], inputs: Sequence[Path]
         jobs += [(path, pythons)] if pythons else []
     if unserved := set(settings.chosen_pythons).difference(*(pythons for _, pythons in jobs)):
         raise UsageError(f"there is no lock for Python {min(unserved)} in {shown(layout.folder)}")
-    sources = {spec: lock_inputs_for(session, spec, specs, ()) for spec in dict.fromkeys(owners.values()) if not given}
+    sources = {
+        spec: lock_inputs_for(session.project, spec, specs, ()) for spec in dict.fromkeys(owners.values()) if not given
+    }
 
     def verify(job: tuple[Path, list[Python]]) -> None:
         verify_file(session, *job, given or (sources[owners[job[0]]] if job[0] in owners else None))
@@ -115,15 +119,14 @@ def check_jobs(session: Session, jobs: Sequence[LockJob], only: LockSpec | None,
 
 
 def _check(session: Session, job: LockJob, sources: LockInputs, quick: bool) -> None:
-    settings = session.settings
-    lock = read_lock(job.path, session.reader) if job.path.exists() else None
-    checked = job.targets(platforms_for(settings, [lock.header] if lock else []))
+    lock = read_lock(job.path, session.project.reader) if job.path.exists() else None
+    checked = job.targets(session.project.platforms([lock.header] if lock else []))
     with session.step("lock", shown(job.path), checked) as step:
         if not lock:
             raise Defect(Rule.STALE.at(Place(shown(job.path)), f"{shown(job.path)} does not exist"))
         recorded = job.targets(lock.header.platforms)
-        inputs = target_inputs_for(session, sources, list(dict.fromkeys([*checked, *recorded])), lock)
-        index = session.index(lock.options, sources.options, trust_cache=quick)
+        inputs = target_inputs_for(session.project, sources, list(dict.fromkeys([*checked, *recorded])), lock)
+        index = session.indexes.pool(lock.options, sources.options, trust_cache=quick)
         verdict = verify_lock(index, lock, inputs, Depth(exact=True))
         names = set(step.targets)
         for finding in verdict.findings:
@@ -172,3 +175,16 @@ def require_jobs(session: Session, jobs: list[LockJob]) -> list[LockJob]:
 def lock_folders(session: Session, only: LockSpec | None) -> set[Path]:
     layout = session.layout
     return {layout.template(spec).parent for spec in (*layout.specs(), *filter(None, [only]))}
+
+
+def planned_jobs(
+    session: Session, wheels: Sequence[LocalPackage], only: LockSpec | None = None, *, writing: bool = False
+) -> list[LockJob]:
+    """Plan the run's locks, and record those that the wheel's Requires-Python rules out."""
+    planned = plan(session.project, wheels, only, writing=writing)
+    for path, reason in planned.excluded.items():
+        session.collector.record("lock", "skipped", reason, shown(path))
+    for job in planned.jobs:
+        if job.sources:
+            session.indexes.remember_logins(job.sources.requirements)
+    return planned.jobs

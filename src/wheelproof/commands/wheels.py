@@ -14,7 +14,6 @@ from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Place
 from wheelproof.model.pins import LocalPackage
 from wheelproof.model.report import WheelDigest
-from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.system.files import file_digest, shown
 
 
@@ -61,7 +60,7 @@ def build_wheel(session: Session) -> list[LocalPackage]:
     wheels = []
     with session.step("build") as step:
         view = IndexView(
-            session.index(), Target(Python.running(), Platform.running()), cutoff=session.settings.exclude_newer
+            session.indexes.pool(), session.host.target(session.host.python), cutoff=session.settings.exclude_newer
         )
         try:
             path = session.engines.build(view, root)

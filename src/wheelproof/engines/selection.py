@@ -18,8 +18,9 @@ from wheelproof.engines.view import IndexView
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.errors import Unavailable, UsageError
+from wheelproof.model.host import Host
 from wheelproof.model.pins import Pin, Requirement
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.targets import Python, Target
 from wheelproof.system.excerpts import last_lines
 from wheelproof.system.files import file_digest
 from wheelproof.system.interpreters import Interpreter, find_interpreter
@@ -39,14 +40,15 @@ class ResolveRequest:
 class Engines:
     """`choice` is auto, pip-tools or uv. At most `jobs` engines run at once."""
 
-    def __init__(self, runner: Runner, choice: str, cache: Path, jobs: int) -> None:
+    def __init__(self, runner: Runner, host: Host, choice: str, cache: Path, jobs: int) -> None:
         self._runner, self._choice, self._cache = runner, choice, cache
-        self._pip_tools, self._uv = PipTools(runner), Uv(runner)
+        self._pip_tools, self._uv = PipTools(runner), Uv(runner, host)
+        self.host = host
         self._slots = threading.Semaphore(jobs)
         self._once = Once()
 
     def interpreter(self, python: Python) -> Interpreter | None:
-        return self._once(python, lambda: find_interpreter(python, self._cache / "interpreters"))
+        return self._once(python, lambda: find_interpreter(python, self._cache / "interpreters", self.host))
 
     def engine_for(self, target: Target, *, lowest: bool = False) -> Engine:
         if self._choice == "uv":
@@ -60,7 +62,7 @@ class Engines:
         advice = "use --engine auto or uv"
         if lowest:
             return UsageError(f"pip-tools cannot resolve for --lowest: {advice}")
-        if not target.platform.is_runnable:
+        if not self.host.can_run(target.platform):
             return UsageError(f"pip-tools cannot resolve for {target.platform} on this machine: {advice}")
         found = self.interpreter(target.python) if target.python >= OLDEST_PYTHON else None
         if (found.python if found else target.python) < OLDEST_PYTHON:
@@ -107,9 +109,9 @@ class Engines:
     def _resolve(self, engine: Engine, view: IndexView, request: ResolveRequest) -> list[Pin]:
         target, folder = view.target, self._runner.folder("resolve")
         found = self.interpreter(target.python)
-        executable, python = (found.executable, found.python) if found else (sys.executable, Python.running())
-        is_native = target.python.covers(python) and target.platform.is_runnable
-        gateway = Gateway(view, None if is_native else Target(python, Platform.running()))
+        executable, python = (found.executable, found.python) if found else (sys.executable, self.host.python)
+        is_native = target.python.covers(python) and self.host.can_run(target.platform)
+        gateway = Gateway(view, None if is_native else self.host.target(python))
         with self._slots, gateway.serving() as url:
             gateway.expect(requirement.name for requirement in request.requirements if not requirement.archive)
             job = Resolution(folder, target, executable, url, request.pre, request.lowest)

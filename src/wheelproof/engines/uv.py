@@ -5,6 +5,7 @@ from pathlib import Path
 
 from wheelproof.engines.engine import DEADLINE, EngineFailed, Resolution, loopback_environment, require_finished
 from wheelproof.model.errors import Unavailable
+from wheelproof.model.host import Host
 from wheelproof.model.targets import Platform
 from wheelproof.system.excerpts import last_lines
 from wheelproof.system.process import Runner
@@ -15,14 +16,15 @@ _GLIBC_MINORS = (17, 28, *range(31, 41))
 class Uv:
     name = "uv"
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: Runner, host: Host) -> None:
+        self._host = host
         self._runner = runner
 
     def resolve(self, job: Resolution) -> None:
         platform = job.target.platform
         arguments: list[str | Path] = [
             "compile", "--no-header", "--python", job.interpreter, "--python-version", job.target.python.full_version,
-            *_platform_flags(platform), *(["--prerelease=allow"] if job.pre else []),
+            *_platform_flags(platform, self._host), *(["--prerelease=allow"] if job.pre else []),
             *(["--resolution=lowest-direct"] if job.lowest else []),
             "--constraints", job.constraints.name, "--output-file", job.pins.name, job.requirements.name,
         ]  # fmt: skip
@@ -65,10 +67,10 @@ class Uv:
             raise EngineFailed(last_lines(said, 6))
 
 
-def _platform_flags(platform: Platform) -> list[str]:
+def _platform_flags(platform: Platform, host: Host) -> list[str]:
     if platform.sys_platform != "linux" or platform.machine in ("x86_64", "aarch64"):
         return ["--python-platform", _triple(platform)]
-    if not platform.is_runnable:
+    if not host.can_run(platform):
         raise Unavailable(f"uv cannot resolve for {platform} from here: lock on such a machine")
     return []
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelproof.model.errors import UsageError
+from wheelproof.model.host import Host
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ def default_index_url() -> str:
     return PyPI.simple_url
 
 
-def read_pip_config() -> PipConfig:
-    values = _effective_values()
+def read_pip_config(host: Host) -> PipConfig:
+    values = _effective_values(host)
     retries, timeout = values.get("retries", ""), values.get("timeout") or values.get("default-timeout", "")
     return PipConfig(
         values.get("index-url") or values.get("pypi-url"),
@@ -54,10 +55,10 @@ def read_pip_config() -> PipConfig:
     )
 
 
-def _effective_values() -> dict[str, str]:
+def _effective_values(host: Host) -> dict[str, str]:
     """Later files beat earlier ones, [install] beats [global], and the environment beats both."""
     sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
-    for path in _files():
+    for path in _files(host):
         parser = configparser.RawConfigParser()
         try:
             parser.read_string(path.read_text("utf-8-sig", "replace"))
@@ -75,22 +76,22 @@ def _key(name: str) -> str:
     return name.lower().replace("_", "-").removeprefix("--")
 
 
-def _files() -> Iterator[Path]:
+def _files(host: Host) -> Iterator[Path]:
     named = os.environ.get("PIP_CONFIG_FILE")
     if named == os.devnull:
         return
     import platformdirs
 
-    name, home = "pip.ini" if os.name == "nt" else "pip.conf", Path(os.path.expanduser("~"))
+    name, home = "pip.ini" if host.is_windows else "pip.conf", Path(os.path.expanduser("~"))
     user = Path(platformdirs.user_config_dir("pip", appauthor=False, roaming=True))
     shared = platformdirs.site_config_dir("pip", appauthor=False, multipath=True).split(os.pathsep)
-    if sys.platform == "darwin":
+    if host.sys_platform == "darwin":
         user = user if user.is_dir() else home / ".config/pip"
-    elif os.name != "nt":
+    elif not host.is_windows:
         shared.append("/etc")
     yield from (Path(folder, name) for folder in shared)
     if not (named and os.path.exists(named)):
-        yield home / ("pip" if os.name == "nt" else ".pip") / name
+        yield home / ("pip" if host.is_windows else ".pip") / name
         yield user / name
     # The active environment's pip counts too, since wheelproof is often installed in one of its own.
     yield from (Path(prefix, name) for prefix in (sys.prefix, os.environ.get("VIRTUAL_ENV")) if prefix)

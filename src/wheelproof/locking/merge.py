@@ -20,7 +20,7 @@ def solve_platforms(solver: Solver, inputs: Mapping[Target, TargetInputs]) -> So
     solutions: Solutions = {}
     failures = []
     # This machine goes first, so that its pins are the ones that pip-compile would choose.
-    for target in sorted(inputs, key=lambda target: (not target.platform.is_runnable, target)):
+    for target in sorted(inputs, key=lambda target: (not solver.engines.host.can_run(target.platform), target)):
         hints = [pin for solution in reversed(solutions.values()) for pin in solution.evidence_by_pin]
         try:
             solutions[target] = solver.solve(target, inputs[target], hints)

@@ -15,7 +15,7 @@ from wheelproof.model.origins import ArchiveOrigin
 from wheelproof.model.pins import CARRIED, Header, Lock, Option, Pin, TargetInputs
 from wheelproof.model.releases import best_file
 from wheelproof.model.report import Change
-from wheelproof.model.targets import Platform, Target
+from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.system.files import relative, shown, url_path
 from wheelproof.system.secrets import SECRET_PARAMETER
@@ -104,10 +104,13 @@ def _parents(name: str, solutions: Iterable[Solution]) -> Sequence[str]:
 def _held_back(solution: Solution, solver: Solver) -> Iterator[str]:
     """Where plain pip-compile on this machine would have chosen a newer version than the target allows."""
     view = solution.view
-    if not (solution.engines and view.target.platform.is_runnable) or solver.lock_options.lowest:
+    if not (solution.engines and solver.engines.host.can_run(view.target.platform)) or solver.lock_options.lowest:
         return
     found = solver.engines.interpreter(view.target.python)
-    here, kept = Target(found.python if found else view.target.python, Platform.running()), solver.kept(view.target)
+    here, kept = (
+        Target(found.python if found else view.target.python, solver.engines.host.platform),
+        solver.kept(view.target),
+    )
     for pin in solution.evidence_by_pin:
         if pin.archive or not pin.version or (pin.name in kept and kept[pin.name].version == pin.version):
             continue

@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 import functools
-import os
-import platform as host
 import re
-import sys
-import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -46,10 +42,6 @@ class Python:
         if python.free_threaded and python.minor < 13:
             raise UsageError(f"there is no Python {python}: free-threaded builds start with 3.13")
         return python
-
-    @classmethod
-    def running(cls) -> Python:
-        return cls(sys.version_info.minor, sys.version_info.micro, "free-threading" in sys.version)
 
     def __str__(self) -> str:
         patch = "" if self.patch == LATE_PATCH else f".{self.patch}"
@@ -106,26 +98,9 @@ class Platform:
             "manylinux_2_28_aarch64, musllinux_1_2_x86_64, macosx_14_0_x86_64 or win_arm64"
         )
 
-    @classmethod
-    @functools.cache
-    def running(cls) -> Platform:
-        """This machine as it is, with its own libc or macOS version."""
-        if os.name == "nt":
-            return cls.parse(sysconfig.get_platform().replace("-", "_"))
-        for tag in tags.platform_tags():
-            if tag.startswith(("manylinux_", "musllinux_", "macosx_")):
-                return cls.parse(tag)
-        raise UsageError(f"{host.system()} on {host.machine()} has no wheel platform tag: name one with --platform")
-
     @property
     def at_floor(self) -> Platform:
         return replace(self, version=_FLOORS[self.family])
-
-    @property
-    def is_runnable(self) -> bool:
-        """Whether this machine can stand for the platform when a wheel is installed and imported."""
-        here = Platform.running()
-        return self.at_floor == here.at_floor and (self.version <= here.version or self == here.at_floor)
 
     @property
     def sys_platform(self) -> str:

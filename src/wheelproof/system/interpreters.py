@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelproof.model.host import Host
 from wheelproof.model.targets import LATE_PATCH, Python
 
 
@@ -17,10 +18,10 @@ class Interpreter:
     python: Python  # with its real patch number
 
 
-def find_interpreter(wanted: Python, cache: Path) -> Interpreter | None:
+def find_interpreter(wanted: Python, cache: Path, host: Host) -> Interpreter | None:
     """The running one, else PATH, pyenv, uv's installs, and on Windows what the launcher knows (PEP 514)."""
-    if sys.implementation.name == "cpython" and wanted.covers(Python.running()):
-        return Interpreter(sys.executable, Python.running())
+    if sys.implementation.name == "cpython" and wanted.covers(host.python):
+        return Interpreter(sys.executable, host.python)
     from python_discovery import DiskCache, PythonInfo, get_interpreter
 
     def described(info: PythonInfo) -> Python:
@@ -31,12 +32,12 @@ def find_interpreter(wanted: Python, cache: Path) -> Interpreter | None:
 
     for store in (DiskCache(cache), None):
         with contextlib.suppress(OSError, RuntimeError):  # a cache that cannot be written
-            info = get_interpreter(str(wanted), _likely(wanted), store, predicate=fits)
+            info = get_interpreter(str(wanted), _likely(wanted, host), store, predicate=fits)
             return Interpreter(str(info.executable), described(info)) if info else None
     return None
 
 
-def _likely(wanted: Python) -> list[str]:
+def _likely(wanted: Python, host: Host) -> list[str]:
     """pyenv's shims are slow, and fail for a version that is installed but not selected, so go round them."""
     command = f"python{wanted.series}"
     on_path = shutil.which(command)
@@ -44,7 +45,7 @@ def _likely(wanted: Python) -> list[str]:
     patch = r"(\d+)" if wanted.patch == LATE_PATCH else f"({wanted.patch})"
     pattern = re.compile(rf"3\.{wanted.minor}\.{patch}{'t' * wanted.free_threaded}")
     installed = {
-        int(match[1]): folder / ("python.exe" if os.name == "nt" else f"bin/python3.{wanted.minor}")
+        int(match[1]): folder / ("python.exe" if host.is_windows else f"bin/python3.{wanted.minor}")
         for folder in (*root.glob("versions/3.*"), *root.glob("pyenv-win/versions/3.*"))
         if (match := pattern.fullmatch(folder.name))
     }

@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding
+from wheelproof.model.host import Host
 from wheelproof.model.pins import LocalPackage
 from wheelproof.model.targets import Python
 from wheelproof.model.text import some
@@ -29,31 +30,32 @@ class Environment:
     runner: Runner
     folder: Path
     version: Python
+    host: Host
 
     @classmethod
-    def create(cls, runner: Runner, interpreter: Interpreter, folder: Path) -> "Environment":
+    def create(cls, runner: Runner, host: Host, interpreter: Interpreter, folder: Path) -> "Environment":
         """With no pip and no setuptools, which would hide an undeclared pkg_resources."""
         finished = runner.run([interpreter.executable, "-I", "-m", "venv", "--without-pip", folder], timeout=300)
         if finished.status:
             raise Unavailable(f"Python {interpreter.python} cannot make a venv: {last_lines(finished.output, 2)}")
-        return cls(runner, folder, interpreter.python)
+        return cls(runner, folder, interpreter.python, host)
 
     @property
     def scripts(self) -> Path:
-        return self.folder / ("Scripts" if os.name == "nt" else "bin")
+        return self.folder / ("Scripts" if self.host.is_windows else "bin")
 
     @property
     def python(self) -> Path:
-        return self.scripts / ("python.exe" if os.name == "nt" else "python")
+        return self.scripts / ("python.exe" if self.host.is_windows else "python")
 
     @property
     def site(self) -> Path:
-        return self.folder / ("Lib" if os.name == "nt" else f"lib/python{self.version.series}") / "site-packages"
+        return self.folder / ("Lib" if self.host.is_windows else f"lib/python{self.version.series}") / "site-packages"
 
     @property
     def activation(self) -> str:
         script = str(self.scripts / "activate")
-        return f'"{script}"' if os.name == "nt" else f". {shlex.quote(script)}"
+        return f'"{script}"' if self.host.is_windows else f". {shlex.quote(script)}"
 
     def run(self, command: Sequence[str | Path], timeout: float, env: Mapping[str, str] | None = None) -> Finished:
         """As if activated, from an empty folder."""

@@ -1,6 +1,5 @@
 """The tree of things to try in one environment: modules, entry points, and suspected absences."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 
 from wheelproof.artifacts import names
@@ -13,9 +12,15 @@ class Plan:
     """`why_skipped` gives the user's reason for leaving a module out. `api` names modules that must import."""
 
     def __init__(
-        self, modules: Modules, extra: str, api: Sequence[str], why_skipped: Callable[[str], str | None]
+        self,
+        modules: Modules,
+        sys_platform: str,
+        extra: str,
+        api: Sequence[str],
+        why_skipped: Callable[[str], str | None],
     ) -> None:
         self.modules, self.extra = modules, extra
+        self._sys_platform = sys_platform
         self.tasks: list[Task] = []
         self.imports: dict[str, Task] = {}
         self.entry_points: dict[Task, EntryPoint] = {}
@@ -58,7 +63,7 @@ class Plan:
             is_checked = importer.removesuffix(".__main__") in self.imports and not names.VENDOR_FOLDERS.search(
                 importer
             )
-            if not is_checked or names.is_for_another_system(f"{importer}.{statement.module}", sys.platform):
+            if not is_checked or names.is_for_another_system(f"{importer}.{statement.module}", self._sys_platform):
                 continue
             if (statement.module, name) not in tasks:
                 task = Task("confirm", statement.module, name, before=[importer] if importer in self.imports else [])

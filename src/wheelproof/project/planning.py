@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelproof.commands.session import Session
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.formats.project import read_project
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import Header, LocalPackage, Lock, Requirement, TargetInputs
+from wheelproof.model.pins import LocalPackage, Lock, Requirement, TargetInputs
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.model.text import nearest
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs, read_inputs, require_extras
 from wheelproof.project.layout import WHEEL, Layout, LockSpec, is_compiled, require_one_python
+from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.system.files import relative, shown
 
@@ -30,19 +30,10 @@ class LockJob:
         return [Target(self.python, platform) for platform in platforms]
 
 
-def recorded_headers(layout: Layout) -> list[Header]:
-    return [header for spec in layout.specs() for header in layout.existing(spec).values()]
-
-
-def pythons_for(settings: Settings, headers: Sequence[Header]) -> list[Python]:
-    """Flags, else settings, else the locks, else the running Python."""
-    recorded = [header.python for header in headers if header.python]
-    return sorted(set(settings.chosen_pythons or settings.python or recorded or [Python.running().series]))
-
-
-def platforms_for(settings: Settings, headers: Sequence[Header]) -> list[Platform]:
-    recorded = [platform for header in headers for platform in header.platforms]
-    return sorted(set(settings.chosen_platforms or settings.platforms or recorded or [Platform.running().at_floor]))
+@dataclass(frozen=True)
+class LockPlan:
+    jobs: list[LockJob]
+    excluded: dict[Path, str]  # locks for a Python that the wheel rules out, each with the reason
 
 
 def lock_path(layout: Layout, spec: LockSpec, python: Python) -> Path:
@@ -52,9 +43,9 @@ def lock_path(layout: Layout, spec: LockSpec, python: Python) -> Path:
     return series if not exact.exists() and series.exists() else exact
 
 
-def named_spec(session: Session, inputs: Sequence[Path], output: Path | None, groups: Sequence[str]) -> LockSpec:
+def named_spec(project: Project, inputs: Sequence[Path], output: Path | None, groups: Sequence[str]) -> LockSpec:
     """The lock for inputs that were named on the command line, as they are for pip-compile."""
-    layout, settings = session.layout, session.settings
+    layout, settings = project.layout, project.settings
     if not inputs and not groups:
         candidates = [spec for spec in layout.specs() if spec.name != WHEEL]
         if (default := layout.root / "requirements.in").is_file():
@@ -81,21 +72,22 @@ def named_spec(session: Session, inputs: Sequence[Path], output: Path | None, gr
 
 
 def plan(
-    session: Session, wheels: Sequence[LocalPackage], only: LockSpec | None = None, *, writing: bool = False
-) -> list[LockJob]:
+    project: Project, wheels: Sequence[LocalPackage], only: LockSpec | None = None, *, writing: bool = False
+) -> LockPlan:
     """A job for each lock and Python."""
-    layout, settings = session.layout, session.settings
+    layout, settings = project.layout, project.settings
     specs = layout.specs()
     jobs = []
-    headers = recorded_headers(layout)
+    excluded = {}
+    headers = project.headers()
     for spec in [only] if only else specs:
-        sources = lock_inputs_for(session, spec, specs, wheels)
+        sources = lock_inputs_for(project, spec, specs, wheels)
         existing = list(layout.existing(spec).values())
         if not sources and not existing and not spec.inputs:
             continue
-        pythons = pythons_for(settings, existing if only and existing else headers)
+        pythons = project.pythons(existing if only and existing else headers)
         if not layout.is_per_python(spec) and existing and (existing[0].python or not settings.chosen_pythons):
-            own = existing[0].python or (running if (running := Python.running().series) in pythons else pythons[0])
+            own = existing[0].python or (running if (running := project.host.python.series) in pythons else pythons[0])
             # One file serves one Python. A run for other Pythons passes it by, unless the file was asked for by name.
             chosen = settings.chosen_pythons
             pythons = [own] if not chosen or own in chosen else pythons if only else []
@@ -106,16 +98,16 @@ def plan(
                 jobs.append(LockJob(spec, python, path, sources))
             else:
                 reason = f"{sources.wheels[0].name} requires Python {sources.wheels[0].requires_python}"
-                session.collector.record("lock", "skipped", reason, shown(layout.path(spec, python)))
+                excluded[layout.path(spec, python)] = reason
     if len({job.path for job in jobs}) < len(jobs) and writing:
         raise UsageError("two locks have the same output file")
-    return jobs
+    return LockPlan(jobs, excluded)
 
 
 def lock_inputs_for(
-    session: Session, spec: LockSpec, specs: list[LockSpec], wheels: Sequence[LocalPackage]
+    project: Project, spec: LockSpec, specs: list[LockSpec], wheels: Sequence[LocalPackage]
 ) -> LockInputs | None:
-    layout, settings = session.layout, session.settings
+    layout, settings = project.layout, project.settings
     names = [other.name for other in specs]
     if unknown := [name for name in spec.constrained_by if name not in names]:
         raise UsageError(
@@ -125,18 +117,18 @@ def lock_inputs_for(
     if spec.name != WHEEL:
         if not spec.inputs and not spec.groups:
             raise UsageError(f"the lock {spec.name} has no inputs, no groups and no {spec.name}.in")
-        sources = read_inputs(spec, layout, session.reader, specs)
+        sources = read_inputs(spec, layout, project.reader, specs)
         require_extras(spec.extras or (), sources.wheels)
         return sources
     headers = layout.existing(spec).values()
-    if not wheels and (project := read_project(layout.root / "pyproject.toml")):
-        wheels = [project] if all(set(header.wheels) <= {project.name} for header in headers) else []
+    if not wheels and (own := read_project(layout.root / "pyproject.toml")):
+        wheels = [own] if all(set(header.wheels) <= {own.name} for header in headers) else []
     if not wheels:
         require_extras(settings.chosen_extras, ())
         return None
     stated = spec.extras if spec.extras is not None else settings.extras
     extras = _extras(settings, stated, [extra for header in headers for extra in header.extras], wheels)
-    sources = read_inputs(replace(spec, extras=extras), layout, session.reader, specs, wheels)
+    sources = read_inputs(replace(spec, extras=extras), layout, project.reader, specs, wheels)
     if layout.tests() or "--pyargs" in settings.pytest_args:
         folder = relative(layout.folder, layout.root)
         sources.requirements.append(
@@ -157,22 +149,19 @@ def _extras(
 
 
 def target_inputs_for(
-    session: Session,
+    project: Project,
     sources: LockInputs,
     targets: Sequence[Target],
     old: Lock | None,
     staged: Mapping[Path, Lock] | None = None,
 ) -> dict[Target, TargetInputs]:
     """The targets share one Python. A lock that this one builds on is taken from `staged`, else from disk."""
-    layout, layers = session.layout, {}
+    layout, layers = project.layout, {}
     for name in sources.layers:
         spec = layout.spec(name)
         path = layout.path(spec, targets[0].python)
         if not (lock := (staged or {}).get(path)) and (path := lock_path(layout, spec, targets[0].python)).exists():
-            lock = read_lock(path, session.reader)
+            lock = read_lock(path, project.reader)
         if lock:
             layers[name] = relative(path, layout.root), lock
-    for requirement in sources.requirements:
-        if requirement.archive:  # lends its login to the same URL in the lock
-            session.index().direct_file(requirement.name, requirement.archive.url)
     return {target: sources.inputs(target, layers, old) for target in targets}

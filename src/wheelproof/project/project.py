@@ -1,0 +1,50 @@
+"""The project that a run is about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from wheelproof.formats.requirements import Reader
+from wheelproof.model.host import Host
+from wheelproof.model.pins import Header, Option
+from wheelproof.model.targets import Platform, Python
+from wheelproof.model.via import Via
+from wheelproof.project.layout import Layout
+from wheelproof.project.settings import Settings
+
+
+@dataclass(frozen=True)
+class Project:
+    """A project's settings, with the means to read its files and the machine that supplies its defaults."""
+
+    settings: Settings
+    reader: Reader
+    host: Host
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self.settings.layout
+
+    def headers(self) -> list[Header]:
+        """The header of each of the project's locks on disk."""
+        return [header for spec in self.layout.specs() for header in self.layout.existing(spec).values()]
+
+    def pythons(self, headers: Sequence[Header]) -> list[Python]:
+        """The Pythons of a run: from flags, else settings, else these headers, else the running one."""
+        recorded = [header.python for header in headers if header.python]
+        stated = self.settings.chosen_pythons or self.settings.python or recorded
+        return sorted(set(stated)) or [self.host.python.series]
+
+    def platforms(self, headers: Sequence[Header]) -> list[Platform]:
+        """The platforms of a run: from flags, else settings, else these headers, else this machine's."""
+        recorded = [platform for header in headers for platform in header.platforms]
+        stated = self.settings.chosen_platforms or self.settings.platforms or recorded
+        return sorted(set(stated)) or [self.host.platform.at_floor]
+
+    def binary_options(self) -> list[Option]:
+        """The only-binary and no-binary settings, as the option lines of a lock."""
+        via = (Via("wheelproof's options"),)
+        options = [Option("--only-binary", value, value, via=via) for value in self.settings.only_binary]
+        options += [Option("--no-binary", value, value, via=via) for value in self.settings.no_binary]
+        # :all: comes first, so that a name is an exception to it.
+        return sorted(options, key=lambda option: option.value != ":all:")
