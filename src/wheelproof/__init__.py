@@ -4,7 +4,10 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from wheelproof.commands.pipeline import lock, run, test, verify
+    from wheelproof.commands.lock import lock
+    from wheelproof.commands.run import run
+    from wheelproof.commands.test import test
+    from wheelproof.commands.verify import verify
     from wheelproof.model.errors import UsageError, WheelproofError
     from wheelproof.model.findings import Finding
     from wheelproof.model.report import Change, Report, Step
@@ -14,7 +17,7 @@ __all__ = ["Change", "Finding", "Report", "Step", "UsageError", "WheelproofError
 _HOMES = {
     **dict.fromkeys(("UsageError", "WheelproofError"), "model.errors"),
     **dict.fromkeys(("Change", "Report", "Step"), "model.report"),
-    **dict.fromkeys(("lock", "run", "test", "verify"), "commands.pipeline"),
+    **{name: f"commands.{name}" for name in ("lock", "run", "test", "verify")},
     "Finding": "model.findings",
 }
 

@@ -38,6 +38,10 @@ class Import(NamedTuple):
     line: int
     guards: frozenset[str]  # of: function, try, typing, version, platform, if
 
+    @property
+    def guard_kinds(self) -> frozenset[str]:
+        return self.guards
+
 
 @dataclass
 class ParsedModule:
@@ -46,6 +50,10 @@ class ParsedModule:
     syntax_error: Problem | None = None  # on the oldest Python that the wheel allows
     words: frozenset[str] = frozenset()  # of an __init__.py: a name that is not among them is not bound there
     leading: int = 0  # how many of the imports come before any other statement
+
+    def refusal_kinds(self, line: int) -> frozenset[str] | None:
+        """The kinds of guard around the `raise` or `assert` on this line. None if there is no such statement."""
+        return self.refusals.get(line)
 
 
 def read_sources(wheel: str, members: Mapping[str, str], oldest_minor: int | None) -> dict[str, ParsedModule]:

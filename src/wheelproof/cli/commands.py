@@ -80,10 +80,10 @@ def run(**arguments: Any) -> int:
 
     With no WHEELS, builds one from the project: first the sdist, then the wheel from that.
     """
-    from wheelproof.commands import pipeline
+    from wheelproof.commands import run as command
 
     arguments["wheels"] += arguments.pop("wheel")
-    return _execute(arguments, pipeline.run)
+    return _execute(arguments, command.run)
 
 
 @cli.command(
@@ -110,9 +110,9 @@ def lock(**arguments: Any) -> int:
 
     Each requirements/NAME.in gives one lock for each Python. INPUTS, if named, give one lock together.
     """
-    from wheelproof.commands import pipeline
+    from wheelproof.commands import lock as command
 
-    return _execute(arguments, pipeline.lock)
+    return _execute(arguments, command.lock)
 
 
 @cli.command(
@@ -130,12 +130,12 @@ def verify(**arguments: Any) -> int:
 
     With no LOCKS, checks every lock in wheel_test/, with its inputs. Nothing is installed.
     """
-    from wheelproof.commands import pipeline
+    from wheelproof.commands import verify as command
 
     if arguments["inputs"]:  # `--input a.in b.in`
         arguments["inputs"] += tuple(name for name in arguments["locks"] if name.endswith(".in"))
         arguments["locks"] = tuple(name for name in arguments["locks"] if not name.endswith(".in"))
-    return _execute(arguments, pipeline.verify)
+    return _execute(arguments, command.verify)
 
 
 @cli.command(
@@ -154,9 +154,9 @@ def test(**arguments: Any) -> int:
 
     This runs the wheel's code. It guards against mistakes, and is not a sandbox.
     """
-    from wheelproof.commands import pipeline
+    from wheelproof.commands import test as command
 
-    return _execute(arguments, pipeline.test)
+    return _execute(arguments, command.test)
 
 
 @cli.command(epilog=_examples("diff old.txt new.txt", "diff HEAD:requirements.txt requirements.txt --format markdown"))
@@ -168,9 +168,9 @@ def diff(old: str, new: str, **arguments: Any) -> int:
 
     Either side may be REV:path, to read the file from git.
     """
-    from wheelproof.commands import converting
+    from wheelproof.commands import diff as command
 
-    return _execute(arguments, lambda **flags: converting.diff(_settings(flags), old, new))
+    return _execute(arguments, lambda **flags: command.diff(_settings(flags), old, new))
 
 
 @cli.command(epilog=_examples("export wheel_test/wheel_lock_3_12.txt --output pylock.toml"))
@@ -180,10 +180,10 @@ def diff(old: str, new: str, **arguments: Any) -> int:
 @options.output
 def export(lock: str, output: str, **arguments: Any) -> int:
     """Write a lock's pins as a pylock.toml (PEP 751)."""
-    from wheelproof.commands import converting
+    from wheelproof.commands import export as command
     from wheelproof.system.files import absolute
 
-    return _execute(arguments, lambda **flags: converting.export(_settings(flags), absolute(lock), absolute(output)))
+    return _execute(arguments, lambda **flags: command.export(_settings(flags), absolute(lock), absolute(output)))
 
 
 @cli.command(epilog=_examples("matrix"))
@@ -194,9 +194,9 @@ def matrix(**arguments: Any) -> None:
     """Print the targets as a GitHub Actions matrix."""
     import json
 
-    from wheelproof.commands import fanout
+    from wheelproof.commands import matrix as command
 
-    click.echo(json.dumps(fanout.matrix(_settings(arguments))))
+    click.echo(json.dumps(command.matrix(_settings(arguments))))
 
 
 @cli.command(epilog=_examples("report reports/", "report linux.json windows.json --format markdown"))
@@ -208,10 +208,10 @@ def report(files: tuple[str, ...], **arguments: Any) -> int:
 
     The result is incomplete if no report covers one of the configured targets.
     """
-    from wheelproof.commands import fanout
+    from wheelproof.commands import report as command
     from wheelproof.system.files import absolute
 
-    return _execute(arguments, lambda **flags: fanout.merge_reports(_settings(flags), list(map(absolute, files))))
+    return _execute(arguments, lambda **flags: command.merge_reports(_settings(flags), list(map(absolute, files))))
 
 
 @cli.command(epilog=_examples("init", "init --platform linux --platform macos --platform windows"))
@@ -222,10 +222,10 @@ def init(**arguments: Any) -> int:
 
     Adopts the inputs and locks that the project has, and overwrites nothing.
     """
-    from wheelproof.commands import scaffold
+    from wheelproof.commands import init as command
 
     arguments["project"] = arguments["project"] or "."  # not a project further up
-    return _execute(arguments, lambda **flags: scaffold.init(_settings(flags)))
+    return _execute(arguments, lambda **flags: command.init(_settings(flags)))
 
 
 def _codes(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:

@@ -18,7 +18,7 @@ from wheelproof.model.pins import CARRIED, LocalPackage, Lock, Option
 from wheelproof.model.report import Change
 from wheelproof.model.targets import ALIASES, Platform, Target
 from wheelproof.model.text import counted
-from wheelproof.project.inputs import LockInputs, refuse
+from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layout import LockSpec, is_compiled
 from wheelproof.project.planning import LockJob, target_inputs_for
 from wheelproof.report.collector import OpenStep
@@ -44,7 +44,7 @@ def regenerate(
         jobs = require_jobs(session, planned_jobs(session, wheels, only, writing=True))
         for job in jobs:
             if job.sources:
-                refuse(job.sources.unhashable)
+                job.sources.require_hashable()
             else:
                 collector.record("lock", "skipped", LEFT_ALONE, shown(job.path))
         for wave in _waves([job for job in jobs if job.sources]):

@@ -15,10 +15,9 @@ from wheelproof.formats.filenames import project_of
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
-from wheelproof.model.report import FOREIGN
 from wheelproof.model.targets import Python, Target
 from wheelproof.model.text import some
-from wheelproof.project.inputs import LockInputs, refuse, require_extras
+from wheelproof.project.inputs import LockInputs, require_extras
 from wheelproof.project.layout import WHEEL, header_of
 from wheelproof.project.planning import lock_inputs_for, lock_path
 from wheelproof.system.threads import parallel
@@ -46,7 +45,7 @@ def smoke_test(
     headers = [header_of(trial_options.lock)] if trial_options.lock else session.project.headers()
     sources = lock_inputs_for(session.project, layout.spec(WHEEL), layout.specs(), wheels)
     assert sources
-    refuse(sources.unhashable)
+    sources.require_hashable()
     session.indexes.remember_logins(sources.requirements)
     sound = list(filter(None, (inspect_wheel(session, wheel) for wheel in wheels)))
     broken = {*(wheel.name for wheel in wheels), *(project_of(path.name) for path in given)}
@@ -60,7 +59,7 @@ def smoke_test(
     def trials_for(python: Python) -> list[Trial]:
         targets = [Target(python, platform) for platform in platforms]
         if foreign := [target for target in targets if not session.host.can_run(target.platform)]:
-            collector.record("install", "skipped", FOREIGN, targets=foreign)
+            collector.record_foreign(foreign)
         native = [target for target in targets if session.host.can_run(target.platform)]
         return list(_trials(session, sound, native, sources, trial_options)) if native else []
 

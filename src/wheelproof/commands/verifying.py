@@ -13,7 +13,7 @@ from wheelproof.model.pins import CARRIED, LocalPackage, Lock, Option, TargetInp
 from wheelproof.model.targets import Python, Target
 from wheelproof.model.text import counted, some
 from wheelproof.model.via import ViaKind
-from wheelproof.project.inputs import LockInputs, read_inputs, refuse
+from wheelproof.project.inputs import LockInputs, read_inputs
 from wheelproof.project.layout import LockSpec, header_of
 from wheelproof.project.planning import LockJob, lock_inputs_for, plan, target_inputs_for
 from wheelproof.report.collector import OpenStep
@@ -110,7 +110,7 @@ def check_jobs(session: Session, jobs: Sequence[LockJob], only: LockSpec | None,
             raise Defect(Rule.STALE.at(None, "a run was killed while it moved locks into place, so they may be mixed"))
     for job in jobs:
         if job.sources:
-            refuse(job.sources.unhashable)
+            job.sources.require_hashable()
             _check(session, job, job.sources, quick)
         else:
             session.collector.record("lock", "skipped", LEFT_ALONE, shown(job.path))

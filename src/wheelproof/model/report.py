@@ -1,6 +1,7 @@
 """The one result of every command."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
 from wheelproof.model.findings import Finding
@@ -9,6 +10,31 @@ StepStatus = Literal["passed", "failed", "skipped", "incomplete"]
 Status = Literal["passed", "failed", "error", "incomplete"]
 _EXIT_CODES = {"passed": 0, "failed": 1, "error": 2, "incomplete": 3}
 FOREIGN = "this machine cannot run that platform"
+
+
+class StepKind(StrEnum):
+    """The kinds of work, in the order in which they happen. Each value is a step's `name`."""
+
+    BUILD = "build"
+    LOCK = "lock"
+    MOVE = "move"
+    VERIFY = "verify"
+    INSPECT = "inspect"
+    COMPARE = "compare"
+    INSTALL = "install"
+    IMPORT = "import"
+    COMMANDS = "commands"
+    PYTEST = "pytest"
+    DIFF = "diff"
+    EXPORT = "export"
+    INIT = "init"
+    REPORT = "report"
+
+
+class SkipCause(StrEnum):
+    """Why a step was skipped, where more than the reader depends on it."""
+
+    FOREIGN_PLATFORM = "foreign-platform"
 
 
 @dataclass(frozen=True)

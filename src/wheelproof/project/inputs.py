@@ -36,6 +36,10 @@ class LockInputs:
     unhashable: list[Finding] = field(default_factory=list)
     is_partial: bool = False
 
+    def require_hashable(self) -> None:
+        """Raises UsageError if an input asks for something that no hashed lock can hold."""
+        refuse(self.unhashable)
+
     def inputs(self, target: Target, layers: Mapping[str, tuple[str, Lock]], old: Lock | None = None) -> TargetInputs:
         """`layers` has, by name, each other lock for the same Python, with its path from the project's root."""
         requirements, constraints = list(self.requirements), list(self.constraints)

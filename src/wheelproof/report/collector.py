@@ -9,12 +9,14 @@ from dataclasses import dataclass, field, replace
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding, IgnoreRule, merged, target_order
 from wheelproof.model.report import (
+    FOREIGN,
     Change,
     Ignored,
     PytestResult,
     Report,
     SkippedModule,
     Step,
+    StepKind,
     StepStatus,
     WheelDigest,
 )
@@ -106,6 +108,10 @@ class Collector:
     ) -> None:
         """A step that needed no work."""
         self.steps.append(Step(name, status, reason, 0.0, subject, tuple(map(str, targets))))
+
+    def record_foreign(self, targets: Iterable[object]) -> None:
+        """Record that these targets were not installed, because only another machine can run them."""
+        self.record(StepKind.INSTALL, "skipped", FOREIGN, targets=targets)
 
     def report(self) -> Report:
         redact = self.secrets.redact

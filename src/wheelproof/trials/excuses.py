@@ -63,7 +63,9 @@ class Judge:
             return failure
         for found in self.modules.source(taken["module"]).imports:
             top = found.module.partition(".")[0]
-            is_optional = "try" in found.guards and not self.modules.owns(top) and top not in sys.stdlib_module_names
+            is_optional = (
+                "try" in found.guard_kinds and not self.modules.owns(top) and top not in sys.stdlib_module_names
+            )
             if is_optional and taken["name"] in (found.names or [top]):
                 return replace(failure, missing=top)
         return failure
@@ -162,7 +164,7 @@ class Judge:
         """The guards around the wheel's own `raise` or `assert`, if that is what failed."""
         frame = failure.frames[-1] if failure.frames and failure.types else None
         source = self.modules.archive.sources.get(frame.path) if frame else None
-        return source.refusals.get(frame.line) if frame and source else None
+        return source.refusal_kinds(frame.line) if frame and source else None
 
     def _refused(self, module: str, failure: Failure) -> Skip | None:
         guards, is_import_error = self._refusal(failure), "ImportError" in failure.types
@@ -192,7 +194,7 @@ class Judge:
         return None
 
     def _tries_optional_packages(self, frame: Frame) -> bool:
-        guarded = (found.module for found in self.modules.archive.sources[frame.path].imports if found.guards)
+        guarded = (found.module for found in self.modules.archive.sources[frame.path].imports if found.guard_kinds)
         return any(
             not self.modules.owns(name) and name.partition(".")[0] not in names.STABLE_STDLIB for name in guarded
         )
@@ -209,9 +211,12 @@ class Judge:
                 (who, s)
                 for part in lineage(module)
                 for who, s in modules.importers.get(part, ())
-                if s.guards & _SYSTEM_GUARDS
+                if s.guard_kinds & _SYSTEM_GUARDS
             ]
-            if all(who in self.passed and ("function" not in s.guards or "version" in s.guards) for who, s in guards):
+            if all(
+                who in self.passed and ("function" not in s.guard_kinds or "version" in s.guard_kinds)
+                for who, s in guards
+            ):
                 return Skip("is imported only on another platform or Python")
         frame = self.own_frame(failure, module_level=True)
         culprit = (frame and module_of(frame.path)) or module

@@ -48,7 +48,7 @@ class InstalledPackages:
         seen = set(self._declared)
         for name in sorted(self._modules.all.keys() & set(loaded)):
             for statement in self._modules.source(name).imports if not names.VENDOR_FOLDERS.search(name) else ():
-                if statement.guards or self._modules.owns(statement.module):
+                if statement.guard_kinds or self._modules.owns(statement.module):
                     continue
                 inner = (self.of(f"{statement.module}.{member}") for member in statement.names)
                 project = next(filter(None, inner), None) or self.of(statement.module)

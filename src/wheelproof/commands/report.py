@@ -1,4 +1,4 @@
-"""`matrix` and `report`: one CI job for each target, and one verdict from all of them."""
+"""`report`: one verdict from the reports of several CI jobs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,32 +8,11 @@ from wheelproof.formats.requirements import Reader
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import merged
 from wheelproof.model.report import FOREIGN, Ignored, Report
-from wheelproof.model.targets import Target
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.report.collector import Collector
 from wheelproof.report.document import read_report
 from wheelproof.system.host import detect_host
-
-_RUNNERS = {
-    ("linux", "aarch64"): "ubuntu-24.04-arm",
-    ("darwin", "arm64"): "macos-latest",
-    ("darwin", "x86_64"): "macos-15-intel",
-    ("win32", "AMD64"): "windows-latest",
-    ("win32", "x86"): "windows-latest",
-    ("win32", "ARM64"): "windows-11-arm",
-}
-
-
-def matrix(settings: Settings) -> dict[str, list[dict[str, str]]]:
-    def job(target: Target) -> dict[str, str]:
-        runner = _RUNNERS.get(target.platform.traits, "ubuntu-latest")
-        return {"python": str(target.python), "platform": str(target.platform), "os": runner}
-
-    project = Project(settings, Reader(settings.root), detect_host())
-    headers = project.headers()
-    platforms = project.platforms(headers)
-    return {"include": [job(Target(python, each)) for python in project.pythons(headers) for each in platforms]}
 
 
 def merge_reports(settings: Settings, paths: Sequence[Path]) -> Report:

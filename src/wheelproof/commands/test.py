@@ -1,0 +1,42 @@
+"""`test`: inspect, install and import wheels."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Unpack
+
+from wheelproof.commands.arguments import Options, Paths, StrPath, as_list
+from wheelproof.commands.ignores import point_out_unused
+from wheelproof.commands.session import opened
+from wheelproof.commands.wheels import read_wheels, wheel_paths
+from wheelproof.model.errors import UsageError
+from wheelproof.model.report import Report
+from wheelproof.project.settings import load_settings
+from wheelproof.system.files import absolute
+
+if TYPE_CHECKING:
+    pass
+
+
+def test(
+    wheels: Paths,
+    *,
+    project: StrPath | None = None,
+    lock: StrPath | None = None,
+    lowest: bool = False,
+    keep: bool = False,
+    **options: Unpack[Options],
+) -> Report:
+    """Inspect each wheel, install it in an empty environment, import every module, and run the user's tests."""
+    from wheelproof.commands.testing import TrialOptions, smoke_test
+
+    if not wheels:
+        raise UsageError("name at least one wheel, or a folder of them")
+    trial_options = TrialOptions(absolute(lock) if lock else None, lowest, keep)
+    with opened("test", load_settings(project, options)) as session:
+        paths = wheel_paths(as_list(wheels))
+        smoke_test(session, read_wheels(session, paths), trial_options, paths)
+        point_out_unused(session, ["wheel"])
+    return session.collector.report()
+
+
+test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it from any file that imports it
