@@ -135,6 +135,15 @@ class Target:
     python: Python
     platform: Platform
 
+    @classmethod
+    def parse(cls, text: str) -> Target:
+        """Read a target as `str` writes it."""
+        words = text.split()
+        if len(words) != 2:
+            raise UsageError(f"{text!r} is not a target: write a Python and a platform, such as '3.11 win_amd64'")
+        python, platform = words
+        return cls(Python.parse(python), Platform.parse(platform))
+
     def __str__(self) -> str:
         return f"{self.python} {self.platform}"
 
