@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from enum import Enum, auto
 
 from packaging.version import Version
 
@@ -13,6 +14,23 @@ from wheelproof.model.releases import IndexFile, best_file, fitting
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.system.excerpts import one_line
+
+
+class HiddenCause(Enum):
+    REJECTED = auto()
+    YANKED = auto()
+    TOO_NEW = auto()
+    REQUIRES_PYTHON = auto()
+    BINARY_POLICY = auto()
+    NO_FILE = auto()
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """Why a version is not on offer: the cause is for logic, and the explanation for the user."""
+
+    cause: HiddenCause
+    explanation: str
 
 
 @dataclass(frozen=True)
@@ -75,17 +93,31 @@ class IndexView:
         for reason, versions in list(reasons.items())[:2]:
             yield f"{requirement.name} {some(versions)}: {reason}"
 
-    def why_hidden(self, name: str, version: Version) -> str | None:
+    def hidden(self, name: str, version: Version) -> Hidden | None:
+        """Why an engine would not choose this version, or None if it could."""
         if reason := self.rejected.get((name, version)):
-            return reason
+            return Hidden(HiddenCause.REJECTED, reason)
         files = self.files(name, version)
-        if best := self.best(name, version):
-            return None if best.yanked is None else f"yanked ({one_line(best.yanked, 100) or 'no reason given'})"
         if not files:
-            return "uploaded after the --exclude-newer date"
+            return Hidden(HiddenCause.TOO_NEW, "uploaded after the --exclude-newer date")
+        best = self.best(name, version)
+        if best is None:
+            return self._why_none_fits(files)
+        if best.yanked is None:
+            return None
+        reason = one_line(best.yanked, 100) or "no reason given"
+        return Hidden(HiddenCause.YANKED, f"yanked ({reason})")
+
+    def why_hidden(self, name: str, version: Version) -> str | None:
+        if hidden := self.hidden(name, version):
+            return hidden.explanation
+        return None
+
+    def _why_none_fits(self, files: list[IndexFile]) -> Hidden:
         relevant = fitting(files, self.target, self.policy) or files
         if not any(self.target.python.satisfies(file.requires_python) for file in relevant):
-            return f"requires Python {one_line(relevant[0].requires_python or '', 80)}"
+            requires_python = one_line(relevant[0].requires_python or "", 80)
+            return Hidden(HiddenCause.REQUIRES_PYTHON, f"requires Python {requires_python}")
         if fitting(files, self.target, BinaryPolicy()):
-            return "ruled out by --only-binary or --no-binary"
-        return "no file fits the target"
+            return Hidden(HiddenCause.BINARY_POLICY, "ruled out by --only-binary or --no-binary")
+        return Hidden(HiddenCause.NO_FILE, "no file fits the target")
