@@ -1,0 +1,39 @@
+"""The files of a release, and which of them an installer would take on a target."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist_filename
+from packaging.version import Version
+
+from wheelproof.model.pins import LocalPackage
+from wheelproof.model.targets import Target
+
+_NO_VERSION = Version("0.dev0")
+
+
+class Wheelhouse:
+    """Wheels and sdists, in the order given. Of equally good files, the first is chosen."""
+
+    def __init__(self, wheels: Iterable[LocalPackage] = (), sdists: Iterable[Path] = ()) -> None:
+        self.wheels = tuple(wheels)
+        self.sdists = tuple(sdists)
+
+    def wheel_for(self, name: str, target: Target) -> LocalPackage | None:
+        """Of a project's wheels that install on the target, the newest, and then the one whose tags fit best."""
+        project = canonicalize_name(name)
+        fitting = [wheel for wheel in self.wheels if wheel.name == project and wheel.fits(target)]
+        fitting.sort(key=lambda wheel: target.rank(wheel.tags or "") or 0)
+        return max(fitting, key=lambda wheel: wheel.version or _NO_VERSION, default=None)
+
+    def sdist_for(self, name: str) -> Path | None:
+        """A project's newest sdist, going by the file names."""
+        versions: dict[Path, Version] = {}
+        for path in self.sdists:
+            try:
+                project, version = parse_sdist_filename(path.name)
+            except InvalidSdistFilename:
+                continue
+            if project == canonicalize_name(name):
+                versions[path] = version
+        return max(versions, key=lambda path: versions[path], default=None)
