@@ -1,7 +1,6 @@
 """GET with pip's logins and proxies, retries, and limits. Every failure becomes Unavailable, with its cause."""
 
 import base64
-import email.utils
 import logging
 import ssl
 import threading
@@ -14,7 +13,9 @@ from urllib.parse import SplitResult, urljoin, urlsplit
 import requests
 import urllib3
 
+from wheelproof.index.failures import RequestFailed, explained, timed_out, too_large
 from wheelproof.index.pipconfig import PipConfig
+from wheelproof.index.retries import Retrier
 from wheelproof.index.transport import Deadline, Transport
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import IndexSource
@@ -29,10 +30,12 @@ Keyring = Callable[[str, str | None], Login | None]
 _log = logging.getLogger(__name__)
 _SLOWEST_BYTES_PER_SECOND = 20_000
 _LONGEST_REQUEST = 2 * 3600
-_LONGEST_RETRY_AFTER = 60
 _MAX_REDIRECTS = 10
-_FAILURES_BEFORE_GIVING_UP = 12  # in a row, on one host: then a long lock does not wait for each of its pins
 _CHUNK = 2**17
+_WITH_BODY = (200, 206)
+_REDIRECTS = (301, 302, 303, 307, 308)
+_UNAUTHORIZED = (401, 403)
+_NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError, ssl.SSLError)
 
 
 @dataclass(frozen=True)
@@ -52,24 +55,30 @@ class Request:
     expected: Collection[int] = ()  # other statuses that are answers rather than failures
 
 
-@dataclass
-class _Host:
+@dataclass(frozen=True)
+class _Server:
+    """What all requests to one scheme, host name and port share."""
+
     proxies: dict[str, str]
     netrc: Login | None
-    failures: int = 0
-    last_failure: str = ""
-    not_before: float = 0.0
+    retrier: Retrier
 
 
-class _Failed(Exception):
-    def __init__(self, cause: str, *, retry: bool = False) -> None:
-        super().__init__(cause)
-        self.retry = retry
+@dataclass(frozen=True)
+class _Hop:
+    """The request's own URL, or one that it was redirected to."""
+
+    url: str
+    request: Request
+    server: _Server
+    verify: bool
 
 
 class Http:
     def __init__(self, pip: PipConfig, timeout: float, connections: int, keyring: Keyring) -> None:
-        self._pip, self._timeout, self._keyring = pip, timeout, keyring
+        self._pip = pip
+        self._timeout = timeout
+        self._keyring = keyring
         self._transport = Transport(pip, connections)
         self._slots = threading.Semaphore(connections)
         self._once = Once()
@@ -79,120 +88,121 @@ class Http:
         self._transport.close()
 
     def get(self, request: Request, trusted_hosts: Collection[str]) -> Reply:
+        """Send the request and follow its redirects."""
         url = request.url
         try:
             for _ in range(_MAX_REDIRECTS):
-                reply = self._retrying(url, request, trusted_hosts)
-                if reply.status not in (301, 302, 303, 307, 308):
+                reply = self._get_hop(url, request, trusted_hosts)
+                if reply.status not in _REDIRECTS:
                     return reply
                 url = urljoin(url, reply.headers.get("Location", ""))
-            raise _Failed("too many redirects")
-        except (_Failed, ValueError) as failure:
-            host = without_login(url).partition("://")[2].partition("/")[0]
-            elsewhere = "" if f"://{host}" in request.source.url else f" (from {one_line(host, 80)})"
-            raise Unavailable(f"{request.source.label}: {failure}{elsewhere}") from None
+            raise RequestFailed("too many redirects")
+        except (RequestFailed, ValueError) as failure:
+            raise _unavailable(request.source, url, failure) from None
 
-    def _retrying(self, url: str, request: Request, trusted_hosts: Collection[str]) -> Reply:
+    def _get_hop(self, url: str, request: Request, trusted_hosts: Collection[str]) -> Reply:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https"):
-            raise _Failed(f"it links to a {one_line(parts.scheme, 20)}: URL")
-        host = self._once(_origin(parts), lambda: self._host(url))
-        verify = not any(name in trusted_hosts for name in (parts.hostname, f"{parts.hostname}:{parts.port or 443}"))
-        attempt = 0
-        while True:
-            try:
-                with self._slots:
-                    if host.failures >= _FAILURES_BEFORE_GIVING_UP:
-                        raise _Failed(host.last_failure)
-                    if self._transport.closed.wait(max(0.0, host.not_before - time.monotonic())):
-                        raise _Failed("the run was stopped")
-                    reply = self._attempt(url, request, host, verify)
-                host.failures = 0
-                return reply
-            except _Failed as failure:
-                # Being told to wait is no fault, so it has a few more tries.
-                allowed = self._pip.retries + (3 if host.not_before > time.monotonic() else 0)
-                if not failure.retry or attempt >= allowed:
-                    host.failures, host.last_failure = host.failures + 1, str(failure)
-                    raise
-                self._transport.closed.wait(min(0.25 * 2**attempt, 4))
-                attempt += 1
+            raise RequestFailed(f"it links to a {one_line(parts.scheme, 20)}: URL")
+        server = self._once(_origin(parts), lambda: self._server(url))
+        hop = _Hop(url, request, server, verify=not _is_trusted(parts, trusted_hosts))
+        return server.retrier.run(lambda: self._attempt(hop))
 
-    def _host(self, url: str) -> _Host:
+    def _server(self, url: str) -> _Server:
         proxies = requests.utils.get_environ_proxies(url)
         if self._pip.proxy:
             proxies = {"http": self._pip.proxy, "https": self._pip.proxy}
-        return _Host(proxies, requests.utils.get_netrc_auth(url))
+        return _Server(
+            proxies=proxies,
+            netrc=requests.utils.get_netrc_auth(url),
+            retrier=Retrier(self._pip.retries, self._slots, self._transport.closed),
+        )
 
-    def _attempt(self, url: str, request: Request, host: _Host, verify: bool) -> Reply:
-        source, parts = request.source, urlsplit(url)
-        is_own = _origin(parts) == _origin(urlsplit(source.url))
-        login = self._keyring_logins.get(source, source.login) if is_own else None
-        if parts.username:
-            login = requests.utils.get_auth_from_url(url)
-        if host.netrc and (not login or login == (host.netrc[0], "")):
-            login = host.netrc
-        reply = self._send(url, request, host, verify, login)
-        if reply.status in (401, 403) and is_own and not (login and login[1]):
-            stored = self._once(source, lambda: self._keyring(source.url, login[0] if login else None))
-            if stored:
-                login = self._keyring_logins[source] = stored
-                reply = self._send(url, request, host, verify, login)
-        if reply.status in (200, 206, 301, 302, 303, 307, 308) or reply.status in request.expected:
+    def _attempt(self, hop: _Hop) -> Reply:
+        source = hop.request.source
+        is_own = _origin(urlsplit(hop.url)) == _origin(urlsplit(source.url))
+        login = self._login(hop, is_own=is_own)
+        reply = self._send(hop, login)
+        if reply.status in _UNAUTHORIZED and is_own and (stored := self._ask_keyring(source, login)):
+            login = stored
+            reply = self._send(hop, login)
+        if reply.status in (*_WITH_BODY, *_REDIRECTS, *hop.request.expected):
             return reply
-        cause = f"HTTP {reply.status}"
-        if reply.status in (401, 403):
-            raise _Failed(f"{cause}: {'the login was refused' if login else 'a login is needed'}")
-        if (wait := _retry_after(reply.headers.get("Retry-After", ""))) > _LONGEST_RETRY_AFTER:
-            raise _Failed(f"{cause}, and it asks for a wait of {wait:.0f} s")
-        host.not_before = max(host.not_before, time.monotonic() + wait)
-        raise _Failed(cause, retry=reply.status in (408, 429) or reply.status >= 500)
-
-    def _send(self, url: str, request: Request, host: _Host, verify: bool, login: Login | None) -> Reply:
-        headers = {"User-Agent": "wheelproof", "Accept-Encoding": "identity", **request.headers}
+        if reply.status not in _UNAUTHORIZED:
+            raise hop.server.retrier.note_refusal(reply.status, reply.headers.get("Retry-After", ""))
         if login:
-            token = base64.b64encode(":".join(login).encode()).decode()
-            keep_secret(login[1])
-            keep_secret(token)
-            headers["Authorization"] = f"Basic {token}"
-        url = without_login(url).partition("#")[0]
-        too_slow = _Failed(f"timed out: the reply was too slow for the deadline of {self._timeout:g} s")
+            raise RequestFailed(f"HTTP {reply.status}: the login was refused")
+        raise RequestFailed(f"HTTP {reply.status}: a login is needed")
+
+    def _login(self, hop: _Hop, *, is_own: bool) -> Login | None:
+        """The login to try first. A source's login goes only to the source's own server."""
+        source = hop.request.source
+        login = None
+        if urlsplit(hop.url).username:
+            login = requests.utils.get_auth_from_url(hop.url)
+        elif is_own:
+            login = self._keyring_logins.get(source, source.login)
+        netrc = hop.server.netrc
+        if netrc:
+            netrc_user, _ = netrc
+            if not login or login == (netrc_user, ""):
+                return netrc
+        return login
+
+    def _ask_keyring(self, source: IndexSource, refused: Login | None) -> Login | None:
+        """The keyring's login for the source, unless the refused login had a password of its own."""
+        user, password = refused or (None, "")
+        if password:
+            return None
+        stored = self._once(source, lambda: self._keyring(source.url, user))
+        if stored:
+            self._keyring_logins[source] = stored
+        return stored
+
+    def _send(self, hop: _Hop, login: Login | None) -> Reply:
+        headers = {"User-Agent": "wheelproof", "Accept-Encoding": "identity", **hop.request.headers}
+        if login:
+            headers["Authorization"] = _authorization(login)
+        url, _, _ = without_login(hop.url).partition("#")
         with self._transport.deadline(self._timeout) as deadline:
             try:
-                prepared = requests.PreparedRequest()
-                prepared.prepare_method("GET")
-                prepared.prepare_url(url, None)
-                prepared.prepare_headers(headers)
-                response = self._transport.send(prepared, True, (self._timeout,) * 2, verify, proxies=host.proxies)
+                response = self._transport.send(
+                    _prepared(url, headers),
+                    stream=True,
+                    timeout=(self._timeout, self._timeout),
+                    verify=hop.verify,
+                    proxies=hop.server.proxies,
+                )
                 with response:
-                    self._read(response, request, deadline)
-            except (requests.RequestException, urllib3.exceptions.HTTPError, ssl.SSLError) as error:
-                raise (too_slow if deadline.has_passed else _explained(error) or too_slow) from None
+                    self._read(response, hop.request, deadline)
+            except _NETWORK_ERRORS as error:
+                if not deadline.has_passed:
+                    raise explained(error, self._timeout) from None
             if deadline.has_passed:
-                raise too_slow
-        if _log.isEnabledFor(logging.DEBUG) and request.source.label.startswith("http"):
-            _log.debug(
-                "GET %s: %d", redact(url.replace(request.source.url, request.source.label)), response.status_code
-            )
+                raise timed_out(self._timeout)
+        _log_reply(hop.request.source, url, response.status_code)
         return Reply(response.status_code, response.headers, url)
 
     def _read(self, response: requests.Response, request: Request, deadline: Deadline) -> None:
-        stated = response.headers.get("Content-Length", "")
-        if response.status_code not in (200, 206):
-            if response.status_code == 304 or (stated.isdecimal() and int(stated) < _CHUNK):
+        """Write the body to the request's stream. Each chunk that arrives earns more time."""
+        length = response.headers.get("Content-Length", "")
+        if response.status_code not in _WITH_BODY:
+            is_short = length.isdecimal() and int(length) < _CHUNK
+            if response.status_code == 304 or is_short:
                 response.raw.drain_conn()  # so that the connection can be used again
             return
-        too_large = _Failed(f"the reply is larger than the limit of {request.limit // 2**20} MB")
-        if stated.isdecimal() and int(stated) > request.limit:
-            raise too_large
+        if length.isdecimal() and int(length) > request.limit:
+            raise too_large(request.limit)
         request.into.seek(0)
         request.into.truncate()
-        size, latest = 0, time.monotonic() + _LONGEST_REQUEST
+        size = 0
+        latest = time.monotonic() + _LONGEST_REQUEST
         # A server that labels a .tar.gz as gzip-encoded still means its bytes to be kept as they are.
-        for chunk in response.raw.stream(_CHUNK, decode_content="Accept-Encoding" in request.headers):
+        decode = "Accept-Encoding" in request.headers
+        for chunk in response.raw.stream(_CHUNK, decode_content=decode):
             size += len(chunk)
             if size > request.limit:
-                raise too_large
+                raise too_large(request.limit)
             request.into.write(chunk)
             earned = deadline.at + len(chunk) / _SLOWEST_BYTES_PER_SECOND
             deadline.at = min(earned, time.monotonic() + self._timeout, latest)
@@ -200,30 +210,43 @@ class Http:
 
 
 def _origin(parts: SplitResult) -> tuple[str, str | None, int]:
-    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+    default_port = 443 if parts.scheme == "https" else 80
+    return parts.scheme, parts.hostname, parts.port or default_port
 
 
-def _retry_after(value: str) -> float:
-    if value.strip().isdecimal():
-        return float(value)
-    try:
-        return email.utils.parsedate_to_datetime(value).timestamp() - time.time()
-    except ValueError:
-        return 0.0
+def _is_trusted(parts: SplitResult, trusted_hosts: Collection[str]) -> bool:
+    with_port = f"{parts.hostname}:{parts.port or 443}"
+    return parts.hostname in trusted_hosts or with_port in trusted_hosts
 
 
-def _explained(error: BaseException) -> _Failed | None:
-    """The root cause, from under requests' and urllib3's wrappers. None for a timeout."""
-    chain = [error]
-    while len(chain) < 10 and (deeper := chain[-1].__cause__ or chain[-1].__context__):
-        chain.append(deeper)
-    root = chain[-1]
-    if isinstance(root, TimeoutError):
-        return None
-    if isinstance(root, ssl.SSLCertVerificationError):
-        return _Failed(f"its certificate is not trusted ({root.verify_message}); set PIP_CERT to your CA bundle")
-    if any(type(link).__name__ == "IncompleteRead" for link in chain):
-        return _Failed("the reply was cut off", retry=True)
-    through = " through the proxy" if isinstance(error, requests.exceptions.ProxyError) else ""
-    reason = one_line(getattr(root, "strerror", None) or str(root), 160)
-    return _Failed(f"cannot be reached{through}: {reason}", retry=not isinstance(error, ValueError))
+def _authorization(login: Login) -> str:
+    """The header's value for a login. The password and its encoded form are masked from now on."""
+    user, password = login
+    token = base64.b64encode(f"{user}:{password}".encode()).decode()
+    keep_secret(password)
+    keep_secret(token)
+    return f"Basic {token}"
+
+
+def _prepared(url: str, headers: Mapping[str, str]) -> requests.PreparedRequest:
+    prepared = requests.PreparedRequest()
+    prepared.prepare_method("GET")
+    prepared.prepare_url(url, None)
+    prepared.prepare_headers(headers)
+    return prepared
+
+
+def _log_reply(source: IndexSource, url: str, status: int) -> None:
+    if _log.isEnabledFor(logging.DEBUG) and source.label.startswith("http"):
+        shown = redact(url.replace(source.url, source.label))
+        _log.debug("GET %s: %d", shown, status)
+
+
+def _unavailable(source: IndexSource, url: str, failure: Exception) -> Unavailable:
+    """Name the source, and also the server that failed if it is another one."""
+    message = f"{source.label}: {failure}"
+    _, _, address = without_login(url).partition("://")
+    server, _, _ = address.partition("/")
+    if f"://{server}" not in source.url:
+        message += f" (from {one_line(server, 80)})"
+    return Unavailable(message)

@@ -18,7 +18,9 @@ class Indexes:
 
     def pool(self, options: Sequence[Option] = (), known: Iterable[Option] = (), *, trust_cache: bool = False) -> Index:
         """The indexes for a file with these option lines. The `known` lines only lend their logins."""
-        self.client.trusted_hosts.update(option.value for option in options if option.name == "--trusted-host")
+        for option in options:
+            if option.name == "--trusted-host":
+                self.client.trusted_hosts.add(option.value)
         return Index(self.client, self.store, self.choice.sources(options, known), trust_cache)
 
     def remember_logins(self, requirements: Iterable[Requirement]) -> None:

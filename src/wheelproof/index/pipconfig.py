@@ -15,6 +15,8 @@ from pathlib import Path
 from wheelproof.model.errors import UsageError
 from wheelproof.model.host import Host
 
+_TRUE = ("1", "y", "yes", "t", "true", "on")
+
 
 @dataclass(frozen=True)
 class PipConfig:
@@ -39,37 +41,77 @@ def default_index_url() -> str:
 
 def read_pip_config(host: Host) -> PipConfig:
     values = _effective_values(host)
-    retries, timeout = values.get("retries", ""), values.get("timeout") or values.get("default-timeout", "")
     return PipConfig(
-        values.get("index-url") or values.get("pypi-url"),
-        tuple(values.get("extra-index-url", "").split()),
-        tuple(values.get("find-links", "").split()),
-        values.get("no-index", "").lower() in ("1", "y", "yes", "t", "true", "on"),
-        tuple(values.get("trusted-host", "").split()),
-        values.get("cert") or os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE"),
-        values.get("client-cert"),
-        values.get("proxy"),
-        values.get("keyring-provider", "auto"),
-        int(retries) if retries.isdecimal() else PipConfig.retries,
-        float(timeout) if re.fullmatch(r"[1-9]\d{0,5}(\.\d+)?", timeout) else PipConfig.timeout,
+        index_url=values.get("index-url") or values.get("pypi-url"),
+        extra_index_urls=_words(values, "extra-index-url"),
+        find_links=_words(values, "find-links"),
+        no_index=values.get("no-index", "").lower() in _TRUE,
+        trusted_hosts=_words(values, "trusted-host"),
+        cert=values.get("cert") or _bundle_from_environment(),
+        client_cert=values.get("client-cert"),
+        proxy=values.get("proxy"),
+        keyring_provider=values.get("keyring-provider", "auto"),
+        retries=_retries(values),
+        timeout=_timeout(values),
     )
 
 
+def _words(values: dict[str, str], key: str) -> tuple[str, ...]:
+    return tuple(values.get(key, "").split())
+
+
+def _bundle_from_environment() -> str | None:
+    return os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
+
+
+def _retries(values: dict[str, str]) -> int:
+    text = values.get("retries", "")
+    if text.isdecimal():
+        return int(text)
+    return PipConfig.retries
+
+
+def _timeout(values: dict[str, str]) -> float:
+    text = values.get("timeout") or values.get("default-timeout", "")
+    if re.fullmatch(r"[1-9]\d{0,5}(\.\d+)?", text):
+        return float(text)
+    return PipConfig.timeout
+
+
 def _effective_values(host: Host) -> dict[str, str]:
-    """Later files beat earlier ones, [install] beats [global], and the environment beats both."""
-    sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
-    for path in _files(host):
-        parser = configparser.RawConfigParser()
-        try:
-            parser.read_string(path.read_text("utf-8-sig", "replace"))
-        except OSError:
-            continue
-        except configparser.Error as error:  # its text would quote the line, which may hold a password
-            raise UsageError(f"pip's settings in {path} cannot be parsed ({type(error).__name__})") from None
-        for name in filter(parser.has_section, sections):
-            sections[name].update((_key(key), value) for key, value in parser.items(name))
-    environment = {_key(name[4:]): value for name, value in os.environ.items() if name.startswith("PIP_")}
-    return {key: value for layer in (*sections.values(), environment) for key, value in layer.items() if value}
+    """pip's settings by name. Later files beat earlier ones, [install] beats [global], and variables beat both."""
+    parsers = [_parsed(path) for path in _files(host)]
+    layers = [_section(parsers, "global"), _section(parsers, "install"), _variables()]
+    return {key: value for layer in layers for key, value in layer.items() if value}
+
+
+def _parsed(path: Path) -> configparser.RawConfigParser:
+    """The file's settings. One that cannot be read has none."""
+    parser = configparser.RawConfigParser()
+    try:
+        parser.read_string(path.read_text("utf-8-sig", "replace"))
+    except OSError:
+        pass
+    except configparser.Error as error:  # its text would quote the line, which may hold a password
+        raise UsageError(f"pip's settings in {path} cannot be parsed ({type(error).__name__})") from None
+    return parser
+
+
+def _section(parsers: list[configparser.RawConfigParser], section: str) -> dict[str, str]:
+    values = {}
+    for parser in parsers:
+        if parser.has_section(section):
+            for name, value in parser.items(section):
+                values[_key(name)] = value
+    return values
+
+
+def _variables() -> dict[str, str]:
+    values = {}
+    for name, value in os.environ.items():
+        if name.startswith("PIP_"):
+            values[_key(name.removeprefix("PIP_"))] = value
+    return values
 
 
 def _key(name: str) -> str:
@@ -77,23 +119,40 @@ def _key(name: str) -> str:
 
 
 def _files(host: Host) -> Iterator[Path]:
+    """Where pip looks for settings, from the weakest file to the strongest."""
     named = os.environ.get("PIP_CONFIG_FILE")
     if named == os.devnull:
         return
-    import platformdirs
-
-    name, home = "pip.ini" if host.is_windows else "pip.conf", Path(os.path.expanduser("~"))
-    user = Path(platformdirs.user_config_dir("pip", appauthor=False, roaming=True))
-    shared = platformdirs.site_config_dir("pip", appauthor=False, multipath=True).split(os.pathsep)
-    if host.sys_platform == "darwin":
-        user = user if user.is_dir() else home / ".config/pip"
-    elif not host.is_windows:
-        shared.append("/etc")
-    yield from (Path(folder, name) for folder in shared)
+    folders = _system_folders(host)
     if not (named and os.path.exists(named)):
-        yield home / ("pip" if host.is_windows else ".pip") / name
-        yield user / name
+        folders += _user_folders(host)
+    folders.append(Path(sys.prefix))
     # The active environment's pip counts too, since wheelproof is often installed in one of its own.
-    yield from (Path(prefix, name) for prefix in (sys.prefix, os.environ.get("VIRTUAL_ENV")) if prefix)
+    if active := os.environ.get("VIRTUAL_ENV"):
+        folders.append(Path(active))
+    filename = "pip.ini" if host.is_windows else "pip.conf"
+    for folder in folders:
+        yield folder / filename
     if named:
         yield Path(named)
+
+
+def _system_folders(host: Host) -> list[Path]:
+    import platformdirs
+
+    joined = platformdirs.site_config_dir("pip", appauthor=False, multipath=True)
+    folders = [Path(folder) for folder in joined.split(os.pathsep)]
+    if host.sys_platform != "darwin" and not host.is_windows:
+        folders.append(Path("/etc"))
+    return folders
+
+
+def _user_folders(host: Host) -> list[Path]:
+    import platformdirs
+
+    home = Path(os.path.expanduser("~"))
+    legacy = "pip" if host.is_windows else ".pip"
+    current = Path(platformdirs.user_config_dir("pip", appauthor=False, roaming=True))
+    if host.sys_platform == "darwin" and not current.is_dir():
+        current = home / ".config/pip"
+    return [home / legacy, current]

@@ -21,7 +21,7 @@ _UNEXPANDED = re.compile(r"\$\{\w+\}")
 
 
 def source_for(location: str, written: str = "", *, flat: bool = False) -> IndexSource:
-    """`location` is a URL or a path, and `written` the same before variables were expanded."""
+    """The source at a URL or a path. `written` is the location before variables were expanded."""
     for secret in secrets_in(location):
         keep_secret(secret)
     label = redact(without_login(written or location))
@@ -30,22 +30,36 @@ def source_for(location: str, written: str = "", *, flat: bool = False) -> Index
     if not re.match(r"\w\w+:", location):
         path = Path(os.path.abspath(os.path.expanduser(location)))
         return IndexSource(path.as_uri(), shown(path), is_flat=flat)
-    try:
-        parts = urlsplit(location)
-        is_valid = parts.scheme == "file" or (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0)
-    except ValueError:
-        is_valid = False
-    if not is_valid:
+    if not _is_supported_url(location):
         raise UsageError(f"{label} is not an http, https or file URL")
-    login = (unquote(parts.username), unquote(parts.password or "")) if parts.username is not None else None
     url = without_login(location)
-    return IndexSource(url if flat else url.rstrip("/"), label, login, flat)
+    if not flat:
+        url = url.rstrip("/")
+    return IndexSource(url, label, login=_login_in(location), is_flat=flat)
+
+
+def _is_supported_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https"):
+            return bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return parts.scheme == "file"
+
+
+def _login_in(url: str) -> tuple[str, str] | None:
+    parts = urlsplit(url)
+    if parts.username is None:
+        return None
+    return unquote(parts.username), unquote(parts.password or "")
 
 
 def require_expanded(source: IndexSource) -> str | None:
     """Why the source cannot be asked, if a variable in it has no value."""
-    unset = _UNEXPANDED.search(source.url)
-    return f"{source.label}: the variable {unset[0]} is not set" if unset else None
+    if unset := _UNEXPANDED.search(source.url):
+        return f"{source.label}: the variable {unset[0]} is not set"
+    return None
 
 
 @dataclass(frozen=True)
@@ -61,32 +75,38 @@ class IndexChoice:
     def sources(self, options: Iterable[Option] = (), known: Iterable[Option] = ()) -> tuple[IndexSource, ...]:
         """The sources for a file with these option lines. `known` lines only lend their logins."""
         indexes = self._configured()
-        lenders = [*indexes, *map(source_for, self.extra_index_urls), *_named(known)]
-        # pip passes over a missing folder, and a shared pip.conf often names one.
-        folders = (source_for(link, flat=True) for link in self.pip.find_links)
-        links = [link for link in folders if not link.is_local or url_path(link.url).exists()]
+        extras = self._extras()
+        lenders = indexes + extras + _named(known)
+        links = self._configured_links()
         no_index = self.no_index or self.pip.no_index
         for option in options:
             if option.name == "--find-links":
                 links.append(source_for(option.value, option.written, flat=True))
             elif self.index_url:
-                continue
+                continue  # the user's own choice of index beats the file's lines
             elif option.name == "--no-index":
                 no_index = True
             elif option.name in INDEX_OPTIONS:
-                earlier = indexes if option.name == "--extra-index-url" else []
-                indexes = [*earlier, _lent(source_for(option.value, option.written), lenders)]
-        indexes += map(source_for, self.extra_index_urls)
-        links += (source_for(link, flat=True) for link in self.find_links)
-        return tuple(dict.fromkeys(links if no_index else indexes + links))
+                if option.name == "--index-url":
+                    indexes.clear()
+                source = source_for(option.value, option.written)
+                indexes.append(_with_lent_login(source, lenders))
+        for link in self.find_links:
+            links.append(source_for(link, flat=True))
+        if no_index:
+            return tuple(dict.fromkeys(links))
+        return tuple(dict.fromkeys(indexes + extras + links))
 
     def overriding(self, options: Iterable[Option], known: Iterable[Option] = ()) -> Iterator[Option]:
         """The lines that name an index which neither the settings nor the `known` lines do."""
         lines = [option for option in options if option.name in INDEX_OPTIONS]
-        if lines:
-            sources = [*self._configured(), *map(source_for, self.extra_index_urls), *_named(known)]
-            urls = {source.url for source in sources}
-            yield from (option for option in lines if source_for(option.value).url not in urls)
+        if not lines:
+            return
+        sources = self._configured() + self._extras() + _named(known)
+        urls = {source.url for source in sources}
+        for option in lines:
+            if source_for(option.value).url not in urls:
+                yield option
 
     def has(self, option: Option) -> bool:
         """Whether the line only repeats the settings."""
@@ -98,15 +118,31 @@ class IndexChoice:
     def _configured(self) -> list[IndexSource]:
         main = source_for(self.index_url or self.pip.index_url or default_index_url())
         if self.index_url and self.pip.index_url:
-            main = _lent(main, [source_for(self.pip.index_url)])
+            main = _with_lent_login(main, [source_for(self.pip.index_url)])
         return [main, *map(source_for, self.pip.extra_index_urls)]
+
+    def _extras(self) -> list[IndexSource]:
+        return [source_for(url) for url in self.extra_index_urls]
+
+    def _configured_links(self) -> list[IndexSource]:
+        links = []
+        for location in self.pip.find_links:
+            link = source_for(location, flat=True)
+            # pip ignores a missing folder, and a shared pip.conf often names one.
+            if not link.is_local or url_path(link.url).exists():
+                links.append(link)
+        return links
 
 
 def _named(options: Iterable[Option]) -> list[IndexSource]:
     return [source_for(option.value, option.written) for option in options if option.name in INDEX_OPTIONS]
 
 
-def _lent(source: IndexSource, lenders: Sequence[IndexSource]) -> IndexSource:
-    """A login goes only to the very index that it was given for, never to another on the same host."""
-    login = next((lender.login for lender in lenders if lender.url == source.url and lender.login), None)
-    return replace(source, login=source.login or login)
+def _with_lent_login(source: IndexSource, lenders: Sequence[IndexSource]) -> IndexSource:
+    """Fill in a missing login. It goes only to the index that it was given for, never to another on the same host."""
+    if source.login:
+        return source
+    for lender in lenders:
+        if lender.url == source.url and lender.login:
+            return replace(source, login=lender.login)
+    return source

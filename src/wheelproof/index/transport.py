@@ -66,7 +66,8 @@ class Transport(HTTPAdapter):
     @contextlib.contextmanager
     def deadline(self, seconds: float) -> Iterator[Deadline]:
         """Applies to the request that this thread sends inside the block."""
-        deadline = _current.deadline = Deadline(time.monotonic() + seconds)
+        deadline = Deadline(time.monotonic() + seconds)
+        _current.deadline = deadline
         self._deadlines.add(deadline)
         try:
             yield deadline
@@ -88,7 +89,7 @@ class Transport(HTTPAdapter):
     def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
         host, pool = super().build_connection_pool_key_attributes(request, verify, None)
         if host["scheme"] == "https":
-            pool["ssl_context"] = self._once(verify, lambda: self._context(verify))
+            pool["ssl_context"] = self._once(verify, lambda: self._context(verify=verify))
         return host, pool
 
     def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
@@ -96,21 +97,29 @@ class Transport(HTTPAdapter):
         if not hasattr(conn.ConnectionCls, "is_watched"):
             conn.ConnectionCls = _watched(conn.ConnectionCls)
 
-    def _context(self, verify: bool) -> ssl.SSLContext:
+    def _context(self, *, verify: bool) -> ssl.SSLContext:
         """Like pip's: the system's authorities, and either the configured bundle or certifi's."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         bundle = os.path.expanduser(self._pip.cert or DEFAULT_CA_BUNDLE_PATH)
         try:
             if verify:
-                context.load_verify_locations(*((None, bundle) if os.path.isdir(bundle) else (bundle,)))
-                system = ssl.get_default_verify_paths().cafile
-                if not (system and os.path.samefile(system, bundle)):
-                    context.load_default_certs()
+                _load_authorities(context, bundle)
             else:
-                context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+                context.check_hostname = False
+                context.verify_mode = ssl.CERT_NONE
             if self._pip.client_cert:
                 bundle = os.path.expanduser(self._pip.client_cert)
                 context.load_cert_chain(bundle)
         except OSError as error:
             raise UsageError(f"cannot load the certificate file {bundle}: {error.strerror}") from None
         return context
+
+
+def _load_authorities(context: ssl.SSLContext, bundle: str) -> None:
+    if os.path.isdir(bundle):
+        context.load_verify_locations(capath=bundle)
+    else:
+        context.load_verify_locations(cafile=bundle)
+    system = ssl.get_default_verify_paths().cafile
+    if not (system and os.path.samefile(system, bundle)):
+        context.load_default_certs()

@@ -1,0 +1,112 @@
+"""Choosing sources, retrying, and explaining failures. Nothing here opens a connection."""
+
+import email.utils
+import threading
+import time
+from http.client import IncompleteRead
+
+import pytest
+import requests
+
+from wheelproof.index.failures import RequestFailed, explained
+from wheelproof.index.pipconfig import PipConfig
+from wheelproof.index.retries import Retrier, seconds_to_wait
+from wheelproof.index.sources import IndexChoice, source_for
+from wheelproof.model.errors import UsageError
+from wheelproof.model.pins import Option
+
+MAIN = "https://index.example/simple"
+OTHER = "https://other.example/simple"
+PIP = PipConfig(index_url="https://me:p%40ss@index.example/simple/")
+
+
+def option(name, value=""):
+    return Option(name=name, value=value, written=value)
+
+
+@pytest.mark.parametrize("url", ["ftp://index.example", "https://", "https://index.example:0", "http://a.example:x"])
+def test_an_unusable_url_is_refused(url):
+    with pytest.raises(UsageError, match="not an http, https or file URL"):
+        source_for(url)
+
+
+@pytest.mark.parametrize(
+    ("settings", "lines", "urls"),
+    [
+        ({}, [], [MAIN]),
+        ({}, [("--index-url", OTHER)], [OTHER]),
+        ({}, [("--extra-index-url", OTHER), ("--pre",)], [MAIN, OTHER]),
+        ({}, [("--no-index",), ("--find-links", OTHER)], [OTHER]),
+        ({"index_url": MAIN}, [("--index-url", OTHER), ("--no-index",)], [MAIN]),
+        ({"extra_index_urls": (OTHER,)}, [("--index-url", OTHER)], [OTHER]),
+        ({"no_index": True, "find_links": (OTHER,)}, [], [OTHER]),
+    ],
+)
+def test_settings_and_lines_choose_the_sources(settings, lines, urls):
+    sources = IndexChoice(PIP, **settings).sources([option(*line) for line in lines])
+    assert [source.url for source in sources] == urls
+
+
+@pytest.mark.parametrize(("url", "login"), [(MAIN, ("me", "p@ss")), (f"{MAIN}/team", None)])
+def test_a_login_is_lent_only_to_its_own_index(url, login):
+    (source,) = IndexChoice(PIP).sources([option("--index-url", url)])
+    assert source.login == login
+
+
+def test_a_line_either_repeats_or_overrides_the_settings():
+    choice = IndexChoice(PIP)
+    same = option("--index-url", MAIN)
+    other = option("--index-url", OTHER)
+    assert choice.has(same)
+    assert not choice.has(other)
+    assert list(choice.overriding([same, other])) == [other]
+    assert list(choice.overriding([other], known=[other])) == []
+
+
+@pytest.mark.parametrize(
+    ("error", "cause", "message", "retry"),
+    [
+        (requests.ConnectionError(), TimeoutError(), "deadline of 5 s", False),
+        (requests.ConnectionError(), IncompleteRead(b""), "the reply was cut off", True),
+        (requests.ConnectionError(), OSError(1, "refused"), "cannot be reached: refused", True),
+        (requests.exceptions.ProxyError(), OSError("refused"), "through the proxy: refused", True),
+        (requests.exceptions.InvalidURL("no host"), None, "cannot be reached: no host", False),
+    ],
+)
+def test_a_failure_is_explained_by_its_root_cause(error, cause, message, retry):
+    error.__cause__ = cause
+    failure = explained(error, timeout=5)
+    assert str(failure).endswith(message)
+    assert failure.retry == retry
+
+
+def retrier(retries=0):
+    return Retrier(retries, threading.Semaphore(), threading.Event())
+
+
+@pytest.mark.parametrize(
+    ("status", "header", "retry"),
+    [(400, "", False), (408, "", True), (429, "60", True), (429, "61", False), (503, "soon", True)],
+)
+def test_only_a_temporary_refusal_is_retried(status, header, retry):
+    assert retrier().note_refusal(status, header).retry == retry
+
+
+def test_retry_after_can_be_a_date():
+    tomorrow = email.utils.formatdate(time.time() + 86400, usegmt=True)
+    assert seconds_to_wait(tomorrow) == pytest.approx(86400, rel=0.1)
+
+
+@pytest.mark.parametrize(("retry", "runs", "tries"), [(True, 1, 2), (False, 1, 1), (False, 20, 12)])
+def test_tries_are_bounded_for_a_request_and_for_a_server(retry, runs, tries):
+    failures = []
+
+    def attempt():
+        failures.append(RequestFailed("down", retry=retry))
+        raise failures[-1]
+
+    server = retrier(retries=1)
+    for _ in range(runs):
+        with pytest.raises(RequestFailed, match="down"):
+            server.run(attempt)
+    assert len(failures) == tries
