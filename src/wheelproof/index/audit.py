@@ -1,42 +1,56 @@
 """Known vulnerabilities, from the per-release JSON that PyPI serves beside its simple API."""
 
 import json
+from typing import Any
 from urllib.parse import quote
 
-from wheelproof.index.client import MAX_PAGE_BYTES
+from wheelproof.index.listings import MAX_PAGE_BYTES
 from wheelproof.index.pool import Index
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import Advisory, IndexFile, IndexSource
 
+_HEADERS = {"Accept": "application/json", "Accept-Encoding": "gzip"}
+
 
 def advisories(index: Index, file: IndexFile) -> list[Advisory]:
-    """Raises Unavailable if no index answers for the release: silence is not a clean bill."""
-    return index.client.once(("audit", index.sources, file.name, file.version), lambda: _ask(index, file))
+    """The advisories for the file's release. Raises Unavailable if no index answers, since silence proves nothing."""
+    key = "audit", index.sources, file.name, file.version
+    return index.client.once(key, lambda: _ask(index, file))
+
+
+def parse_advisories(body: bytes) -> list[Advisory] | None:
+    """The advisories that have not been withdrawn, or None if the body is not this API's JSON."""
+    try:
+        entries = json.loads(body)["vulnerabilities"]
+        return [_advisory(entry) for entry in entries if not entry.get("withdrawn")]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
 
 
 def _ask(index: Index, file: IndexFile) -> list[Advisory]:
-    if file.base and file.version:
-        for page in index.project(file.name).pages:
-            is_candidate = file.version in page.by_version and not (page.source.is_flat or page.source.is_local)
-            if is_candidate and (found := _read(index, page.source, file)) is not None:
-                return found
+    for source in _remote_indexes_with(index, file):
+        root = source.url.removesuffix("/simple")
+        version = quote(str(file.version))
+        body = index.client.document(f"{root}/pypi/{file.name}/{version}/json", source, _HEADERS, MAX_PAGE_BYTES)
+        found = parse_advisories(body or b"")
+        if found is not None:
+            return found
     raise Unavailable("vulnerabilities were not checked: the index does not serve /pypi/NAME/VERSION/json")
 
 
-def _read(index: Index, source: IndexSource, file: IndexFile) -> list[Advisory] | None:
-    url = f"{source.url.removesuffix('/simple')}/pypi/{file.name}/{quote(str(file.version))}/json"
-    headers = {"Accept": "application/json", "Accept-Encoding": "gzip"}
-    found = index.client.revalidated(url, source, headers, MAX_PAGE_BYTES)
-    try:
-        return [
-            Advisory(
-                str(entry["id"]),
-                str(entry.get("summary") or entry.get("details") or ""),
-                tuple(map(str, entry.get("aliases") or ())),
-                tuple(map(str, entry.get("fixed_in") or ())),
-            )
-            for entry in json.loads(found[0] if found else b"")["vulnerabilities"]
-            if not entry.get("withdrawn")
-        ]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return None
+def _remote_indexes_with(index: Index, file: IndexFile) -> list[IndexSource]:
+    if not file.base or not file.version:
+        return []
+    pages = index.project(file.name).pages
+    sources = [page.source for page in pages if file.version in page.by_version]
+    return [source for source in sources if not source.is_flat and not source.is_local]
+
+
+def _advisory(entry: dict[str, Any]) -> Advisory:
+    summary = entry.get("summary") or entry.get("details") or ""
+    return Advisory(
+        id=str(entry["id"]),
+        summary=str(summary),
+        aliases=tuple(map(str, entry.get("aliases") or ())),
+        fixed_in=tuple(map(str, entry.get("fixed_in") or ())),
+    )

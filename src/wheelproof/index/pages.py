@@ -1,35 +1,15 @@
-"""A project's page, in JSON or HTML, as files by version. Text that only pretends to be a page is refused."""
+"""A project's files by version: on one source's page, and on the pages of all sources together."""
 
-import html
-import json
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
-from urllib.parse import unquote, urljoin
 
 from packaging.version import Version
 
 from wheelproof.formats.filenames import classify, parse_version
-from wheelproof.model.errors import Unavailable
+from wheelproof.index.listings import Entry, Listing
 from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource
 
-Entry = Mapping[str, Any]  # one file, in the JSON API's form
-
-_TAG = re.compile(r"""<(a|base|meta)\s((?:[^<>"']++|"[^"]*+"|'[^']*+')*+)>""", re.I)
-_ATTRIBUTE = re.compile(r"""([\w-]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s"']++)))?""")
-_DIGEST = re.compile(r"(md5|sha1|sha224|sha256|sha384|sha512)[=:]([0-9a-fA-F]{32,128})$")
-_INTERACTIVE = re.compile(r"""(?i)<(form|input|script|button)\b|http-equiv=.?refresh|(sign|log)[ -]?in\b""")
-
-
-@dataclass(frozen=True)
-class Listing:
-    """All that one page links to."""
-
-    base: str
-    entries: list[Entry]
-    status: str = "active"
-    status_reason: str = ""
+_NO_PREFIX = "\0"  # no file name starts with it
 
 
 @dataclass
@@ -42,126 +22,158 @@ class Page:
     by_version: dict[Version, list[Entry]] = field(init=False)
 
     def __post_init__(self) -> None:
-        by_text: dict[str, list[Entry]] = {}
-        prefix, group = "\0", list[Entry]()
-        for entry in self.listing.entries:
-            # Most files are another wheel of the same release. An sdist's version may go on past the dash.
-            if entry["filename"].startswith(prefix) and entry["filename"].endswith(".whl"):
-                group.append(entry)
-            elif described := classify(entry["filename"], self.name):
-                group = by_text.setdefault(described[0], [])
-                group.append(entry)
-                is_wheel = described[1] not in (SDIST, OTHER)
-                prefix = "{}-{}-".format(*entry["filename"].split("-")) if is_wheel else "\0"
         self.by_version = {}
-        for text, entries in by_text.items():
+        for text, entries in _by_version_text(self.listing.entries, self.name).items():
             if version := parse_version(text):
                 self.by_version.setdefault(version, []).extend(entries)
 
     def files(self, version: Version) -> Iterator[IndexFile]:
         for entry in self.by_version.get(version, ()):
-            kind = (classify(entry["filename"], self.name) or ("", OTHER))[1]
-            yanked, size = entry.get("yanked"), entry.get("size")
-            sidecar = entry.get("core-metadata", entry.get("dist-info-metadata"))
+            filename = entry["filename"]
+            _, kind = classify(filename, self.name) or ("", OTHER)
+            size = entry.get("size")
+            if not isinstance(size, int):
+                size = None
+            # By position, since keywords are slower and a page can list tens of thousands of files.
             yield IndexFile(
                 self.name,
                 version,
-                entry["filename"],
+                filename,
                 kind,
                 self.source,
                 self.listing.base,
                 entry["url"],
                 digests(entry.get("hashes")),
                 _text(entry.get("requires-python")),
-                yanked if isinstance(yanked, str) else "" if yanked else None,
+                _yank_reason(entry.get("yanked")),
                 _text(entry.get("upload-time")),
-                size if isinstance(size, int) else None,
-                str(sidecar.get("sha256", "")) if isinstance(sidecar, dict) else "" if sidecar else None,
+                size,
+                _metadata_hash(entry),
             )
 
     def contents(self) -> Iterator[tuple[str, frozenset[str]]]:
+        """The name and hashes of each file, of every version."""
         for entries in self.by_version.values():
-            yield from ((entry["filename"], digests(entry.get("hashes"))) for entry in entries)
+            for entry in entries:
+                yield entry["filename"], digests(entry.get("hashes"))
+
+
+class ProjectPages:
+    """One project's pages on every source that has it."""
+
+    def __init__(self, pages: list[Page]) -> None:
+        self.pages = pages
+        versions = {version for page in pages for version in page.by_version}
+        self.versions = sorted(versions, reverse=True)
+        self._files: dict[Version, list[IndexFile]] = {}
+
+    def files(self, version: Version) -> list[IndexFile]:
+        """The version's files. One that several sources list comes once, with what any of them knows about it."""
+        if version not in self._files:
+            files = [file for page in self.pages for file in page.files(version)]
+            if len(self.pages) > 1:
+                files = _distinct(files)
+            self._files[version] = files
+        return self._files[version]
+
+    def rivals(self) -> tuple[str, ...]:
+        """The index with the most files, and another that is no mirror of it, whole or partial."""
+        pages = [page for page in self.pages if not page.source.is_flat]
+        if len(pages) < 2:
+            return ()
+        contents = [dict(page.contents()) for page in pages]
+        largest = max(contents, key=len)
+        largest_page = pages[contents.index(largest)]
+        for page, files in zip(pages, contents, strict=True):
+            if not _is_mirror(files, largest):
+                return largest_page.source.label, page.source.label
+        return ()
 
 
 def digests(hashes: object) -> frozenset[str]:
+    """An entry's hashes, each as `algorithm:digits`."""
     if not isinstance(hashes, dict):
         return frozenset()
     return frozenset([f"{name}:{value}".lower() for name, value in hashes.items() if str(value).isalnum()])
 
 
+def algorithms_of(hashes: frozenset[str]) -> set[str]:
+    return {digest.partition(":")[0] for digest in hashes}
+
+
+def _by_version_text(entries: list[Entry], project: str) -> dict[str, list[Entry]]:
+    groups: dict[str, list[Entry]] = {}
+    group: list[Entry] = []
+    prefix = _NO_PREFIX
+    for entry in entries:
+        filename = entry["filename"]
+        # Most files are another wheel of the same release. An sdist's version may go on past the dash.
+        if filename.startswith(prefix) and filename.endswith(".whl"):
+            group.append(entry)
+        elif classified := classify(filename, project):
+            version, kind = classified
+            group = groups.setdefault(version, [])
+            group.append(entry)
+            prefix = _NO_PREFIX
+            if kind not in (SDIST, OTHER):
+                name, _, _ = filename.partition("-")
+                prefix = f"{name}-{version}-"
+    return groups
+
+
 def _text(value: object) -> str | None:
-    return value if isinstance(value, str) and value else None
+    if isinstance(value, str) and value:
+        return value
+    return None
 
 
-def parse_listing(body: bytes, base: str, source: IndexSource, project: str, *, is_whole: bool = True) -> Listing:
-    """`is_whole` is false when only the end of the connection marked the end of the reply."""
-    if body.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"["):
-        return _from_json(body, base, source)
-    text = body.decode("utf-8", "replace")
-    opens, closes = re.search(r"(?i)<(html|body)\b", text[:4096]), re.search(r"(?i)</(html|body)>", text[-4096:])
-    is_in_a_link = re.search(r"(?i)<[^>]*$|<a\s[^<]*$", text[-2000:])
-    is_unfinished = not is_whole and (opens or not re.search(r"(?i)(</a>|<br ?/?>)\s*$", text[-200:]))
-    if not closes and (is_in_a_link or is_unfinished):
-        raise Unavailable(f"{source.label}: the page was cut off")
-    listing = _from_html(text, base)
-    if not source.is_flat and any(classify(entry["filename"], project) for entry in listing.entries):
-        return listing
-    if source.is_flat and any(re.search(r"\.(whl|gz|zip)$", entry["filename"]) for entry in listing.entries):
-        return listing
-    words = re.sub(r"<[^<>]*>", " ", text[:65536]).lower().split()
-    is_listing = (not words and "<" in text) or bool(re.search(r"(?i)links for|index of|listing for|pypi:", text))
-    if not is_listing or _INTERACTIVE.search(text.replace(project, "") if project else text):
-        raise Unavailable(f"{source.label}: the reply is a login or error page, not a list of files")
-    return listing
+def _yank_reason(yanked: object) -> str | None:
+    if isinstance(yanked, str):
+        return yanked
+    if yanked:
+        return ""
+    return None
 
 
-def _from_json(body: bytes, base: str, source: IndexSource) -> Listing:
-    try:
-        page = json.loads(body)
-        entries = page["files"]
-        if not isinstance(entries, list) or not all(type(e["filename"]) is type(e["url"]) is str for e in entries):
-            raise TypeError
-        api = str(page.get("meta", {}).get("api-version", "1"))
-        status = page.get("project-status") or {}
-        listing = Listing(base, entries, str(status.get("status", "active")), str(status.get("reason") or ""))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise Unavailable(f"{source.label}: the reply is cut off, or is not the simple API's JSON") from None
-    if api.partition(".")[0] != "1":
-        raise Unavailable(f"{source.label}: it speaks a version of the simple API other than 1")
-    return listing
+def _metadata_hash(entry: Entry) -> str | None:
+    sidecar = entry.get("core-metadata", entry.get("dist-info-metadata"))
+    if isinstance(sidecar, dict):
+        return str(sidecar.get("sha256", ""))
+    if sidecar:
+        return ""
+    return None
 
 
-def _from_html(text: str, base: str) -> Listing:
-    entries: list[Entry] = []
-    meta: dict[str, str] = {}
-    for tag, spelled in _TAG.findall(_uncommented(text)):
-        attributes = {name.lower(): html.unescape(a or b or c) for name, a, b, c in _ATTRIBUTE.findall(spelled)}
-        if tag.lower() == "meta":
-            meta[attributes.get("name", "")] = attributes.get("content", "")
-        elif tag.lower() == "base":
-            base = urljoin(base, attributes.get("href", ""))
-        elif "href" in attributes:
-            url, _, fragment = attributes["href"].partition("#")
-            sidecar = attributes.get("data-core-metadata", attributes.get("data-dist-info-metadata"))
-            entries.append(
-                {
-                    "filename": unquote(url.partition("?")[0].rpartition("/")[2]),
-                    "url": url,
-                    "hashes": _hashes(fragment.split("&")),
-                    "requires-python": attributes.get("data-requires-python"),
-                    "yanked": attributes.get("data-yanked"),
-                    "upload-time": attributes.get("data-upload-time"),
-                    "core-metadata": sidecar not in (None, "false") and (_hashes([sidecar or ""]) or True),
-                }
-            )
-    return Listing(base, entries, meta.get("pypi:project-status", "active"), meta.get("pypi:project-status-reason", ""))
+def _is_mirror(files: dict[str, frozenset[str]], original: dict[str, frozenset[str]]) -> bool:
+    """Whether the original has each of the files, and agrees on each kind of hash that both list."""
+    for filename, hashes in files.items():
+        known = original.get(filename)
+        if known is None:
+            return False
+        others = hashes - known
+        if others and algorithms_of(others) & algorithms_of(known):
+            return False
+    return True
 
 
-def _uncommented(text: str) -> str:
-    first, *rest = text.split("<!--")
-    return first + "".join(piece.partition("-->")[2] for piece in rest)
+def _distinct(files: list[IndexFile]) -> list[IndexFile]:
+    found: dict[tuple[str, object], IndexFile] = {}
+    for file in files:
+        key = file.filename, file.sha256 or file.source
+        if earlier := found.get(key):
+            file = _merged(earlier, file)
+        found[key] = file
+    return list(found.values())
 
 
-def _hashes(fragments: Iterable[str]) -> dict[str, str]:
-    return {match[1]: match[2] for match in map(_DIGEST.match, fragments) if match}
+def _merged(earlier: IndexFile, later: IndexFile) -> IndexFile:
+    """Two listings of the same file as one. A local copy is preferred, since it costs no download."""
+    preferred = later if later.source.is_local else earlier
+    yanked = earlier.yanked
+    if yanked is None:
+        yanked = later.yanked
+    return preferred._replace(
+        yanked=yanked,
+        upload_time=earlier.upload_time or later.upload_time,
+        requires_python=earlier.requires_python or later.requires_python,
+    )
