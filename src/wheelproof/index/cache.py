@@ -17,6 +17,7 @@ from wheelproof.system.files import file_digest
 
 _LAYOUT = "wheelproof-1"  # all is below this, so `clear` is safe whatever folder the user names
 _ABANDONED_AFTER = 24 * 3600
+_CHECKSUM_BYTES = 4
 
 
 class Cache:
@@ -30,10 +31,13 @@ class Cache:
     def read(self, kind: str, key: str) -> bytes | None:
         try:
             with self._path(kind, key).open("rb") as stream:
-                checksum, data = stream.read(4), stream.read()
+                checksum = stream.read(_CHECKSUM_BYTES)
+                data = stream.read()
         except OSError:
             return None
-        return data if checksum == _checksum(key, data) else None
+        if checksum != _checksum(key, data):
+            return None
+        return data
 
     def write(self, kind: str, key: str, data: bytes) -> None:
         partial = self._partial()
@@ -53,15 +57,17 @@ class Cache:
             self._path(kind, key).unlink()
 
     def find_file(self, sha256: str, filename: str) -> Path | None:
+        """The kept download, if it is there and undamaged."""
         path = self.root / "files" / sha256 / filename
-        try:
-            return path if file_digest(path) == sha256 else None
-        except OSError:
-            return None
+        with contextlib.suppress(OSError):
+            if file_digest(path) == sha256:
+                return path
+        return None
 
     def keep_file(self, download: Path, sha256: str) -> Path:
         """Move a download in. Returns where it now is, which is where it was if the cache cannot take it."""
-        path, partial = self.root / "files" / sha256 / download.name, self._partial()
+        path = self.root / "files" / sha256 / download.name
+        partial = self._partial()
         try:
             partial.parent.mkdir(parents=True, exist_ok=True)
             try:
@@ -88,7 +94,8 @@ class Cache:
         sizes = []
         for path in self.root.rglob("*"):
             with contextlib.suppress(OSError):
-                sizes += [path.stat().st_size] if path.is_file() else []
+                if path.is_file():
+                    sizes.append(path.stat().st_size)
         return len(sizes), sum(sizes)
 
     def clear(self) -> None:
@@ -112,4 +119,5 @@ class Cache:
 
 
 def _checksum(key: str, data: bytes) -> bytes:
-    return zlib.crc32(data, zlib.crc32(key.encode("utf-8", "replace"))).to_bytes(4)
+    of_key = zlib.crc32(key.encode("utf-8", "replace"))
+    return zlib.crc32(data, of_key).to_bytes(_CHECKSUM_BYTES)

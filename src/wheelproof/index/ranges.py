@@ -2,16 +2,24 @@
 
 import io
 from collections.abc import Callable
+from typing import NamedTuple
 
 _SMALLEST_PIECE = 2**16
 
 
+class _Piece(NamedTuple):
+    start: int
+    data: bytes
+
+
 class RangeFile(io.RawIOBase):
-    """`fetch(start, stop)` returns those bytes. `tail` is the end of the file, which is already at hand."""
+    """A seekable file of which only `tail`, its end, is at hand. `fetch(start, stop)` returns any other bytes."""
 
     def __init__(self, size: int, tail: bytes, fetch: Callable[[int, int], bytes]) -> None:
-        self._size, self._fetch, self._position = size, fetch, 0
-        self._pieces = [(size - len(tail), tail)]
+        self._size = size
+        self._fetch = fetch
+        self._position = 0
+        self._pieces = [_Piece(size - len(tail), tail)]
 
     def readable(self) -> bool:
         return True
@@ -19,29 +27,40 @@ class RangeFile(io.RawIOBase):
     def seekable(self) -> bool:
         return True
 
-    def seek(self, offset: int, whence: int = 0) -> int:
-        position = offset + (0, self._position, self._size)[whence]
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset
+        if whence == io.SEEK_CUR:
+            position += self._position
+        elif whence == io.SEEK_END:
+            position += self._size
         if position < 0:
             raise OSError("seek before the start")
         self._position = position
         return position
 
     def read(self, size: int = -1) -> bytes:
-        stop = self._size if size < 0 else min(self._size, self._position + size)
+        stop = self._size
+        if size >= 0:
+            stop = min(stop, self._position + size)
         parts = []
         while self._position < stop:
-            start, data = self._piece_at(self._position, stop)
-            parts.append(data[self._position - start : stop - start])
-            self._position += len(parts[-1])
+            piece = self._piece_at(self._position, stop)
+            part = piece.data[self._position - piece.start : stop - piece.start]
+            parts.append(part)
+            self._position += len(part)
         return b"".join(parts)
 
-    def _piece_at(self, position: int, stop: int) -> tuple[int, bytes]:
-        for start, data in self._pieces:
-            if start <= position < start + len(data):
-                return start, data
-        following = min((start for start, _ in self._pieces if start > position), default=self._size)
-        # .dist-info is usually written last, so reading a little before the directory often saves a request.
-        start = max(0, position - _SMALLEST_PIECE) if len(self._pieces) == 1 and stop > following else position
-        piece = start, self._fetch(start, min(following, max(stop, position + _SMALLEST_PIECE)))
+    def _piece_at(self, position: int, stop: int) -> _Piece:
+        for piece in self._pieces:
+            if piece.start <= position < piece.start + len(piece.data):
+                return piece
+        later_starts = [piece.start for piece in self._pieces if piece.start > position]
+        gap_end = min(later_starts, default=self._size)
+        start = position
+        if len(self._pieces) == 1 and stop > gap_end:
+            # .dist-info is usually written last, so reading a little before the directory often saves a request.
+            start = max(0, position - _SMALLEST_PIECE)
+        wanted_end = max(stop, position + _SMALLEST_PIECE)
+        piece = _Piece(start, self._fetch(start, min(gap_end, wanted_end)))
         self._pieces.append(piece)
         return piece
