@@ -32,10 +32,11 @@ class ArchiveOrigin:
 class GitOrigin:
     """A version control repository, as in `git+URL@REVISION#subdirectory=FOLDER`."""
 
-    url: str
+    url: str  # with its `git+` or the like, and with no revision or fragment
     written: str
     revision: str | None = None
     subdirectory: str | None = None
+    is_editable: bool = False
 
 
 @dataclass(frozen=True)

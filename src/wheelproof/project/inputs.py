@@ -8,12 +8,14 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from wheelproof.formats.entries import Entry, Location, unhashable_problems
 from wheelproof.formats.project import group_requirements, read_project
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import Header, LocalPackage, Lock, Option, Requirement, TargetInputs
+from wheelproof.model.origins import is_hashable
+from wheelproof.model.pins import Header, LocalPackage, Lock, Option, Pin, Requirement, TargetInputs
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.model.via import Via
@@ -21,10 +23,12 @@ from wheelproof.project.layout import WHEEL, Layout, LockSpec
 from wheelproof.system.files import relative, shown
 from wheelproof.system.secrets import redact
 
+_MAX_PROBLEMS_SHOWN = 10
+
 
 @dataclass
 class LockInputs:
-    """One lock's sources, before any target is applied."""
+    """What one lock is made from, before any target is applied."""
 
     header: Header = field(default_factory=Header)
     requirements: list[Requirement] = field(default_factory=list)
@@ -33,137 +37,212 @@ class LockInputs:
     wheels: list[LocalPackage] = field(default_factory=list)
     layers: dict[str, bool] = field(default_factory=dict)  # other locks by name, and whether they only constrain
     warnings: list[Finding] = field(default_factory=list)
-    unhashable: list[Finding] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)  # of the input files, even those that no lock can hold
     is_partial: bool = False
 
     def require_hashable(self) -> None:
         """Raises UsageError if an input asks for something that no hashed lock can hold."""
-        refuse(self.unhashable)
+        refuse(unhashable_problems(self.entries))
 
     def inputs(self, target: Target, layers: Mapping[str, tuple[str, Lock]], old: Lock | None = None) -> TargetInputs:
-        """`layers` has, by name, each other lock for the same Python, with its path from the project's root."""
-        requirements, constraints = list(self.requirements), list(self.constraints)
+        """What the lock must satisfy on one target.
+
+        `layers` has, by name, each other lock for the same Python, with its path from the project's root.
+        """
+        requirements = list(self.requirements)
+        constraints = list(self.constraints)
         for name, (path, lock) in layers.items():
             only_constrains = self.layers[name]
+            via = Via.file(path, constrains=only_constrains)
             for pin in lock.active(target):
-                exact = SpecifierSet(f"=={pin.version}" if pin.version else "")
-                requirement = Requirement(
-                    pin.name, exact, place=pin.place, via=Via.file(path, constrains=only_constrains)
-                )
+                requirement = _requirement_for(pin, via)
                 if only_constrains:
                     constraints.append(requirement)
                 elif pin.is_exact:
                     requirements.append(replace(requirement, origin=pin.origin))
         local_packages = wheels_for(self.wheels, target)
-        requirements += (
-            Requirement(name, extras=wheel.extras & set(self.header.extras)) for name, wheel in local_packages.items()
-        )
-        requirements += self._carried(target, old) if old else ()
+        for name, wheel in local_packages.items():
+            requirements.append(Requirement(name, extras=wheel.extras.intersection(self.header.extras)))
+        if old:
+            requirements.extend(self._carried(target, old))
+        all_hashable = all(is_hashable(entry.requirement.origin) for entry in self.entries)
         return TargetInputs(
-            tuple(requirements), tuple(constraints), local_packages, self.is_partial or bool(self.unhashable)
+            requirements=tuple(requirements),
+            constraints=tuple(constraints),
+            local_packages=local_packages,
+            is_partial=self.is_partial or not all_hashable,
         )
 
     def _carried(self, target: Target, old: Lock) -> Iterable[Requirement]:
-        """Each platform's wheel can declare its own dependencies. Keep those of the wheels that are not at hand."""
+        """Keep the dependencies of wheels that are not at hand, since each platform's wheel can declare its own."""
+        locked_targets = [Target(target.python, platform) for platform in old.header.platforms]
         for name in {wheel.name for wheel in self.wheels}:
-            builds = [wheel for wheel in self.wheels if wheel.name == name]
-            others = (Target(target.python, platform) for platform in old.header.platforms)
-            known = [other for other in others if any(wheel.fits(other) for wheel in builds)]
-            if any(wheel.fits(target) for wheel in builds):
+            if self._has_build(name, target):
                 continue
+            covered = [other for other in locked_targets if self._has_build(name, other)]
+            via = Via(name)
             for pin in old.active(target):
-                if Via(name) in pin.via and pin.marker and not any(other.matches(pin.marker) for other in known):
-                    yield Requirement(pin.name, via=Via(name), place=pin.place)
+                if via in pin.via and pin.marker and not any(other.matches(pin.marker) for other in covered):
+                    yield Requirement(pin.name, via=via, place=pin.place)
+
+    def _has_build(self, name: str, target: Target) -> bool:
+        return any(wheel.name == name and wheel.fits(target) for wheel in self.wheels)
+
+
+def _requirement_for(pin: Pin, via: Via) -> Requirement:
+    specifier = SpecifierSet()
+    if pin.version:
+        specifier = SpecifierSet(f"=={pin.version}")
+    return Requirement(pin.name, specifier, place=pin.place, via=via)
 
 
 def wheels_for(wheels: Sequence[LocalPackage], target: Target) -> dict[str, LocalPackage]:
-    """For each name, the newest version, with the needs of every build of it that fits, or else of the first."""
+    """For each name, the newest version, with the requirements of every build that fits, or else of the first."""
     chosen = {}
     for name in sorted({wheel.name for wheel in wheels}):
         builds = [wheel for wheel in wheels if wheel.name == name and target.python.satisfies(wheel.requires_python)]
-        newest = max((wheel.version for wheel in builds if wheel.version), default=None)
-        builds = [wheel for wheel in builds if wheel.version == newest]
-        if builds := [wheel for wheel in builds if wheel.fits(target)] or builds[:1]:
-            requires = dict.fromkeys(text for wheel in builds for text in wheel.requires)
-            chosen[name] = replace(builds[0], requires=tuple(requires))
+        if builds:
+            chosen[name] = _newest(builds, target)
     return chosen
+
+
+def _newest(wheels: list[LocalPackage], target: Target) -> LocalPackage:
+    version = max((wheel.version for wheel in wheels if wheel.version), default=None)
+    builds = [wheel for wheel in wheels if wheel.version == version]
+    fitting = [wheel for wheel in builds if wheel.fits(target)] or builds[:1]
+    requires = dict.fromkeys(text for wheel in fitting for text in wheel.requires)
+    return replace(fitting[0], requires=tuple(requires))
 
 
 def read_inputs(
     spec: LockSpec, layout: Layout, reader: Reader, siblings: list[LockSpec], wheels: Sequence[LocalPackage] = ()
 ) -> LockInputs:
-    """Raises UsageError for a source that cannot be read or parsed."""
-    sources = LockInputs(wheels=list(wheels), layers=dict.fromkeys(spec.constrained_by, True))
-    reader = replace(reader, lenient=True, defer=lambda path: layout.owner(path, siblings) is not None)
+    """Read all that the spec names. Raises UsageError for an input that cannot be read or parsed."""
+    inputs = LockInputs(wheels=list(wheels), layers=dict.fromkeys(spec.constrained_by, True))
     projects = [path for path in spec.inputs if path.suffix == ".toml"]
-    for path in projects:
-        if not (project := read_project(path)):
-            reason = "states no static [project] dependencies" if path.exists() else "does not exist"
-            raise UsageError(f"{shown(path)} {reason}: build a wheel, and lock it with --wheel")
-        sources.wheels.append(project)
+    inputs.wheels.extend(map(_static_project, projects))
+    pyproject = next(iter(projects), layout.root / "pyproject.toml")
     for group in spec.groups:
-        path = projects[0] if projects else layout.root / "pyproject.toml"
-        sources.requirements += group_requirements(path, group, Via(f"{relative(path, layout.root)} (group {group})"))
-    files = [(path, False) for path in spec.inputs if path not in projects]
-    for path, constrains in files + [(path, True) for path in spec.constraints]:
-        if constrains and (owner := layout.owner(path, siblings)):
-            sources.layers.setdefault(owner.name, True)
-        else:
-            _add_file(sources, path, constrains, layout, reader, siblings)
-    sources.layers.pop(spec.name, None)
-    if not projects and spec.groups and (project := read_project(layout.root / "pyproject.toml")):
-        sources.wheels += (
-            [project] if any(requirement.name == project.name for requirement in sources.requirements) else []
-        )
-    sources.header = Header(
-        sources=tuple(relative(path, layout.root) for path in spec.inputs),
-        constraints=tuple(relative(path, layout.root) for path in spec.constraints),
-        wheels=tuple(sorted({wheel.name for wheel in wheels})) if spec.name == WHEEL else (),
-        extras=tuple(sorted({canonicalize_name(extra) for extra in spec.extras or ()})),
+        via = Via(f"{relative(pyproject, layout.root)} (group {group})")
+        inputs.requirements.extend(group_requirements(pyproject, group, via))
+    files = _InputFiles(inputs, layout, reader, siblings)
+    for path in spec.inputs:
+        if path not in projects:
+            files.add(path, constrains=False)
+    for path in spec.constraints:
+        files.add(path, constrains=True)
+    inputs.layers.pop(spec.name, None)
+    if spec.groups and not projects:
+        _add_project_if_required(inputs, pyproject)
+    inputs.header = _header(spec, layout.root, wheels)
+    return inputs
+
+
+def _static_project(path: Path) -> LocalPackage:
+    if project := read_project(path):
+        return project
+    reason = "does not exist"
+    if path.exists():
+        reason = "states no static [project] dependencies"
+    raise UsageError(f"{shown(path)} {reason}: build a wheel, and lock it with --wheel")
+
+
+def _add_project_if_required(inputs: LockInputs, pyproject: Path) -> None:
+    """Let a dependency group ask for the project that it belongs to."""
+    project = read_project(pyproject)
+    if project and any(requirement.name == project.name for requirement in inputs.requirements):
+        inputs.wheels.append(project)
+
+
+def _header(spec: LockSpec, root: Path, wheels: Sequence[LocalPackage]) -> Header:
+    wheel_names = set()
+    if spec.name == WHEEL:
+        wheel_names = {wheel.name for wheel in wheels}
+    extras = {canonicalize_name(extra) for extra in spec.extras or ()}
+    return Header(
+        sources=tuple(relative(path, root) for path in spec.inputs),
+        constraints=tuple(relative(path, root) for path in spec.constraints),
+        wheels=tuple(sorted(wheel_names)),
+        extras=tuple(sorted(extras)),
         groups=tuple(sorted(spec.groups)),
         is_ours=True,
     )
-    return sources
 
 
-def _add_file(
-    sources: LockInputs, path: Path, constrains: bool, layout: Layout, reader: Reader, siblings: list[LockSpec]
-) -> None:
-    if path.suffix in (".py", ".cfg"):
-        raise UsageError(f"{shown(path)} would have to be run: build a wheel, and lock it with --wheel")
-    parsed = reader.read(path, constraint=constrains)
-    refuse([problem for problem in parsed.problems if problem.code != Rule.CREDENTIALS.code])
-    sources.warnings += (replace(problem, severity="warning") for problem in parsed.problems)
-    sources.unhashable += parsed.unhashable
-    sources.options += (replace(option, via=(Via.file(relative(path, layout.root)),)) for option in parsed.options)
-    for entry in parsed.entries:
-        origin = relative(entry.file, layout.root) if isinstance(entry.file, Path) else _public(entry.file)
-        requirement = replace(entry.requirement, via=Via.file(origin, constrains=entry.is_constraint))
-        if not entry.is_faulty:
-            (sources.constraints if entry.is_constraint else sources.requirements).append(requirement)
-    for included, only_constrains in parsed.deferred:
-        if owner := layout.owner(included, siblings):
-            sources.layers[owner.name] = only_constrains and sources.layers.get(owner.name, True)
+class _InputFiles:
+    """Adds requirements files to a lock's inputs. A file that is another lock becomes a layer, and is not read."""
 
+    def __init__(self, inputs: LockInputs, layout: Layout, reader: Reader, siblings: list[LockSpec]) -> None:
+        self.inputs = inputs
+        self.layout = layout
+        self.siblings = siblings
+        self.reader = replace(reader, lenient=True, defer=self._is_lock)
 
-def _public(url: str) -> str:
-    return redact(re.sub(r"(?<=://)[^/]*@|\?.*", "", url))
+    def _is_lock(self, path: Path) -> bool:
+        return self.layout.owner(path, self.siblings) is not None
+
+    def add(self, path: Path, *, constrains: bool) -> None:
+        if constrains and self._is_lock(path):
+            self._add_layer(path, only_constrains=True)
+            return
+        if path.suffix in (".py", ".cfg"):
+            raise UsageError(f"{shown(path)} would have to be run: build a wheel, and lock it with --wheel")
+        parsed = self.reader.read(path, constraint=constrains)
+        refuse([problem for problem in parsed.problems if problem.code != Rule.CREDENTIALS.code])
+        for problem in parsed.problems:
+            self.inputs.warnings.append(replace(problem, severity="warning"))
+        for option in parsed.options:
+            via = Via.file(self._name(path))
+            self.inputs.options.append(replace(option, via=(via,)))
+        for entry in parsed.entries:
+            self._add_entry(entry)
+        for include in parsed.deferred:
+            self._add_layer(include.path, only_constrains=include.is_constraint)
+
+    def _add_entry(self, entry: Entry) -> None:
+        self.inputs.entries.append(entry)
+        if entry.is_faulty:
+            return
+        via = Via.file(self._name(entry.file), constrains=entry.is_constraint)
+        requirement = replace(entry.requirement, via=via)
+        if entry.is_constraint:
+            self.inputs.constraints.append(requirement)
+        else:
+            self.inputs.requirements.append(requirement)
+
+    def _add_layer(self, path: Path, *, only_constrains: bool) -> None:
+        layers = self.inputs.layers
+        if owner := self.layout.owner(path, self.siblings):
+            layers[owner.name] = only_constrains and layers.get(owner.name, True)
+
+    def _name(self, file: Location) -> str:
+        """The file as a lock may name it: from the project's root, or by a URL with no login or query."""
+        if isinstance(file, Path):
+            return relative(file, self.layout.root)
+        return redact(re.sub(r"(?<=://)[^/]*@|\?.*", "", file))
 
 
 def refuse(problems: Sequence[Finding]) -> None:
-    if problems:
-        lines = [f"{Place(p.file or '', p.line)}: {p.message}" for p in problems[:10]]
-        hint = problems[0].hint if problems[0].hint != Rule.LOCK_INVALID.fix else None
-        raise UsageError("\n".join([*lines, *([f"fix: {hint}"] if hint else [])]))
+    """Raise UsageError if the input files have problems."""
+    if not problems:
+        return
+    lines = []
+    for problem in problems[:_MAX_PROBLEMS_SHOWN]:
+        place = Place(problem.file or "", problem.line)
+        lines.append(f"{place}: {problem.message}")
+    hint = problems[0].hint
+    if hint and hint != Rule.LOCK_INVALID.fix:
+        lines.append(f"fix: {hint}")
+    raise UsageError("\n".join(lines))
 
 
 def require_extras(extras: Iterable[str], wheels: Sequence[LocalPackage]) -> None:
+    """Raise UsageError for an extra that none of the wheels offers."""
     offered = sorted({extra for wheel in wheels for extra in wheel.extras})
     for extra in extras:
-        if canonicalize_name(extra) not in offered:
-            choices = (
-                f"choose from {some(offered, 12)}"
-                if offered
-                else "no wheel or project at hand has extras (--wheel names a wheel)"
-            )
-            raise UsageError(f"there is no extra {extra}: {choices}")
+        if canonicalize_name(extra) in offered:
+            continue
+        choices = "no wheel or project at hand has extras (--wheel names a wheel)"
+        if offered:
+            choices = f"choose from {some(offered, 12)}"
+        raise UsageError(f"there is no extra {extra}: {choices}")

@@ -1,0 +1,168 @@
+"""Reading pylock.toml (PEP 751)."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packaging.utils import NormalizedName, canonicalize_name
+
+from wheelproof.formats.filenames import version_of
+from wheelproof.formats.lines import logical_lines
+from wheelproof.formats.options import DIGEST_LENGTHS
+from wheelproof.formats.requirements import Reader
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.findings import Finding, Place
+from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin, IndexOrigin, ListedFile
+from wheelproof.model.pins import Header, Lock, Pin
+from wheelproof.model.targets import Python
+from wheelproof.system.excerpts import one_line
+from wheelproof.system.files import decode_text, shown
+
+if TYPE_CHECKING:
+    from packaging.markers import Marker
+    from packaging.pylock import Package, PackageArchive, PackageSdist, PackageVcs, PackageWheel, Pylock
+
+_MEMBERSHIP = re.compile(r'"(?P<name>[^"]*)" (?P<operator>not in|in) (?P<variable>extras|dependency_groups)')
+_PACKAGE_TABLE = re.compile(r"\s*\[\[\s*packages\s*\]\]")
+_ALWAYS = 'os_name != ""'
+_NEVER = 'os_name == ""'
+
+
+def matches(path: Path, data: bytes) -> bool:
+    return path.suffix.lower() == ".toml"
+
+
+def read(path: Path, data: bytes, reader: Reader) -> Lock:
+    import tomllib
+
+    from packaging.pylock import Pylock, PylockValidationError
+
+    file = shown(path)
+    try:
+        text = decode_text(data)
+        document = Pylock.from_dict(tomllib.loads(text))
+    except (ValueError, RecursionError, PylockValidationError) as error:
+        return Lock(file, problems=(_invalid(file, str(error)),))
+    problems = _credentials(text, file)
+    pins = _pins(document, path, text)
+    problems += [_unverifiable(pin) for pin in pins if pin.is_faulty]
+    requires_python = str(document.requires_python or "")
+    return Lock(
+        path=file,
+        pins=tuple(pins),
+        header=_header(requires_python),
+        problems=tuple(problems),
+        requires_python=requires_python or None,
+        environments=tuple(map(str, document.environments or ())),
+    )
+
+
+def _invalid(file: str, reason: str) -> Finding:
+    place = Place(file)
+    if line := re.search(r"at line (\d+)", reason):
+        place = Place(file, int(line[1]))
+    return Rule.LOCK_INVALID.at(place, f"{file} is not a valid pylock.toml: {one_line(reason)}")
+
+
+def _credentials(text: str, file: str) -> list[Finding]:
+    problems: list[Finding] = []
+    logical_lines(text, file, problems)
+    return [problem for problem in problems if problem.code == Rule.CREDENTIALS.code]
+
+
+def _unverifiable(pin: Pin) -> Finding:
+    """Unlike a hashed requirements file, a pylock may hold a source tree. It only cannot be checked."""
+    message = f"{pin.name} comes from a folder or a repository, so it has no hash or metadata to check"
+    return Rule.UNVERIFIED.at(pin, message)
+
+
+def _header(requires_python: str) -> Header:
+    if series := re.fullmatch(r"==(3\.(?:[89]|\d\d))\.\*", requires_python):
+        return Header(Python.parse(series[1]))
+    return Header()
+
+
+def _pins(document: Pylock, path: Path, text: str) -> list[Pin]:
+    file = shown(path)
+    starts = (number for number, line in enumerate(text.split("\n"), 1) if _PACKAGE_TABLE.match(line))
+    groups = {canonicalize_name(group) for group in document.default_groups or ()}
+    pins = []
+    for package in document.packages:
+        pin = _pin(package, path.parent)
+        marker = _default_marker(package.marker, groups)
+        pins.append(replace(pin, marker=marker, place=Place(file, next(starts, None))))
+    return pins
+
+
+def _pin(package: Package, folder: Path) -> Pin:
+    if package.vcs:
+        return Pin(package.name, None, origin=_repository(package.vcs, folder), is_faulty=True)
+    if directory := package.directory:
+        path = os.path.abspath(folder / directory.path / (directory.subdirectory or ""))
+        origin = FolderOrigin(path, directory.path, is_editable=bool(directory.editable))
+        return Pin(package.name, None, origin=origin, is_faulty=True)
+    if package.archive:
+        return _archive_pin(package, package.archive, folder)
+    return _index_pin(package, folder)
+
+
+def _repository(vcs: PackageVcs, folder: Path) -> GitOrigin:
+    return GitOrigin(
+        url=f"{vcs.type}+{_url(vcs, folder)}",
+        written=vcs.path or vcs.url or "",
+        revision=vcs.commit_id,
+        subdirectory=vcs.subdirectory,
+    )
+
+
+def _archive_pin(package: Package, archive: PackageArchive, folder: Path) -> Pin:
+    url = _url(archive, folder)
+    hashes = frozenset(filter(None, [_digest(archive.hashes)]))
+    return Pin(package.name, package.version, hashes, origin=ArchiveOrigin(url, archive.path or url))
+
+
+def _index_pin(package: Package, folder: Path) -> Pin:
+    files = [
+        ListedFile(_url(file, folder), file.filename, _digest(file.hashes))
+        for file in (*(package.wheels or ()), package.sdist)
+        if file
+    ]
+    return Pin(
+        name=package.name,
+        version=package.version or version_of(files[0].filename, package.name),
+        hashes=frozenset(file.digest for file in files if file.digest),
+        origin=IndexOrigin(package.index, tuple(files)),
+    )
+
+
+def _url(source: PackageArchive | PackageSdist | PackageVcs | PackageWheel, folder: Path) -> str:
+    if source.path:
+        return Path(os.path.abspath(folder / source.path)).as_uri()
+    return source.url or ""
+
+
+def _digest(hashes: Mapping[str, str]) -> str:
+    """The first hash that pip would accept. Empty if there is none."""
+    for algorithm in DIGEST_LENGTHS:
+        if algorithm in hashes:
+            return f"{algorithm}:{hashes[algorithm].lower()}"
+    return ""
+
+
+def _default_marker(marker: Marker | None, groups: set[NormalizedName]) -> str | None:
+    """The marker for a default install: no extras, and the default groups."""
+
+    def settled(test: re.Match[str]) -> str:
+        is_member = test["variable"] == "dependency_groups" and canonicalize_name(test["name"]) in groups
+        if is_member == (test["operator"] == "in"):
+            return _ALWAYS
+        return _NEVER
+
+    if not marker:
+        return None
+    return _MEMBERSHIP.sub(settled, str(marker))
