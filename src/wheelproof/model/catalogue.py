@@ -23,7 +23,10 @@ class Rule(Enum):
     """A member's name, in lower case and with dashes, is its code. Codes are stable."""
 
     def __init__(self, stage: Stage, severity: Severity, cause: str, fix: str) -> None:
-        self.stage, self.severity, self.cause, self.fix = stage, severity, cause, fix
+        self.stage = stage
+        self.severity = severity
+        self.cause = cause
+        self.fix = fix
 
     @property
     def code(self) -> str:
@@ -39,10 +42,21 @@ class Rule(Enum):
         module: str | None = None,
         severity: Severity | None = None,
     ) -> Finding:
+        """Make a finding of this kind. A subject supplies both the place and the package."""
         if where is not None and not isinstance(where, Place):
-            package, where = package or where.name, where.place
+            package = package or where.name
+            where = where.place
         file, line = where or (None, None)
-        return Finding(self.code, severity or self.severity, message, hint or self.fix, package, module, (), file, line)
+        return Finding(
+            code=self.code,
+            severity=severity or self.severity,
+            message=message,
+            hint=hint or self.fix,
+            package=package,
+            module=module,
+            file=file,
+            line=line,
+        )
 
     # fmt: off
     LOCK_INVALID = (

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from wheelproof.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from wheelproof.model.targets import Target
 
 Severity = Literal["error", "warning"]
 
@@ -15,7 +21,9 @@ class Place(NamedTuple):
     line: int | None = None
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}" if self.line else self.file
+        if self.line:
+            return f"{self.file}:{self.line}"
+        return self.file
 
 
 @dataclass(frozen=True)
@@ -33,21 +41,43 @@ class Finding:
     line: int | None = None
 
     def on(self, *targets: object) -> Finding:
+        """The same finding, for these targets instead."""
         return replace(self, targets=tuple(map(str, targets)))
+
+    def fails(self, *, strict: bool) -> bool:
+        """Whether this fails a run, unless it is ignored."""
+        return strict or self.severity == "error"
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:
     """Make one of findings that differ only in their targets."""
-    targets: dict[Finding, dict[str, None]] = {}
+    targets: dict[Finding, set[str]] = {}
     for finding in findings:
-        targets.setdefault(finding.on(), {}).update(dict.fromkeys(finding.targets))
-    return [finding.on(*sorted(names, key=target_order)) for finding, names in targets.items()]
+        labels = targets.setdefault(finding.on(), set())
+        labels.update(finding.targets)
+    return [finding.on(*sorted(labels, key=target_order)) for finding, labels in targets.items()]
 
 
-def target_order(target: str) -> tuple[int, str]:
-    """Sorts 3.9 before 3.10."""
-    minor = target.partition(".")[2].partition(" ")[0].partition(".")[0].rstrip("t")
-    return int(minor) if minor.isdecimal() else 0, target
+@functools.cache
+def labelled_target(label: str) -> Target | None:
+    """The target that a report's label stands for. A report of another release may hold labels unknown to this one."""
+    from wheelproof.model.targets import Target  # it loads packaging, which `explain` and completion do without
+
+    try:
+        target = Target.parse(label)
+    except UsageError:
+        return None
+    if str(target) != label:
+        return None  # reports are compared by label, so another spelling is another target
+    return target
+
+
+def target_order(label: str) -> tuple[int, str]:
+    """Sort key for a target's label: 3.9 comes before 3.10, and unknown labels before both."""
+    target = labelled_target(label)
+    if target is None:
+        return 0, label
+    return target.python.minor, label
 
 
 @dataclass(frozen=True)
@@ -60,8 +90,13 @@ class IgnoreRule:
     module: str | None = None
 
     def matches(self, finding: Finding) -> bool:
-        is_module = not self.module or covers_module(self.module, finding.module or "")
-        return finding.code == self.code and self.package in (None, finding.package) and is_module
+        if finding.code != self.code:
+            return False
+        if self.package not in (None, finding.package):
+            return False
+        if not self.module:
+            return True
+        return covers_module(self.module, finding.module or "")
 
 
 def covers_module(pattern: str, module: str) -> bool:

@@ -9,7 +9,7 @@ from wheelproof.model.findings import Finding
 StepStatus = Literal["passed", "failed", "skipped", "incomplete"]
 Status = Literal["passed", "failed", "error", "incomplete"]
 _EXIT_CODES = {"passed": 0, "failed": 1, "error": 2, "incomplete": 3}
-FOREIGN = "this machine cannot run that platform"
+FOREIGN = "this machine cannot run that platform"  # the reason that goes with SkipCause.FOREIGN_PLATFORM
 
 
 class StepKind(StrEnum):
@@ -31,6 +31,16 @@ class StepKind(StrEnum):
     REPORT = "report"
 
 
+# Each of these is a whole command, so it has no place in the order of a run.
+_STANDALONE = (StepKind.DIFF, StepKind.EXPORT, StepKind.INIT, StepKind.REPORT)
+_POSITIONS: dict[str, int] = {kind: position for position, kind in enumerate(StepKind) if kind not in _STANDALONE}
+
+
+def step_position(name: str) -> int:
+    """Sort key for a step's name: the steps of a run in their order, then all others."""
+    return _POSITIONS.get(name, len(StepKind))
+
+
 class SkipCause(StrEnum):
     """Why a step was skipped, where more than the reader depends on it."""
 
@@ -47,6 +57,12 @@ class Step:
     duration: float = 0.0
     subject: str | None = None
     targets: tuple[str, ...] = ()
+    cause: SkipCause | None = None
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether the step was left to another machine."""
+        return self.cause == SkipCause.FOREIGN_PLATFORM
 
 
 @dataclass(frozen=True)
@@ -109,9 +125,13 @@ class Report:
         if self.error is not None:
             return "error"
         statuses = {step.status for step in self.steps}
-        if "failed" in statuses or any(self.strict or finding.severity == "error" for finding in self.findings):
+        if "failed" in statuses:
             return "failed"
-        return "incomplete" if "incomplete" in statuses else "passed"
+        if any(finding.fails(strict=self.strict) for finding in self.findings):
+            return "failed"
+        if "incomplete" in statuses:
+            return "incomplete"
+        return "passed"
 
     @property
     def exit_code(self) -> int:

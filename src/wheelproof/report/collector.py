@@ -3,26 +3,28 @@
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.findings import Finding, IgnoreRule, merged, target_order
+from wheelproof.model.findings import Finding, IgnoreRule
 from wheelproof.model.report import (
     FOREIGN,
     Change,
-    Ignored,
     PytestResult,
     Report,
+    SkipCause,
     SkippedModule,
     Step,
     StepKind,
     StepStatus,
     WheelDigest,
 )
+from wheelproof.report.tidying import tidied
 from wheelproof.system.secrets import Secrets, current_secrets
 
-STEP_ORDER = ("build", "lock", "move", "verify", "inspect", "compare", "install", "import", "commands", "pytest")
+_WHOLE_STEP = ""  # stands where a target would, for what concerns all of a step's targets or a step that has none
 _log = logging.getLogger(__name__)
 
 
@@ -34,18 +36,43 @@ class OpenStep:
     findings: list[Finding] = field(default_factory=list)
     reason: str | None = None
     is_skipped: bool = False
-    outages: dict[str, str] = field(default_factory=dict)  # by target; "" stands for all of them
+    outages: dict[str, str] = field(default_factory=dict)  # by target
     passed: bool = False  # known once the step has ended
 
     def add(self, findings: Iterable[Finding]) -> None:
-        self.findings += (finding if finding.targets else finding.on(*self.targets) for finding in findings)
+        """Record findings. One that names no target is for all of the step's targets."""
+        for finding in findings:
+            if finding.targets:
+                self.findings.append(finding)
+            else:
+                self.findings.append(finding.on(*self.targets))
 
     def skip(self, reason: str) -> None:
-        self.reason, self.is_skipped = reason, True
+        self.reason = reason
+        self.is_skipped = True
+
+    def mark_incomplete(self, reason: str) -> None:
+        """Record why the step could not check everything, whatever the target."""
+        self.outages[_WHOLE_STEP] = reason
+
+    def mark_target_incomplete(self, target: object, reason: str) -> None:
+        """Record why the step could not check everything for one target."""
+        self.outages[str(target)] = reason
+
+    def outage_for(self, target: object) -> str | None:
+        """Why the target was not checked in full, if it was not."""
+        return self.outages.get(str(target)) or self.outages.get(_WHOLE_STEP)
+
+
+class _Outcome(NamedTuple):
+    status: StepStatus
+    reason: str | None
 
 
 @dataclass
 class Collector:
+    """The results of a run so far."""
+
     command: str
     strict: bool = False
     ignore: Sequence[IgnoreRule] = ()
@@ -62,7 +89,7 @@ class Collector:
         return any(rule.matches(finding) for rule in self.ignore)
 
     def fails(self, finding: Finding) -> bool:
-        return (self.strict or finding.severity == "error") and not self.is_ignored(finding)
+        return finding.fails(strict=self.strict) and not self.is_ignored(finding)
 
     @property
     def has_stopped(self) -> bool:
@@ -70,97 +97,103 @@ class Collector:
 
     @contextlib.contextmanager
     def step(self, name: str, subject: str | None = None, targets: Iterable[object] = ()) -> Iterator[OpenStep]:
-        """A Defect or an Unavailable ends the step, and is recorded in it rather than raised."""
-        step, started, was_cut_short = OpenStep(tuple(map(str, targets))), time.monotonic(), False
-        _log.info("%s", " ".join(filter(None, [name, subject, step.targets[0] if len(step.targets) == 1 else ""])))
+        """Run the block as a step. A Defect or an Unavailable ends it, and is recorded rather than raised."""
+        step = OpenStep(_labels(targets))
+        started = time.monotonic()
+        was_cut_short = False
+        _log_start(name, subject, step.targets)
         try:
             yield step
         except Defect as defect:
             step.add(defect.findings)
             was_cut_short = True
         except Unavailable as outage:
-            step.outages[""] = str(outage)
-        outcomes: dict[tuple[StepStatus, str | None], list[str]] = {}
-        for target in step.targets or ("",):
-            outcomes.setdefault(self._outcome(step, target, was_cut_short), []).append(target)
+            step.mark_incomplete(str(outage))
+        outcomes = self._targets_by_outcome(step, was_cut_short=was_cut_short)
         duration = round(time.monotonic() - started, 3)
-        for (status, reason), names in outcomes.items():
-            self.steps.append(Step(name, status, reason, duration, subject, tuple(filter(None, names))))
+        for outcome, labels in outcomes.items():
+            ended = Step(str(name), outcome.status, outcome.reason, duration, subject, tuple(labels))
+            self.steps.append(ended)
         self.findings += step.findings
-        step.passed = all(status == "passed" for status, _ in outcomes)
+        step.passed = all(outcome.status == "passed" for outcome in outcomes)
 
-    def _outcome(self, step: OpenStep, target: str, was_cut_short: bool) -> tuple[StepStatus, str | None]:
-        failing = [f for f in step.findings if self.fails(f) and (not target or not f.targets or target in f.targets)]
-        outage = step.outages.get(target) or step.outages.get("")
-        if failing:
-            codes = ", ".join(dict.fromkeys(finding.code for finding in failing))
-            return "failed", f"{codes}; also not fully checked: {outage}" if outage else codes
+    def _targets_by_outcome(self, step: OpenStep, *, was_cut_short: bool) -> dict[_Outcome, list[str]]:
+        if not step.targets:
+            outcome = self._outcome(step, _WHOLE_STEP, was_cut_short=was_cut_short)
+            return {outcome: []}
+        outcomes: dict[_Outcome, list[str]] = {}
+        for target in step.targets:
+            outcome = self._outcome(step, target, was_cut_short=was_cut_short)
+            outcomes.setdefault(outcome, []).append(target)
+        return outcomes
+
+    def _outcome(self, step: OpenStep, target: str, *, was_cut_short: bool) -> _Outcome:
+        failing = list(filter(self.fails, step.findings))
+        codes = [finding.code for finding in failing if _concerns(finding, target)]
+        outage = step.outage_for(target)
+        if codes:
+            reason = ", ".join(dict.fromkeys(codes))
+            if outage:
+                reason += f"; also not fully checked: {outage}"
+            return _Outcome("failed", reason)
         if outage:
-            return "incomplete", outage
-        if was_cut_short and any(map(self.fails, step.findings)):
-            return "skipped", "another target failed"
+            return _Outcome("incomplete", outage)
+        if was_cut_short and failing:
+            return _Outcome("skipped", "another target failed")
         if was_cut_short:
-            return "incomplete", "an ignored finding left nothing to go on with"
-        return "skipped" if step.is_skipped else "passed", step.reason
+            return _Outcome("incomplete", "an ignored finding left nothing to go on with")
+        if step.is_skipped:
+            return _Outcome("skipped", step.reason)
+        return _Outcome("passed", step.reason)
 
     def record(
-        self, name: str, status: StepStatus, reason: str, subject: str | None = None, targets: Iterable[object] = ()
+        self,
+        name: str,
+        status: StepStatus,
+        reason: str,
+        subject: str | None = None,
+        targets: Iterable[object] = (),
+        *,
+        cause: SkipCause | None = None,
     ) -> None:
-        """A step that needed no work."""
-        self.steps.append(Step(name, status, reason, 0.0, subject, tuple(map(str, targets))))
+        """Record a step that needed no work."""
+        step = Step(str(name), status, reason, subject=subject, targets=_labels(targets), cause=cause)
+        self.steps.append(step)
 
     def record_foreign(self, targets: Iterable[object]) -> None:
         """Record that these targets were not installed, because only another machine can run them."""
-        self.record(StepKind.INSTALL, "skipped", FOREIGN, targets=targets)
+        self.record(StepKind.INSTALL, "skipped", FOREIGN, targets=targets, cause=SkipCause.FOREIGN_PLATFORM)
 
     def report(self) -> Report:
-        redact = self.secrets.redact
-        findings = sorted(merged(_redacted(finding, redact) for finding in self.findings), key=_finding_order)
-        reasons = {f: next((rule.reason for rule in self.ignore if rule.matches(f)), None) for f in findings}
-        steps = sorted(self.steps, key=_step_order)
-        return Report(
-            self.command,
-            tuple(finding for finding in findings if reasons[finding] is None),
-            tuple(Ignored(finding, reason) for finding, reason in reasons.items() if reason),
-            tuple(replace(step, reason=step.reason and redact(step.reason)) for step in steps),
-            tuple(_once_each(self.changes, redact)),
-            tuple(_across_targets(self.skipped, redact)),
-            tuple(
-                replace(test, name=redact(test.name), message=test.message and redact(test.message))
-                for test in self.tests
-            ),
-            tuple(sorted(set(self.wheels), key=lambda wheel: wheel.file)),
-            tuple(dict.fromkeys(map(redact, self.notes))),
-            self.strict,
+        """The results so far, in order and with no secret in them."""
+        raw = Report(
+            command=self.command,
+            findings=tuple(self.findings),
+            steps=tuple(self.steps),
+            changes=tuple(self.changes),
+            skipped=tuple(self.skipped),
+            tests=tuple(self.tests),
+            wheels=tuple(self.wheels),
+            notes=tuple(self.notes),
+            strict=self.strict,
         )
+        return tidied(raw, self.secrets.redact, self.ignore)
 
 
-def _redacted(finding: Finding, redact: Callable[[str], str]) -> Finding:
-    return replace(finding, message=redact(finding.message), hint=finding.hint and redact(finding.hint))
+def _labels(targets: Iterable[object]) -> tuple[str, ...]:
+    return tuple(map(str, targets))
 
 
-def _finding_order(finding: Finding) -> tuple[object, ...]:
-    return finding.severity, finding.file or "", finding.line or 0, finding.code, finding.message
+def _concerns(finding: Finding, target: str) -> bool:
+    if target == _WHOLE_STEP or not finding.targets:
+        return True
+    return target in finding.targets
 
 
-def _step_order(step: Step) -> tuple[object, ...]:
-    position = STEP_ORDER.index(step.name) if step.name in STEP_ORDER else len(STEP_ORDER)
-    return position, list(map(target_order, step.targets)), step.subject or ""
-
-
-def _once_each(changes: Iterable[Change], redact: Callable[[str], str]) -> list[Change]:
-    """The same change in several locks is one change."""
-    found: dict[tuple[str, str, str], Change] = {}
-    for change in sorted(changes, key=lambda change: change.files):
-        key = change.package, change.old or "", change.new or ""
-        first = found.get(key) or replace(change, reason=change.reason and redact(change.reason))
-        found[key] = replace(first, files=tuple(sorted({*first.files, *change.files})))
-    return [found[key] for key in sorted(found)]
-
-
-def _across_targets(skipped: Iterable[SkippedModule], redact: Callable[[str], str]) -> Iterator[SkippedModule]:
-    targets: dict[tuple[str, str], set[str]] = {}
-    for entry in skipped:
-        targets.setdefault((entry.module, redact(entry.reason)), set()).update(entry.targets)
-    for (module, reason), names in sorted(targets.items()):
-        yield SkippedModule(module, reason, tuple(sorted(names, key=target_order)))
+def _log_start(name: str, subject: str | None, targets: Sequence[str]) -> None:
+    words = [name]
+    if subject:
+        words.append(subject)
+    if len(targets) == 1:
+        words.extend(targets)
+    _log.info("%s", " ".join(words))

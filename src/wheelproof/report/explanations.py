@@ -8,6 +8,8 @@ from wheelproof.model.errors import UsageError
 from wheelproof.model.text import nearest
 
 _TITLES = {"lock": "Locks", "wheel": "Wheels", "settings": "Settings"}
+_TEXT_WIDTH = 78
+_MARKDOWN_WIDTH = 120
 _PREFACE = """\
 # Findings
 
@@ -18,22 +20,48 @@ stable. An error fails the run, and a warning fails it only with `--strict`. To 
 
 
 def explanation(code: str | None, form: str) -> str:
-    """One finding, or with no code all of them."""
-    if code and code not in RULES:
+    """Explain one finding, or with no code all of them."""
+    if not code:
+        return _explain_all(form)
+    if code not in RULES:
         raise UsageError(f"there is no finding {code}; did you mean {nearest(code, RULES)}?")
-    rules = [RULES[code]] if code else list(Rule)
+    rule = RULES[code]
     if form == "json":
-        entries = [{"code": r.code, "severity": r.severity, "cause": r.cause, "fix": r.fix} for r in rules]
-        return json.dumps(entries[0] if code else entries, indent=2) + "\n"
+        return json.dumps(_json_entry(rule), indent=2) + "\n"
     if form == "text":
-        return "\n".join(_entry(rule, f"{rule.code} ({rule.severity})\n", 78, "  ") for rule in rules)
-    parts = [] if code else [_PREFACE]
+        return _text_entry(rule)
+    return _markdown_entry(rule)
+
+
+def _explain_all(form: str) -> str:
+    if form == "json":
+        entries = [_json_entry(rule) for rule in Rule]
+        return json.dumps(entries, indent=2) + "\n"
+    if form == "text":
+        return "\n".join(map(_text_entry, Rule))
+    parts = [_PREFACE]
     for stage, title in _TITLES.items():
-        parts += [] if code else [f"## {title}\n"]
-        parts += (_entry(r, f"### `{r.code}` ({r.severity})\n\n", 120, "") for r in rules if r.stage == stage)
+        parts.append(f"## {title}\n")
+        parts.extend(_markdown_entry(rule) for rule in Rule if rule.stage == stage)
     return "\n".join(parts)
 
 
-def _entry(rule: Rule, heading: str, width: int, margin: str) -> str:
-    wrapper = textwrap.TextWrapper(width, margin, margin, break_on_hyphens=False)
-    return f"{heading}{wrapper.fill(rule.cause)}\n\n{wrapper.fill(f'Fix: {rule.fix}.')}\n"
+def _json_entry(rule: Rule) -> dict[str, str]:
+    return {"code": rule.code, "severity": rule.severity, "cause": rule.cause, "fix": rule.fix}
+
+
+def _text_entry(rule: Rule) -> str:
+    body = _cause_and_fix(rule, width=_TEXT_WIDTH, margin="  ")
+    return f"{rule.code} ({rule.severity})\n{body}"
+
+
+def _markdown_entry(rule: Rule) -> str:
+    body = _cause_and_fix(rule, width=_MARKDOWN_WIDTH, margin="")
+    return f"### `{rule.code}` ({rule.severity})\n\n{body}"
+
+
+def _cause_and_fix(rule: Rule, *, width: int, margin: str) -> str:
+    wrapper = textwrap.TextWrapper(width, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False)
+    cause = wrapper.fill(rule.cause)
+    fix = wrapper.fill(f"Fix: {rule.fix}.")
+    return f"{cause}\n\n{fix}\n"

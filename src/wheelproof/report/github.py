@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from wheelproof.model.findings import Finding
 from wheelproof.model.report import Report
 from wheelproof.model.text import inert
 from wheelproof.report.summary import step_lines, targets_text
 
 
 def render_annotations(report: Report, locate: Callable[[str], str] = str) -> str:
-    """`locate` gives a file's path in the repository."""
+    """Write an annotation for each finding and each incomplete step. `locate` gives a file's path in the repository."""
     return "".join(f"{line}\n" for line in _commands(report, locate))
 
 
@@ -16,24 +17,37 @@ def _commands(report: Report, locate: Callable[[str], str]) -> Iterator[str]:
     if report.error is not None:
         yield _command("error", {"title": "wheelproof"}, report.error)
     for finding in report.findings:
-        lines = [finding.message]
-        lines += [f"targets: {targets_text(finding.targets)}"] if finding.targets else []
-        lines += [f"fix: {finding.hint}"] if finding.hint else []
-        properties = {"file": finding.file and locate(finding.file), "line": finding.line, "title": finding.code}
-        yield _command(finding.severity, properties, "\n".join(lines))
+        yield _annotation(finding, locate)
     for step, text in step_lines(report.steps):
         if step.status == "incomplete":
             yield _command("error", {"title": f"{step.name} is incomplete"}, text)
 
 
+def _annotation(finding: Finding, locate: Callable[[str], str]) -> str:
+    lines = [finding.message]
+    if finding.targets:
+        lines.append(f"targets: {targets_text(finding.targets)}")
+    if finding.hint:
+        lines.append(f"fix: {finding.hint}")
+    properties = {
+        "file": finding.file and locate(finding.file),
+        "line": finding.line,
+        "title": finding.code,
+    }
+    return _command(finding.severity, properties, "\n".join(lines))
+
+
 def _command(kind: str, properties: Mapping[str, object], message: str) -> str:
-    spelled = (
-        f"{key}={_data(str(value)).replace(':', '%3A').replace(',', '%2C')}"
-        for key, value in properties.items()
-        if value
-    )
-    return f"::{kind} {','.join(spelled)}::{_data(message)}"
+    pairs = []
+    for key, value in properties.items():
+        if value:
+            pairs.append(f"{key}={_escape_property(str(value))}")
+    return f"::{kind} {','.join(pairs)}::{_escape_data(message)}"
 
 
-def _data(text: str) -> str:
+def _escape_property(text: str) -> str:
+    return _escape_data(text).replace(":", "%3A").replace(",", "%2C")
+
+
+def _escape_data(text: str) -> str:
     return inert(text).replace("%", "%25").replace("\n", "%0A")

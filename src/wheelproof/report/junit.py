@@ -1,57 +1,122 @@
 """JUnit XML: a case for each step, each finding, and each of the user's own tests."""
 
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.report import Report
+from wheelproof.model.findings import Finding
+from wheelproof.model.report import PytestResult, Report, Step
 from wheelproof.model.text import inert
-from wheelproof.report.summary import place, targets_text
+from wheelproof.report.summary import joined, place, targets_text
 
-_COUNTED = {"failure": "failures", "error": "errors", "skipped": "skipped"}
+_DECLARATION = '<?xml version="1.0" encoding="utf-8"?>'
+_TAG_BY_STATUS = {"incomplete": "error", "skipped": "skipped", "failed": "failure"}
+_COUNTER_BY_TAG = {"failure": "failures", "error": "errors", "skipped": "skipped"}
+_LONGEST_NAME = 200
+
+
+class _Case(NamedTuple):
+    """A test case. `tag` is the element that holds `text`, and a plain pass has none."""
+
+    group: str
+    name: str
+    tag: str | None
+    text: str
+    duration: float = 0.0
 
 
 def render_junit(report: Report) -> str:
     root = Element("testsuites", name="wheelproof")
     checks = SubElement(root, "testsuite", name=f"wheelproof {report.command}")
+    for case in _checks(report):
+        _add_case(checks, case)
+    _add_pytest_suites(root, report.tests)
+    for element in (root, *root):
+        _add_counts(element)
+    indent(root)
+    return f"{_DECLARATION}\n{tostring(root, encoding='unicode')}\n"
+
+
+def _checks(report: Report) -> Iterator[_Case]:
     if report.error is not None:
-        _case(checks, "wheelproof", "usage", 0, "error", report.error)
+        yield _Case("wheelproof", "usage", "error", report.error)
     for step in report.steps:
-        name = " ".join(filter(None, [step.subject, targets_text(step.targets)])) or step.name
-        if step.status != "failed" or not report.findings:  # else its findings are the failures
-            outcome = {"incomplete": "error", "skipped": "skipped", "failed": "failure"}.get(step.status)
-            _case(checks, f"wheelproof.{step.name}", name, step.duration, outcome, step.reason or "")
+        if step.status == "failed" and report.findings:
+            continue  # its findings are the failures
+        yield _step_case(step)
     has_failed_tests = any(test.outcome == "failed" for test in report.tests)
     for finding in report.findings:
         if finding.code == Rule.TEST_FAILED.code and finding.file and has_failed_tests:
-            continue  # it is among the user's tests below
-        lines = [
-            finding.message,
-            place(finding),
-            targets_text(finding.targets),
-            finding.hint and f"fix: {finding.hint}",
-        ]
-        outcome = "failure" if finding.severity == "error" or report.strict else "system-out"
-        name = finding.message.partition("\n")[0][:200]
-        _case(checks, f"wheelproof.{finding.code}", name, 0, outcome, "\n".join(filter(None, lines)))
+            continue  # it is among the user's tests
+        yield _finding_case(finding, strict=report.strict)
     for entry in report.ignored:
-        _case(checks, f"wheelproof.{entry.finding.code}", entry.finding.message[:200], 0, "skipped", entry.reason)
+        name = entry.finding.message[:_LONGEST_NAME]
+        yield _Case(f"wheelproof.{entry.finding.code}", name, "skipped", entry.reason)
+
+
+def _step_case(step: Step) -> _Case:
+    name = joined(" ", step.subject, targets_text(step.targets))
+    return _Case(
+        group=f"wheelproof.{step.name}",
+        name=name or step.name,
+        tag=_TAG_BY_STATUS.get(step.status),
+        text=step.reason or "",
+        duration=step.duration,
+    )
+
+
+def _finding_case(finding: Finding, *, strict: bool) -> _Case:
+    fix = finding.hint and f"fix: {finding.hint}"
+    return _Case(
+        group=f"wheelproof.{finding.code}",
+        name=_first_line(finding.message)[:_LONGEST_NAME],
+        tag="failure" if finding.fails(strict=strict) else "system-out",
+        text=joined("\n", finding.message, place(finding), targets_text(finding.targets), fix),
+    )
+
+
+def _pytest_case(test: PytestResult) -> _Case:
+    file, _, name = test.name.partition("::")
+    return _Case(
+        group=file.removesuffix(".py"),
+        name=name or file,
+        tag=_TAG_BY_STATUS.get(test.outcome),
+        text=test.message or "",
+        duration=test.duration,
+    )
+
+
+def _add_pytest_suites(root: Element, tests: Sequence[PytestResult]) -> None:
     suites: dict[tuple[str, ...], Element] = {}
-    for test in report.tests:
+    for test in tests:
         if test.targets not in suites:
-            suites[test.targets] = SubElement(root, "testsuite", name=inert(f"pytest {targets_text(test.targets)}"))
-        file, _, name = test.name.partition("::")
-        outcome = {"failed": "failure", "skipped": "skipped"}.get(test.outcome)
-        _case(suites[test.targets], file.removesuffix(".py"), name or file, test.duration, outcome, test.message or "")
-    for element in (root, *root):
-        element.set("tests", str(len(element.findall(".//testcase"))))
-        for tag, attribute in _COUNTED.items():
-            element.set(attribute, str(len(element.findall(f".//{tag}"))))
-    indent(root)
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+            name = inert(f"pytest {targets_text(test.targets)}")
+            suites[test.targets] = SubElement(root, "testsuite", name=name)
+        _add_case(suites[test.targets], _pytest_case(test))
 
 
-def _case(suite: Element, group: str, name: str, duration: float, outcome: str | None, text: str) -> None:
-    case = SubElement(suite, "testcase", classname=inert(group), name=inert(name), time=f"{duration:.3f}")
-    if outcome:
-        attributes = {"message": inert(text.partition("\n")[0])} if outcome in _COUNTED else {}
-        SubElement(case, outcome, attributes).text = inert(text)
+def _add_case(suite: Element, case: _Case) -> None:
+    element = SubElement(
+        suite,
+        "testcase",
+        classname=inert(case.group),
+        name=inert(case.name),
+        time=f"{case.duration:.3f}",
+    )
+    if case.tag is None:
+        return
+    detail = SubElement(element, case.tag)
+    detail.text = inert(case.text)
+    if case.tag in _COUNTER_BY_TAG:
+        detail.set("message", inert(_first_line(case.text)))
+
+
+def _add_counts(element: Element) -> None:
+    for tag, counter in {"testcase": "tests", **_COUNTER_BY_TAG}.items():
+        found = element.findall(f".//{tag}")
+        element.set(counter, str(len(found)))
+
+
+def _first_line(text: str) -> str:
+    return text.partition("\n")[0]

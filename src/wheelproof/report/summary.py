@@ -2,94 +2,171 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from wheelproof.model.findings import Finding, Place, target_order
-from wheelproof.model.report import Change, Report, Step, StepStatus
+from wheelproof.model.findings import Finding, Place, labelled_target, target_order
+from wheelproof.model.report import Change, Report, Step, StepKind, StepStatus, step_position
 from wheelproof.model.targets import ALIASES
 from wheelproof.model.text import counted, some
-from wheelproof.report.collector import STEP_ORDER
 
 _WORST_FIRST: tuple[StepStatus, ...] = ("failed", "incomplete", "passed", "skipped")
-_SHORT = {tag: alias for alias, tag in ALIASES.items()}
+_ALIAS_BY_TAG = {tag: alias for alias, tag in ALIASES.items()}
+_ABOUT_LOCKS = (StepKind.LOCK, StepKind.VERIFY)
+_ABOUT_WHEELS = (StepKind.BUILD, StepKind.INSPECT, StepKind.COMPARE)
+_MOST_SUBJECTS = 3
+
+
+class StepLine(NamedTuple):
+    """The text for a group of like steps, with the first of them."""
+
+    step: Step
+    text: str
+
+
+class Grid(NamedTuple):
+    """The steps' names, and for each target the worst status under each."""
+
+    names: list[str]
+    rows: dict[str, list[StepStatus | None]]
 
 
 def place(finding: Finding) -> str:
-    return str(Place(finding.file, finding.line)) if finding.file else ""
+    if not finding.file:
+        return ""
+    return str(Place(finding.file, finding.line))
 
 
-def targets_text(targets: Sequence[str]) -> str:
-    """Pythons that have the same platforms share one mention of them."""
-    platforms: dict[str, list[str]] = {}
-    for target in sorted(set(targets), key=target_order):
-        python, _, platform = target.partition(" ")
-        platforms.setdefault(python, []).append(platform)
-    pythons: dict[str, list[str]] = {}
-    for python, names in platforms.items():
-        pythons.setdefault(", ".join(names), []).append(python)
-    return "; ".join(f"{', '.join(versions)} {names}" for names, versions in pythons.items())
+def targets_text(labels: Sequence[str]) -> str:
+    """List targets briefly: Pythons that have the same platforms share one mention of them."""
+    parts = []
+    platforms_by_python: dict[str, list[str]] = {}
+    for label in sorted(set(labels), key=target_order):
+        if target := labelled_target(label):
+            platforms_by_python.setdefault(str(target.python), []).append(str(target.platform))
+        else:
+            parts.append(label)
+    pythons_by_platforms: dict[str, list[str]] = {}
+    for python, platforms in platforms_by_python.items():
+        pythons_by_platforms.setdefault(", ".join(platforms), []).append(python)
+    for shared, pythons in pythons_by_platforms.items():
+        parts.append(f"{', '.join(pythons)} {shared}")
+    return "; ".join(parts)
 
 
-def short_target(target: str) -> str:
-    python, _, platform = target.partition(" ")
-    return f"{python} {_SHORT.get(platform, platform)}"
+def short_target(label: str) -> str:
+    """The label with its platform's alias, if it has one."""
+    target = labelled_target(label)
+    if target is None:
+        return label
+    tag = str(target.platform)
+    return f"{target.python} {_ALIAS_BY_TAG.get(tag, tag)}"
+
+
+def change_sign(change: Change) -> str:
+    """`+` for an added pin, `-` for a removed one, and `~` for any other change."""
+    if change.old is not None and change.new is not None:
+        return "~"
+    if change.new:
+        return "+"
+    return "-"
 
 
 def change_text(change: Change) -> str:
+    head = f"{change_sign(change)} {change.package}"
     if change.old is None or change.new is None:
-        return f"{'+' if change.new else '-'} {change.package} {change.new or change.old}"
+        return f"{head} {change.new or change.old}"
     if change.old != change.new:
-        return f"~ {change.package} {change.old} -> {change.new}"
-    return ": ".join(filter(None, [f"~ {change.package} {change.new}", hashes_text(change)]))
+        return f"{head} {change.old} -> {change.new}"
+    return joined(": ", f"{head} {change.new}", hashes_text(change))
 
 
 def hashes_text(change: Change) -> str:
-    is_rehashed = change.hashes_added or change.hashes_removed
-    return f"hashes +{change.hashes_added} -{change.hashes_removed}" if is_rehashed else ""
+    if change.hashes_added or change.hashes_removed:
+        return f"hashes +{change.hashes_added} -{change.hashes_removed}"
+    return ""
 
 
-def step_lines(steps: Sequence[Step]) -> Iterator[tuple[Step, str]]:
-    """Steps that differ only in their targets make one line, and so do all the locks that had one outcome."""
+def joined(separator: str, *parts: str | None) -> str:
+    """Join the parts that are not empty."""
+    return separator.join(filter(None, parts))
+
+
+def step_lines(steps: Sequence[Step]) -> Iterator[StepLine]:
+    """Make one line of steps that differ only in their targets, and of all the locks that had one outcome."""
     groups: dict[tuple[object, ...], list[Step]] = {}
     for step in steps:
-        groups.setdefault((step.name, step.status, step.reason), []).append(step)
+        key = step.name, step.status, step.reason, step.cause
+        groups.setdefault(key, []).append(step)
     for group in groups.values():
         first = group[0]
-        subjects = dict.fromkeys(step.subject for step in group if step.subject)
-        head = some(subjects, 1 if len(subjects) > 3 else 3)
-        if targets := sorted({target for step in group for target in step.targets}):
-            is_brief = first.status == "passed" and first.name in ("lock", "verify") and len(targets) > 1
-            head += f" [{counted(len(targets), 'target') if is_brief else targets_text(targets)}]"
-        yield first, ": ".join(filter(None, [head.strip(), first.reason]))
+        head = f"{_subjects_of(group)} {_targets_of(group)}".strip()
+        yield StepLine(first, joined(": ", head, first.reason))
+
+
+def _subjects_of(group: Sequence[Step]) -> str:
+    subjects = dict.fromkeys(step.subject for step in group if step.subject)
+    if len(subjects) > _MOST_SUBJECTS:
+        return some(subjects, limit=1)
+    return ", ".join(subjects)
+
+
+def _targets_of(group: Sequence[Step]) -> str:
+    labels = list({label for step in group for label in step.targets})
+    if not labels:
+        return ""
+    first = group[0]
+    if first.status == "passed" and first.name in _ABOUT_LOCKS and len(labels) > 1:
+        return f"[{counted(len(labels), 'target')}]"
+    return f"[{targets_text(labels)}]"
 
 
 def skipped_lines(report: Report) -> Iterator[str]:
+    """One line for each reason that modules were skipped for."""
     modules: dict[str, list[str]] = {}
     for entry in report.skipped:
         modules.setdefault(entry.reason, []).append(entry.module)
-    return (f"{some(names)}: {reason}" for reason, names in modules.items())
+    for reason, names in modules.items():
+        yield f"{some(names)}: {reason}"
 
 
-def grid(report: Report) -> tuple[list[str], dict[str, list[StepStatus | None]]]:
-    """The steps' names, and for each target the worst status under each."""
-    cells: dict[str, dict[str, list[StepStatus]]] = {}
-    for step in report.steps:
-        for target in step.targets:
-            cells.setdefault(target, {}).setdefault(step.name, []).append(step.status)
-    for step in report.steps:
-        if not step.targets and (step.status != "skipped" and step.name in ("build", "inspect", "compare")):
-            for row in cells.values():
-                row.setdefault(step.name, []).append(step.status)
-    present = dict.fromkeys(name for row in cells.values() for name in row)
-    names = [name for name in STEP_ORDER if name in present] + [name for name in present if name not in STEP_ORDER]
-    return names, {
-        target: [min(cells[target].get(name, ()), key=_WORST_FIRST.index, default=None) for name in names]
-        for target in sorted(cells, key=target_order)
-    }
+def grid(report: Report) -> Grid:
+    """Lay the steps out by target and name."""
+    statuses = _statuses_by_target(report.steps)
+    present = dict.fromkeys(name for row in statuses.values() for name in row)
+    names = sorted(present, key=step_position)
+    rows = {}
+    for label in sorted(statuses, key=target_order):
+        row = statuses[label]
+        rows[label] = [_worst(row.get(name, ())) for name in names]
+    return Grid(names, rows)
 
 
-def verdict(report: Report) -> str:
+def _statuses_by_target(steps: Sequence[Step]) -> dict[str, dict[str, list[StepStatus]]]:
+    rows: dict[str, dict[str, list[StepStatus]]] = {}
+    for step in steps:
+        for label in step.targets:
+            row = rows.setdefault(label, {})
+            row.setdefault(step.name, []).append(step.status)
+    for step in filter(_counts_for_every_target, steps):
+        for row in rows.values():
+            row.setdefault(step.name, []).append(step.status)
+    return rows
+
+
+def _counts_for_every_target(step: Step) -> bool:
+    return step.name in _ABOUT_WHEELS and not step.targets and step.status != "skipped"
+
+
+def _worst(statuses: Sequence[StepStatus]) -> StepStatus | None:
+    return min(statuses, key=_WORST_FIRST.index, default=None)
+
+
+def status_line(report: Report) -> str:
+    """The report's status, with its counts of findings."""
     counts = Counter(finding.severity for finding in report.findings)
     parts = [counted(counts["error"], "error"), counted(counts["warning"], "warning")]
-    parts += [f"{len(report.ignored)} ignored"] if report.ignored else []
-    parts += ["not everything could be checked"] if any(step.status == "incomplete" for step in report.steps) else []
+    if report.ignored:
+        parts.append(f"{len(report.ignored)} ignored")
+    if any(step.status == "incomplete" for step in report.steps):
+        parts.append("not everything could be checked")
     return f"{report.status}: {', '.join(parts)}"

@@ -9,17 +9,18 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from wheelproof.model.findings import Finding
-from wheelproof.model.report import FOREIGN, Report
+from wheelproof.model.report import Report, Step, StepKind, StepStatus
 from wheelproof.model.text import inert
 from wheelproof.report.summary import (
+    change_sign,
     change_text,
     grid,
     place,
     short_target,
     skipped_lines,
+    status_line,
     step_lines,
     targets_text,
-    verdict,
 )
 
 _STYLES = {
@@ -30,20 +31,21 @@ _STYLES = {
     "warning": "yellow",
     "skipped": "dim",
 }
-_CELLS = {"passed": "ok", "failed": "FAIL", "incomplete": "?", "skipped": "-", None: ""}
-_ROUTINE = ("build", "verify", "inspect", "install")
-_CHANGES = {"+": "green", "-": "red", "~": "cyan"}
+_CELLS = {"passed": "ok", "failed": "FAIL", "incomplete": "?", "skipped": "-"}
+_ROUTINE = (StepKind.BUILD, StepKind.VERIFY, StepKind.INSPECT, StepKind.INSTALL)
+_STYLE_BY_SIGN = {"+": "green", "-": "red", "~": "cyan"}
 
 
 def render_terminal(report: Report, width: int) -> str:
     console = Console(force_terminal=True, width=width, highlight=False)
-    sections = [list(part(report)) for part in (_findings, _changes, _steps, _grid)]
     with console.capture() as captured:
-        for section in filter(None, sections):
-            for item in section:
+        for section in (_findings, _changes, _steps, _grid):
+            items = list(section(report))
+            for item in items:
                 console.print(item)
-            console.print()
-        console.print(_text(verdict(report), f"bold {_STYLES[report.status]}"))
+            if items:
+                console.print()
+        console.print(_text(status_line(report), f"bold {_STYLES[report.status]}"))
     return captured.get()
 
 
@@ -58,38 +60,44 @@ def _indented(text: Text, depth: int) -> Padding:
 def _findings(report: Report) -> Iterator[RenderableType]:
     groups: dict[tuple[str, str, str | None], list[Finding]] = {}
     for finding in report.findings:
-        groups.setdefault((finding.severity, finding.code, finding.hint), []).append(finding)
-    for position, ((severity, code, hint), findings) in enumerate(groups.items()):
-        yield _text("\n" * bool(position) + f"{severity}[{code}]", f"bold {_STYLES[severity]}")
+        key = finding.severity, finding.code, finding.hint
+        groups.setdefault(key, []).append(finding)
+    gap = ""
+    for (severity, code, hint), findings in groups.items():
+        yield _text(f"{gap}{severity}[{code}]", f"bold {_STYLES[severity]}")
         for finding in findings:
-            if finding.file:
-                yield _indented(_text(place(finding), "bold"), 2)
-            yield _indented(_text(finding.message), 4)
-            if finding.targets:
-                yield _indented(_text(f"on {targets_text(finding.targets)}", "dim"), 4)
+            yield from _finding(finding)
         if hint:
-            yield _indented(_text("fix: ", "cyan") + _text(hint), 2)
+            yield _indented(_text("fix: ", "cyan") + _text(hint), depth=2)
+        gap = "\n"
     for entry in report.ignored:
         yield _text(f"ignored[{entry.finding.code}] {entry.finding.message} ({entry.reason})", "dim")
 
 
+def _finding(finding: Finding) -> Iterator[RenderableType]:
+    if finding.file:
+        yield _indented(_text(place(finding), "bold"), depth=2)
+    yield _indented(_text(finding.message), depth=4)
+    if finding.targets:
+        yield _indented(_text(f"on {targets_text(finding.targets)}", "dim"), depth=4)
+
+
 def _changes(report: Report) -> Iterator[RenderableType]:
-    if report.changes:
-        table = Table.grid(padding=(0, 2))
-        for change in report.changes:
-            table.add_row(_text(line := change_text(change), _CHANGES[line[0]]), _text(change.reason or "", "dim"))
-        yield table
+    if not report.changes:
+        return
+    table = Table.grid(padding=(0, 2))
+    for change in report.changes:
+        style = _STYLE_BY_SIGN[change_sign(change)]
+        table.add_row(_text(change_text(change), style), _text(change.reason or "", "dim"))
+    yield table
 
 
 def _steps(report: Report) -> Iterator[RenderableType]:
-    """The grid shows what failed, is foreign or went as usual, so only what adds to it gets a line."""
     table = Table.grid(padding=(0, 1))
     table.add_column(no_wrap=True)
     for step, text in step_lines(report.steps):
-        is_routine = step.status == "passed" and step.name in _ROUTINE and step.name != report.command
-        if step.reason != FOREIGN and step.status != "failed" and not is_routine:
-            label = step.name if step.status == "passed" else f"{step.name} {step.status}"
-            table.add_row(_text(label, _STYLES[step.status]), _text(text))
+        if _adds_to_grid(step, report.command):
+            table.add_row(_step_label(step), _text(text))
     for line in skipped_lines(report):
         table.add_row(_text("skipped", "dim"), _text(line, "dim"))
     for note in report.notes:
@@ -98,13 +106,33 @@ def _steps(report: Report) -> Iterator[RenderableType]:
         yield table
 
 
+def _adds_to_grid(step: Step, command: str) -> bool:
+    """Whether a step deserves a line. The grid already shows what failed, is foreign or went as usual."""
+    if step.is_foreign or step.status == "failed":
+        return False
+    is_routine = step.status == "passed" and step.name in _ROUTINE and step.name != command
+    return not is_routine
+
+
+def _step_label(step: Step) -> Text:
+    label = step.name
+    if step.status != "passed":
+        label += f" {step.status}"
+    return _text(label, _STYLES[step.status])
+
+
 def _grid(report: Report) -> Iterator[RenderableType]:
     names, rows = grid(report)
-    if rows:
-        table = Table(
-            "target", *(Column(_text(name)) for name in names), box=box.SIMPLE_HEAD, show_edge=False, padding=0
-        )
-        for target, statuses in rows.items():
-            cells = (_text(_CELLS[status], _STYLES.get(status or "", "")) for status in statuses)
-            table.add_row(_text(short_target(target)), *cells)
-        yield table
+    if not rows:
+        return
+    columns = [Column(_text(name)) for name in names]
+    table = Table("target", *columns, box=box.SIMPLE_HEAD, show_edge=False, padding=0)
+    for label, statuses in rows.items():
+        table.add_row(_text(short_target(label)), *map(_cell, statuses))
+    yield table
+
+
+def _cell(status: StepStatus | None) -> Text:
+    if status is None:
+        return _text("")
+    return _text(_CELLS[status], _STYLES[status])

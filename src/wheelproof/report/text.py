@@ -5,31 +5,62 @@ from collections.abc import Iterator
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import Report
 from wheelproof.model.text import inert
-from wheelproof.report.summary import change_text, place, skipped_lines, step_lines, targets_text, verdict
+from wheelproof.report.summary import change_text, joined, place, skipped_lines, status_line, step_lines, targets_text
 
 
 def render_text(report: Report, *, quiet: bool = False) -> str:
-    """`quiet` leaves only the findings, and what could not be checked."""
-    findings = [line for finding in report.findings for line in _finding(finding, finding.severity)]
-    steps = [
-        f"{step.name:<8} {step.status:<10} {text}".rstrip()
-        for step, text in step_lines(report.steps)
-        if not quiet or step.status == "incomplete"
-    ]
+    """Write the report as plain text. `quiet` leaves only the findings, and what could not be checked."""
     if quiet:
-        return inert("".join(f"{line}\n" for line in (*findings, *steps)))
-    ignored = [f"{next(_finding(e.finding, 'ignored'))}\n  reason: {e.reason}" for e in report.ignored]
-    changes = [change_text(change) + (f"  ({change.reason})" if change.reason else "") for change in report.changes]
-    remarks = [f"skipped {line}" for line in skipped_lines(report)] + [f"note: {note}" for note in report.notes]
-    sections = [[*findings, *ignored], changes, remarks, [*steps, verdict(report)]]
-    return inert("\n\n".join("\n".join(section) for section in sections if section) + "\n")
+        lines = [*_findings(report), *_steps(report, only_incomplete=True)]
+        return inert("".join(f"{line}\n" for line in lines))
+    sections = [
+        [*_findings(report), *_ignored(report)],
+        list(_changes(report)),
+        list(_remarks(report)),
+        [*_steps(report, only_incomplete=False), status_line(report)],
+    ]
+    paragraphs = ["\n".join(section) for section in sections if section]
+    return inert("\n\n".join(paragraphs) + "\n")
 
 
-def _finding(finding: Finding, label: str) -> Iterator[str]:
-    first, *rest = finding.message.split("\n")
-    yield f"{place(finding)}{': ' if finding.file else ''}{label}[{finding.code}] {first}"
-    yield from (f"  | {line}" for line in rest)
-    if finding.targets:
-        yield f"  targets: {targets_text(finding.targets)}"
-    if finding.hint:
-        yield f"  fix: {finding.hint}"
+def _findings(report: Report) -> Iterator[str]:
+    for finding in report.findings:
+        yield _headline(finding, finding.severity)
+        for line in finding.message.split("\n")[1:]:
+            yield f"  | {line}"
+        if finding.targets:
+            yield f"  targets: {targets_text(finding.targets)}"
+        if finding.hint:
+            yield f"  fix: {finding.hint}"
+
+
+def _ignored(report: Report) -> Iterator[str]:
+    for entry in report.ignored:
+        yield _headline(entry.finding, "ignored")
+        yield f"  reason: {entry.reason}"
+
+
+def _headline(finding: Finding, label: str) -> str:
+    first_line, _, _ = finding.message.partition("\n")
+    return joined(": ", place(finding), f"{label}[{finding.code}] {first_line}")
+
+
+def _changes(report: Report) -> Iterator[str]:
+    for change in report.changes:
+        line = change_text(change)
+        if change.reason:
+            line += f"  ({change.reason})"
+        yield line
+
+
+def _remarks(report: Report) -> Iterator[str]:
+    for line in skipped_lines(report):
+        yield f"skipped {line}"
+    for note in report.notes:
+        yield f"note: {note}"
+
+
+def _steps(report: Report, *, only_incomplete: bool) -> Iterator[str]:
+    for step, text in step_lines(report.steps):
+        if step.status == "incomplete" or not only_incomplete:
+            yield f"{step.name:<8} {step.status:<10} {text}".rstrip()
