@@ -1,0 +1,71 @@
+"""Finding the entries of the `ignore` setting that no longer match anything."""
+
+from collections.abc import Collection, Sequence
+
+from wheelproof.model.catalogue import RULES, Rule, Stage
+from wheelproof.model.findings import Finding, IgnoreRule, Place
+from wheelproof.model.report import Step, StepKind
+from wheelproof.project.project import Project
+from wheelproof.project.settings import Settings
+from wheelproof.system.files import shown
+
+
+def unused_ignores(
+    project: Project,
+    stages: Collection[Stage],
+    steps: Sequence[Step],
+    findings: Sequence[Finding],
+) -> list[Finding]:
+    """Report each entry that matched nothing. Only a run that could have met a finding can say that it is gone."""
+    settings = project.settings
+    if not settings.ignore:
+        return []
+    if any(step.status == "incomplete" for step in steps):
+        return []
+    if _leaves_targets_out(project):
+        return []
+    unused = []
+    for entry in settings.ignore:
+        rule = RULES[entry.code]
+        could_match = rule.stage in stages and _was_checked(rule, settings, steps)
+        if could_match and not any(map(entry.matches, findings)):
+            unused.append(_unused(entry, settings))
+    return unused
+
+
+def _leaves_targets_out(project: Project) -> bool:
+    """Whether flags chose only some of the project's targets."""
+    settings = project.settings
+    headers = project.headers()
+    pythons = settings.python or [header.python for header in headers if header.python]
+    if _leaves_out(settings.chosen_pythons, pythons):
+        return True
+    platforms = settings.platforms or [platform for header in headers for platform in header.platforms]
+    return _leaves_out(settings.chosen_platforms, platforms)
+
+
+def _leaves_out(chosen: Collection[object], configured: Collection[object]) -> bool:
+    return bool(chosen) and not set(configured).issubset(chosen)
+
+
+def _was_checked(rule: Rule, settings: Settings, steps: Sequence[Step]) -> bool:
+    ran = {step.name for step in steps if step.status != "skipped"}
+    switches = {
+        Rule.VULNERABLE: settings.audit,
+        Rule.TOO_NEW: settings.min_age,
+        Rule.MODULE_REMOVED: settings.against,
+        Rule.TOO_LARGE: settings.max_size,
+        Rule.TEST_FAILED: StepKind.PYTEST in ran,
+    }
+    if rule in switches and not switches[rule]:
+        return False
+    if rule.stage == "lock":
+        return StepKind.VERIFY in ran
+    return StepKind.IMPORT in ran and not any(step.is_foreign for step in steps)
+
+
+def _unused(entry: IgnoreRule, settings: Settings) -> Finding:
+    subject = " ".join(filter(None, [entry.code, entry.package, entry.module]))
+    message = f"the ignore entry for {subject} ({entry.reason}) no longer matches anything"
+    place = Place(shown(settings.root / "pyproject.toml"))
+    return Rule.UNUSED_IGNORE.at(place, message, package=entry.package, module=entry.module)

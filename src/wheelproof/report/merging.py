@@ -1,0 +1,86 @@
+"""One report from the reports of several CI jobs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from wheelproof.model.findings import labelled_target, merged
+from wheelproof.model.report import Ignored, Report, Step, StepKind
+from wheelproof.model.targets import Target
+from wheelproof.report.tidying import Redact, tidied
+
+_NAME = StepKind.REPORT.value
+
+
+class JobReport(NamedTuple):
+    """One job's report, and the name of the file that held it."""
+
+    file: str
+    report: Report
+
+
+def mentioned_targets(jobs: Sequence[JobReport]) -> set[Target]:
+    """The targets that any step names, as far as this release knows them."""
+    labels = {label for step in _steps(jobs) for label in step.targets}
+    return set(filter(None, map(labelled_target, labels)))
+
+
+def foreign_labels(jobs: Sequence[JobReport]) -> list[str]:
+    """The targets that some job left to another machine."""
+    labels: list[str] = []
+    for step in _steps(jobs):
+        if step.is_foreign:
+            labels.extend(step.targets)
+    return labels
+
+
+def merge(jobs: Sequence[JobReport], expected: Iterable[str], redact: Redact, *, strict: bool) -> Report:
+    """Merge the jobs' reports. The result is incomplete unless they cover every expected target."""
+    steps = list(_steps(jobs))
+    covered = _covered_labels(steps)
+    missing = [label for label in dict.fromkeys(expected) if label not in covered]
+    if missing:
+        steps.append(Step(_NAME, "incomplete", "no report covers the target", targets=tuple(missing)))
+    reports = [job.report for job in jobs]
+    raw = Report(
+        command=_NAME,
+        findings=tuple(finding for report in reports for finding in report.findings),
+        ignored=tuple(_ignored(reports)),
+        steps=tuple(step for step in dict.fromkeys(steps) if not step.is_foreign),
+        changes=tuple(change for report in reports for change in report.changes),
+        skipped=tuple(entry for report in reports for entry in report.skipped),
+        tests=tuple(test for report in reports for test in report.tests),
+        wheels=tuple(wheel for report in reports for wheel in report.wheels),
+        notes=tuple(note for report in reports for note in report.notes),
+        strict=strict,
+    )
+    return tidied(raw, redact)
+
+
+def _steps(jobs: Sequence[JobReport]) -> Iterator[Step]:
+    """Every job's steps, and one more for a job that went wrong without a step to show for it."""
+    for file, report in jobs:
+        yield from report.steps
+        has_failed_step = any(step.status == "failed" for step in report.steps)
+        if report.error is not None:
+            yield Step(_NAME, "incomplete", f"the job could not begin: {report.error}", subject=file)
+        elif report.status == "failed" and not has_failed_step:
+            yield Step(_NAME, "failed", "the job failed", subject=file)
+
+
+def _covered_labels(steps: Sequence[Step]) -> set[str]:
+    # Any job can verify every target, but only the job on a target's own machine can test it.
+    has_installs = any(step.name == StepKind.INSTALL and step.targets for step in steps)
+    covered: set[str] = set()
+    for step in steps:
+        if step.is_foreign:
+            continue
+        if not has_installs or step.name == StepKind.INSTALL or step.status == "failed":
+            covered.update(step.targets)
+    return covered
+
+
+def _ignored(reports: Sequence[Report]) -> Iterator[Ignored]:
+    entries = [entry for report in reports for entry in report.ignored]
+    reasons = {entry.finding.on(): entry.reason for entry in entries}
+    for finding in merged(entry.finding for entry in entries):
+        yield Ignored(finding, reasons[finding.on()])
