@@ -1,4 +1,4 @@
-"""The command line: arguments, then the pipeline, then a report, then the exit status. It has no logic of its own."""
+"""The command line: arguments, then a command, then a report, then the exit status. It has no logic of its own."""
 
 import io
 import sys
@@ -10,20 +10,30 @@ from wheelproof.cli.commands import cli
 from wheelproof.model.errors import UsageError
 from wheelproof.system.secrets import redact
 
+_WRONG_USAGE = 2
+_INTERRUPTED = 130
+
 
 def main() -> None:
+    """Run the command that the arguments name, and exit with its status."""
     try:
-        sys.exit(cli.main(prog_name="wheelproof", standalone_mode=False))
+        status = cli.main(prog_name="wheelproof", standalone_mode=False)
     except (click.Abort, KeyboardInterrupt):
-        sys.exit(130)
+        status = _INTERRUPTED
     except click.ClickException as error:
-        if _wants_json():
-            sys.exit(_refuse(error.format_message()))
-        error.show(shown := io.StringIO())
-        click.echo(redact(shown.getvalue()), err=True, nl=False)
-        sys.exit(2)
+        status = _refuse_arguments(error)
     except UsageError as error:
-        sys.exit(_refuse(str(error)))
+        status = _refuse(str(error))
+    sys.exit(status)
+
+
+def _refuse_arguments(error: click.ClickException) -> int:
+    if _wants_json():
+        return _refuse(error.format_message())
+    usage = io.StringIO()
+    error.show(usage)
+    click.echo(redact(usage.getvalue()), err=True, nl=False)
+    return _WRONG_USAGE
 
 
 def _wants_json() -> bool:
@@ -31,8 +41,10 @@ def _wants_json() -> bool:
 
 
 def _refuse(message: str) -> int:
-    """With `--format json`, standard output is one document even when the arguments cannot be parsed."""
+    """Report wrong usage. With `--format json`, standard output is one document even then."""
     from wheelproof.cli.console import Output, show
     from wheelproof.model.report import Report
 
-    return show(Report(sys.argv[1], error=redact(message)), Output("json" if _wants_json() else "text"))
+    report = Report(sys.argv[1], error=redact(message))
+    form = "json" if _wants_json() else "text"
+    return show(report, Output(form))
