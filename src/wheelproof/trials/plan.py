@@ -1,15 +1,26 @@
 """The tree of things to try in one environment: modules, entry points, and suspected absences."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.archive import EntryPoint
 from wheelproof.artifacts.modules import Modules, is_within, lineage
-from wheelproof.trials.sweep import Outcomes, Task
+from wheelproof.trials.failures import Failure
+from wheelproof.trials.tasks import Outcomes, Task, TaskKind
+
+
+class AbsentImport(NamedTuple):
+    importer: str
+    line: int
+    missing: str
 
 
 class Plan:
-    """`why_skipped` gives the user's reason for leaving a module out. `api` names modules that must import."""
+    """The tasks for one wheel, with at most one of its extras installed.
+
+    `why_skipped` gives the user's reason for leaving a module out. `api` names modules that must import.
+    """
 
     def __init__(
         self,
@@ -19,62 +30,119 @@ class Plan:
         api: Sequence[str],
         why_skipped: Callable[[str], str | None],
     ) -> None:
-        self.modules, self.extra = modules, extra
-        self._sys_platform = sys_platform
+        self.modules = modules
+        self.extra = extra
         self.tasks: list[Task] = []
         self.imports: dict[str, Task] = {}
         self.entry_points: dict[Task, EntryPoint] = {}
         self.skipped: dict[str, str] = {}
-        self._suspects: dict[Task, list[tuple[str, int]]] = {}
-        points = [point for point in modules.archive.entry_points if point.module and not why_skipped(point.module)]
-        for point in points:
-            if lacking := sorted(point.extras - {extra}):
-                self.skipped[f"{point.module}:{point.attribute}"] = f"{point} needs the extra {lacking[0]}"
-        points = [point for point in points if point.extras <= {extra}]
+        self._sys_platform = sys_platform
+        self._why_skipped = why_skipped
+        self._suspects: dict[Task, list[tuple[str, int]]] = {}  # each importer, with its line
+
+        points = self._choose_entry_points()
         scripts = [point.module for point in points if point.is_script]
-        self.core = {part for name in (*modules.main, *scripts, *api) for part in lineage(name)}
-        demanded = {part for name in api for part in lineage(name)}
-        for name in sorted(modules.all.keys() | demanded):
+        self.core = _with_parents([*modules.main, *scripts, *api])
+        self._add_imports(_with_parents(api))
+        self._add_entry_points(points)
+        self._add_suspects()
+
+    def confirmed_absent(self, outcomes: Outcomes) -> Iterator[AbsentImport]:
+        """Yield the suspected imports whose module the installed package lacks too."""
+        for task, sites in self._suspects.items():
+            missing = _confirmed_missing(task, outcomes.failed.get(task))
+            if not missing:
+                continue
+            for importer, line in sites:
+                yield AbsentImport(importer, line, missing)
+
+    def _choose_entry_points(self) -> list[EntryPoint]:
+        """Return the entry points to load, and note as skipped those that need another extra."""
+        chosen = []
+        for point in self.modules.archive.entry_points:
+            if not point.module or self._why_skipped(point.module):
+                continue
+            lacking = point.extras - {self.extra}
+            if lacking:
+                self.skipped[f"{point.module}:{point.attribute}"] = f"{point} needs the extra {min(lacking)}"
+            else:
+                chosen.append(point)
+        return chosen
+
+    def _add_imports(self, api: set[str]) -> None:
+        for name in sorted(self.modules.all.keys() | api):
             parent = name.rpartition(".")[0]
             if parent and parent not in self.imports:
                 continue
-            if reason := why_skipped(name) or (None if name in demanded else modules.why_not_imported(name)):
+            reason = self._why_skipped(name)
+            if not reason and name not in api:
+                reason = self.modules.why_not_imported(name)
+            if reason:
                 self.skipped[name] = reason
-            else:
-                task = Task("import", name, is_core=name in self.core, opening=modules.opening(name))
-                self.imports[name] = self._add(task, parent)
-        for point in points:
+                continue
             task = Task(
-                "script" if point.is_script else "plugin", point.module, point.attribute, is_core=point.is_script
+                TaskKind.IMPORT,
+                name,
+                is_core=name in self.core,
+                opening=self.modules.opening(name),
             )
-            self.entry_points[self._add(task, point.module)] = point
-        self._add_suspects()
+            self._add(task, below=parent)
+            self.imports[name] = task
 
-    def _add(self, task: Task, below: str) -> Task:
-        """Under the nearest module that is imported anyway."""
-        parent = next((self.imports[name] for name in reversed(lineage(below)) if name in self.imports), None)
-        (parent.children if parent else self.tasks).append(task)
-        return task
+    def _add_entry_points(self, points: list[EntryPoint]) -> None:
+        for point in points:
+            kind = TaskKind.PLUGIN
+            if point.is_script:
+                kind = TaskKind.SCRIPT
+            task = Task(kind, point.module, point.attribute, is_core=point.is_script)
+            self._add(task, below=point.module)
+            self.entry_points[task] = point
 
     def _add_suspects(self) -> None:
-        """The installed package has the last word, since it may make a module at run time."""
+        """Try each import that looks absent. The installed package may make the module at run time."""
         tasks: dict[tuple[str, str], Task] = {}
         for importer, statement, name in self.modules.absent_imports():
-            is_checked = importer.removesuffix(".__main__") in self.imports and not names.VENDOR_FOLDERS.search(
-                importer
-            )
-            if not is_checked or names.is_for_another_system(f"{importer}.{statement.module}", self._sys_platform):
+            if not self._is_checked(importer, statement.module):
                 continue
-            if (statement.module, name) not in tasks:
-                task = Task("confirm", statement.module, name, before=[importer] if importer in self.imports else [])
-                tasks[statement.module, name] = self._add(task, importer.rpartition(".")[0])
-            self._suspects.setdefault(tasks[statement.module, name], []).append((importer, statement.line))
+            key = (statement.module, name)
+            if key not in tasks:
+                tasks[key] = self._add_confirmation(importer, statement.module, name)
+            sites = self._suspects.setdefault(tasks[key], [])
+            sites.append((importer, statement.line))
 
-    def confirmed_absent(self, outcomes: Outcomes) -> Iterator[tuple[str, int, str]]:
-        """Each importer, with the line and the module that is not there."""
-        for task, sites in self._suspects.items():
-            failure = outcomes.failed.get(task)
-            if failure and failure.missing and is_within(task.module, failure.missing):
-                yield from ((importer, line, failure.missing) for importer, line in sites)
-            elif failure and task.name and failure.message.startswith(f"cannot import name '{task.name}'"):
-                yield from ((importer, line, f"{task.module}.{task.name}") for importer, line in sites)
+    def _is_checked(self, importer: str, imported: str) -> bool:
+        if importer.removesuffix(".__main__") not in self.imports:
+            return False
+        if names.VENDOR_FOLDERS.search(importer):
+            return False
+        return not names.is_for_another_system(f"{importer}.{imported}", self._sys_platform)
+
+    def _add_confirmation(self, importer: str, module: str, name: str) -> Task:
+        task = Task(TaskKind.CONFIRM, module, name)
+        if importer in self.imports:
+            task.before.append(importer)
+        self._add(task, below=importer.rpartition(".")[0])
+        return task
+
+    def _add(self, task: Task, *, below: str) -> None:
+        """Put a task under the nearest module that is imported anyway."""
+        for name in reversed(lineage(below)):
+            if name in self.imports:
+                self.imports[name].children.append(task)
+                return
+        self.tasks.append(task)
+
+
+def _with_parents(modules: Iterable[str]) -> set[str]:
+    return {part for name in modules for part in lineage(name)}
+
+
+def _confirmed_missing(task: Task, failure: Failure | None) -> str | None:
+    """Name the module that a confirmation did not find, if that is why it failed."""
+    if failure is None:
+        return None
+    if failure.missing and is_within(task.module, failure.missing):
+        return failure.missing
+    if task.name and failure.message.startswith(f"cannot import name '{task.name}'"):
+        return f"{task.module}.{task.name}"
+    return None

@@ -23,11 +23,20 @@ if TYPE_CHECKING:
     Task = dict[str, Any]  # id, kind, module, name, before, opening, is_core, children
 
 # The wheel may patch these.
-_exit, _getpid, _open, _write, _close, _clock = os._exit, os.getpid, os.open, os.write, os.close, time.monotonic
+_exit = os._exit
+_getpid = os.getpid
+_open = os.open
+_write = os.write
+_close = os.close
+_clock = time.monotonic
 _fork = getattr(os, "fork", None)
+
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT
 _GRACE = 5  # seconds after the timeout, for a task that has switched its own watchdog off
-_WORTH_SHARING = 3
+_WORTH_SHARING = 3  # siblings
+_LONGEST_CHAIN = 20  # exceptions
+_SIGKILL = 9
+_REFUSAL = "wheelproof refuses connections while a module is imported"
 _LOCAL_HOSTS = (None, "", "localhost")
 _plan: dict[str, Any] = {}
 _running: dict[str, Any] = {}  # this process's task: id, pid
@@ -45,7 +54,7 @@ def record(**fields: object) -> None:
 
 
 def stack(frame: FrameType | None) -> list[tuple[str, int, str]]:
-    """Outermost first."""
+    """List the frames that lead to this one, outermost first."""
     frames = []
     while frame:
         frames.append((frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name))
@@ -56,30 +65,46 @@ def stack(frame: FrameType | None) -> list[tuple[str, int, str]]:
 def audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "exec":
         if _hangs and _running:
-            known = _hangs.get(getattr(arguments[0], "co_filename", "").encode("ascii", "backslashreplace"))
-            if known:
-                _write(_open(dump_path(_running["id"]), _APPEND), known)
-                _exit(1)
+            exit_if_known_to_hang(arguments[0])
     elif event in ("socket.connect", "socket.sendto", "socket.sendmsg"):
-        if arguments[1] is not None:
-            refuse(arguments[1])
+        address = arguments[1]
+        if address is not None:
+            refuse(address)
     elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
-        host = arguments[0].decode() if isinstance(arguments[0], bytes) else arguments[0]
-        is_numeric = host and (":" in host or host.replace(".", "").isdigit())
-        if host not in _LOCAL_HOSTS and not is_numeric and host != sys.modules["_socket"].gethostname():
+        host = arguments[0]
+        if isinstance(host, bytes):
+            host = host.decode()
+        if needs_name_server(host):
             refuse(host)
+
+
+def exit_if_known_to_hang(code: object) -> None:
+    file = getattr(code, "co_filename", "")
+    dump = _hangs.get(file.encode("ascii", "backslashreplace"))
+    if dump:
+        _write(_open(dump_path(_running["id"]), _APPEND), dump)
+        _exit(1)
+
+
+def needs_name_server(host: Any) -> bool:
+    if host in _LOCAL_HOSTS:
+        return False
+    if ":" in host or host.replace(".", "").isdigit():
+        return False
+    return bool(host != sys.modules["_socket"].gethostname())
 
 
 def refuse(address: object) -> None:
     frames = stack(sys._getframe(2))
-    if not frames[-1][2].endswith("socketpair"):  # Windows makes its pairs over loopback
+    _, _, caller = frames[-1]
+    if not caller.endswith("socketpair"):  # Windows makes its pairs over loopback
         record(id=_running.get("id"), address=str(address), frames=frames[-60:])
-        raise ConnectionRefusedError(111, "wheelproof refuses connections while a module is imported")
+        raise ConnectionRefusedError(111, _REFUSAL)
 
 
 def traced_exit(status: int) -> NoReturn:
     if _running.get("pid") == _getpid():
-        faulthandler.dump_traceback(_open(dump_path(_running["id"]), _APPEND), False)
+        faulthandler.dump_traceback(_open(dump_path(_running["id"]), _APPEND), all_threads=False)
     _exit(status)
 
 
@@ -93,12 +118,14 @@ def perform(task: Task) -> None:
             __import__(other)
         except (Exception, SystemExit):
             pass
-    module, name = task["module"], task["name"]
+    module = task["module"]
+    name = task["name"]
     if task["kind"] == "plugin":
         __import__(module)
         found = sys.modules[module]
-        for part in name.split(".") if name else ():
-            found = getattr(found, part)
+        if name:
+            for part in name.split("."):
+                found = getattr(found, part)
     elif name:
         # As a launcher does. Unlike EntryPoint.load, it finds `cli` in `pkg:cli.main` even if pkg does not import it.
         scope: dict[str, Any] = {}
@@ -110,40 +137,71 @@ def perform(task: Task) -> None:
 
 
 def describe(error: BaseException) -> dict[str, object]:
-    frames, trace = [], error.__traceback__
-    while trace:
-        frames.append((trace.tb_frame.f_code.co_filename, trace.tb_lineno, trace.tb_frame.f_code.co_name))
-        trace = trace.tb_next
-    if isinstance(error, SyntaxError) and error.filename:
-        frames.append((error.filename, error.lineno or 1, "<module>"))
+    frames = error_stack(error)
     try:
         message = str(error)[:2000]
     except Exception:
         message = ""
-    chain: list[BaseException] = [error]
-    while len(chain) < 20:
-        earlier = chain[-1].__cause__ or chain[-1].__context__
-        if earlier is None:
-            break
-        chain.append(earlier)
-    names = [str(link.name or "") if isinstance(link, ModuleNotFoundError) else "" for link in chain]
-    parent = sys.modules.get(names[0].rpartition(".")[0])
+    missing = missing_module(error)
+    parent = sys.modules.get(missing.rpartition(".")[0])
     return {
         "types": [kind.__name__ for kind in type(error).__mro__],
         "message": message,
         "frames": frames[-100:],
-        "missing": names[0],
-        "behind": next((name for name in names[1:] if name), ""),
+        "missing": missing,
+        "behind": missing_module_behind(error),
         "has_parent": bool(parent and getattr(parent, "__file__", None)),
+        "reports_refusal": _REFUSAL in message,  # HTTP clients raise their own exception, which quotes ours
     }
 
 
+def error_stack(error: BaseException) -> list[tuple[str, int, str]]:
+    frames = []
+    trace = error.__traceback__
+    while trace:
+        code = trace.tb_frame.f_code
+        frames.append((code.co_filename, trace.tb_lineno, code.co_name))
+        trace = trace.tb_next
+    if isinstance(error, SyntaxError) and error.filename:
+        frames.append((error.filename, error.lineno or 1, "<module>"))
+    return frames
+
+
+def missing_module(error: BaseException) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        return str(error.name or "")
+    return ""
+
+
+def missing_module_behind(error: BaseException) -> str:
+    for _ in range(_LONGEST_CHAIN - 1):
+        earlier = error.__cause__ or error.__context__
+        if earlier is None:
+            break
+        if missing_module(earlier):
+            return missing_module(earlier)
+        error = earlier
+    return ""
+
+
+def record_outcome(task: Task, failure: dict[str, object] | None) -> None:
+    loaded = []
+    if task["is_core"]:
+        loaded = list(sys.modules)
+    record(id=task["id"], failure=failure, loaded=loaded)
+
+
+def has_threads() -> bool:
+    return len(sys._current_frames()) > 1
+
+
 def attempt(task: Task) -> bool:
-    pid, path = _getpid(), dump_path(task["id"])
+    """Perform a task under a watchdog, record the outcome, and return whether it passed."""
+    pid = _getpid()
     _running.update(id=task["id"], pid=pid)
-    dump = _open(path, _APPEND)
-    faulthandler.enable(dump, False)
-    faulthandler.dump_traceback_later(_plan["timeout"], False, dump, True)
+    dump = _open(dump_path(task["id"]), _APPEND)
+    faulthandler.enable(dump, all_threads=False)
+    faulthandler.dump_traceback_later(_plan["timeout"], file=dump, exit=True)
     failure = None
     try:
         perform(task)
@@ -153,7 +211,7 @@ def attempt(task: Task) -> bool:
         _exit(0)
     faulthandler.cancel_dump_traceback_later()
     _running.clear()
-    record(id=task["id"], failure=failure, loaded=list(sys.modules) if task["is_core"] else [])
+    record_outcome(task, failure)
     return failure is None
 
 
@@ -176,53 +234,75 @@ def start(task: Task) -> tuple[int, int]:
         _exit(0)
 
 
-def reap(task: Task, pid: int, reader: int, is_late: bool) -> None:
+def reap(task: Task, pid: int, reader: int, *, is_late: bool) -> None:
     if is_late:
-        os.kill(pid, 9)
-    try:
-        status = os.waitpid(pid, 0)[1]
-    except ChildProcessError:  # the package ignores SIGCHLD
-        status = 0
+        os.kill(pid, _SIGKILL)
+    status = wait_for(pid)
     _close(reader)
-    code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-    record(id=task["id"], status=code, is_late=is_late, had_threads=len(sys._current_frames()) > 1)
-    if code == 1 and len(sys._current_frames()) == 1 and os.path.exists(dump_path(task["id"])):
-        with open(dump_path(task["id"]), "rb") as stream:
-            dump = stream.read()
-        for line in dump.splitlines() if dump.startswith(b"Timeout") else ():
-            if line.endswith(b" in <module>"):  # the innermost: whatever else imports it need not wait again
-                _hangs[line.partition(b'"')[2].rpartition(b'"')[0]] = dump
-                break
+    record(id=task["id"], status=status, is_late=is_late, had_threads=has_threads())
+    if status == 1 and not has_threads():
+        remember_hang(dump_path(task["id"]))
+
+
+def wait_for(pid: int) -> int:
+    """Return a child's exit status, which is negative for a signal."""
+    try:
+        _, status = os.waitpid(pid, 0)
+    except ChildProcessError:  # the package ignores SIGCHLD
+        return 0
+    if os.WIFSIGNALED(status):
+        return -os.WTERMSIG(status)
+    return os.WEXITSTATUS(status)
+
+
+def remember_hang(path: str) -> None:
+    """Note the innermost module in a watchdog's dump, so that whatever else imports it need not wait again."""
+    if not os.path.exists(path):
+        return
+    with open(path, "rb") as stream:
+        dump = stream.read()
+    if not dump.startswith(b"Timeout"):
+        return
+    for line in dump.splitlines():
+        if line.endswith(b" in <module>"):
+            file = line.partition(b'"')[2].rpartition(b'"')[0]
+            _hangs[file] = dump
+            return
 
 
 def descend(tasks: list[Task]) -> None:
-    """Tasks with nothing inside them run side by side. Packages follow one at a time, which bounds the processes."""
+    """Run the tasks with nothing inside them side by side, then packages one at a time, to bound the processes."""
     pending = []
     for task in tasks:
         if task["kind"] == "import" and sys.modules.get(task["module"]):  # its package has imported it
-            record(id=task["id"], failure=None, loaded=list(sys.modules) if task["is_core"] else [])
+            record_outcome(task, failure=None)
             descend(task["children"])
         else:
             pending.append(task)
     leaves([task for task in pending if not task["children"]])
-    side_by_side([task for task in pending if task["children"]], 1)
+    side_by_side([task for task in pending if task["children"]], limit=1)
 
 
 def leaves(tasks: list[Task]) -> None:
-    """Siblings that would each begin by importing the same module share one process that has done so."""
+    """Run siblings. Those that would each begin by importing the same module share one process that has done so."""
     groups: dict[str, list[Task]] = {}
     for task in tasks:
         first = next((name for name in task["opening"] if name not in sys.modules), "")
         groups.setdefault(first, []).append(task)
     alone = []
     for first, group in groups.items():
-        done = share(first, group) if first and len(group) >= _WORTH_SHARING else []
+        done = []
+        if first and len(group) >= _WORTH_SHARING:
+            done = share(first, group)
         alone += [task for task in group if task["id"] not in done]
     side_by_side(alone, _plan["jobs"])
 
 
 def share(first: str, tasks: list[Task]) -> list[int]:
-    """Returns the tasks that were settled. If `first` goes wrong, or imports one of them, those must start afresh."""
+    """Run tasks from one process that has imported `first`, and return the ids of those that were settled.
+
+    If `first` goes wrong, or imports one of them, those must start afresh.
+    """
     leader = {
         **tasks[0],
         "id": f"shared-{_getpid()}-{tasks[0]['id']}",
@@ -230,7 +310,7 @@ def share(first: str, tasks: list[Task]) -> list[int]:
         "module": first,
         "sharers": tasks,
     }
-    side_by_side([leader], 1)
+    side_by_side([leader], limit=1)
     try:
         with open(dump_path(leader["id"]) + ".done", "rb") as stream:
             return list(marshal.load(stream))
@@ -240,9 +320,11 @@ def share(first: str, tasks: list[Task]) -> list[int]:
 
 def lead(leader: Task) -> None:
     untouched = [task for task in leader["sharers"] if task["module"] not in sys.modules]
-    if leader["module"] in sys.modules and len(sys._current_frames()) == 1:
+    if leader["module"] in sys.modules and not has_threads():
         leaves(untouched)
-        _write(_open(dump_path(leader["id"]) + ".done", _APPEND), marshal.dumps([task["id"] for task in untouched]))
+        done = [task["id"] for task in untouched]
+        descriptor = _open(dump_path(leader["id"]) + ".done", _APPEND)
+        _write(descriptor, marshal.dumps(done))
 
 
 def side_by_side(tasks: list[Task], limit: int) -> None:
@@ -252,12 +334,13 @@ def side_by_side(tasks: list[Task], limit: int) -> None:
         while waiting and len(running) < limit:
             task = waiting.pop()
             pid, reader = start(task)
-            running[reader] = task, pid, _clock() + _plan["timeout"] + _GRACE
-        ready = _plan["select"](list(running), [], [], 0.5)[0]
+            deadline = _clock() + _plan["timeout"] + _GRACE
+            running[reader] = task, pid, deadline
+        ready, _, _ = _plan["select"](list(running), [], [], 0.5)
         for reader, (task, pid, deadline) in list(running.items()):
             if reader in ready or _clock() > deadline:
                 del running[reader]
-                reap(task, pid, reader, reader not in ready)
+                reap(task, pid, reader, is_late=reader not in ready)
 
 
 def main() -> None:
