@@ -1,4 +1,4 @@
-"""Importing every module of an installed wheel, and judging what fails."""
+"""Importing every module of an installed wheel, and reporting what fails."""
 
 import os
 import shutil

@@ -1,0 +1,219 @@
+"""Each excuse, with a failure that it excuses and look-alikes that it must not."""
+
+from dataclasses import dataclass, field, replace
+
+import pytest
+from kit.imports import LINUX, app_modules, not_found, raised
+
+from wheelproof.trials.cases import FailedImport, ImportContext
+from wheelproof.trials.excuses import EXCUSES, find_excuse
+from wheelproof.trials.failures import Failure, FailureKind
+
+
+class AppNotReady(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Example:
+    failure: Failure
+    files: dict = field(default_factory=lambda: {"a.py": ""})
+    module: str = "app.a"
+    wheel: dict = field(default_factory=dict)
+    context: dict = field(default_factory=dict)
+
+    def case(self, folder):
+        modules = app_modules(folder, self.files, **self.wheel)
+        return FailedImport(self.module, self.failure, ImportContext(modules, LINUX, **self.context))
+
+
+def imported_by(source):
+    return {"a.py": "", "b.py": source}
+
+
+RAISES = {"a.py": "raise Error"}
+GUARDED = "import sys\nif sys.platform == 'win32':\n    import app.a"
+LAZY = "import sys\ndef f():\n    if {}:\n        import app.a"
+TYPING = "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import app.a, app._a"
+TRIES = "if broken:\n    raise Error\ndef load():\n    import {}"
+
+# For each excuse: words of its reason, what it excuses, and changes to that which each take the excuse away.
+TABLE = {
+    "needs_platform_stdlib": (
+        "needs winreg",
+        Example(not_found("winreg")),
+        [{"failure": not_found("winregistry")}],
+    ),
+    "needs_optional_stdlib": (
+        "needs _tkinter",
+        Example(not_found("_tkinter")),
+        [{"failure": not_found("tomllib")}],
+    ),
+    "needs_platform_attribute": (
+        "needs ctypes.windll",
+        Example(raised(AttributeError, "module 'ctypes' has no attribute 'windll'")),
+        [
+            {"failure": raised(AttributeError, "module 'ctypes' has no attribute 'typo'")},
+            {"failure": raised(AttributeError, "module 'fir' has no attribute 'windll'")},
+        ],
+    ),
+    "needs_windows_stdlib": (
+        "only Windows has",
+        Example(raised(NameError, "name 'WindowsError' is not defined")),
+        [{"failure": raised(NameError, "name 'WindowError' is not defined")}],
+    ),
+    "needs_platform_dependency": (
+        "needs fir, a dependency",
+        Example(not_found("fir"), wheel={"needs": ["fir; sys_platform == 'win32'"]}),
+        [
+            {"wheel": {"needs": ["fir; sys_platform == 'linux'"]}},
+            {"wheel": {"needs": ["fir; python_version < '3.9'"]}},
+            {"failure": not_found("elm")},
+        ],
+    ),
+    "needs_extra": (
+        "the extra x",
+        Example(not_found("fir"), wheel={"needs": ["fir; extra == 'x'"], "extras": ["x"]}),
+        [{"context": {"extra": "x"}}, {"failure": not_found("app.fir")}, {"failure": not_found("elm")}],
+    ),
+    "needs_configured_application": (
+        "(AppNotReady)",
+        Example(raised(AppNotReady)),
+        [{"failure": raised(RuntimeError, "AppNotReady")}],
+    ),
+    "refuses_this_system": (
+        "refuses this platform",
+        Example(raised(line=3), {"a.py": "import sys\nif sys.platform != 'win32':\n    raise Error"}),
+        [
+            {"files": {"a.py": "import sys\nif sys.argv:\n    raise Error"}},
+            {"files": {"a.py": "import sys\nif sys.platform != 'win32':\n    1 / 0"}},
+        ],
+    ),
+    "refuses_plain_import": (
+        "not for a plain import",
+        Example(raised(message="must not be imported directly"), RAISES),
+        [{"files": {"a.py": "call()"}}, {"failure": raised()}],
+    ),
+    "refuses_without_named_package": (
+        "without fir",
+        Example(raised(behind="fir"), RAISES),
+        [{"failure": raised(behind="app.fir")}, {"context": {"enabled": {"app.a"}}}, {"files": {"a.py": "call()"}}],
+    ),
+    "refuses_without_optional_package": (
+        "an optional package",
+        Example(raised(ImportError, line=2), {"a.py": TRIES.format("qt")}),
+        [
+            {"files": {"a.py": TRIES.format("json")}},
+            {"files": {"a.py": TRIES.format("app")}},
+            {"failure": raised(ValueError, line=2)},
+        ],
+    ),
+    "announces_removal": (
+        "moved or removed",
+        Example(raised(ImportError, "this has moved"), RAISES),
+        [{"failure": raised(ValueError, "this has moved")}, {"files": {"a.py": "if broken: raise Error"}}],
+    ),
+    "is_foreign_extension": (
+        "built for another",
+        Example(not_found("app.a", at=None), {"a.cp39-win_amd64.pyd": ""}),
+        [{"failure": not_found("fir")}, {"files": {"a.py": ""}}],
+    ),
+    "is_shared_library": (
+        "a shared library",
+        Example(raised(ImportError, "does not define module export function", at=None), {"a.so": ""}),
+        [{"files": {"a.so": "", "b.py": "import app.a"}}, {"failure": raised(ImportError, "undefined symbol")}],
+    ),
+    "is_imported_only_elsewhere": (
+        "only on another platform",
+        Example(raised(), imported_by(LAZY.format("sys.version_info < (3, 9)")), context={"passed": {"app.b"}}),
+        [
+            {"context": {}},
+            {"files": imported_by(GUARDED + "\nimport app.a")},
+            {"files": imported_by(LAZY.format("sys.platform == 'win32'"))},
+        ],
+    ),
+    "imports_tests": (
+        "imports tests",
+        Example(raised(at="app/tests/b.py"), {"a.py": "", "tests/b.py": ""}),
+        [{"failure": raised(at="fir/tests/b.py")}, {"failure": raised()}],
+    ),
+    "is_template": (
+        "a template",
+        Example(raised(NameError, "name '__NAME__' is not defined")),
+        [{"files": imported_by("import app.a")}, {"failure": raised(NameError, "name '__name_' is not defined")}],
+    ),
+    "is_for_type_checkers": (
+        "type checkers",
+        Example(raised(at=None), {"a.py": "", "_a.py": "", "b.py": TYPING}, "app._a"),
+        [{"module": "app.a"}, {"files": {"_a.py": "", "b.py": TYPING + "\nimport app._a"}}],
+    ),
+    "is_named_for_another_platform": (
+        "is for another platform",
+        Example(raised(at="app/win32.py"), {"a.py": "", "win32.py": "", "linux.py": "", "window.py": ""}),
+        [{"failure": raised(at="app/linux.py")}, {"failure": raised(at="app/window.py")}],
+    ),
+    "is_unused_vendored_code": (
+        "vendored",
+        Example(not_found("fir", at=None), {"_vendor/a.py": "", "vendors/a.py": ""}, "app._vendor.a"),
+        [{"failure": raised()}, {"module": "app.vendors.a"}],
+    ),
+    "is_plugin_without_host": (
+        "its host fir",
+        Example(not_found("fir"), wheel={"entry_points": "[fir]\na = app.a\n"}),
+        [
+            {"wheel": {"entry_points": "[fir]\na = app\n"}},
+            {"wheel": {"entry_points": "[fir]\na = app.b\n"}},
+            {"wheel": {"entry_points": "[console_scripts]\na = app.a:main\n"}},
+            {"failure": not_found("typing_extensions")},
+        ],
+    ),
+    "is_build_plugin": (
+        "a build plugin",
+        Example(not_found("setuptools")),
+        [{"failure": not_found("pkg_resources")}, {"context": {"enabled": {"app.a"}}}],
+    ),
+    "is_imported_conditionally": (
+        "only conditionally",
+        Example(not_found("fir"), imported_by("def f():\n    import app.a")),
+        [{"files": imported_by("import app.a")}, {"failure": raised()}],
+    ),
+}
+every_excuse = pytest.mark.parametrize("excuse", EXCUSES, ids=lambda excuse: excuse.__name__)
+
+
+@every_excuse
+def test_an_excuse_is_the_first_to_apply_to_its_evidence(tmp_path, excuse):
+    words, example, _ = TABLE[excuse.__name__]
+    case = example.case(tmp_path)
+    assert words in excuse(case)
+    assert find_excuse(case) == excuse(case)
+
+
+@every_excuse
+def test_an_excuse_does_not_apply_to_a_look_alike(tmp_path, excuse):
+    _, example, changes = TABLE[excuse.__name__]
+    assert changes
+    for change in changes:
+        assert excuse(replace(example, **change).case(tmp_path)) is None, change
+
+
+@every_excuse
+def test_nothing_excuses_the_core(tmp_path, excuse):
+    _, example, _ = TABLE[excuse.__name__]
+    in_core = replace(example, context={**example.context, "core": {example.module}})
+    assert find_excuse(in_core.case(tmp_path)) is None
+
+
+@pytest.mark.parametrize(
+    ("failure", "reason"),
+    [
+        (raised(message="pip install fir"), "refuses to load without an optional package"),
+        (raised(ImportError, "fir is required"), "refuses to load without an optional package"),
+        (raised(message="pip install elm", at="fir/a.py", behind="elm"), "refuses to load without elm"),
+        (raised(message="this requires Windows"), "refuses this platform or Python"),
+        (raised(message="fir is required"), None),
+        (Failure(FailureKind.CRASHED, "pip install fir", raised().frames), None),
+    ],
+)
+def test_a_refusal_is_read_for_what_it_asks(tmp_path, failure, reason):
+    assert find_excuse(Example(failure, RAISES).case(tmp_path)) == reason
