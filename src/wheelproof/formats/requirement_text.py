@@ -20,7 +20,8 @@ from wheelproof.system.files import url_path
 _VCS = re.compile(r"(?i)(git|hg|svn|bzr)(\+\w+)?:")
 _NAME_AT = re.compile(r"[\w.-]+\s*(\[[^\]]*\])?\s*@\s*")
 _TRAILING_EXTRAS = re.compile(r"\[[^\[\]]*\]$")
-_REVISION = re.compile(r"(?P<url>[^/]*/+[^/]*/.*)@(?P<revision>[^@]*)")  # an @ before the path ends a login
+# Only an @ in the path starts a revision: one before it ends a login.
+_REVISION = re.compile(r"(?P<url>[^/]*(?://[^/]*)?+/.*)@(?P<revision>[^@]*)")
 
 
 class _Reference(NamedTuple):
