@@ -16,6 +16,8 @@ _LOGIN = re.compile(r"://([^/\s:]*)(?::([^/\s]*))?@")
 _PLACEHOLDER = re.compile(r"(?i)<.*>|pass(word)?|token|x+|\$\w+")
 _SECRET_NAME = re.compile("TOKEN|PASS|SECRET|KEY|CRED|AUTH")
 _SHORTEST_TOKEN = 20  # a shorter name with no password is an account name, as keyring needs
+_CODING = re.compile(rb"(?:[^\n]*\n)??#[^\n]*?coding[:=][ \t]*([-\w.]+)")
+_CONFLICT_MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
 _BOMS = (
     (codecs.BOM_UTF8, "utf-8"),
     (codecs.BOM_UTF32_LE, "utf-32-le"),  # starts like UTF-16's
@@ -33,78 +35,115 @@ class Line:
 
 
 def decode(data: bytes, file: str, *, lenient: bool) -> tuple[str, list[Finding]]:
-    """A BOM, else a coding comment, else UTF-8. pip's last resort, the locale, differs between machines.
+    """Decode by a BOM, else a coding comment, else UTF-8. pip's last resort, the locale, differs between machines.
 
     With `lenient`, bytes that do not decode are a problem only outside comments.
     """
-    encoding = "utf-8"
-    declared = re.match(rb"(?:[^\n]*\n)??#[^\n]*?coding[:=][ \t]*([-\w.]+)", data[:4096])
-    for bom, name in _BOMS:
-        if data.startswith(bom):
-            data, encoding = data[len(bom) :], name
-            break
-    else:
-        encoding = declared[1].decode() if declared else encoding
-    hint = "save the file as UTF-8"
+    encoding, data = _encoding_and_content(data)
     try:
-        text, problems = data.decode(encoding, "replace"), []
+        text = data.decode(encoding, "replace")
     except (LookupError, UnicodeError):
-        return "", [Rule.LOCK_INVALID.at(Place(file, 1), f"{file} declares the unknown encoding {encoding}", hint)]
+        return "", [_bad_encoding(file, 1, f"declares the unknown encoding {encoding}")]
     if "\0" in text:
-        message = f"{file} has NUL bytes: it is binary, or UTF-16 with no byte order mark"
-        return "", [Rule.LOCK_INVALID.at(Place(file, 1), message, hint)]
-    if "\ufffd" in text and text.encode(encoding, "replace") != data:
-        for number, line in enumerate(text.splitlines(), 1):
-            if "\ufffd" in (_COMMENT.split(line, 1)[0] if lenient else line):
-                message = f"{file} has bytes that are not {encoding}, so pip reads it differently on each machine"
-                problems.append(Rule.LOCK_INVALID.at(Place(file, number), message, hint))
-                break
-    return text, problems
+        return "", [_bad_encoding(file, 1, "has NUL bytes: it is binary, or UTF-16 with no byte order mark")]
+    if "\ufffd" not in text or text.encode(encoding, "replace") == data:
+        return text, []
+    for number, line in enumerate(text.splitlines(), 1):
+        checked = line
+        if lenient:
+            checked = _without_comment(line)
+        if "\ufffd" in checked:
+            fault = f"has bytes that are not {encoding}, so pip reads it differently on each machine"
+            return text, [_bad_encoding(file, number, fault)]
+    return text, []
+
+
+def _encoding_and_content(data: bytes) -> tuple[str, bytes]:
+    for bom, encoding in _BOMS:
+        if data.startswith(bom):
+            return encoding, data.removeprefix(bom)
+    if declared := _CODING.match(data[:4096]):
+        return declared[1].decode(), data
+    return "utf-8", data
+
+
+def _bad_encoding(file: str, line: int, fault: str) -> Finding:
+    return Rule.LOCK_INVALID.at(Place(file, line), f"{file} {fault}", "save the file as UTF-8")
+
+
+def _without_comment(text: str) -> str:
+    return _COMMENT.split(text, 1)[0]
 
 
 def logical_lines(text: str, file: str, problems: list[Finding]) -> list[Line]:
-    lines: list[Line] = []
-    pieces: list[str] = []
-    start, commented = 0, False
-
-    def finish() -> None:
-        code, *comment = _COMMENT.split("".join(pieces), 1)
-        if code.strip():
-            lines.append(Line(Place(file, start), code.strip(), comment))
-        elif comment and lines and code:
-            lines[-1].comments += comment
-        pieces.clear()
-
+    """Join continued lines and set their comments apart. Faults are added to `problems`."""
+    joiner = _Joiner(file, problems)
     for number, line in _outside_conflicts(text, file, problems):
+        joiner.add(number, line)
+    joiner.finish_line()
+    return joiner.lines
+
+
+class _Joiner:
+    """Gathers physical lines into logical ones."""
+
+    def __init__(self, file: str, problems: list[Finding]) -> None:
+        self.file = file
+        self.problems = problems
+        self.lines: list[Line] = []
+        self.pieces: list[str] = []  # of the line that is not finished yet
+        self.start = 0
+        self.is_in_comment = False
+
+    def add(self, number: int, line: str) -> None:
         is_comment = line.lstrip().startswith("#")
         if "://" in line:
-            problems += _credentials(line, Place(file, number), is_comment)
-        if not pieces:
-            start, commented = number, False
-        elif commented and line.strip() and not is_comment:
-            message = "a comment ends in a backslash, so pip reads the next line as part of the comment"
-            problems.append(Rule.LOCK_INVALID.at(Place(file, number - 1), message, "move the comment to its own line"))
-            pieces[:], commented = [_COMMENT.split("".join(pieces), 1)[0] + " "], False
-            if not line.lstrip().startswith("--hash"):  # read on as it was meant, so that this is the only finding
-                finish()
-                start = number
-        if line.endswith("\\") and not is_comment:
-            pieces.append(line.strip("\\"))
-            commented = commented or ("#" in line and bool(_COMMENT.search(line)))
+            self.problems.extend(_credentials(line, Place(self.file, number), is_comment=is_comment))
+        if not self.pieces:
+            self.start = number
+            self.is_in_comment = False
+        elif self.is_in_comment and line.strip() and not is_comment:
+            self._end_continued_comment(number, line)
+        if is_comment:
+            self.pieces.append(f" {line}")
+            self.finish_line()
+        elif line.endswith("\\"):
+            self.pieces.append(line.strip("\\"))
+            if "#" in line and _COMMENT.search(line):
+                self.is_in_comment = True
         else:
-            pieces.append(f" {line}" if is_comment else line)
-            finish()
-    finish()
-    return lines
+            self.pieces.append(line)
+            self.finish_line()
+
+    def _end_continued_comment(self, number: int, line: str) -> None:
+        """Report a comment that swallows this line. Read on as it was meant, so that this is the only finding."""
+        message = "a comment ends in a backslash, so pip reads the next line as part of the comment"
+        place = Place(self.file, number - 1)
+        self.problems.append(Rule.LOCK_INVALID.at(place, message, "move the comment to its own line"))
+        self.pieces = [_without_comment("".join(self.pieces)) + " "]
+        self.is_in_comment = False
+        if not line.lstrip().startswith("--hash"):
+            self.finish_line()
+            self.start = number
+
+    def finish_line(self) -> None:
+        code, *comment = _COMMENT.split("".join(self.pieces), 1)
+        if code.strip():
+            self.lines.append(Line(Place(self.file, self.start), code.strip(), comment))
+        elif code and self.lines:  # an indented comment belongs to the line above
+            self.lines[-1].comments += comment
+        self.pieces.clear()
 
 
 def _outside_conflicts(text: str, file: str, problems: list[Finding]) -> Iterator[tuple[int, str]]:
     """Numbered lines. Of a merge conflict only the first side is read, so that it makes one finding."""
-    is_open = is_skipping = False
+    is_open = False
+    is_skipping = False
     for number, line in enumerate(text.splitlines(), 1):
-        if line.startswith(("<<<<<<<", "|||||||", "=======", ">>>>>>>")):
+        if line.startswith(_CONFLICT_MARKERS):
             if not is_open:
-                message, hint = f"{file} has an unresolved merge conflict", "keep one side, then regenerate the lock"
+                message = f"{file} has an unresolved merge conflict"
+                hint = "keep one side, then regenerate the lock"
                 problems.append(Rule.LOCK_INVALID.at(Place(file, number), message, hint))
             is_skipping = is_open and line[0] in "|="
             is_open = line[0] != ">"
@@ -114,16 +153,26 @@ def _outside_conflicts(text: str, file: str, problems: list[Finding]) -> Iterato
 
 def secrets_in(text: str) -> list[str]:
     """Passwords and tokens that are spelled out in the text's URLs."""
-    found = [password or user for user, password in _LOGIN.findall(text) if password or len(user) >= _SHORTEST_TOKEN]
-    found += [value for _, value in SECRET_PARAMETER.findall(text)]
+    found = []
+    for user, password in _LOGIN.findall(text):
+        if password:
+            found.append(password)
+        elif len(user) >= _SHORTEST_TOKEN:
+            found.append(user)
+    for _, value in SECRET_PARAMETER.findall(text):
+        found.append(value)
     return [secret for secret in found if not VARIABLE.search(secret) and secret != MASK]
 
 
-def _credentials(line: str, place: Place, is_comment: bool) -> list[Finding]:
-    secrets = [secret for secret in secrets_in(line) if not (is_comment and _PLACEHOLDER.fullmatch(secret))]
+def _credentials(line: str, place: Place, *, is_comment: bool) -> list[Finding]:
+    secrets = secrets_in(line)
+    if is_comment:
+        secrets = [secret for secret in secrets if not _PLACEHOLDER.fullmatch(secret)]
+    if not secrets:
+        return []
     for secret in secrets:
         keep_secret(secret)
-    return [Rule.CREDENTIALS.at(place, f"{place.file} has a password or token in a URL")] if secrets else []
+    return [Rule.CREDENTIALS.at(place, f"{place.file} has a password or token in a URL")]
 
 
 def expand(text: str) -> str:
@@ -135,4 +184,6 @@ def expand(text: str) -> str:
             keep_secret(found)
         return found or match[0]
 
-    return VARIABLE.sub(value, text) if "$" in text else text
+    if "$" not in text:
+        return text
+    return VARIABLE.sub(value, text)

@@ -22,14 +22,16 @@ TOO_LARGE = "its metadata is larger than the limit of 16 MB"
 # Everything that zipfile raises for a damaged, encrypted or exotic archive.
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError, OverflowError)
 _MAX_SDIST_BYTES = 4 * 2**30
+_SDIST_METADATA = re.compile(r"(?:\./)?[^/]+/(?P<name>PKG-INFO|pyproject\.toml)")
+_FIRST_STATIC_VERSION = (2, 2)  # from here on, a field that is not marked Dynamic holds for every build
 
 
 class MetadataTooLarge(Exception):
-    pass
+    """A metadata file is larger than MAX_METADATA_BYTES."""
 
 
 def parse_metadata(data: bytes) -> Metadata:
-    """Lenient, as pip is: only what decides an install is looked at."""
+    """Parse METADATA or PKG-INFO. Lenient, as pip is: only what decides an install is looked at."""
     from email.parser import HeaderParser
 
     head = re.split(rb"\r?\n\r?\n", data, maxsplit=1)[0]  # the description below it can be long
@@ -42,13 +44,14 @@ def parse_metadata(data: bytes) -> Metadata:
         return next(iter(values(key)), "")
 
     spec = parse_version(first("Metadata-Version"))
-    is_static = spec and spec.release >= (2, 2) and "requires-dist" not in map(str.lower, values("Dynamic"))
+    dynamic = [name.lower() for name in values("Dynamic")]
+    is_static = spec and spec.release >= _FIRST_STATIC_VERSION and "requires-dist" not in dynamic
     metadata = Metadata(
-        values("Requires-Dist"),
-        first("Requires-Python") or None,
-        tuple(canonicalize_name(extra) for extra in values("Provides-Extra") if extra),
-        first("Version"),
-        first("Name"),
+        requires=values("Requires-Dist"),
+        requires_python=first("Requires-Python") or None,
+        extras=tuple(canonicalize_name(extra) for extra in values("Provides-Extra") if extra),
+        version=first("Version"),
+        name=first("Name"),
         is_dynamic=not is_static,
     )
     return replace(metadata, fault=_fault(metadata))
@@ -71,7 +74,7 @@ def dist_info_folders(names: list[str]) -> list[str]:
 
 
 def wheel_metadata_text(stream: IO[bytes] | Path) -> bytes:
-    """Raises one of ZIP_ERRORS, or MetadataTooLarge."""
+    """Read a wheel's METADATA. Raises one of ZIP_ERRORS, or MetadataTooLarge."""
     with zipfile.ZipFile(stream) as archive:
         folders = dist_info_folders(archive.namelist())
         if len(folders) != 1 or f"{folders[0]}/METADATA" not in archive.NameToInfo:
@@ -90,34 +93,51 @@ def sdist_metadata(path: Path) -> Metadata:
     """What an sdist states for certain, without building it."""
     import tarfile
 
-    wanted = re.compile(r"(?:\./)?[^/]+/(PKG-INFO|pyproject\.toml)")
-    found: dict[str, bytes] = {}
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                matches = filter(None, map(wanted.fullmatch, archive.namelist()))
-                found = {match[1]: read_member(archive, match[0]) for match in matches}
-        else:
-            with tarfile.open(path) as tar:
-                for member in tar:
-                    if (match := wanted.fullmatch(member.name)) and member.isfile():
-                        if member.size > MAX_METADATA_BYTES:
-                            raise MetadataTooLarge
-                        found[match[1]] = (tar.extractfile(member) or io.BytesIO()).read()
-                    if len(found) == 2 or member.offset_data + member.size > _MAX_SDIST_BYTES:
-                        break
+        files = _sdist_files(path)
     except (tarfile.TarError, OSError, *ZIP_ERRORS) as error:
         return Metadata(fault=f"it is not a readable archive ({one_line(str(error), 120)})")
-    stated = parse_metadata(found.get("PKG-INFO", b""))
+    stated = parse_metadata(files.get("PKG-INFO", b""))
     if not stated.is_dynamic:
         return stated
     try:
-        static = project_metadata(tomllib.loads(found.get("pyproject.toml", b"").decode()))
+        pyproject = tomllib.loads(files.get("pyproject.toml", b"").decode())
+        static = project_metadata(pyproject)
     except ValueError:
         static = None
     if static and not static.is_dynamic:
         return replace(static, version=stated.version or static.version)
-    return Metadata((), stated.requires_python, version=stated.version, name=stated.name, is_dynamic=True)
+    return Metadata(requires_python=stated.requires_python, version=stated.version, name=stated.name, is_dynamic=True)
+
+
+def _sdist_files(path: Path) -> dict[str, bytes]:
+    """PKG-INFO and pyproject.toml by name, as far as the sdist has them."""
+    if not zipfile.is_zipfile(path):
+        return _tar_files(path)
+    files = {}
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.namelist():
+            if match := _SDIST_METADATA.fullmatch(member):
+                files[match["name"]] = read_member(archive, member)
+    return files
+
+
+def _tar_files(path: Path) -> dict[str, bytes]:
+    import tarfile
+
+    files = {}
+    with tarfile.open(path) as tar:
+        for member in tar:
+            match = _SDIST_METADATA.fullmatch(member.name)
+            if match and member.isfile():
+                if member.size > MAX_METADATA_BYTES:
+                    raise MetadataTooLarge
+                stream = tar.extractfile(member) or io.BytesIO()
+                files[match["name"]] = stream.read()
+            has_both = len(files) == 2
+            if has_both or member.offset_data + member.size > _MAX_SDIST_BYTES:
+                break
+    return files
 
 
 def project_metadata(pyproject: Mapping[str, Any]) -> Metadata | None:
@@ -131,18 +151,24 @@ def project_metadata(pyproject: Mapping[str, Any]) -> Metadata | None:
     requires = _requirements(project.get("dependencies", []))
     for extra, texts in optional.items():
         for text in _requirements(texts):
-            requirement = parse_requirement(text)
-            condition = f"({requirement.marker}) and " if requirement.marker else ""
-            requires.append(f'{requirement} ; {condition}extra == "{canonicalize_name(extra)}"')
+            requires.append(_under_extra(text, extra))
     dynamic = _strings(project.get("dynamic", []))
     return Metadata(
-        tuple(requires),
-        str(project.get("requires-python", "")) or None,
-        tuple(map(canonicalize_name, optional)),
-        str(project.get("version", "")),
-        project["name"],
+        requires=tuple(requires),
+        requires_python=str(project.get("requires-python", "")) or None,
+        extras=tuple(map(canonicalize_name, optional)),
+        version=str(project.get("version", "")),
+        name=project["name"],
         is_dynamic="dependencies" in dynamic or "optional-dependencies" in dynamic,
     )
+
+
+def _under_extra(text: str, extra: str) -> str:
+    requirement = parse_requirement(text)
+    marker = f'extra == "{canonicalize_name(extra)}"'
+    if requirement.marker:
+        marker = f"({requirement.marker}) and {marker}"
+    return f"{requirement} ; {marker}"
 
 
 def _strings(value: object) -> list[str]:
@@ -152,7 +178,8 @@ def _strings(value: object) -> list[str]:
 
 
 def _requirements(value: object) -> list[str]:
-    for text in (texts := _strings(value)):
+    texts = _strings(value)
+    for text in texts:
         try:
             parse_requirement(text)
         except ValueError as error:

@@ -16,51 +16,69 @@ from wheelproof.model.text import nearest
 from wheelproof.model.via import Via
 from wheelproof.system.files import decode_text, read_bytes, read_toml, shown
 
+_QUOTED_NAME = re.compile(r"""["']([A-Za-z0-9][\w.-]*)""")
+
 
 def read_project(path: Path) -> LocalPackage | None:
-    """The project as its wheel would be. None if there is no `[project]` table, or only a build knows its needs."""
+    """The project as its wheel would be. None with no `[project]` table, or if only a build knows its dependencies."""
+    if not path.is_file():
+        return None
     try:
-        metadata = project_metadata(read_toml(path)) if path.is_file() else None
+        metadata = project_metadata(read_toml(path))
     except ValueError as error:
         raise UsageError(f"{shown(path)}: {error}") from None
     if not metadata or metadata.is_dynamic:
         return None
     return LocalPackage(
-        canonicalize_name(metadata.name),
-        parse_version(metadata.version),
-        metadata.requires,
-        frozenset(metadata.extras),
-        metadata.requires_python,
+        name=canonicalize_name(metadata.name),
+        version=parse_version(metadata.version),
+        requires=metadata.requires,
+        extras=frozenset(metadata.extras),
+        requires_python=metadata.requires_python,
         place=Place(shown(path)),
         lines=tuple(_first_lines(path, r"(optional-)?dependencies").items()),
     )
 
 
 def group_requirements(path: Path, group: str, via: Via) -> Iterator[Requirement]:
+    """The requirements of a dependency group and of those that it includes. Raises UsageError."""
+    requirements = _resolve_group(path, group)
+    lines = _first_lines(path, "dependency-groups")
+    file = shown(path)
+    return (
+        replace(requirement, place=Place(file, lines.get(requirement.name)), via=via) for requirement in requirements
+    )
+
+
+def _resolve_group(path: Path, group: str) -> list[Requirement]:
     from packaging.dependency_groups import resolve_dependency_groups
 
     table = read_toml(path).get("dependency-groups")
-    if not isinstance(table, dict) or canonicalize_name(group) not in map(canonicalize_name, table):
-        guess = f"; did you mean {nearest(group, table)}?" if isinstance(table, dict) and table else ""
-        raise UsageError(f"{shown(path)} has no dependency group {group}{guess}")
+    missing = f"{shown(path)} has no dependency group {group}"
+    if not isinstance(table, dict) or not table:
+        raise UsageError(missing)
+    if canonicalize_name(group) not in map(canonicalize_name, table):
+        raise UsageError(f"{missing}; did you mean {nearest(group, table)}?")
     try:
-        requirements = [parse_requirement(text) for text in resolve_dependency_groups(table, group)]
-    except (ExceptionGroup, ValueError, TypeError, LookupError) as error:
-        cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
-        raise UsageError(f"{shown(path)}: the group {group} is invalid: {str(cause).splitlines()[0]}") from None
-    lines = _first_lines(path, "dependency-groups")
-    return (
-        replace(requirement, place=Place(shown(path), lines.get(requirement.name)), via=via)
-        for requirement in requirements
-    )
+        return [parse_requirement(text) for text in resolve_dependency_groups(table, group)]
+    except ExceptionGroup as errors:
+        cause = str(errors.exceptions[0])
+    except (ValueError, TypeError, LookupError) as error:
+        cause = str(error)
+    raise UsageError(f"{shown(path)}: the group {group} is invalid: {cause.splitlines()[0]}")
 
 
 def _first_lines(path: Path, section: str) -> dict[str, int]:
     """Where each name first opens a string, from the section on. tomllib keeps no positions."""
     found: dict[str, int] = {}
+    heading = re.compile(rf"\s*\[?(project\.)?{section}\b")
+    text = decode_text(read_bytes(path))
     has_begun = False
-    for number, line in enumerate(decode_text(read_bytes(path)).split("\n"), 1):
-        has_begun = has_begun or bool(re.match(rf"\s*\[?(project\.)?{section}\b", line))
-        for name in re.findall(r"""["']([A-Za-z0-9][\w.-]*)""", line) if has_begun else ():
+    for number, line in enumerate(text.split("\n"), 1):
+        if heading.match(line):
+            has_begun = True
+        if not has_begun:
+            continue
+        for name in _QUOTED_NAME.findall(line):
             found.setdefault(canonicalize_name(name), number)
     return found

@@ -1,4 +1,4 @@
-"""What is asked for (needs) and what a lock answers (pins)."""
+"""What is asked for (requirements) and what a lock answers (pins)."""
 
 from __future__ import annotations
 
@@ -41,18 +41,27 @@ class Requirement:
     @property
     def archive(self) -> ArchiveOrigin | None:
         """The origin, if it is one file at a URL or a path."""
-        return self.origin if isinstance(self.origin, ArchiveOrigin) else None
+        if isinstance(self.origin, ArchiveOrigin):
+            return self.origin
+        return None
 
     @property
     def bare(self) -> str:
         """`name[extras]`."""
-        return f"{self.name}[{','.join(sorted(self.extras))}]" if self.extras else self.name
+        if not self.extras:
+            return self.name
+        extras = ",".join(sorted(self.extras))
+        return f"{self.name}[{extras}]"
 
     def __str__(self) -> str:
-        return f"{self.bare} @ {self.archive.written}" if self.archive else f"{self.bare}{self.specifier}"
+        if self.archive:
+            return f"{self.bare} @ {self.archive.written}"
+        return f"{self.bare}{self.specifier}"
 
     def allows(self, version: Version | None) -> bool:
-        return version is None or not self.specifier or self.specifier.contains(version, prereleases=True)
+        if version is None or not self.specifier:
+            return True
+        return self.specifier.contains(version, prereleases=True)
 
     @property
     def exact_version(self) -> Version | None:
@@ -67,24 +76,30 @@ class Requirement:
 
 @functools.cache
 def parse_requirement(text: str) -> Requirement:
-    """Raises ValueError, with a one-line reason, for text that is not a PEP 508 requirement."""
+    """Parse a PEP 508 requirement. Raises ValueError, with a one-line reason, for any other text."""
     try:
         parsed = pep508.Requirement(text)
         specifier = parsed.specifier
     except (pep508.InvalidRequirement, RecursionError) as error:
         raise ValueError(str(error).splitlines()[0]) from None
+    marker = None
+    if parsed.marker:
+        marker = str(parsed.marker)
+    origin: Origin = ANY_INDEX
+    if parsed.url:
+        origin = ArchiveOrigin(parsed.url, written=parsed.url)
     return Requirement(
-        canonicalize_name(parsed.name),
-        specifier,
-        frozenset(map(canonicalize_name, parsed.extras)),
-        str(parsed.marker) if parsed.marker else None,
-        ArchiveOrigin(parsed.url, parsed.url) if parsed.url else ANY_INDEX,
+        name=canonicalize_name(parsed.name),
+        specifier=specifier,
+        extras=frozenset(map(canonicalize_name, parsed.extras)),
+        marker=marker,
+        origin=origin,
     )
 
 
 @dataclass(frozen=True)
 class Pin:
-    """One entry of a lock. With neither a version nor a location, it only claims the name."""
+    """One entry of a lock. With neither a version nor an archive, it only claims the name."""
 
     name: str
     version: Version | None
@@ -100,15 +115,21 @@ class Pin:
     @property
     def archive(self) -> ArchiveOrigin | None:
         """The origin, if it is one file at a URL or a path."""
-        return self.origin if isinstance(self.origin, ArchiveOrigin) else None
+        if isinstance(self.origin, ArchiveOrigin):
+            return self.origin
+        return None
 
     @property
     def listed(self) -> tuple[ListedFile, ...]:
         """The files that the lock names for it, if its format has such a list."""
-        return self.origin.files if isinstance(self.origin, IndexOrigin) else ()
+        if isinstance(self.origin, IndexOrigin):
+            return self.origin.files
+        return ()
 
     def __str__(self) -> str:
-        return f"{self.name} {self.version}" if self.version else self.name
+        if self.version:
+            return f"{self.name} {self.version}"
+        return self.name
 
     @property
     def is_exact(self) -> bool:
@@ -128,7 +149,8 @@ class Option:
     @property
     def identity(self) -> tuple[str, str]:
         """Equal for two lines that mean the same, wherever they stand and whether or not they have a login."""
-        return self.name, without_login(self.value).partition("?")[0].rstrip("/")
+        address, _, _ = without_login(self.value).partition("?")
+        return self.name, address.rstrip("/")
 
 
 @dataclass(frozen=True)
@@ -162,7 +184,7 @@ class Lock:
 
 @dataclass(frozen=True)
 class LocalPackage:
-    """A wheel under test, or the project that stands in for it. It satisfies needs, and is never pinned."""
+    """A wheel under test, or the project that stands in for it. It satisfies requirements, and is never pinned."""
 
     name: str
     version: Version | None
@@ -175,10 +197,14 @@ class LocalPackage:
     lines: tuple[tuple[str, int], ...] = ()  # for a project, where pyproject.toml names each dependency
 
     def place_of(self, dependency: str) -> Place | None:
-        return self.place and self.place._replace(line=dict(self.lines).get(dependency))
+        if not self.place:
+            return None
+        return Place(self.place.file, dict(self.lines).get(dependency))
 
     def fits(self, target: Target) -> bool:
-        return target.python.satisfies(self.requires_python) and (not self.tags or target.rank(self.tags) is not None)
+        if not target.python.satisfies(self.requires_python):
+            return False
+        return not self.tags or target.rank(self.tags) is not None
 
 
 @dataclass(frozen=True)
@@ -188,7 +214,7 @@ class TargetInputs:
     requirements: tuple[Requirement, ...] = ()
     constraints: tuple[Requirement, ...] = ()
     local_packages: Mapping[str, LocalPackage] = field(default_factory=dict)
-    is_partial: bool = False  # some sources are not at hand, so no pin can be called unused
+    is_partial: bool = False  # some inputs are not at hand, so no pin can be called unused
 
 
 @dataclass(frozen=True)
@@ -200,24 +226,31 @@ class BinaryPolicy:
 
     @classmethod
     def of(cls, options: Iterable[Option]) -> BinaryPolicy:
-        sets: dict[str, set[str]] = {"--only-binary": set(), "--no-binary": set()}
+        only: set[str] = set()
+        never: set[str] = set()
         for option in options:
-            if option.name not in sets:
-                continue
-            own, other = sorted(sets.values(), key=lambda names: names is not sets[option.name])
-            for word in option.value.split(","):
-                if word == ":none:":
-                    own.clear()
-                elif word == ":all:":
-                    other.clear()
-                    own.add(word)
-                else:
-                    other.discard(canonicalize_name(word))
-                    own.add(canonicalize_name(word))
-        return cls(frozenset(sets["--only-binary"]), frozenset(sets["--no-binary"]))
+            if option.name == "--only-binary":
+                _apply_formats(option.value, own=only, opposite=never)
+            elif option.name == "--no-binary":
+                _apply_formats(option.value, own=never, opposite=only)
+        return cls(frozenset(only), frozenset(never))
 
     def allows(self, name: str, *, wheel: bool) -> bool:
         for key in (name, ":all:"):
             if key in self.only or key in self.never:
                 return wheel == (key in self.only)
         return True
+
+
+def _apply_formats(value: str, *, own: set[str], opposite: set[str]) -> None:
+    """Apply one --only-binary or --no-binary value. A later word overrides an earlier one."""
+    for word in value.split(","):
+        if word == ":none:":
+            own.clear()
+        elif word == ":all:":
+            opposite.clear()
+            own.add(word)
+        else:
+            name = canonicalize_name(word)
+            opposite.discard(name)
+            own.add(name)

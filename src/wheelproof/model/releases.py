@@ -16,6 +16,7 @@ from wheelproof.model.targets import Target
 
 SDIST = "sdist"
 OTHER = "other"  # eggs, installers and the like: locks may list their hashes, but pip never installs them
+_BUILD_TAG = re.compile(r"[^-]+-[^-]+-(?P<number>\d+)(?P<rest>[^-]*)(?:-[^-]+){3}$")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class IndexSource:
 
 
 class IndexFile(NamedTuple):
-    """A tuple, because one page can list tens of thousands."""
+    """One file on an index. A tuple, because one page can list tens of thousands."""
 
     name: str
     version: Version | None
@@ -59,7 +60,10 @@ class IndexFile(NamedTuple):
 
     @property
     def sha256(self) -> str | None:
-        return next((digest[7:] for digest in self.hashes if digest.startswith("sha256:")), None)
+        for digest in self.hashes:
+            if digest.startswith("sha256:"):
+                return digest.removeprefix("sha256:")
+        return None
 
     @property
     def uploaded(self) -> datetime | None:
@@ -67,7 +71,9 @@ class IndexFile(NamedTuple):
             moment = datetime.fromisoformat(self.upload_time or "")
         except ValueError:
             return None
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        if moment.tzinfo:
+            return moment
+        return moment.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -103,23 +109,42 @@ class Advisory:
 
 def fitting(files: Iterable[IndexFile], target: Target, policy: BinaryPolicy) -> list[IndexFile]:
     """The files whose format and tags suit the target. Requires-Python is not looked at."""
-    return [
-        file
-        for file in files
-        if (file.kind == SDIST or (file.kind != OTHER and target.rank(file.kind) is not None))
-        and policy.allows(file.name, wheel=file.is_wheel)
-    ]
+    return [file for file in files if _runs_on(file, target) and policy.allows(file.name, wheel=file.is_wheel)]
+
+
+def _runs_on(file: IndexFile, target: Target) -> bool:
+    if file.kind == SDIST:
+        return True
+    return file.kind != OTHER and target.rank(file.kind) is not None
 
 
 def best_file(files: Iterable[IndexFile], target: Target, policy: BinaryPolicy) -> IndexFile | None:
-    """pip's order: not yanked, then the version (1.0+cpu before 1.0), the tag's rank, and the build tag."""
-
-    def preference(file: IndexFile) -> tuple[object, ...]:
-        if not file.is_wheel:
-            return file.yanked is None, file.version, False, 0, ()
-        build = re.match(r"[^-]+-[^-]+-(\d+)([^-]*)(?:-[^-]+){3}$", file.filename)
-        rank = target.rank(file.kind) or 0
-        return file.yanked is None, file.version, True, -rank, (int(build[1]), build[2]) if build else ()
-
+    """The file that pip would install on the target."""
     usable = [file for file in fitting(files, target, policy) if target.python.satisfies(file.requires_python)]
-    return max(usable, key=preference) if len(usable) > 1 else next(iter(usable), None)
+    if len(usable) == 1:
+        return usable[0]
+    return max(usable, key=lambda file: _preference(file, target), default=None)
+
+
+class _Preference(NamedTuple):
+    """pip's order among files. The greatest wins."""
+
+    is_not_yanked: bool
+    version: Version | None  # 1.0+cpu beats 1.0
+    is_wheel: bool
+    tag_priority: int = 0
+    build_tag: tuple[int, str] | tuple[()] = ()
+
+
+def _preference(file: IndexFile, target: Target) -> _Preference:
+    is_not_yanked = file.yanked is None
+    if not file.is_wheel:
+        return _Preference(is_not_yanked, file.version, is_wheel=False)
+    rank = target.rank(file.kind) or 0
+    return _Preference(is_not_yanked, file.version, is_wheel=True, tag_priority=-rank, build_tag=_build_tag(file))
+
+
+def _build_tag(wheel: IndexFile) -> tuple[int, str] | tuple[()]:
+    if found := _BUILD_TAG.match(wheel.filename):
+        return int(found["number"]), found["rest"]
+    return ()

@@ -28,7 +28,9 @@ class Via:
 
     @classmethod
     def file(cls, path: str, *, constrains: bool = False) -> Via:
-        return cls(path, ViaKind.CONSTRAINT if constrains else ViaKind.INPUT)
+        if constrains:
+            return cls(path, ViaKind.CONSTRAINT)
+        return cls(path, ViaKind.INPUT)
 
     @property
     def is_file(self) -> bool:
