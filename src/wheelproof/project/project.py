@@ -12,6 +12,8 @@ from wheelproof.model.via import Via
 from wheelproof.project.layout import Layout
 from wheelproof.project.settings import Settings
 
+_VIA_SETTINGS = (Via("wheelproof's options"),)
+
 
 @dataclass(frozen=True)
 class Project:
@@ -27,24 +29,38 @@ class Project:
 
     def headers(self) -> list[Header]:
         """The header of each of the project's locks on disk."""
-        return [header for spec in self.layout.specs() for header in self.layout.existing(spec).values()]
+        headers: list[Header] = []
+        for spec in self.layout.specs():
+            existing = self.layout.existing(spec)
+            headers.extend(existing.values())
+        return headers
 
     def pythons(self, headers: Sequence[Header]) -> list[Python]:
         """The Pythons of a run: from flags, else settings, else these headers, else the running one."""
         recorded = [header.python for header in headers if header.python]
         stated = self.settings.chosen_pythons or self.settings.python or recorded
-        return sorted(set(stated)) or [self.host.python.series]
+        if not stated:
+            return [self.host.python.series]
+        return sorted(set(stated))
 
     def platforms(self, headers: Sequence[Header]) -> list[Platform]:
         """The platforms of a run: from flags, else settings, else these headers, else this machine's."""
         recorded = [platform for header in headers for platform in header.platforms]
         stated = self.settings.chosen_platforms or self.settings.platforms or recorded
-        return sorted(set(stated)) or [self.host.platform.at_floor]
+        if not stated:
+            return [self.host.platform.at_floor]
+        return sorted(set(stated))
 
     def binary_options(self) -> list[Option]:
         """The only-binary and no-binary settings, as the option lines of a lock."""
-        via = (Via("wheelproof's options"),)
-        options = [Option("--only-binary", value, value, via=via) for value in self.settings.only_binary]
-        options += [Option("--no-binary", value, value, via=via) for value in self.settings.no_binary]
+        options = []
+        for value in self.settings.only_binary:
+            options.append(_option_line("--only-binary", value))
+        for value in self.settings.no_binary:
+            options.append(_option_line("--no-binary", value))
         # :all: comes first, so that a name is an exception to it.
         return sorted(options, key=lambda option: option.value != ":all:")
+
+
+def _option_line(name: str, value: str) -> Option:
+    return Option(name, value=value, written=value, via=_VIA_SETTINGS)
