@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
 from wheelproof.commands.arguments import Options, Paths, StrPath, Words, as_list
+from wheelproof.commands.drift_step import check_locks
 from wheelproof.commands.ignores import point_out_unused
-from wheelproof.commands.lock import lock_options_from
-from wheelproof.commands.session import opened
-from wheelproof.commands.verifying import check_jobs, planned_jobs, verify_jobs
+from wheelproof.commands.lock_jobs import planned_jobs
+from wheelproof.commands.session import Session, opened
+from wheelproof.commands.verify_step import verify_planned_locks
 from wheelproof.commands.wheels import build_wheel, read_wheels, wheel_paths
 from wheelproof.model.errors import UsageError
-from wheelproof.model.report import Report
+from wheelproof.model.pins import LocalPackage
+from wheelproof.model.report import Report, StepKind
 from wheelproof.project.settings import load_settings
 from wheelproof.system.files import absolute
 
 if TYPE_CHECKING:
-    pass
+    from wheelproof.locking.solve import LockOptions
+
+_NOT_INSTALLED = "an earlier step did not pass, so none of the wheel's code ran"
 
 
 def run(
@@ -36,28 +41,45 @@ def run(
 
     With `locked`, write no lock: one that is missing or outdated is `stale`.
     """
-    from wheelproof.commands.locking import regenerate
+    from wheelproof.commands.lock_step import lock_options_from
     from wheelproof.commands.testing import TrialOptions, smoke_test
 
     if locked and (upgrade or upgrade_packages or refresh_hashes):
         raise UsageError("--locked changes nothing, so it cannot go with --upgrade, -P or --refresh-hashes")
-    trial_options = TrialOptions(absolute(lock) if lock else None, lowest, keep)
+    lock_file = absolute(lock) if lock else None
+    trial_options = TrialOptions(lock_file, lowest, keep)
     with opened("run", load_settings(project, options)) as session:
-        collector, lock_options = (
-            session.collector,
-            lock_options_from(session, upgrade, upgrade_packages, refresh_hashes),
+        collector = session.collector
+        lock_options = lock_options_from(
+            session, upgrade=upgrade, packages=upgrade_packages, refresh_hashes=refresh_hashes
         )
-        local_packages = read_wheels(session, wheel_paths(as_list(wheels))) if wheels else build_wheel(session)
+        local_packages = _read_or_build(session, wheels)
         if not collector.has_stopped:
-            if locked:
-                check_jobs(session, jobs := planned_jobs(session, local_packages), None, quick=False)
-            else:
-                jobs = regenerate(session, local_packages, None, lock_options)
-            if locked or not collector.has_stopped:
-                verify_jobs(session, jobs)
+            _lock_and_verify(session, local_packages, lock_options, locked=locked)
         if collector.has_stopped:
-            collector.record("install", "skipped", "an earlier step did not pass, so none of the wheel's code ran")
+            collector.record(StepKind.INSTALL, "skipped", _NOT_INSTALLED)
         else:
             smoke_test(session, local_packages, trial_options)
             point_out_unused(session, ["lock", "wheel"])
     return session.collector.report()
+
+
+def _read_or_build(session: Session, wheels: Paths) -> list[LocalPackage]:
+    if not wheels:
+        return build_wheel(session)
+    return read_wheels(session, wheel_paths(as_list(wheels)))
+
+
+def _lock_and_verify(
+    session: Session, wheels: Sequence[LocalPackage], lock_options: LockOptions, *, locked: bool
+) -> None:
+    from wheelproof.commands.lock_step import write_locks
+
+    if locked:
+        jobs = planned_jobs(session, wheels)
+        check_locks(session, jobs, quick=False)
+    else:
+        jobs = write_locks(session, wheels, lock_options)
+        if session.collector.has_stopped:
+            return
+    verify_planned_locks(session, jobs)

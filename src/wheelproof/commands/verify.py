@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from wheelproof.commands.arguments import Options, Paths, StrPath, as_paths
 from wheelproof.commands.ignores import point_out_unused
 from wheelproof.commands.session import opened
-from wheelproof.commands.verifying import verify_named
+from wheelproof.commands.verify_step import verify_locks
 from wheelproof.model.report import Report
 from wheelproof.project.settings import load_settings
-
-if TYPE_CHECKING:
-    pass
+from wheelproof.verifying.selection import covers_project, select_locks
 
 
 def verify(
@@ -21,7 +19,8 @@ def verify(
     """Check hash-pinned locks or pylock.toml files against the index. By default, every lock of the project."""
     with opened("verify", load_settings(project, options)) as session:
         named = as_paths(locks)
-        verify_named(session, named, as_paths(inputs))
-        if not named or set(session.layout.files()) <= set(named):
+        jobs = select_locks(session.project, named, as_paths(inputs))
+        verify_locks(session, jobs)
+        if covers_project(session.project.layout, named):
             point_out_unused(session, ["lock"])
     return session.collector.report()

@@ -1,0 +1,40 @@
+"""Recording the check for drift, which is the `lock` step of `lock --check` and `run --locked`."""
+
+from collections.abc import Sequence
+
+from wheelproof.commands.lock_jobs import record_left_alone
+from wheelproof.commands.session import Session
+from wheelproof.commands.verify_step import record_outages
+from wheelproof.locking.drift import checked_targets, find_drift, interrupted_move
+from wheelproof.locking.move import is_interrupted
+from wheelproof.model.errors import Defect
+from wheelproof.model.report import StepKind
+from wheelproof.project.layout import LockSpec
+from wheelproof.project.planning import LockJob, lock_folders, read_existing
+from wheelproof.system.files import shown
+
+
+def check_locks(session: Session, jobs: Sequence[LockJob], only: LockSpec | None = None, *, quick: bool) -> None:
+    """Compare each lock with its inputs. A `quick` check is one that no `verify` step follows."""
+    if is_interrupted(lock_folders(session.project.layout, only)):
+        with session.step(StepKind.LOCK):
+            raise Defect(interrupted_move())
+    for job in jobs:
+        if job.inputs:
+            job.inputs.require_hashable()
+            _check(session, job, quick=quick)
+        else:
+            record_left_alone(session, job)
+    if quick and not any(job.inputs for job in jobs):
+        reason = "no lock could be compared with its inputs: pass --wheel"
+        session.collector.record(StepKind.LOCK, "incomplete", reason)
+
+
+def _check(session: Session, job: LockJob, *, quick: bool) -> None:
+    lock = read_existing(session.project, job.path)
+    targets = checked_targets(session.project, job, lock)
+    with session.step(StepKind.LOCK, shown(job.path), targets) as step:
+        drift = find_drift(session.project, session.indexes, job, lock, quick=quick)
+        step.add(drift.findings)
+        record_outages(step, drift.outages)
+        step.reason = "current"

@@ -1,0 +1,116 @@
+"""Recording the `lock` and `move` steps: every lock is staged and verified, then all are moved in together."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from wheelproof.commands.arguments import Words, as_words
+from wheelproof.commands.lock_jobs import planned_jobs, record_left_alone, require_jobs
+from wheelproof.commands.session import Session
+from wheelproof.commands.verify_step import record_outages
+from wheelproof.locking.move import move, recover
+from wheelproof.locking.regenerate import (
+    Batch,
+    parse_upgrade_packages,
+    pointing_at_old,
+    read_baseline,
+    regenerate,
+    waves,
+)
+from wheelproof.locking.solve import LockOptions
+from wheelproof.model.pins import LocalPackage
+from wheelproof.model.report import StepKind
+from wheelproof.model.text import counted
+from wheelproof.project.layout import LockSpec
+from wheelproof.project.planning import LockJob, lock_folders
+from wheelproof.system.exclusive import exclusive
+from wheelproof.system.files import shown
+from wheelproof.system.threads import parallel
+from wheelproof.verifying.evidence import Depth
+from wheelproof.verifying.overrides import verify_with_overrides
+
+_LOCKS_PER_WORKER = 4
+
+
+def lock_options_from(session: Session, *, upgrade: bool, packages: Words, refresh_hashes: bool) -> LockOptions:
+    """Combine a command's arguments with the settings that bear on choosing pins."""
+    return LockOptions(
+        upgrade=upgrade,
+        packages=parse_upgrade_packages(as_words(packages)),
+        refresh_hashes=refresh_hashes,
+        pre=session.settings.pre,
+        cutoff=session.settings.exclude_newer,
+        is_ignored=session.collector.is_ignored,
+    )
+
+
+def write_locks(
+    session: Session, wheels: Sequence[LocalPackage], lock_options: LockOptions, only: LockSpec | None = None
+) -> list[LockJob]:
+    """Regenerate the run's locks, and write all of them or none. Returns their jobs."""
+    collector = session.collector
+    with exclusive(session.settings.root):
+        if recover(lock_folders(session.project.layout, only)):
+            collector.notes.append("an earlier run was killed while it moved locks into place, so its move was undone")
+        jobs = planned_jobs(session, wheels, only, writing=True)
+        require_jobs(session, jobs)
+        batch = _stage_all(session, jobs, lock_options)
+        if collector.has_stopped:
+            collector.record(StepKind.MOVE, "skipped", "no lock was changed")
+            return jobs
+        _move(session, batch)
+    for name in batch.unmatched(lock_options.packages):
+        collector.notes.append(f"-P {name} names no pin of any lock")
+    return jobs
+
+
+def _stage_all(session: Session, jobs: Sequence[LockJob], lock_options: LockOptions) -> Batch:
+    for job in jobs:
+        if job.inputs:
+            job.inputs.require_hashable()
+        else:
+            record_left_alone(session, job)
+    batch = Batch()
+    stage = partial(_stage, session, lock_options, batch)
+    for wave in waves(jobs):
+        if not session.collector.has_stopped:
+            parallel(stage, wave, _LOCKS_PER_WORKER * session.jobs)
+    return batch
+
+
+def _stage(session: Session, lock_options: LockOptions, batch: Batch, job: LockJob) -> None:
+    assert job.inputs
+    notes = session.collector.notes
+    baseline = read_baseline(session.project, job)
+    if baseline.predecessor:
+        notes.append(f"the pins of {shown(baseline.predecessor)} were taken over; that file itself was left alone")
+    with session.step(StepKind.LOCK, shown(job.path), job.targets(baseline.platforms)) as step:
+        step.add(job.inputs.warnings)
+        candidate = regenerate(
+            job,
+            baseline,
+            batch,
+            project=session.project,
+            indexes=session.indexes,
+            engines=session.engines,
+            lock_options=lock_options,
+        )
+        step.add(candidate.staged.warnings)
+        verification = verify_with_overrides(
+            session.indexes, candidate.lock, candidate.inputs, candidate.options, Depth()
+        )
+        step.add(verification.findings)
+        record_outages(step, verification.outages)
+        step.findings = [pointing_at_old(finding, baseline.old) for finding in step.findings]
+        step.reason = candidate.staged.how
+        notes.extend(candidate.staged.notes)
+        batch.add(candidate)
+
+
+def _move(session: Session, batch: Batch) -> None:
+    with session.step(StepKind.MOVE) as step:
+        move(batch.texts)
+        session.collector.changes += batch.changes
+        if batch.texts:
+            step.reason = f"wrote {counted(len(batch.texts), 'lock')}"
+        else:
+            step.reason = "nothing to write"

@@ -1,0 +1,116 @@
+"""Which locks to verify, for which Pythons, and against which inputs."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelproof.model.errors import UsageError
+from wheelproof.model.pins import Lock, TargetInputs
+from wheelproof.model.targets import Python, Target
+from wheelproof.project.inputs import LockInputs, read_inputs
+from wheelproof.project.layout import Layout, LockSpec, header_of
+from wheelproof.project.planning import lock_inputs_for, target_inputs_for
+from wheelproof.project.project import Project
+from wheelproof.system.files import shown
+
+
+@dataclass(frozen=True)
+class VerifyJob:
+    path: Path
+    pythons: list[Python]
+    inputs: LockInputs | None  # None if what the lock was made from is not known
+
+
+def select_locks(project: Project, named: Sequence[Path], input_paths: Sequence[Path]) -> list[VerifyJob]:
+    """The named locks; or with none, every lock of the project, each with its own inputs."""
+    layout = project.layout
+    specs = layout.specs()
+    given = None
+    if input_paths:
+        given = read_inputs(LockSpec("", tuple(input_paths)), layout, project.reader, [])
+    owners = {}
+    if not named:
+        owners = _owners(layout, specs)
+    paths = named or [*owners, *layout.files()]
+    if not paths:
+        raise UsageError(f"there is no lock in {shown(layout.folder)}: name one, or run `wheelproof lock`")
+    pythons_by_path = _pythons_by_path(project, paths, named_count=len(named))
+    own_inputs = {}
+    if not given:
+        own_inputs = _inputs_by_path(project, owners, specs)
+    jobs = []
+    for path, pythons in pythons_by_path.items():
+        if pythons:
+            jobs.append(VerifyJob(path, pythons, given or own_inputs.get(path)))
+    return jobs
+
+
+def covers_project(layout: Layout, named: Sequence[Path]) -> bool:
+    """Whether verifying the named locks leaves out none of the project's."""
+    return not named or set(layout.files()) <= set(named)
+
+
+def inputs_by_target(project: Project, job: VerifyJob, lock: Lock) -> dict[Target, TargetInputs | None]:
+    """Each target to verify the lock for, with what it must satisfy there if that is known."""
+    platforms = project.platforms([lock.header])
+    inputs: dict[Target, TargetInputs | None] = {}
+    for python in job.pythons:
+        targets = [Target(python, platform) for platform in platforms]
+        if job.inputs:
+            inputs.update(target_inputs_for(project, job.inputs, targets, lock))
+        else:
+            inputs.update(dict.fromkeys(targets))
+    return inputs
+
+
+def share_of_pythons(
+    chosen: Sequence[Python], own: Python, locked: Collection[Python | None], *, is_named: bool
+) -> list[Python]:
+    """The chosen Pythons that one of several locks is verified for. `locked` has the Python of each of them.
+
+    A Python goes to the lock that was made for it. One that has no lock goes to every lock that was named.
+    """
+    matching = []
+    without_lock = []
+    for python in chosen:
+        if python in locked:
+            if python == own:
+                matching.append(python)
+        elif python.series == own:
+            matching.append(python)
+        elif is_named and python.series not in locked:
+            without_lock.append(python)
+    return matching + without_lock
+
+
+def _pythons_by_path(project: Project, paths: Sequence[Path], *, named_count: int) -> dict[Path, list[Python]]:
+    chosen = project.settings.chosen_pythons
+    headers = {path: header_of(path) for path in dict.fromkeys(paths)}
+    locked = {header.python for header in headers.values()}
+    pythons = {}
+    for path, header in headers.items():
+        if not chosen and header.python:
+            pythons[path] = [header.python]
+        elif not chosen:
+            pythons[path] = project.pythons([])
+        elif not header.python or named_count == 1:
+            pythons[path] = list(chosen)
+        else:
+            pythons[path] = share_of_pythons(chosen, header.python, locked, is_named=named_count > 0)
+    if unserved := set(chosen).difference(*pythons.values()):
+        raise UsageError(f"there is no lock for Python {min(unserved)} in {shown(project.layout.folder)}")
+    return pythons
+
+
+def _owners(layout: Layout, specs: Sequence[LockSpec]) -> dict[Path, LockSpec]:
+    return {path: spec for spec in specs for path in layout.existing(spec)}
+
+
+def _inputs_by_path(
+    project: Project, owners: Mapping[Path, LockSpec], specs: list[LockSpec]
+) -> dict[Path, LockInputs | None]:
+    """The inputs of each file. The files of one lock share them, so they are read once."""
+    by_spec = {}
+    for spec in dict.fromkeys(owners.values()):
+        by_spec[spec] = lock_inputs_for(project, spec, specs, wheels=())
+    return {path: by_spec[spec] for path, spec in owners.items()}
