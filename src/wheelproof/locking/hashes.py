@@ -1,0 +1,86 @@
+"""Choosing the hashes that a pin gets in the new lock."""
+
+from dataclasses import dataclass, replace
+
+from wheelproof.engines.view import IndexView
+from wheelproof.index.store import Mismatch
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.pins import Pin
+from wheelproof.model.releases import OTHER, IndexFile, best_file
+from wheelproof.model.text import without_login
+
+
+@dataclass(frozen=True)
+class HashChooser:
+    view: IndexView
+    old_pins: tuple[Pin, ...]
+    renewed: frozenset[str]  # the packages whose old hashes are dropped
+    refresh: bool  # whether every pin gains the hashes of files that were added to its release
+
+    def with_hashes(self, pin: Pin) -> Pin:
+        """Give the pin its hashes.
+
+        A kept pin keeps its own. It gains the release's others when asked to, or when none of its own will do.
+        """
+        pin = self._with_locked_hashes(pin)
+        try:
+            files = self._files(pin)
+        except (Unavailable, Mismatch):
+            return pin  # it matters only if the pin is needed, and then the checks meet the same failure
+        if not self._gains_hashes(pin, files):
+            return pin
+        published = {f"sha256:{file.sha256}" for file in files}
+        return replace(pin, hashes=pin.hashes | published)
+
+    def _with_locked_hashes(self, pin: Pin) -> Pin:
+        earlier = [old for old in self.old_pins if is_same_release(old, pin)]
+        hashes: frozenset[str] = frozenset()
+        if pin.archive and pin.hashes:
+            hashes = pin.hashes
+        elif pin.name not in self.renewed:
+            for old in earlier:
+                hashes |= old.hashes
+        known = next(iter(earlier), pin)
+        return Pin(
+            name=pin.name,
+            version=pin.version,
+            hashes=hashes,
+            origin=pin.origin,
+            via=pin.via or known.via,
+            place=known.place,
+        )
+
+    def _files(self, pin: Pin) -> list[IndexFile]:
+        """The release's wheels and sdists, as they were at the cut-off."""
+        files = list(self.view.index.release(pin).files)
+        if pin.archive or not pin.version:
+            return files
+        visible = {file.filename for file in self.view.files(pin.name, pin.version)}
+        return [file for file in files if file.filename in visible and file.kind != OTHER]
+
+    def _gains_hashes(self, pin: Pin, files: list[IndexFile]) -> bool:
+        if not pin.hashes:
+            return True
+        if pin.archive:
+            return False
+        if self.refresh:
+            return True
+        locked = [file for file in files if file.hashes & pin.hashes]
+        return self._serves_target(files) and not self._serves_target(locked)
+
+    def _serves_target(self, files: list[IndexFile]) -> bool:
+        best = best_file(files, self.view.target, self.view.policy)
+        return best is not None and best.yanked is None
+
+
+def is_same_release(old: Pin, new: Pin) -> bool:
+    """Whether two pins name one version from one place, whatever their hashes, markers and logins."""
+    if old.name != new.name or old.version != new.version:
+        return False
+    return _archive_url(old) == _archive_url(new)
+
+
+def _archive_url(pin: Pin) -> str | None:
+    if pin.archive is None:
+        return None
+    return without_login(pin.archive.url)
