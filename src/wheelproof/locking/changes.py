@@ -9,29 +9,76 @@ from wheelproof.model.pins import Lock, Pin
 from wheelproof.model.report import Change
 from wheelproof.model.text import without_login
 
+# One package's pins, by their version, or by their location if they have none.
+_Releases = dict[Version | str, list[Pin]]
+
 
 def changes_between(old: Lock | None, new: Lock) -> Iterator[Change]:
-    before, after = _by_name(old.pins if old else ()), _by_name(new.pins)
+    """List the changes by package: first versions that came or went, then those with other hashes or markers."""
+    before = _by_name(old.pins) if old else {}
+    after = _by_name(new.pins)
     for name in sorted(before.keys() | after.keys()):
-        was, now = before.get(name, {}), after.get(name, {})
-        gone, come = [key for key in was if key not in now], [key for key in now if key not in was]
-        for first, second in zip_longest(gone, come):
-            yield Change(name, str(first) if first else None, str(second) if second else None, files=(new.path,))
-        for key in (key for key in now if key in was):
-            hashes = [frozenset().union(*(pin.hashes for pin in side[key])) for side in (was, now)]
-            markers = [{pin.marker for pin in side[key]} for side in (was, now)]
-            reason = None
-            if markers[0] != markers[1]:
-                where = "everywhere" if None in markers[1] else "where " + " or ".join(sorted(map(str, markers[1])))
-                reason = f"now applies {where}"
-            if reason or hashes[0] != hashes[1]:
-                added, removed = len(hashes[1] - hashes[0]), len(hashes[0] - hashes[1])
-                yield Change(name, str(key), str(key), reason, added, removed, (new.path,))
+        was = before.get(name, {})
+        now = after.get(name, {})
+        yield from _moved(name, was, now, new.path)
+        yield from _amended(name, was, now, new.path)
 
 
-def _by_name(pins: Iterable[Pin]) -> dict[str, dict[Version | str, list[Pin]]]:
-    found: dict[str, dict[Version | str, list[Pin]]] = {}
+def _moved(name: str, was: _Releases, now: _Releases, path: str) -> Iterator[Change]:
+    removed = [str(release) for release in was if release not in now]
+    added = [str(release) for release in now if release not in was]
+    for old, new in zip_longest(removed, added):
+        yield Change(name, old, new, files=(path,))
+
+
+def _amended(name: str, was: _Releases, now: _Releases, path: str) -> Iterator[Change]:
+    for release, new_pins in now.items():
+        if release not in was:
+            continue
+        old_hashes = _hashes(was[release])
+        new_hashes = _hashes(new_pins)
+        reason = _marker_change(was[release], new_pins)
+        if reason or old_hashes != new_hashes:
+            yield Change(
+                package=name,
+                old=str(release),
+                new=str(release),
+                reason=reason,
+                hashes_added=len(new_hashes - old_hashes),
+                hashes_removed=len(old_hashes - new_hashes),
+                files=(path,),
+            )
+
+
+def _hashes(pins: list[Pin]) -> set[str]:
+    hashes: set[str] = set()
     for pin in pins:
-        if key := pin.version or (pin.archive and without_login(pin.archive.written)):
-            found.setdefault(pin.name, {}).setdefault(key, []).append(pin)
+        hashes |= pin.hashes
+    return hashes
+
+
+def _marker_change(old_pins: list[Pin], new_pins: list[Pin]) -> str | None:
+    markers = {pin.marker for pin in new_pins}
+    if markers == {pin.marker for pin in old_pins}:
+        return None
+    if None in markers:
+        return "now applies everywhere"
+    condition = " or ".join(sorted(map(str, markers)))
+    return f"now applies where {condition}"
+
+
+def _by_name(pins: Iterable[Pin]) -> dict[str, _Releases]:
+    found: dict[str, _Releases] = {}
+    for pin in pins:
+        if release := _release(pin):
+            releases = found.setdefault(pin.name, {})
+            releases.setdefault(release, []).append(pin)
     return found
+
+
+def _release(pin: Pin) -> Version | str | None:
+    if pin.version:
+        return pin.version
+    if pin.archive:
+        return without_login(pin.archive.written)
+    return None

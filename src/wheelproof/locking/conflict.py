@@ -1,8 +1,10 @@
 """Saying in a few plain lines why the inputs have no solution."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -16,63 +18,81 @@ from wheelproof.verifying.closure import Closure
 
 _MENTION = re.compile(r"(?<![\w.-])([a-z0-9][a-z0-9-]*)(?:\[[^\]]*\])?((?:,?[<>=!~]=?[\w.*+!]*[\w*])*)")
 _MOST_LINES = 6
+_MOST_UNSEEN = 3
 
 
 def impossible_requirements(
     view: IndexView, roots: Sequence[Requirement], constraints: Sequence[Requirement], wheels: Closure
 ) -> list[Finding]:
-    """What is hopeless without an engine: a direct need that no release meets, or wheels that exclude each other."""
-    located = {requirement.name for requirement in roots if requirement.archive}
-    asked: dict[str, list[Requirement]] = {
-        requirement.name: [] for requirement in roots if requirement.name not in located
-    }
+    """Find what is hopeless without an engine: a requirement that no release meets, or wheels that clash."""
+    archives = {root.name for root in roots if root.archive}
+    by_name: dict[str, list[Requirement]] = {root.name: [] for root in roots if root.name not in archives}
     for requirement in (*roots, *constraints):
-        asked.get(requirement.name, []).append(requirement)
-    found = parallel(
-        lambda requirements: _impossible(view, requirements), asked.values(), view.index.client.connections
-    )
-    clashes = [
-        Rule.UNRESOLVABLE.at(
-            edge.requirement, f"{_asking(edge.requirement)}, but the wheel at hand is {edge.requirement.name} {version}"
-        )
-        for edge, version in wheels.conflicts
-    ]
-    return [*filter(None, found), *clashes]
+        if requirement.name in by_name:
+            by_name[requirement.name].append(requirement)
+    answers = parallel(partial(_impossible, view), by_name.values(), view.index.client.connections)
+    findings = [finding for finding in answers if finding]
+    for edge, version in wheels.conflicts:
+        requirement = edge.requirement
+        message = f"{_asking(requirement)}, but the wheel at hand is {requirement.name} {version}"
+        findings.append(Rule.UNRESOLVABLE.at(requirement, message))
+    return findings
 
 
 def _impossible(view: IndexView, requirements: list[Requirement]) -> Finding | None:
-    name, together = requirements[0].name, SpecifierSet()
+    """Report that no release meets all of these requirements, which are for one package."""
+    first = requirements[0]
+    specifier = SpecifierSet()
     for requirement in requirements:
-        together &= requirement.specifier
-    combined = replace(requirements[0], specifier=together)
-    if any(combined.allows(version) and view.best(name, version) for version in view.index.project(name).versions):
-        return None
-    why = (
-        ["these exclude each other"]
-        if len(requirements) > 1 and together.is_unsatisfiable()
-        else view.explain(combined)
-    )
-    lines = [f"no release of {name} will do:", *map(_asking, requirements[:_MOST_LINES]), *why]
-    return Rule.UNRESOLVABLE.at(requirements[0], "\n".join(lines))
+        specifier &= requirement.specifier
+    combined = replace(first, specifier=specifier)
+    for version in view.index.project(first.name).versions:
+        if combined.allows(version) and view.best(first.name, version):
+            return None
+    lines = [f"no release of {first.name} will do:"]
+    lines.extend(map(_asking, requirements[:_MOST_LINES]))
+    if len(requirements) > 1 and specifier.is_unsatisfiable():
+        lines.append("these exclude each other")
+    else:
+        lines.extend(view.explain(combined))
+    return Rule.UNRESOLVABLE.at(first, "\n".join(lines))
 
 
 def unresolvable(view: IndexView, explanation: str, requirements: Sequence[Requirement]) -> Finding:
-    """The engine's own reasoning, then what it could not see, then the lines that started it."""
+    """Report an engine's failure: its own reasoning, then what it could not see, then the lines that started it."""
+    mentioned = _mentioned_in(explanation)
+    blamed = [requirement for requirement in requirements if requirement.name in mentioned]
+    blamed = blamed[:_MOST_LINES]
+    unseen: list[str] = []
+    for name, mention in mentioned.items():
+        if name in view.asked:
+            unseen.extend(view.explain(mention))
+    names = dict.fromkeys(requirement.name for requirement in blamed)
+    subject = some(names) or "the inputs"
+    lines = [
+        f"no set of versions satisfies {subject}:",
+        explanation,
+        *unseen[:_MOST_UNSEEN],
+        *map(_asking, blamed),
+    ]
+    first = next(iter(blamed), None)
+    return Rule.UNRESOLVABLE.at(first, "\n".join(lines))
+
+
+def _mentioned_in(explanation: str) -> dict[str, Requirement]:
+    """Every word that could be a package's name, with the last bounds that the engine gave for it."""
     mentioned: dict[str, Requirement] = {}
     for name, clauses in _MENTION.findall(explanation):
-        try:
-            mentioned[name] = (
-                Requirement(name, SpecifierSet(clauses)) if clauses else mentioned.get(name, Requirement(name))
-            )
-        except InvalidSpecifier:
+        if not clauses:
+            mentioned.setdefault(name, Requirement(name))
             continue
-    blamed = [requirement for requirement in requirements if requirement.name in mentioned][:_MOST_LINES]
-    unseen = [line for name in mentioned if name in view.asked for line in view.explain(mentioned[name])]
-    subject = some(dict.fromkeys(requirement.name for requirement in blamed)) or "the inputs"
-    lines = [f"no set of versions satisfies {subject}:", explanation, *unseen[:3], *map(_asking, blamed)]
-    return Rule.UNRESOLVABLE.at(blamed[0] if blamed else None, "\n".join(lines))
+        with contextlib.suppress(InvalidSpecifier):
+            mentioned[name] = Requirement(name, SpecifierSet(clauses))
+    return mentioned
 
 
 def _asking(requirement: Requirement) -> str:
-    verb = "allows only" if requirement.via and requirement.via.is_constraint else "asks for"
-    return f"{requirement.place or requirement.via or 'the command line'} {verb} {requirement}"
+    asker = requirement.place or requirement.via or "the command line"
+    if requirement.via and requirement.via.is_constraint:
+        return f"{asker} allows only {requirement}"
+    return f"{asker} asks for {requirement}"

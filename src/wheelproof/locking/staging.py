@@ -1,7 +1,7 @@
 """One lock for one Python, solved and written out in memory, with the reason for each change."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,14 +9,14 @@ from wheelproof.formats.lines import secrets_in
 from wheelproof.formats.lockfile import write_lock
 from wheelproof.locking.changes import changes_between
 from wheelproof.locking.merge import Solutions, merged_pins, solve_platforms
-from wheelproof.locking.solve import Solution, Solver
+from wheelproof.locking.reasons import explained, held_back
+from wheelproof.locking.solve import Solver
 from wheelproof.model.findings import Finding
 from wheelproof.model.origins import ArchiveOrigin
 from wheelproof.model.pins import CARRIED, Header, Lock, Option, Pin, TargetInputs
-from wheelproof.model.releases import best_file
 from wheelproof.model.report import Change
 from wheelproof.model.targets import Target
-from wheelproof.model.text import some
+from wheelproof.model.text import without_login
 from wheelproof.system.files import relative, shown, url_path
 from wheelproof.system.secrets import SECRET_PARAMETER
 
@@ -31,97 +31,81 @@ class Staged:
 
 
 def stage(solver: Solver, inputs: Mapping[Target, TargetInputs], header: Header, path: Path, root: Path) -> Staged:
+    """Make the text of the lock at `path`, and write nothing. Raises Defect if a target has no solution."""
     solutions = solve_platforms(solver, inputs)
-    pins = tuple(_portable(pin, root) for pin in merged_pins(solutions))
-    options = {option.identity: _public(option, path) for option in solver.options}
-    lock = Lock(shown(path), pins, tuple(option for option in options.values() if option.name in CARRIED), header)
-    engines: dict[str, list[str]] = {}
+    lock = Lock(
+        path=shown(path),
+        pins=tuple(_portable_pin(pin, root) for pin in merged_pins(solutions)),
+        options=_carried_options(solver.options, path),
+        header=header,
+    )
+    text = write_lock(lock)
+    changes = []
+    for change in changes_between(solver.old, lock):
+        changes.append(explained(change, lock, solver.lock_options, solutions))
+    warnings: list[Finding] = []
+    notes: list[str] = []
+    for solution in solutions.values():
+        warnings.extend(solution.warnings)
+        notes.extend(held_back(solution, solver))
+    return Staged(text, changes, warnings, notes, how=_who_resolved(solutions))
+
+
+def _who_resolved(solutions: Solutions) -> str:
+    platforms: dict[str, list[str]] = {}
     for target, solution in solutions.items():
         for engine in sorted(solution.engines):
-            engines.setdefault(engine, []).append(str(target.platform))
-    return Staged(
-        write_lock(lock),
-        [_explained(change, lock, solver, solutions) for change in changes_between(solver.old, lock)],
-        [warning for solution in solutions.values() for warning in solution.warnings],
-        [note for solution in solutions.values() for note in _held_back(solution, solver)],
-        "; ".join(f"{engine} resolved {', '.join(names)}" for engine, names in engines.items()) or "no resolver ran",
-    )
+            platforms.setdefault(engine, []).append(str(target.platform))
+    if not platforms:
+        return "no resolver ran"
+    return "; ".join(f"{engine} resolved {', '.join(names)}" for engine, names in platforms.items())
+
+
+def _carried_options(options: Iterable[Option], lock: Path) -> tuple[Option, ...]:
+    """The option lines that the lock repeats, each once."""
+    carried = {}
+    for option in options:
+        if option.name in CARRIED:
+            carried[option.identity] = _portable_option(option, lock)
+    return tuple(carried.values())
+
+
+def _portable_option(option: Option, lock: Path) -> Option:
+    is_folder = option.name == "--find-links" and not option.value.startswith("http")
+    if is_folder and not _has_variable(option.written):
+        written = relative(Path(option.value), lock.parent)  # pip looks beside the lock first
+    else:
+        written = _without_secrets(option.written)
+    return replace(option, written=written)
+
+
+def _portable_pin(pin: Pin, root: Path) -> Pin:
+    """Spell an archive's location with no secret, and no path of this machine."""
+    if not pin.archive:
+        return pin
+    url = pin.archive.url
+    written = _without_secrets(pin.archive.written)
+    if url.startswith("file:") and not _has_variable(written):
+        written = relative(url_path(url), root)
+        if not written.startswith("../"):
+            written = f"./{written}"
+    return replace(pin, origin=ArchiveOrigin(url, written))
+
+
+def _has_variable(written: str) -> bool:
+    return "${" in written
 
 
 def _without_secrets(written: str) -> str:
-    """Variables stay as they are. A login that is spelled out is left for the installer's own settings to supply."""
+    """Drop a login or token that is spelled out, for the installer's own settings to supply. Variables stay."""
     if not secrets_in(written):
         return written
-    written = re.sub(r"(?<=://)[^/\s]+@", "", written)
-    return SECRET_PARAMETER.sub(lambda match: "?" if match[1].startswith("?") else "", written).rstrip("?")
+    written = SECRET_PARAMETER.sub(_query_start, without_login(written))
+    return written.rstrip("?")
 
 
-def _public(option: Option, lock: Path) -> Option:
-    if option.name == "--find-links" and "${" not in option.written and not option.value.startswith("http"):
-        return replace(option, written=relative(Path(option.value), lock.parent))  # pip looks beside the lock first
-    return replace(option, written=_without_secrets(option.written))
-
-
-def _portable(pin: Pin, root: Path) -> Pin:
-    if not pin.archive:
-        return pin
-    written = _without_secrets(pin.archive.written)
-    if pin.archive.url.startswith("file:") and "${" not in written:
-        written = relative(url_path(pin.archive.url), root)
-        written = written if written.startswith("../") else f"./{written}"
-    return replace(pin, origin=ArchiveOrigin(pin.archive.url, written))
-
-
-def _explained(change: Change, lock: Lock, solver: Solver, solutions: Solutions) -> Change:
-    name, lock_options = change.package, solver.lock_options
-    forced = next((solution.reasons[name] for solution in solutions.values() if name in solution.reasons), None)
-    if change.new is None:
-        is_still_pinned = any(pin.name == name for pin in lock.pins)
-        reason = "another version serves its platforms" if is_still_pinned else "nothing asks for it any more"
-    elif change.old is None:
-        via = sorted(
-            {parent for pin in lock.pins if pin.name == name for parent in pin.via if not parent.is_constraint}
-        )
-        reason = f"needed by {some(parent.name for parent in via)}"
-    elif change.old == change.new and not (change.hashes_added or change.hashes_removed):
-        return change
-    elif lock_options.names(name):
-        reason = f"-P {name}"
-    elif lock_options.upgrade:
-        reason = "--upgrade"
-    elif change.old == change.new:
-        reason = "--refresh-hashes" if lock_options.refresh_hashes else "no locked hash served a target"
-    else:
-        reason = forced or f"it no longer fits what {some(_parents(name, solutions.values())) or 'the inputs'} need"
-    return replace(change, reason=reason)
-
-
-def _parents(name: str, solutions: Iterable[Solution]) -> Sequence[str]:
-    edges = (edge for solution in solutions for edge in solution.closure.edges.get(name, ()))
-    return sorted({str(edge.parent) for edge in edges if edge.parent})
-
-
-def _held_back(solution: Solution, solver: Solver) -> Iterator[str]:
-    """Where plain pip-compile on this machine would have chosen a newer version than the target allows."""
-    view = solution.view
-    if not (solution.engines and solver.engines.host.can_run(view.target.platform)) or solver.lock_options.lowest:
-        return
-    found = solver.engines.interpreter(view.target.python)
-    here, kept = (
-        Target(found.python if found else view.target.python, solver.engines.host.platform),
-        solver.kept(view.target),
-    )
-    for pin in solution.evidence_by_pin:
-        if pin.archive or not pin.version or (pin.name in kept and kept[pin.name].version == pin.version):
-            continue
-        for version in view.index.project(pin.name).versions:
-            if version <= pin.version:
-                break
-            if version.is_prerelease or not all(
-                edge.requirement.allows(version) for edge in solution.closure.edges[pin.name]
-            ):
-                continue
-            file = best_file(view.files(pin.name, version), here, view.policy)
-            if file and file.yanked is None and (why := view.why_hidden(pin.name, version)):
-                yield f"{pin.name} {version} was passed over for {view.target}: {why}"
-                break
+def _query_start(parameter: re.Match[str]) -> str:
+    """What must remain of a dropped parameter: the `?`, if it was the first."""
+    if parameter[0].startswith("?"):
+        return "?"
+    return ""
