@@ -31,7 +31,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.addaudithook(hook)
 move({folder / "a.txt": b"new", folder / "b.txt": b"new", folder / "sub/c.txt": b"new"})
 """
-BEFORE, AFTER = {"a.txt": "old", "b.txt": "old"}, {"a.txt": "new", "b.txt": "new", "c.txt": "new"}
+BEFORE = {"a.txt": "old", "b.txt": "old"}
+AFTER = {"a.txt": "new", "b.txt": "new", "c.txt": "new"}
 
 
 def contents(folder):
@@ -49,10 +50,12 @@ def test_a_stop_at_each_step_ends_with_all_or_none(project, number):
         if project.call(sys.executable, "-c", STOPPED, *arguments).exit == 0:
             break
         locks = {name: text for name, text in contents(folder).items() if name[0] != "."}
-        assert set(locks.values()) <= {"old", "new"} and (number == "SIGKILL" or locks in (BEFORE, AFTER))
+        assert set(locks.values()) <= {"old", "new"}
+        assert number == "SIGKILL" or locks in (BEFORE, AFTER)
         recover([folder, folder / "sub"])
         seen.append(contents(folder))
-    assert [state for state, _ in itertools.groupby(seen)] == [BEFORE, AFTER] and contents(folder) == AFTER
+    assert [state for state, _ in itertools.groupby(seen)] == [BEFORE, AFTER]
+    assert contents(folder) == AFTER
 
 
 def test_modes_and_symbolic_links_are_kept(tmp_path):
@@ -60,7 +63,8 @@ def test_modes_and_symbolic_links_are_kept(tmp_path):
     (tmp_path / "real.txt").chmod(0o640)
     (tmp_path / "link.txt").symlink_to("real.txt")
     move({tmp_path / "link.txt": b"new"})
-    assert (tmp_path / "link.txt").is_symlink() and (tmp_path / "real.txt").stat().st_mode & 0o777 == 0o640
+    assert (tmp_path / "link.txt").is_symlink()
+    assert (tmp_path / "real.txt").stat().st_mode & 0o777 == 0o640
     assert contents(tmp_path) == {"real.txt": "new", "link.txt": "new"}
 
 
@@ -86,7 +90,8 @@ except UsageError as error:
         folder.chmod(0o777)
         (folder / "shut").chmod(0o555)
         outcome = project.call(sys.executable, "-c", program, name, cwd=name)
-        assert "b.txt: Permission denied" in outcome.out and contents(folder) == BEFORE
+        assert "b.txt: Permission denied" in outcome.out
+        assert contents(folder) == BEFORE
 
 
 def test_a_write_that_fails_changes_no_lock(index, project):
@@ -112,8 +117,11 @@ def test_two_runs_at_once_lose_neither_update(index, project):
     index.publish(wheel("oak", "2.0"), wheel("elm", "2.0"))
     index.delay = 0.2
     runs = [project.spawn(*COMMAND, "lock", "-P", name) for name in ("oak", "elm")]
-    assert [(run.communicate(timeout=120), run.returncode)[1] for run in runs] == [0, 0]
-    assert project.pins() == ["elm==2.0", "oak==2.0"] and len(list(project.lock_file().parent.iterdir())) == 1
+    for run in runs:
+        run.communicate(timeout=120)
+    assert [run.returncode for run in runs] == [0, 0]
+    assert project.pins() == ["elm==2.0", "oak==2.0"]
+    assert len(list(project.lock_file().parent.iterdir())) == 1
 
 
 def test_check_sees_an_unfinished_move_and_lock_undoes_it(index, project):
@@ -123,7 +131,8 @@ def test_check_sees_an_unfinished_move_and_lock_undoes_it(index, project):
     before = project.snapshot()
     project.write("wheel_test/.wheelproof-move", "[]")
     project("lock", "--check").only("stale", "killed")
-    assert "undone" in project("lock").clean().report["notes"][0] and project.snapshot() == before
+    assert "undone" in project("lock").clean().report["notes"][0]
+    assert project.snapshot() == before
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -131,7 +140,8 @@ def test_check_sees_an_unfinished_move_and_lock_undoes_it(index, project):
 def test_an_interrupt_leaves_no_child_and_no_folder(index, project, engine, number):
     index.publish(wheel("oak"))
     project.write("requirements/main.in", "oak\n")
-    asked, released = threading.Event(), threading.Event()
+    asked = threading.Event()
+    released = threading.Event()
     index.intercept = lambda request: request.path.endswith(".metadata") and (asked.set() or released.wait(60))
     with project.spawn(*COMMAND, "lock", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as run:
         assert asked.wait(60)
@@ -142,5 +152,7 @@ def test_an_interrupt_leaves_no_child_and_no_folder(index, project, engine, numb
         _, said = run.communicate(timeout=30)
     released.set()
     assert (run.returncode, said) == (130, b"wheelproof: interrupted\n")
-    assert children and not any(Path("/proc", pid).exists() for pid in children)
-    assert not list(project.temporary.iterdir()) and not project.lock_file().exists()
+    assert children
+    assert not any(Path("/proc", pid).exists() for pid in children)
+    assert not list(project.temporary.iterdir())
+    assert not project.lock_file().exists()

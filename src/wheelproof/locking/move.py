@@ -12,49 +12,70 @@ import os
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from wheelproof.model.errors import UsageError
 from wheelproof.system.files import relative, shown
 
 JOURNAL = ".wheelproof-move"
-_NEW, _OLD = ".wheelproof-new", ".wheelproof-old"
+_NEW = ".wheelproof-new"
+_OLD = ".wheelproof-old"
+
+
+class _Entry(NamedTuple):
+    """One file of a move, as the journal records it."""
+
+    path: Path
+    digest: str  # of the new text
+    existed: bool
+
+
+class _Move:
+    def __init__(self, files: Mapping[Path, bytes]) -> None:
+        self._journal = min(files).parent / JOURNAL
+        self._files = {_real(path): data for path, data in files.items()}
+        self._new_folders = _missing_folders(files)
+        self.folders = {path.parent for path in self._files}
+        self.current = self._journal.parent  # what is being written, for the message if that fails
+
+    def commit(self) -> None:
+        for folder in self._new_folders:
+            self.current = folder
+            folder.mkdir()
+        _write_journal(self._journal, self._files)
+        for path, data in self._files.items():
+            self.current = path
+            _prepare(path, data)
+        for path in self._files:
+            self.current = path
+            _beside(path, _NEW).replace(path)
+        self._journal.unlink()
+
+    def undo(self) -> None:
+        with contextlib.suppress(OSError):  # then the journal stays, and the next run tries again
+            recover({self._journal.parent, *self.folders})
+            for folder in reversed(self._new_folders):
+                folder.rmdir()
 
 
 def move(files: Mapping[Path, bytes]) -> None:
-    """Raises UsageError if a file cannot be written, with every old file as it was."""
+    """Write all of the files. Raises UsageError if one cannot be written, with every old file as it was."""
     if not files:
         return
-    journal = min(files).parent / JOURNAL
-    real = {Path(os.path.realpath(path)): data for path, data in files.items()}
-    created = sorted({folder for path in files for folder in path.parents if not folder.exists()})
-    path = journal.parent
+    attempt = _Move(files)
     try:
-        for path in created:
-            path.mkdir()
-        start = Path(os.path.realpath(journal.parent))
-        rows = [[relative(path, start), _digest(data), path.exists()] for path, data in real.items()]
-        _write(journal, json.dumps(rows).encode())
-        for path, data in real.items():
-            _write(_beside(path, _NEW), data)
-            if path.exists():
-                _write(_beside(path, _OLD), path.read_bytes())
-                shutil.copystat(path, _beside(path, _OLD))
-                shutil.copymode(path, _beside(path, _NEW))
-        for path in real:
-            _beside(path, _NEW).replace(path)
-        journal.unlink()
-    except BaseException as error:
-        with contextlib.suppress(OSError):  # then the journal stays, and the next run tries again
-            recover({journal.parent, *(path.parent for path in real)})
-            for folder in reversed(created):
-                folder.rmdir()
-        if isinstance(error, OSError):
-            raise UsageError(f"cannot write {shown(path)}: {error.strerror}. No lock was changed") from None
+        attempt.commit()
+    except OSError as error:
+        attempt.undo()
+        raise UsageError(f"cannot write {shown(attempt.current)}: {error.strerror}. No lock was changed") from None
+    except BaseException:
+        attempt.undo()
         raise
-    _sweep(path.parent for path in real)
+    _sweep(attempt.folders)
 
 
 def is_interrupted(folders: Iterable[Path]) -> bool:
+    """Whether a move into one of these folders was begun and not committed."""
     return any((folder / JOURNAL).exists() for folder in folders)
 
 
@@ -63,29 +84,71 @@ def recover(folders: Iterable[Path]) -> bool:
     folders = set(folders)
     journals = [folder / JOURNAL for folder in folders if (folder / JOURNAL).exists()]
     for journal in journals:
-        try:
-            start = Path(os.path.realpath(journal.parent))
-            rows = [(start / name, digest, existed) for name, digest, existed in json.loads(journal.read_bytes())]
-        except (ValueError, TypeError):
-            rows = []  # cut short, so nothing had moved yet
-        for path, digest, existed in rows:
-            # A file that someone has changed since is theirs, and stays.
-            if path.is_file() and _digest(path.read_bytes()) == digest:
-                if not existed:
-                    path.unlink()
-                elif _beside(path, _OLD).exists():
-                    _beside(path, _OLD).replace(path)
-            folders.add(path.parent)
+        for entry in _read_journal(journal):
+            _restore(entry)
+            folders.add(entry.path.parent)
         journal.unlink()
     _sweep(folders)
     return bool(journals)
 
 
-def _sweep(folders: Iterable[Path]) -> None:
-    for folder in set(folders):
-        for path in (*folder.glob(f".*{_NEW}"), *folder.glob(f".*{_OLD}")):
+def _missing_folders(paths: Iterable[Path]) -> list[Path]:
+    """The folders that these files need, parents first."""
+    missing: set[Path] = set()
+    for path in paths:
+        missing.update(folder for folder in path.parents if not folder.exists())
+    return sorted(missing)
+
+
+def _write_journal(journal: Path, files: Mapping[Path, bytes]) -> None:
+    start = _real(journal.parent)
+    rows = []
+    for path, data in files.items():
+        rows.append([relative(path, start), _digest(data), path.exists()])
+    _write(journal, json.dumps(rows).encode())
+
+
+def _read_journal(journal: Path) -> list[_Entry]:
+    start = _real(journal.parent)
+    try:
+        rows = json.loads(journal.read_bytes())
+        return [_Entry(start / name, digest, existed) for name, digest, existed in rows]
+    except (ValueError, TypeError):
+        return []  # cut short, so nothing had moved yet
+
+
+def _prepare(path: Path, data: bytes) -> None:
+    """Put the new text, and a copy of the old one, beside the file."""
+    new = _beside(path, _NEW)
+    _write(new, data)
+    if path.exists():
+        backup = _beside(path, _OLD)
+        _write(backup, path.read_bytes())
+        shutil.copystat(path, backup)
+        shutil.copymode(path, new)
+
+
+def _restore(entry: _Entry) -> None:
+    path = entry.path
+    if not path.is_file() or _digest(path.read_bytes()) != entry.digest:
+        return  # a file that someone has changed since is theirs, and stays
+    backup = _beside(path, _OLD)
+    if not entry.existed:
+        path.unlink()
+    elif backup.exists():
+        backup.replace(path)
+
+
+def _sweep(folders: set[Path]) -> None:
+    for folder in folders:
+        leavings = [*folder.glob(f".*{_NEW}"), *folder.glob(f".*{_OLD}")]
+        for path in leavings:
             with contextlib.suppress(OSError):
                 path.unlink()
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
 
 
 def _beside(path: Path, suffix: str) -> Path:
