@@ -3,7 +3,7 @@
 import pytest
 
 from wheelproof.model.errors import UsageError
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import Platform, Python, Target
 
 
 @pytest.mark.parametrize(
@@ -18,3 +18,48 @@ def test_a_target_is_read_as_it_is_written(text):
 def test_a_target_has_two_parts(text):
     with pytest.raises(UsageError, match="is not a target"):
         Target.parse(text)
+
+
+@pytest.mark.parametrize(("text", "words"), [("2.7", "not a Python"), ("3.7", "too old"), ("3.12t", "free-threaded")])
+def test_a_python_that_cannot_be_a_target(text, words):
+    with pytest.raises(UsageError, match=words):
+        Python.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "tag"),
+    [
+        (" Windows ", "win_amd64"),
+        ("linux_aarch64", "manylinux_2_28_aarch64"),
+        ("manylinux2014_i686", "manylinux_2_17_i686"),
+    ],
+)
+def test_a_platform_has_one_spelling(text, tag):
+    assert str(Platform.parse(text)) == tag
+
+
+@pytest.mark.parametrize("text", ["any", "macosx_14_0_aarch64", "manylinux_2_28_arm64", "musllinux_2_0_x86_64"])
+def test_what_is_no_platform(text):
+    with pytest.raises(UsageError, match="is not a platform"):
+        Platform.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("platform", "release"),
+    [
+        ("macosx_10_15_x86_64", "19.0.0"),
+        ("macos", "23.0.0"),
+        ("macosx_26_0_arm64", "25.0.0"),
+        ("windows", "10"),
+        ("linux", "6.0.0"),
+    ],
+)
+def test_the_kernel_release(platform, release):
+    assert Target.parse(f"3.11 {platform}").environment["platform_release"] == release
+
+
+def test_the_more_specific_wheel_ranks_first():
+    target = Target.parse("3.13t linux")
+    assert target.rank("cp313-cp313t-manylinux2014_x86_64") < target.rank("py2.py3-none-any")
+    assert target.rank("cp313-cp313-manylinux2014_x86_64") is None
+    assert target.rank("nonsense") is None

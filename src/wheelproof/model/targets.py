@@ -16,10 +16,15 @@ from wheelproof.model.errors import UsageError
 
 LATE_PATCH = 99
 OLDEST_MINOR = 8
+_OLDEST_FREE_THREADED_MINOR = 13
 ALIASES = {"linux": "manylinux_2_28_x86_64", "macos": "macosx_14_0_arm64", "windows": "win_amd64"}
 _FLOORS = {"manylinux": (2, 28), "musllinux": (1, 2), "macosx": (14, 0), "win": (0, 0)}
 _LEGACY_MANYLINUX = {5: "manylinux1", 12: "manylinux2010", 17: "manylinux2014"}
 _LINUX_MACHINES = ("x86_64", "aarch64", "i686", "armv7l", "ppc64le", "ppc64", "s390x", "riscv64", "loongarch64")
+_MACOS_MACHINES = ("x86_64", "arm64")
+_VERSIONED_TAG = re.compile(r"(manylinux(?=_2_)|musllinux(?=_1_)|macosx)_(\d\d?)_(\d\d?)_(\w+)")
+_SYS_PLATFORMS = {"macosx": "darwin", "win": "win32"}
+_SYSTEMS = {"darwin": "Darwin", "win32": "Windows", "linux": "Linux"}
 _WINDOWS = {"win_amd64": "AMD64", "win_arm64": "ARM64", "win32": "x86"}
 
 
@@ -36,16 +41,23 @@ class Python:
         match = re.fullmatch(r"3[._](\d{1,3})(?:[._](\d{1,3}))?(t?)", text.strip())
         if not match:
             raise UsageError(f"{text!r} is not a Python version: write 3.11, 3_11, 3.11.2 or 3.14t")
-        python = cls(int(match[1]), int(match[2] or LATE_PATCH), bool(match[3]))
+        minor, patch, suffix = match.groups()
+        python = cls(int(minor), int(patch or LATE_PATCH), free_threaded=bool(suffix))
         if python.minor < OLDEST_MINOR:
             raise UsageError(f"Python {python} is too old: targets reach back to 3.{OLDEST_MINOR}")
-        if python.free_threaded and python.minor < 13:
+        if python.free_threaded and python.minor < _OLDEST_FREE_THREADED_MINOR:
             raise UsageError(f"there is no Python {python}: free-threaded builds start with 3.13")
         return python
 
     def __str__(self) -> str:
-        patch = "" if self.patch == LATE_PATCH else f".{self.patch}"
-        return f"3.{self.minor}{patch}{'t' if self.free_threaded else ''}"
+        if self.patch == LATE_PATCH:
+            return f"3.{self.minor}{self.suffix}"
+        return f"{self.full_version}{self.suffix}"
+
+    @property
+    def suffix(self) -> str:
+        """What follows the version in a free-threaded build's name and ABI tag."""
+        return "t" if self.free_threaded else ""
 
     @property
     def slug(self) -> str:
@@ -60,7 +72,7 @@ class Python:
         return replace(self, patch=LATE_PATCH)
 
     def covers(self, other: Python) -> bool:
-        """3.11 covers 3.11.7, and 3.11.2 only itself."""
+        """Whether `other` can stand for this Python: 3.11 covers 3.11.7, and 3.11.2 only itself."""
         return self in (other, other.series)
 
     def satisfies(self, requires_python: str | None) -> bool:
@@ -83,16 +95,14 @@ class Platform:
 
     @classmethod
     def parse(cls, text: str) -> Platform:
-        tag = ALIASES.get(text.strip().lower(), text.strip().lower())
-        tag = re.sub("^linux_", "manylinux_2_28_", tag)
-        for minor, legacy in _LEGACY_MANYLINUX.items():
-            tag = tag.replace(f"{legacy}_", f"manylinux_2_{minor}_")
+        tag = _modern_tag(text)
         if tag in _WINDOWS:
             return cls("win", _WINDOWS[tag])
-        if match := re.fullmatch(r"(manylinux(?=_2_)|musllinux(?=_1_)|macosx)_(\d\d?)_(\d\d?)_(\w+)", tag):
-            family, major, minor_text, machine = match.groups()
-            if machine in (("x86_64", "arm64") if family == "macosx" else _LINUX_MACHINES):
-                return cls(family, machine, (int(major), int(minor_text)))
+        if match := _VERSIONED_TAG.fullmatch(tag):
+            family, major, minor, machine = match.groups()
+            machines = _MACOS_MACHINES if family == "macosx" else _LINUX_MACHINES
+            if machine in machines:
+                return cls(family, machine, (int(major), int(minor)))
         raise UsageError(
             f"{text!r} is not a platform: write linux, macos, windows, or a wheel platform tag such as "
             "manylinux_2_28_aarch64, musllinux_1_2_x86_64, macosx_14_0_x86_64 or win_arm64"
@@ -104,7 +114,7 @@ class Platform:
 
     @property
     def sys_platform(self) -> str:
-        return {"macosx": "darwin", "win": "win32"}.get(self.family, "linux")
+        return _SYS_PLATFORMS.get(self.family, "linux")
 
     @property
     def traits(self) -> tuple[str, str]:
@@ -114,7 +124,8 @@ class Platform:
     def __str__(self) -> str:
         if self.family == "win":
             return next(tag for tag, machine in _WINDOWS.items() if machine == self.machine)
-        return f"{self.family}_{self.version[0]}_{self.version[1]}_{self.machine}"
+        major, minor = self.version
+        return f"{self.family}_{major}_{minor}_{self.machine}"
 
     def accepted(self) -> Iterator[str]:
         """The platform tags that install here, best first."""
@@ -123,11 +134,39 @@ class Platform:
         elif self.family == "macosx":
             yield from tags.mac_platforms(self.version, self.machine)
         else:
-            yield f"linux_{self.machine}"
-            for minor in range(self.version[1], -1, -1):
-                yield f"{self.family}_{self.version[0]}_{minor}_{self.machine}"
-                if self.family == "manylinux" and minor in _LEGACY_MANYLINUX:
-                    yield f"{_LEGACY_MANYLINUX[minor]}_{self.machine}"
+            yield from self._linux_tags()
+
+    def _linux_tags(self) -> Iterator[str]:
+        yield f"linux_{self.machine}"
+        major, newest = self.version
+        for minor in range(newest, -1, -1):
+            yield f"{self.family}_{major}_{minor}_{self.machine}"
+            if self.family == "manylinux" and minor in _LEGACY_MANYLINUX:
+                yield f"{_LEGACY_MANYLINUX[minor]}_{self.machine}"
+
+
+def _modern_tag(text: str) -> str:
+    """Spell an alias, a plain `linux_` tag or a legacy manylinux tag as a tag with a version."""
+    tag = text.strip().lower()
+    tag = ALIASES.get(tag, tag)
+    tag = re.sub("^linux_", "manylinux_2_28_", tag)
+    for minor, legacy in _LEGACY_MANYLINUX.items():
+        tag = tag.replace(f"{legacy}_", f"manylinux_2_{minor}_")
+    return tag
+
+
+def _kernel_release(platform: Platform) -> str:
+    """What `platform.release()` gives there. On macOS it is Darwin's version."""
+    if platform.sys_platform == "win32":
+        return "10"
+    if platform.sys_platform == "linux":
+        return "6.0.0"
+    major, minor = platform.version
+    if major == 10:
+        return f"{minor + 4}.0.0"
+    if major < 26:  # macOS went from 15 to 26
+        return f"{major + 9}.0.0"
+    return f"{major - 1}.0.0"
 
 
 @dataclass(frozen=True, order=True)
@@ -151,16 +190,14 @@ class Target:
     def environment(self) -> dict[str, str]:
         """Every marker variable, because packaging would fill a missing one from the host."""
         system = self.platform.sys_platform
-        major, minor = self.platform.version
-        darwin = minor + 4 if major == 10 else major + 9 if major < 26 else major - 1
         return {
             "implementation_name": "cpython",
             "implementation_version": self.python.full_version,
             "os_name": "nt" if system == "win32" else "posix",
             "platform_machine": self.platform.machine,
             "platform_python_implementation": "CPython",
-            "platform_release": {"darwin": f"{darwin}.0.0", "win32": "10", "linux": "6.0.0"}[system],
-            "platform_system": {"darwin": "Darwin", "win32": "Windows", "linux": "Linux"}[system],
+            "platform_release": _kernel_release(self.platform),
+            "platform_system": _SYSTEMS[system],
             "platform_version": "",
             "python_full_version": self.python.full_version,
             "python_version": f"3.{self.python.minor}",
@@ -168,26 +205,31 @@ class Target:
         }
 
     def matches(self, marker: str | None, extra: str = "") -> bool:
+        """Whether the marker is true here, when `extra` is asked for."""
         if not marker:
             return True
-        verdicts = self._verdicts
-        if (marker, extra) not in verdicts:
-            try:
-                verdicts[marker, extra] = _marker(marker).evaluate({**self.environment, "extra": extra})
-            except (UndefinedComparison, UndefinedEnvironmentName):
-                verdicts[marker, extra] = False
-        return verdicts[marker, extra]
+        key = (marker, extra)
+        if key not in self._matches:
+            self._matches[key] = self._evaluate(marker, extra)
+        return self._matches[key]
+
+    def _evaluate(self, marker: str, extra: str) -> bool:
+        try:
+            return _marker(marker).evaluate({**self.environment, "extra": extra})
+        except (UndefinedComparison, UndefinedEnvironmentName):
+            return False
 
     def rank(self, tag_set: str) -> int | None:
         """How well a wheel's `python-abi-platform` tags fit: lower is better, and None does not install."""
         ranks = self._ranks
         if tag_set not in ranks:
             order = _tag_order(self.python.series, self.platform)
-            ranks[tag_set] = min((order[tag] for tag in expand_tags(tag_set) if tag in order), default=None)
+            fitting = [order[tag] for tag in expand_tags(tag_set) if tag in order]
+            ranks[tag_set] = min(fitting, default=None)
         return ranks[tag_set]
 
     @functools.cached_property
-    def _verdicts(self) -> dict[tuple[str, str], bool]:
+    def _matches(self) -> dict[tuple[str, str], bool]:
         return {}
 
     @functools.cached_property
@@ -208,9 +250,15 @@ def expand_tags(tag_set: str) -> frozenset[tags.Tag]:
 
 @functools.cache
 def _tag_order(python: Python, platform: Platform) -> dict[tags.Tag, int]:
-    version, interpreter, platforms = (3, python.minor), f"cp3{python.minor}", list(platform.accepted())
+    """The rank of each tag that installs there."""
+    version = (3, python.minor)
+    interpreter = f"cp3{python.minor}"
+    platforms = list(platform.accepted())
     accepted = [
-        *tags.cpython_tags(version, [interpreter + "t" * python.free_threaded], platforms),
+        *tags.cpython_tags(version, [interpreter + python.suffix], platforms),
         *tags.compatible_tags(version, interpreter, platforms),
     ]
-    return {tag: rank for rank, tag in reversed(list(enumerate(accepted)))}
+    ranks: dict[tags.Tag, int] = {}
+    for rank, tag in enumerate(accepted):
+        ranks.setdefault(tag, rank)
+    return ranks

@@ -9,25 +9,36 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud
 
 
 def without_login(url: str) -> str:
+    """Drop the user and password from a URL."""
     return USERINFO.sub("", url)
 
 
 def inert(text: str) -> str:
     """Spell out control characters, and break the log commands that GitHub and Azure obey anywhere in a line."""
-    text = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    text = text.replace("\r\n", "\n")
+    text = _CONTROL.sub(_spelled_out, text)
     text = re.sub(r"##(?=\w*\[)", "## ", text)
     return re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text)
 
 
+def _spelled_out(character: re.Match[str]) -> str:
+    return ascii(character[0]).strip("'")
+
+
 def some(items: Iterable[str], limit: int = 3) -> str:
-    """`a, b, c and 4 more`."""
+    """List the first few items, as in `a, b, c and 4 more`."""
     listed = list(items)
-    rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""
-    return ", ".join(listed[:limit]) + rest
+    first = ", ".join(listed[:limit])
+    if len(listed) <= limit:
+        return first
+    return f"{first} and {len(listed) - limit} more"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+    """Put a number before a noun, as in `1 pin` and `2 pins`."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count} {noun}s"
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

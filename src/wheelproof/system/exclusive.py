@@ -13,15 +13,15 @@ from pathlib import Path
 from wheelproof.model.errors import Unavailable
 
 _LONGEST_WAIT = 3600
-
-
+_PAUSE = 0.05
 _log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
 def exclusive(root: Path) -> Iterator[None]:
-    """One writer for each project. It is held from reading the old locks on, so that no run's update is lost."""
-    deadline, has_said = time.monotonic() + _LONGEST_WAIT, False
+    """Be the project's only writer. Hold this from reading the old locks on, so that no run's update is lost."""
+    deadline = time.monotonic() + _LONGEST_WAIT
+    has_said = False
     with contextlib.ExitStack() as stack:
         while not _acquire(root, stack):
             if time.monotonic() > deadline:
@@ -29,11 +29,12 @@ def exclusive(root: Path) -> Iterator[None]:
             if not has_said:
                 _log.warning("waiting for another wheelproof run in this project")
                 has_said = True
-            time.sleep(0.05)
+            time.sleep(_PAUSE)
         yield
 
 
 def _acquire(root: Path, stack: contextlib.ExitStack) -> bool:
+    """Take the lock until `stack` closes. Returns False if another run has it."""
     if sys.platform != "win32":
         import fcntl
 
@@ -41,18 +42,25 @@ def _acquire(root: Path, stack: contextlib.ExitStack) -> bool:
         descriptor = os.open(root, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
+        except BlockingIOError:
             os.close(descriptor)
-            if isinstance(error, BlockingIOError):
-                return False
+            return False
+        except OSError:
+            os.close(descriptor)
         else:
             stack.callback(os.close, descriptor)
             return True
-    import filelock  # Windows, and network file systems that cannot lock a folder
+    return _acquire_file(root, stack)
 
-    name = f"wheelproof-{hashlib.sha256(os.fsencode(root.resolve())).hexdigest()[:16]}.lock"
+
+def _acquire_file(root: Path, stack: contextlib.ExitStack) -> bool:
+    """Lock a temporary file instead, on Windows and on network file systems that cannot lock a folder."""
+    import filelock
+
+    digest = hashlib.sha256(os.fsencode(root.resolve())).hexdigest()
+    path = Path(tempfile.gettempdir(), f"wheelproof-{digest[:16]}.lock")
     try:
-        stack.enter_context(filelock.FileLock(Path(tempfile.gettempdir(), name), timeout=0))
+        stack.enter_context(filelock.FileLock(path, timeout=0))
     except filelock.Timeout:
         return False
     return True

@@ -1,5 +1,6 @@
 """Reading the user's files, and naming them in messages."""
 
+import codecs
 import hashlib
 import os
 import tomllib
@@ -13,12 +14,16 @@ MAX_TEXT_BYTES = 32 * 2**20
 
 
 def shown(path: Path) -> str:
-    """Relative to the current folder where the file is inside it, so that editors and CI can follow it."""
-    absolute = Path(os.path.abspath(path))
-    return (absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute).as_posix()
+    """Name a file for a message: from the current folder if it is inside, so that editors and CI can follow it."""
+    path = absolute(path)
+    current = Path.cwd()
+    if path.is_relative_to(current):
+        path = path.relative_to(current)
+    return path.as_posix()
 
 
 def relative(path: Path, start: Path) -> str:
+    """The way from `start` to `path`, with forward slashes."""
     try:
         return Path(os.path.relpath(path, start)).as_posix()
     except ValueError:  # another drive
@@ -29,26 +34,31 @@ def url_path(url: str) -> Path:
     """The path that a `file:` URL names."""
     parts = urlsplit(url)
     path = unquote(parts.path)
-    if os.name == "nt":
-        is_share = parts.netloc not in ("", "localhost")
-        return Path(f"//{parts.netloc}{path}" if is_share else path.lstrip("/"))
-    return Path(path)
+    if os.name != "nt":
+        return Path(path)
+    if parts.netloc in ("", "localhost"):
+        return Path(path.lstrip("/"))
+    return Path(f"//{parts.netloc}{path}")  # a network share
 
 
 def read_bytes(path: Path) -> bytes:
+    """Read a user's text file. Raises UsageError if it is unreadable or too large."""
     try:
         with path.open("rb") as stream:
             data = stream.read(MAX_TEXT_BYTES + 1)
     except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read {shown(path)}: {getattr(error, 'strerror', None) or error}") from None
+        cause = getattr(error, "strerror", None) or error
+        raise UsageError(f"cannot read {shown(path)}: {cause}") from None
     if len(data) > MAX_TEXT_BYTES:
         raise UsageError(f"cannot read {shown(path)}: it is larger than the limit of 32 MB")
     return data
 
 
 def decode_text(data: bytes) -> str:
-    """UTF-8, or the UTF-16 that PowerShell's `>` writes. Raises UnicodeDecodeError."""
-    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    """Decode UTF-8, or the UTF-16 that PowerShell's `>` writes. Raises UnicodeDecodeError."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    return data.decode("utf-8-sig")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -59,18 +69,22 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def write_text(path: Path, text: str, *, append: bool = False) -> None:
+    """Write a file, and any folders that it needs. Raises UsageError if that fails."""
+    mode = "a" if append else "w"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a" if append else "w", encoding="utf-8", newline="") as stream:
+        with path.open(mode, encoding="utf-8", newline="") as stream:
             stream.write(text)
     except OSError as error:
         raise UsageError(f"cannot write {shown(path)}: {error.strerror}") from None
 
 
 def absolute(path: str | os.PathLike[str], base: Path | None = None) -> Path:
+    """Make a path absolute from `base` or the current folder, without following links."""
     return Path(os.path.abspath(Path(base or "", path)))
 
 
 def file_digest(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as stream:
-        return hashlib.file_digest(stream, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
+        digest = hashlib.file_digest(stream, lambda: hashlib.new(algorithm, usedforsecurity=False))
+    return digest.hexdigest()

@@ -24,5 +24,7 @@ def detect_host() -> Host:
 def _platform_tag() -> str:
     if sys.platform == "win32":
         return sysconfig.get_platform().replace("-", "_")
-    portable = (tag for tag in tags.platform_tags() if tag.startswith(("manylinux_", "musllinux_", "macosx_")))
-    return next(portable, "")
+    for tag in tags.platform_tags():
+        if tag.startswith(("manylinux_", "musllinux_", "macosx_")):
+            return tag
+    return ""

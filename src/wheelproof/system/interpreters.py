@@ -1,5 +1,7 @@
 """Finding the real interpreter for a target's Python."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import re
@@ -7,9 +9,13 @@ import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wheelproof.model.host import Host
 from wheelproof.model.targets import LATE_PATCH, Python
+
+if TYPE_CHECKING:
+    from python_discovery import PythonInfo
 
 
 @dataclass(frozen=True)
@@ -19,35 +25,47 @@ class Interpreter:
 
 
 def find_interpreter(wanted: Python, cache: Path, host: Host) -> Interpreter | None:
-    """The running one, else PATH, pyenv, uv's installs, and on Windows what the launcher knows (PEP 514)."""
+    """Find a CPython: the running one, else on PATH, in pyenv, in uv's installs, or in Windows' registry (PEP 514)."""
     if sys.implementation.name == "cpython" and wanted.covers(host.python):
         return Interpreter(sys.executable, host.python)
-    from python_discovery import DiskCache, PythonInfo, get_interpreter
-
-    def described(info: PythonInfo) -> Python:
-        return Python(info.version_info.minor, info.version_info.micro, bool(info.free_threaded))
+    from python_discovery import DiskCache, get_interpreter
 
     def fits(info: PythonInfo) -> bool:
-        return info.implementation == "CPython" and wanted.covers(described(info))
+        return info.implementation == "CPython" and wanted.covers(_python_of(info))
 
     for store in (DiskCache(cache), None):
         with contextlib.suppress(OSError, RuntimeError):  # a cache that cannot be written
-            info = get_interpreter(str(wanted), _likely(wanted, host), store, predicate=fits)
-            return Interpreter(str(info.executable), described(info)) if info else None
+            info = get_interpreter(str(wanted), _likely_paths(wanted, host), store, predicate=fits)
+            if not info:
+                return None
+            return Interpreter(str(info.executable), _python_of(info))
     return None
 
 
-def _likely(wanted: Python, host: Host) -> list[str]:
-    """pyenv's shims are slow, and fail for a version that is installed but not selected, so go round them."""
-    command = f"python{wanted.series}"
-    on_path = shutil.which(command)
+def _python_of(info: PythonInfo) -> Python:
+    version = info.version_info
+    return Python(version.minor, version.micro, free_threaded=bool(info.free_threaded))
+
+
+def _likely_paths(wanted: Python, host: Host) -> list[str]:
+    """Where to look first. pyenv's shims are slow, and fail for a version that is not selected, so go round them."""
+    paths = []
+    on_path = shutil.which(f"python{wanted.series}")
+    if on_path and Path(on_path).parent.name != "shims":
+        paths.append(on_path)
+    executable = "python.exe" if host.is_windows else f"bin/python3.{wanted.minor}"
+    for folder in _pyenv_folders(wanted):
+        paths.append(str(folder / executable))
+    return paths
+
+
+def _pyenv_folders(wanted: Python) -> list[Path]:
+    """pyenv's installations of this Python, newest first."""
     root = Path(os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"))
-    patch = r"(\d+)" if wanted.patch == LATE_PATCH else f"({wanted.patch})"
-    pattern = re.compile(rf"3\.{wanted.minor}\.{patch}{'t' * wanted.free_threaded}")
-    installed = {
-        int(match[1]): folder / ("python.exe" if host.is_windows else f"bin/python3.{wanted.minor}")
-        for folder in (*root.glob("versions/3.*"), *root.glob("pyenv-win/versions/3.*"))
-        if (match := pattern.fullmatch(folder.name))
-    }
-    direct = [on_path] if on_path and Path(on_path).parent.name != "shims" else []
-    return direct + [str(installed[number]) for number in sorted(installed, reverse=True)]
+    patch = r"\d+" if wanted.patch == LATE_PATCH else str(wanted.patch)
+    pattern = re.compile(rf"3\.{wanted.minor}\.({patch}){wanted.suffix}")
+    by_patch = {}
+    for folder in (*root.glob("versions/3.*"), *root.glob("pyenv-win/versions/3.*")):
+        if match := pattern.fullmatch(folder.name):
+            by_patch[int(match[1])] = folder
+    return [by_patch[number] for number in sorted(by_patch, reverse=True)]

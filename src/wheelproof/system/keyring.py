@@ -8,9 +8,11 @@ from urllib.parse import urlsplit
 
 from wheelproof.system.process import Runner
 
+_TIMEOUT = 60
+
 
 def keyring_login(runner: Runner, provider: str, url: str, user: str | None) -> tuple[str, str] | None:
-    """Like pip, looks under the index's URL and then under its host."""
+    """Find a user and password as pip does: under the index's URL, and then under its host."""
     for service in (url, f"{url}/", urlsplit(url).netloc):
         if provider in ("auto", "import") and (login := _from_module(service, user)):
             return login
@@ -27,10 +29,15 @@ def _from_module(service: str, user: str | None) -> tuple[str, str] | None:
 
 
 def _from_command(runner: Runner, service: str, user: str | None) -> tuple[str, str] | None:
-    if not (command := shutil.which("keyring")):
+    command = shutil.which("keyring")
+    if not command:
         return None
     arguments = ["get", service, user] if user else ["--mode=creds", "get", service]
     env = {name: value for name, value in os.environ.items() if name.startswith("PYTHON")}
-    finished = runner.run([command, *arguments], timeout=60, env=env, confidential=True)
-    lines = [*([user] if user else []), *finished.stdout.splitlines()]
-    return (lines[0], lines[1]) if finished.status == 0 and len(lines) > 1 else None
+    finished = runner.run([command, *arguments], timeout=_TIMEOUT, env=env, confidential=True)
+    lines = finished.stdout.splitlines()
+    if user:
+        lines.insert(0, user)  # only --mode=creds prints it
+    if finished.status != 0 or len(lines) < 2:
+        return None
+    return lines[0], lines[1]

@@ -51,12 +51,15 @@ class Runner:
         self._is_closed = False
 
     def scratch(self) -> Path:
+        """The run's temporary folder, made on first use."""
         with self._lock:
             self._require_open()
-            self._scratch = self._scratch or Path(tempfile.mkdtemp(prefix="wheelproof-")).resolve()
+            if self._scratch is None:
+                self._scratch = Path(tempfile.mkdtemp(prefix="wheelproof-")).resolve()
             return self._scratch
 
     def folder(self, purpose: str) -> Path:
+        """Make an empty folder that lasts as long as the run."""
         with self._lock:
             return Path(tempfile.mkdtemp(prefix=f"{purpose}-", dir=self.scratch()))
 
@@ -69,26 +72,26 @@ class Runner:
         cwd: Path | None = None,
         confidential: bool = False,
     ) -> Finished:
-        """Runs in an empty folder unless `cwd` is given. `env` adds to a cleaned copy of our own environment."""
-        words, temporary = list(map(str, command)), self.folder("tmp")
-        environment = {name: value for name, value in os.environ.items() if not name.upper().startswith(_AMBIENT)}
-        environment |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary)) | {"NO_COLOR": "1", **(env or {})}
+        """Run a command to its end, in an empty folder unless `cwd` is given.
+
+        `env` adds to a cleaned copy of our own environment. The output of a `confidential` command is not logged.
+        """
+        words = list(map(str, command))
+        temporary = self.folder("tmp")
+        environment = _clean_environment(temporary)
+        environment.update(env or {})
         _log.debug("$ %s", redact(shlex.join(words)))
         # Files rather than pipes, which a grandchild could hold open for ever.
         with tempfile.TemporaryFile(dir=temporary) as stdout, tempfile.TemporaryFile(dir=temporary) as stderr:
-            with self._lock:
-                self._require_open()
-                try:
-                    child = subprocess.Popen(
-                        words, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, env=environment,
-                        cwd=cwd or self.folder("cwd"), start_new_session=True,
-                    )  # fmt: skip
-                except OSError as error:
-                    raise Unavailable(f"cannot start {words[0]}: {error.strerror}") from None
-                self._children.add(child)
+            child = self._start(words, environment, cwd, stdout, stderr)
             timed_out = self._wait(child, timeout)
             self._require_open()
-            finished = Finished(child.returncode, _tail(stdout), _tail(stderr).decode("utf-8", "replace"), timed_out)
+            finished = Finished(
+                status=child.returncode,
+                data=_tail(stdout),
+                stderr=_tail(stderr).decode("utf-8", "replace"),
+                timed_out=timed_out,
+            )
         if finished.output.strip() and not confidential:
             _log.debug("%s", redact(finished.output.rstrip()))
         return finished
@@ -105,7 +108,28 @@ class Runner:
             if self._scratch and self._scratch.exists():
                 remove_tree(self._scratch)
 
+    def _start(
+        self, words: list[str], env: Mapping[str, str], cwd: Path | None, stdout: IO[bytes], stderr: IO[bytes]
+    ) -> subprocess.Popen[bytes]:
+        with self._lock:
+            self._require_open()
+            try:
+                child = subprocess.Popen(
+                    words,
+                    stdin=subprocess.DEVNULL,
+                    stdout=stdout,
+                    stderr=stderr,
+                    env=env,
+                    cwd=cwd or self.folder("cwd"),
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise Unavailable(f"cannot start {words[0]}: {error.strerror}") from None
+            self._children.add(child)
+        return child
+
     def _wait(self, child: subprocess.Popen[bytes], timeout: float) -> bool:
+        """Wait for the child, and end whatever it started. Returns whether it ran out of time."""
         expired = threading.Event()
 
         def expire() -> None:
@@ -130,15 +154,29 @@ class Runner:
             raise Unavailable("the run was stopped")
 
 
+def _clean_environment(temporary: Path) -> dict[str, str]:
+    environment = {name: value for name, value in os.environ.items() if not name.upper().startswith(_AMBIENT)}
+    for name in ("TMPDIR", "TEMP", "TMP"):
+        environment[name] = str(temporary)
+    environment["NO_COLOR"] = "1"
+    return environment
+
+
 def remove_tree(folder: Path) -> None:
+    """Remove as much of a folder as can be removed, read-only parts too."""
     shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():  # something in it is read-only
-        for parent, folders, files in os.walk(folder):
-            for path in (Path(parent, name) for name in (*folders, *files)):
-                with contextlib.suppress(OSError):
-                    if not path.is_symlink():
-                        path.chmod(stat.S_IRWXU)
-        shutil.rmtree(folder, ignore_errors=True)
+    if not folder.exists():
+        return
+    for parent, folders, files in os.walk(folder):
+        for name in (*folders, *files):
+            _make_writable(Path(parent, name))
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _make_writable(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        if not path.is_symlink():
+            path.chmod(stat.S_IRWXU)
 
 
 def _kill_group(child: subprocess.Popen[bytes]) -> None:
@@ -150,5 +188,6 @@ def _kill_group(child: subprocess.Popen[bytes]) -> None:
 
 
 def _tail(stream: IO[bytes]) -> bytes:
-    stream.seek(max(0, stream.seek(0, os.SEEK_END) - _KEPT_OUTPUT))
+    size = stream.seek(0, os.SEEK_END)
+    stream.seek(max(0, size - _KEPT_OUTPUT))
     return stream.read()

@@ -2,8 +2,9 @@
 
 import contextvars
 import threading
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, cast
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -25,35 +26,51 @@ def parallel(work: Callable[[T], R], items: Iterable[T], limit: int = 16) -> lis
 
     Each call has threads of its own, so calls can nest. They are daemons, so that Ctrl-C does not wait for them.
     """
-    queue = list(enumerate(items))[::-1]
-    if len(queue) < 2 or limit < 2:
-        return [work(item) for _, item in reversed(queue)]
-    results: dict[int, R] = {}
-    errors: dict[int, BaseException] = {}
+    listed = list(items)
+    if len(listed) < 2 or limit < 2:
+        return [work(item) for item in listed]
+    return _Batch(work, listed).run(min(limit, len(listed)))
 
-    def drain() -> None:
+
+class _Batch(Generic[T, R]):
+    """The items of one call to `parallel`, and what became of each, by its position."""
+
+    def __init__(self, work: Callable[[T], R], items: list[T]) -> None:
+        self._work = work
+        self._queue = deque(enumerate(items))
+        self._results: dict[int, R] = {}
+        self._errors: dict[int, BaseException] = {}
+
+    def run(self, thread_count: int) -> list[R]:
+        drain = in_context(self._drain)
+        threads = [threading.Thread(target=drain, daemon=True) for _ in range(thread_count)]
+        try:
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+        finally:
+            self._queue.clear()
+        if self._errors:
+            raise self._errors[min(self._errors)]
+        return [self._results[position] for position in sorted(self._results)]
+
+    def _drain(self) -> None:
         while True:
             try:
-                position, item = queue.pop()
+                position, item = self._queue.popleft()
             except IndexError:
                 return
             try:
-                results[position] = work(item)
+                self._results[position] = self._work(item)
             except BaseException as error:
-                errors[position] = error
-                queue.clear()
+                self._errors[position] = error
+                self._queue.clear()
 
-    threads = [threading.Thread(target=in_context(drain), daemon=True) for _ in range(min(limit, len(queue)))]
-    try:
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
-    finally:
-        queue.clear()
-    if errors:
-        raise errors[min(errors)]
-    return [results[position] for position in range(len(results))]
+
+class _Outcome(NamedTuple):
+    value: Any = None
+    error: Exception | None = None
 
 
 class Once:
@@ -61,16 +78,16 @@ class Once:
 
     def __init__(self) -> None:
         self._locks: dict[Hashable, threading.Lock] = {}
-        self._outcomes: dict[Hashable, tuple[Any, Exception | None]] = {}
+        self._outcomes: dict[Hashable, _Outcome] = {}
 
     def __call__(self, key: Hashable, compute: Callable[[], R]) -> R:
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._outcomes:
                 try:
-                    self._outcomes[key] = compute(), None
+                    self._outcomes[key] = _Outcome(value=compute())
                 except Exception as error:
-                    self._outcomes[key] = None, error
-        value, failure = self._outcomes[key]
-        if failure:
-            raise failure
-        return cast(R, value)
+                    self._outcomes[key] = _Outcome(error=error)
+        outcome = self._outcomes[key]
+        if outcome.error:
+            raise outcome.error
+        return cast(R, outcome.value)
