@@ -12,8 +12,7 @@ import threading
 import tokenize
 import warnings
 from collections.abc import Iterator
-
-Problem = tuple[int, str]  # a line, and what is wrong there
+from typing import NamedTuple
 
 # Each opens with a literal, which makes the search several times faster.
 _MAY_BRACKET_WITH = re.compile(r"with[\s\\]*\(")
@@ -28,43 +27,64 @@ _MAY_BE_NEW_FSTRING = re.compile(
 _parsing = threading.Lock()  # catch_warnings changes global state
 
 
-def parse(data: bytes, minor: int | None) -> tuple[ast.Module | None, Problem | None]:
-    """The tree, if this Python can make one, and why Python 3.`minor` cannot. A newer Python is not judged."""
+class Problem(NamedTuple):
+    line: int
+    message: str
+
+
+class Parsed(NamedTuple):
+    tree: ast.Module | None
+    problem: Problem | None = None
+
+
+def parse(data: bytes, minor: int | None) -> Parsed:
+    """The tree, if this Python can make one, and why Python 3.`minor` cannot. A newer Python is not checked."""
     with _parsing, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         if minor is None or minor > sys.version_info.minor:
-            return _attempt(data, None)[0], None
-        tree, problem = _attempt(data, minor)
-        if problem:
-            tree, _ = _attempt(data, None)
-            if not tree or "Parenthesized context managers" not in problem[1]:
-                return tree, problem
-            problem = _attempt(data, 9)[1]  # before 3.13, the parser takes even `with (x):` for 3.9's new form
-        return tree, problem or (min(_overlooked(tree, text_of(data), minor), default=None) if tree else None)
+            return Parsed(_attempt(data, None).tree)
+        return _parse_as(data, minor)
+
+
+def _parse_as(data: bytes, minor: int) -> Parsed:
+    tree, problem = _attempt(data, minor)
+    if problem:
+        tree = _attempt(data, None).tree
+        if tree and "Parenthesized context managers" in problem.message:
+            problem = _attempt(data, 9).problem  # before 3.13, the parser takes even `with (x):` for 3.9's new form
+    if tree and not problem:
+        problem = min(_overlooked(tree, text_of(data), minor), default=None)
+    return Parsed(tree, problem)
 
 
 def text_of(data: bytes) -> str:
-    """Only ASCII is looked for in it, and the parser has already judged the encoding."""
+    """Decode source loosely. Only ASCII is looked for in it, and the parser has already checked the encoding."""
     return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _attempt(data: bytes, minor: int | None) -> tuple[ast.Module | None, Problem | None]:
+def _attempt(data: bytes, minor: int | None) -> Parsed:
+    version = (3, minor) if minor else None
     try:
-        return ast.parse(data, feature_version=(3, minor) if minor else None), None
-    except (SyntaxError, ValueError) as error:
-        return None, (getattr(error, "lineno", None) or 1, getattr(error, "msg", str(error)))
+        return Parsed(ast.parse(data, feature_version=version))
+    except SyntaxError as error:
+        return Parsed(None, Problem(error.lineno or 1, error.msg))
+    except ValueError as error:
+        return Parsed(None, Problem(1, str(error)))
     except (RecursionError, MemoryError):
-        return None, None
+        return Parsed(None)
 
 
 def _overlooked(tree: ast.Module, text: str, minor: int) -> Iterator[Problem]:
     if minor < 9 and _MAY_BRACKET_WITH.search(text):
-        yield from ((line, "context managers in brackets need Python 3.9") for line in _bracketed_withs(text))
+        for line in _bracketed_withs(text):
+            yield Problem(line, "context managers in brackets need Python 3.9")
     if minor < 11 and _MAY_STAR.search(text):
-        yield from ((line, "a star in a subscript or an annotation needs Python 3.11") for line in _stars(tree))
+        for line in _stars(tree):
+            yield Problem(line, "a star in a subscript or an annotation needs Python 3.11")
     if minor < 12 <= sys.version_info.minor and _MAY_BE_NEW_FSTRING.search(text):
         message = "an f-string whose braces hold its own quote, a backslash, a comment or a new line needs Python 3.12"
-        yield from ((line, message) for line in _new_fstrings(text))
+        for line in _new_fstrings(text):
+            yield Problem(line, message)
 
 
 def _tokens(text: str) -> Iterator[tuple[str, str, int]]:
@@ -77,14 +97,18 @@ def _tokens(text: str) -> Iterator[tuple[str, str, int]]:
 
 
 def _bracketed_withs(text: str) -> Iterator[int]:
-    depth, start = 0, 0
+    depth = 0
+    start = 0  # the line of the `with` whose colon has not come yet
     for kind, word, line in _tokens(text):
-        if kind == "OP":
-            depth += (word in "([{") - (word in ")]}")
-            start = 0 if word == ":" and not depth else start
-        elif (kind, word) == ("NAME", "with"):
+        if kind == "OP" and word in "([{":
+            depth += 1
+        elif kind == "OP" and word in ")]}":
+            depth -= 1
+        elif kind == "OP" and word == ":" and not depth:
+            start = 0
+        elif kind == "NAME" and word == "with":
             start = line
-        elif (kind, word) == ("NAME", "as") and start and depth:
+        elif kind == "NAME" and word == "as" and start and depth:
             yield start
 
 
@@ -102,9 +126,16 @@ def _new_fstrings(text: str) -> Iterator[int]:
     quotes: list[str] = []  # of the f-strings that are open, outermost first
     for kind, word, line in _tokens(text):
         around = quotes[:-1] if kind in ("FSTRING_MIDDLE", "FSTRING_END") else quotes
-        if any(q in word or "\\" in word or kind == "COMMENT" or (kind == "NL" and len(q) == 1) for q in around):
+        if any(_is_new_inside(quote, kind, word) for quote in around):
             yield line
         if kind == "FSTRING_START":
             quotes.append(word.lstrip("fFrR"))
         elif kind == "FSTRING_END":
             quotes.pop()
+
+
+def _is_new_inside(quote: str, kind: str, word: str) -> bool:
+    """Whether Pythons before 3.12 refuse a token in the braces of an f-string that has this quote."""
+    if kind == "NL" and len(quote) == 1:
+        return True
+    return kind == "COMMENT" or quote in word or "\\" in word

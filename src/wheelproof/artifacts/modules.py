@@ -8,7 +8,9 @@ from functools import cached_property
 from packaging.utils import canonicalize_name
 
 from wheelproof.artifacts import names
-from wheelproof.artifacts.archive import Archive, is_test_path
+from wheelproof.artifacts.archive import Archive
+from wheelproof.artifacts.guards import GuardKind
+from wheelproof.artifacts.paths import is_test_path
 from wheelproof.artifacts.source import Import, ParsedModule
 
 _MODULE_FILE = re.compile(r"([^.]+)\.(py|pyc|(?:[\w-]+\.)?(?:so|pyd))")
@@ -43,9 +45,23 @@ def module_of(path: str) -> str | None:
     """The module that a path in site-packages would be."""
     *folders, file = path.split("/")
     match = _MODULE_FILE.fullmatch(file)
-    parts = [*folders, *([match[1]] if match and match[1] != "__init__" else [])]
-    is_module = match and parts and all(map(str.isidentifier, parts)) and "__pycache__" not in parts
-    return ".".join(parts) if is_module else None
+    if not match:
+        return None
+    parts = list(folders)
+    if match[1] != "__init__":
+        parts.append(match[1])
+    if not parts or "__pycache__" in parts or not all(map(str.isidentifier, parts)):
+        return None
+    return ".".join(parts)
+
+
+def parent_of(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
+def _precedence(path: str) -> tuple[bool, bool]:
+    """Packages come first, as they do for the importer, and source before compiled, since only source can be read."""
+    return "/__init__." not in path, not path.endswith(".py")
 
 
 class Modules:
@@ -54,23 +70,40 @@ class Modules:
         self.all: dict[str, Module] = {}
         self.shadowed: list[tuple[str, str]] = []  # a module's name, and the file that can never be imported
         self._only_under: dict[frozenset[str], frozenset[str]] = {}
-        # Packages come first, as they do for the importer, and source before compiled, since only source can be read.
-        for path in sorted(archive.installed, key=lambda path: ("/__init__." not in path, not path.endswith(".py"))):
-            if not (name := module_of(path)):
-                continue
-            module = Module(name, path, "/__init__." in path)
-            if self.all.setdefault(name, module).is_package != module.is_package and not path.endswith(".pyc"):
-                self.shadowed.append((name, path))
+        for path in sorted(archive.installed, key=_precedence):
+            self._add_file(path)
+        self._add_namespaces()
+
+    def _add_file(self, path: str) -> None:
+        name = module_of(path)
+        if not name:
+            return
+        module = Module(name, path, is_package="/__init__." in path)
+        winner = self.all.setdefault(name, module)
+        if winner.is_package != module.is_package and not path.endswith(".pyc"):
+            self.shadowed.append((name, path))
+
+    def _add_namespaces(self) -> None:
         for name in sorted(self.all):
-            if any(not self.all[parent].is_package for parent in lineage(name)[:-1] if parent in self.all):
+            parents = lineage(name)[:-1]
+            if any(not self.all[parent].is_package for parent in parents if parent in self.all):
                 del self.all[name]  # a folder with no __init__.py loses to the module beside it
-            else:
-                for parent in lineage(name)[:-1]:
-                    self.all.setdefault(parent, Module(parent, None, True))
+                continue
+            for parent in parents:
+                self.all.setdefault(parent, Module(parent, path=None, is_package=True))
 
     def source(self, name: str) -> ParsedModule:
+        """A module's parsed source, which is empty if it has none."""
         module = self.all.get(name)
-        return self.archive.sources.get(module.path or "" if module else "") or ParsedModule()
+        if module and module.path in self.archive.sources:
+            return self.archive.sources[module.path]
+        return ParsedModule()
+
+    def _imports(self) -> Iterator[tuple[str, Import]]:
+        """Every import statement, with the module that it stands in."""
+        for importer in self.all:
+            for statement in self.source(importer).imports:
+                yield importer, statement
 
     def _is_shared(self, name: str) -> bool:
         """A namespace package, in the implicit style or one of the two older ones."""
@@ -113,7 +146,8 @@ class Modules:
             return "tests and examples are not imported"
         if name in self.importers:
             return None
-        if self.is_loose(name) and names.DATA_FOLDERS.search(name if module.is_package else name.rpartition(".")[0]):
+        folder = name if module.is_package else parent_of(name)
+        if self.is_loose(name) and names.DATA_FOLDERS.search(folder):
             return "it is in a data folder, and nothing imports it"
         is_plain_library = module.path and re.search(r"(^|/)\w+\.so$", module.path)
         if is_plain_library and module.path not in self.archive.extensions:
@@ -122,24 +156,36 @@ class Modules:
 
     def is_loose(self, name: str) -> bool:
         """In a folder with no __init__.py, inside a package that has one."""
-        kinds = [self.all[part].path is None for part in lineage(name) if part in self.all]
-        return False in kinds and True in kinds[kinds.index(False) :]
+        is_inside_package = False
+        for part in lineage(name):
+            if part not in self.all:
+                continue
+            if self.all[part].path is not None:
+                is_inside_package = True
+            elif is_inside_package:
+                return True
+        return False
 
     @cached_property
     def importers(self) -> dict[str, list[tuple[str, Import]]]:
         """For each module, the imports of it, or of something inside it, that stand outside it."""
         found: dict[str, list[tuple[str, Import]]] = {}
-        for importer in self.all:
-            for statement in self.source(importer).imports:
-                for name in self.targets(statement) if "typing" not in statement.guards else ():
-                    if not is_within(importer, name):
-                        found.setdefault(name, []).append((importer, statement))
+        for importer, statement in self._imports():
+            if GuardKind.TYPING in statement.guard_kinds:
+                continue
+            for name in self.targets(statement):
+                if not is_within(importer, name):
+                    found.setdefault(name, []).append((importer, statement))
         return found
 
     @cached_property
     def only_for_typing(self) -> set[str]:
-        statements = (found for name in self.all for found in self.source(name).imports if "typing" in found.guards)
-        return {name for statement in statements for name in self.targets(statement)} - self.importers.keys()
+        """The modules that only a type checker sees imported."""
+        found: set[str] = set()
+        for _, statement in self._imports():
+            if GuardKind.TYPING in statement.guard_kinds:
+                found.update(self.targets(statement))
+        return found - self.importers.keys()
 
     def targets(self, statement: Import) -> list[str]:
         """The wheel's modules that an import statement loads."""
@@ -148,7 +194,8 @@ class Modules:
 
     def opening(self, name: str) -> list[str]:
         """The modules that this one is certain to import, in order, before it does anything else."""
-        source, steps = self.source(name), []
+        source = self.source(name)
+        steps = []
         for statement in source.imports[: source.leading]:
             members = (f"{statement.module}.{member}" for member in statement.names)
             steps += [statement.module, *(member for member in members if member in self.all)]
@@ -156,58 +203,60 @@ class Modules:
                 break  # the names may be submodules, which would come next
         return list(dict.fromkeys(step for step in steps if not is_within(name, step)))
 
-    def only_under(self, guards: frozenset[str]) -> frozenset[str]:
-        """The modules that are imported, and only ever under one of these guards, directly or through each other."""
-        if guards not in self._only_under:
-            edges = [
-                (importer, name, bool(s.guards & guards))
-                for name, found in self.importers.items()
-                for importer, s in found
-            ]
-            plain: dict[str, list[str]] = {}
-            for importer, name, is_guarded in edges:
-                plain.setdefault(importer, []).extend([] if is_guarded else [name])
-            # What nothing imports shares the lot of its package.
-            for name in self.all.keys() - self.importers.keys():
-                plain.setdefault(name.rpartition(".")[0], []).append(name)
-            always = {part for name in self.main for part in lineage(name)}
-            behind = _reachable({name for _, name, is_guarded in edges if is_guarded} - always, plain) - always
-            self._only_under[guards] = frozenset(behind - _reachable(self.all.keys() - behind, plain))
-        return self._only_under[guards]
+    def only_under(self, kinds: frozenset[str]) -> frozenset[str]:
+        """The modules that are imported, and only ever under these kinds of guard, directly or through each other."""
+        if kinds not in self._only_under:
+            self._only_under[kinds] = self._find_only_under(kinds)
+        return self._only_under[kinds]
+
+    def _find_only_under(self, kinds: frozenset[str]) -> frozenset[str]:
+        guarded = set()
+        unguarded: dict[str, list[str]] = {}
+        for name, imports in self.importers.items():
+            for importer, statement in imports:
+                if statement.guard_kinds & kinds:
+                    guarded.add(name)
+                else:
+                    unguarded.setdefault(importer, []).append(name)
+        # What nothing imports shares the lot of its package.
+        for name in self.all.keys() - self.importers.keys():
+            unguarded.setdefault(parent_of(name), []).append(name)
+        always = {part for name in self.main for part in lineage(name)}
+        behind = _reachable(guarded - always, unguarded) - always
+        return frozenset(behind - _reachable(self.all.keys() - behind, unguarded))
 
     def absent_imports(self) -> Iterator[tuple[str, Import, str]]:
         """Unguarded imports of the wheel's own absent modules: the importer, the statement, and the name taken."""
-        for importer in self.all:
-            for statement in self.source(importer).imports:
-                if statement.guards - {"function"} or not self.owns(statement.module):
-                    continue
-                package = self.all.get(statement.module)
-                if not package:
-                    yield importer, statement, ""
-                elif package.is_package and "function" in statement.guards:
-                    unbound = (name for name in statement.names if self.would_be_module(package.name, name))
-                    yield from ((importer, statement, name) for name in unbound)
+        for importer, statement in self._imports():
+            kinds = statement.guard_kinds
+            if kinds - {GuardKind.FUNCTION} or not self.owns(statement.module):
+                continue
+            if statement.module not in self.all:
+                yield importer, statement, ""
+            elif GuardKind.FUNCTION in kinds:
+                for name in statement.names:
+                    if self.would_be_module(statement.module, name):
+                        yield importer, statement, name
 
     def would_be_module(self, package: str, name: str) -> bool:
         """Whether `from package import name` can only mean a module that is not there."""
         module = self.all.get(package)
-        if (
-            not module
-            or not module.is_package
-            or f"{package}.{name}" in self.all
-            or not re.fullmatch("_?[a-z][a-z0-9_]*", name)
-        ):
+        if not module or not module.is_package:
+            return False
+        if f"{package}.{name}" in self.all or not re.fullmatch("_?[a-z][a-z0-9_]*", name):
             return False
         if module.path and module.path not in self.archive.sources:
             return False
         source = self.source(package)
+        if any(statement.module == package and name in statement.names for statement in source.imports):
+            return True
         is_open = "__getattr__" in source.words or any("*" in statement.names for statement in source.imports)
-        is_own_import = any(statement.module == package and name in statement.names for statement in source.imports)
-        return is_own_import or not (is_open or name in source.words)
+        return not is_open and name not in source.words
 
 
 def _reachable(start: set[str], edges: Mapping[str, list[str]]) -> set[str]:
-    seen, queue = set(start), list(start)
+    seen = set(start)
+    queue = list(start)
     while queue:
         fresh = set(edges.get(queue.pop(), ())) - seen
         seen |= fresh

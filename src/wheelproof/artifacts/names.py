@@ -72,8 +72,9 @@ def could_supply(project: str, module: str) -> bool:
     """Whether the names agree, allowing for the usual py-, python- and -binary."""
     wanted = canonicalize_name(module)
     trimmed = re.sub(r"^(python-|py-?)|(-python|-?py|-binary|-headless|\d+)$", "", project)
-    is_part = f"-{wanted}-" in f"-{project}-" or wanted.startswith(f"{project}-")
-    return is_part or trimmed == wanted or project == canonicalize_name(project_for(module))
+    if f"-{wanted}-" in f"-{project}-" or wanted.startswith(f"{project}-"):
+        return True
+    return trimmed == wanted or project == canonicalize_name(project_for(module))
 
 
 def is_for_another_system(module: str, sys_platform: str) -> bool:

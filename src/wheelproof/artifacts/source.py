@@ -4,9 +4,8 @@ Parsing is the slow part of inspecting a wheel, so workers run this too. They ca
 """
 
 import ast
-import functools
 import gc
-import marshal
+import pickle
 import re
 import zipfile
 from collections.abc import Iterable, Mapping
@@ -14,176 +13,246 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from wheelproof.artifacts.grammar import Problem, parse, text_of
+from wheelproof.artifacts.guards import IN_FUNCTION, IN_LOOP_ELSE, IN_TRY, Guard, GuardKind, classify, kinds_of
 
 # A syntax tree takes about a hundred times its source's size. Larger files are imported but not parsed.
 MAX_SOURCE_BYTES = 2**20
-_CONDITIONS = {
-    "typing": re.compile(r"TYPE_CHECKING|\bMYPY\b|__name__ *==|^\s*if (False|0)\b"),
-    "version": re.compile(
-        r"version_info|hexversion|python_version|sys\.version\b|\b_?(IS_)?PY_?\d|\bPY(THON)?_VERSION"
-    ),
-    "platform": re.compile(
-        r"(?i)\bplatform|os\.name|uname|implementation|(?<![a-z])(win(32|dows)?|darwin|mac(os)?|osx|linux|posix|unix"
-        r"|cygwin|pypy|jython|emscripten|android|(free|open|net)?bsd|sunos|aix)(?![a-z])"
-    ),
-}
-# In a function, most conditions only choose a branch. One that guards an import tests a flag, or looks first.
-_LOOKS_BEFORE_IMPORTING = re.compile(r"\b_?[A-Z][A-Z_]+\b|(?i:has|have|avail|find_spec|exists|support)")
 _CATCHES = re.compile(r"ImportError|ModuleNotFoundError|\b(Base)?Exception\b")
+_SUPPRESSES = re.compile("(?i)suppress|import")
+_PLAIN_STATEMENTS = (ast.Expr, ast.Assign, ast.Return)
 
 
 class Import(NamedTuple):
     module: str  # absolute
     names: tuple[str, ...]  # after `from module import`
     line: int
-    guards: frozenset[str]  # of: function, try, typing, version, platform, if
+    guards: tuple[Guard, ...]  # outermost first
 
     @property
-    def guard_kinds(self) -> frozenset[str]:
-        return self.guards
+    def guard_kinds(self) -> frozenset[GuardKind]:
+        return kinds_of(self.guards)
 
 
 @dataclass
 class ParsedModule:
     imports: list[Import] = field(default_factory=list)
-    refusals: dict[int, frozenset[str]] = field(default_factory=dict)  # each line of a raise or assert, with its guards
+    refusals: dict[int, tuple[Guard, ...]] = field(default_factory=dict)  # for each line of a raise or an assert
     syntax_error: Problem | None = None  # on the oldest Python that the wheel allows
     words: frozenset[str] = frozenset()  # of an __init__.py: a name that is not among them is not bound there
     leading: int = 0  # how many of the imports come before any other statement
 
-    def refusal_kinds(self, line: int) -> frozenset[str] | None:
+    def refusal_kinds(self, line: int) -> frozenset[GuardKind] | None:
         """The kinds of guard around the `raise` or `assert` on this line. None if there is no such statement."""
-        return self.refusals.get(line)
+        if line not in self.refusals:
+            return None
+        return kinds_of(self.refusals[line])
 
 
 def read_sources(wheel: str, members: Mapping[str, str], oldest_minor: int | None) -> dict[str, ParsedModule]:
-    """`members` has the archive's name for each path in site-packages."""
-    found = {}
+    """Parse some of a wheel's files. `members` has the archive's name for each path in site-packages."""
     with zipfile.ZipFile(wheel) as archive:
-        for path, member in members.items():
-            package, _, file = path.rpartition("/")
-            found[path] = _read(
-                archive.read(member), package.replace("/", "."), oldest_minor, is_init=file == "__init__.py"
-            )
-    return found
+        return {path: parse_module(archive.read(member), path, oldest_minor) for path, member in members.items()}
 
 
 def work(exchange_path: str) -> None:
-    """The file has the request, which the answer replaces."""
+    """Run as a worker. The file has the arguments of `read_sources`, which the answer replaces."""
     gc.disable()
     with open(exchange_path, "r+b") as exchange:
-        sources = read_sources(*marshal.load(exchange))
+        sources = read_sources(*pickle.load(exchange))
         exchange.seek(0)
-        marshal.dump(
-            {path: {**vars(s), "imports": list(map(tuple, s.imports))} for path, s in sources.items()}, exchange
-        )
+        pickle.dump(sources, exchange)
 
 
-def from_worker(data: bytes) -> dict[str, ParsedModule]:
-    rows = marshal.loads(data)
-    return {
-        path: ParsedModule(**{**row, "imports": [Import(*found) for found in row["imports"]]})
-        for path, row in rows.items()
-    }
-
-
-def _read(data: bytes, package: str, oldest_minor: int | None, *, is_init: bool) -> ParsedModule:
-    """`package` is the one that relative imports start from."""
+def parse_module(data: bytes, path: str, oldest_minor: int | None = None) -> ParsedModule:
+    """Parse one file. Relative imports start from its `path` in site-packages."""
     tree, problem = parse(data, oldest_minor)
     source = ParsedModule(syntax_error=problem)
-    if tree:
-        text = text_of(data)
-        _Walk(source, package, text.split("\n")).module(tree)
-        source.words = frozenset(re.findall(r"\w+", text)) if is_init else frozenset()
+    if not tree:
+        return source
+    *package, file = path.split("/")
+    text = text_of(data)
+    _Walk(source, ".".join(package), text.split("\n")).module(tree)
+    if file == "__init__.py":
+        source.words = frozenset(re.findall(r"\w+", text))
     return source
+
+
+@dataclass(slots=True)
+class _Scope:
+    """A place in the tree. Few places have an import or a refusal, so a test becomes a Guard only when asked for."""
+
+    function: str = ""  # the name of the innermost one
+    outer: "_Scope | None" = None
+    test: ast.expr | Guard | None = None
+    branch: bool | None = True  # None if only the test's kinds count, as for a match's subject
+    guards: tuple[Guard, ...] | None = None
+
+    def under(self, test: ast.expr | Guard, *, branch: bool | None = True) -> "_Scope":
+        return _Scope(self.function, self, test, branch)
 
 
 class _Walk:
     """Visits statements only: they are a small part of the tree, and no import hides in an expression."""
 
     def __init__(self, source: ParsedModule, package: str, lines: list[str]) -> None:
-        self.source, self.package, self.lines = source, package, lines
+        self.source = source
+        self.package = package
+        self.lines = lines
         self.tried: list[ast.stmt] = []
         self.owners: list[str] = []  # for each import, the function that it is in
 
     def module(self, tree: ast.Module) -> None:
-        self.block(tree.body, (), None)
-        statements = tree.body[1:] if ast.get_docstring(tree, clean=False) else tree.body
-        other = next((node for node in statements if not isinstance(node, ast.Import | ast.ImportFrom)), None)
-        self.source.leading = sum(not other or found.line < other.lineno for found in self.source.imports)
-        if self.tried and any(self.owners):  # a function that is called inside a try is guarded by it
-            text = "\n".join(map(self.text, self.tried))
-            for position, (found, owner) in enumerate(zip(self.source.imports, self.owners, strict=True)):
-                if owner and re.search(rf"\b{owner}\(", text):
-                    self.source.imports[position] = found._replace(guards=found.guards | {"try"})
+        self.block(tree.body, _Scope())
+        self.source.leading = _count_leading(tree, self.source.imports)
+        if self.tried and any(self.owners):
+            self.guard_tried_functions()
 
-    def text(self, node: ast.expr | ast.stmt) -> str:
-        return " ".join(self.lines[node.lineno - 1 : node.end_lineno])
+    def guard_tried_functions(self) -> None:
+        """A function that is called inside a try is guarded by it."""
+        text = "\n".join(map(self.text, self.tried))
+        imports = self.source.imports
+        for position, owner in enumerate(self.owners):
+            if owner and re.search(rf"\b{owner}\(", text):
+                statement = imports[position]
+                imports[position] = statement._replace(guards=(IN_TRY, *statement.guards))
 
-    def block(
-        self,
-        body: Iterable[ast.stmt],
-        around: tuple[str | ast.expr, ...],
-        function: ast.FunctionDef | ast.AsyncFunctionDef | None,
-    ) -> None:
+    def block(self, body: Iterable[ast.stmt], scope: _Scope) -> _Scope:
+        """Visit statements, and return the scope that their early exits leave."""
         for node in body:
-            if isinstance(node, ast.Expr | ast.Assign | ast.Return):
+            if isinstance(node, _PLAIN_STATEMENTS):
                 continue
             if isinstance(node, ast.If):
-                self.block((*node.body, *node.orelse), (*around, node.test), function)
-                if function and isinstance(node.body[-1], ast.Return | ast.Raise):
-                    around = (*around, node.test)  # an early exit guards what follows
+                scope = self.conditional(node, scope)
             elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                self.block(node.body, (*around, "function"), node)
+                self.block(node.body, _Scope(function=node.name, outer=scope, test=IN_FUNCTION))
             elif isinstance(node, ast.Import | ast.ImportFrom):
-                self.note(node, self.guards(around, function), function.name if function else "")
+                self.note_import(node, scope)
             elif isinstance(node, ast.Raise | ast.Assert):
-                guards = self.guards((*around, node.test) if isinstance(node, ast.Assert) else around, function)
-                self.source.refusals.update(dict.fromkeys(range(node.lineno, (node.end_lineno or 0) + 1), guards))
-            elif isinstance(node, ast.Try | ast.TryStar):
-                catches = any(not clause.type or _CATCHES.search(self.text(clause.type)) for clause in node.handlers)
-                self.tried += node.body if catches else ()
-                guarded = [*node.body, *(line for clause in node.handlers for line in clause.body), *node.orelse]
-                self.block(guarded, (*around, "try") if catches else around, function)
-                self.block(node.finalbody, around, function)
-            elif isinstance(node, ast.With | ast.AsyncWith):
-                catches = any(re.search("(?i)suppress|import", self.text(item.context_expr)) for item in node.items)
-                self.block(node.body, (*around, "try") if catches else around, function)
-            elif isinstance(node, ast.Match):
-                self.block([line for case in node.cases for line in case.body], (*around, node.subject), function)
-            elif isinstance(node, ast.ClassDef | ast.For | ast.AsyncFor | ast.While):
-                self.block(node.body, around, function)
-                self.block(getattr(node, "orelse", ()), (*around, "if"), function)
+                self.note_refusal(node, scope)
+            else:
+                self.compound(node, scope)
+        return scope
 
-    def guards(
-        self, around: tuple[str | ast.expr, ...], function: ast.FunctionDef | ast.AsyncFunctionDef | None
-    ) -> frozenset[str]:
-        found = set()
-        for guard in around:
-            if isinstance(guard, str):
-                found.add(guard)
-                continue
-            text = self.text(guard)
-            kinds = [kind for kind, pattern in _CONDITIONS.items() if pattern.search(text)]
-            if kinds or not function or _LOOKS_BEFORE_IMPORTING.search(text):
-                found.update(kinds or ["if"])
-        return _shared(frozenset(found))
+    def conditional(self, node: ast.If, scope: _Scope) -> _Scope:
+        """Visit both branches, and return the scope of what follows them."""
+        start = scope.under(node.test)
+        end = self.block(node.body, start)
+        if node.orelse:
+            otherwise = scope.under(node.test, branch=False)
+            # The first branch's early exits lend their kinds to the second, though they decide nothing there.
+            while end is not start and end.outer and end.test:
+                otherwise = otherwise.under(end.test, branch=None)
+                end = end.outer
+            self.block(node.orelse, otherwise)
+        if scope.function and isinstance(node.body[-1], ast.Return | ast.Raise):
+            return scope.under(node.test, branch=False)  # an early exit guards what follows
+        return scope
 
-    def note(self, node: ast.Import | ast.ImportFrom, guards: frozenset[str], owner: str) -> None:
+    def compound(self, node: ast.stmt, scope: _Scope) -> None:
+        match node:
+            case ast.Try() | ast.TryStar():
+                self.attempt(node, scope)
+            case ast.With() | ast.AsyncWith():
+                if any(_SUPPRESSES.search(self.text(item.context_expr)) for item in node.items):
+                    scope = scope.under(IN_TRY)
+                self.block(node.body, scope)
+            case ast.Match():
+                statements = [statement for case in node.cases for statement in case.body]
+                self.block(statements, scope.under(node.subject, branch=None))
+            case ast.ClassDef():
+                self.block(node.body, scope)
+            case ast.For() | ast.AsyncFor() | ast.While():
+                self.block(node.body, scope)
+                self.block(node.orelse, scope.under(IN_LOOP_ELSE))
+
+    def attempt(self, node: ast.Try | ast.TryStar, scope: _Scope) -> None:
+        inner = scope
+        if any(not handler.type or _CATCHES.search(self.text(handler.type)) for handler in node.handlers):
+            self.tried += node.body
+            inner = scope.under(IN_TRY)
+        handling = [statement for handler in node.handlers for statement in handler.body]
+        self.block([*node.body, *handling, *node.orelse], inner)
+        self.block(node.finalbody, scope)
+
+    def note_import(self, node: ast.Import | ast.ImportFrom, scope: _Scope) -> None:
+        guards = self.guards(scope)
+        names = tuple(alias.name for alias in node.names)
         if isinstance(node, ast.Import):
-            found = [Import(alias.name, (), node.lineno, guards) for alias in node.names]
+            found = [Import(name, (), node.lineno, guards) for name in names]
+        elif module := _absolute(node, self.package):
+            found = [Import(module, names, node.lineno, guards)]
         else:
-            parts = self.package.split(".") if self.package else []
-            if node.level > len(parts):
-                return
-            base = parts[: len(parts) - node.level + 1] if node.level else []
-            module = ".".join([*base, *filter(None, [node.module])])
-            found = [Import(module, tuple(alias.name for alias in node.names), node.lineno, guards)]
+            return
         self.source.imports += found
-        self.owners += [owner] * len(found)
+        self.owners += [scope.function] * len(found)
+
+    def note_refusal(self, node: ast.Raise | ast.Assert, scope: _Scope) -> None:
+        if isinstance(node, ast.Assert):
+            scope = scope.under(node.test, branch=False)
+        lines = range(node.lineno, (node.end_lineno or 0) + 1)
+        self.source.refusals.update(dict.fromkeys(lines, self.guards(scope)))
+
+    def guards(self, scope: _Scope) -> tuple[Guard, ...]:
+        """The guards of a scope, outermost first. A long run of early exits would be too deep for recursion."""
+        pending = []
+        while scope.guards is None and scope.outer:
+            pending.append(scope)
+            scope = scope.outer
+        guards = scope.guards or ()
+        for inner in reversed(pending):
+            if inner.test is IN_FUNCTION and inner.outer and not inner.outer.function:
+                guards = self.seen_from_function(inner.outer)
+            guards = (*guards, self.guard(inner, in_function=bool(inner.function)))
+            inner.guards = guards
+        return guards
+
+    def seen_from_function(self, scope: _Scope) -> tuple[Guard, ...]:
+        """For a statement in a function, the conditions around the function are classified as those in it are."""
+        guards = []
+        while scope.outer:
+            guards.append(self.guard(scope, in_function=True))
+            scope = scope.outer
+        return tuple(reversed(guards))
+
+    def guard(self, scope: _Scope, *, in_function: bool) -> Guard:
+        assert scope.test
+        if isinstance(scope.test, Guard):
+            return scope.test
+        kinds = classify(self.text(scope.test), in_function=in_function)
+        if scope.branch is None:
+            return Guard(kinds)
+        return Guard(kinds, self.segment(scope.test), scope.branch)
+
+    def text(self, node: ast.expr | ast.stmt) -> str:
+        """The whole lines that a node stands on."""
+        return " ".join(self.lines[node.lineno - 1 : node.end_lineno])
+
+    def segment(self, node: ast.expr) -> str:
+        """A node's own text. `ast.get_source_segment` would split the whole file again for each."""
+        lines = [line.encode() for line in self.lines[node.lineno - 1 : node.end_lineno]] or [b""]
+        lines[-1] = lines[-1][: node.end_col_offset]
+        lines[0] = lines[0][node.col_offset :]
+        return b"\n".join(lines).decode(errors="replace")
 
 
-@functools.cache
-def _shared(guards: frozenset[str]) -> frozenset[str]:
-    """There are few distinct sets, and a large wheel has a hundred thousand uses of them."""
-    return guards
+def _absolute(node: ast.ImportFrom, package: str) -> str | None:
+    """The module after `from`. None if it is above the top package."""
+    if not node.level:
+        return node.module
+    parts = package.split(".")
+    if not package or node.level > len(parts):
+        return None
+    parts = parts[: len(parts) - node.level + 1]
+    if node.module:
+        parts.append(node.module)
+    return ".".join(parts)
+
+
+def _count_leading(tree: ast.Module, imports: list[Import]) -> int:
+    statements = tree.body
+    if ast.get_docstring(tree, clean=False):
+        statements = statements[1:]
+    for node in statements:
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            return sum(statement.line < node.lineno for statement in imports)
+    return len(imports)

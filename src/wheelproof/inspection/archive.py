@@ -1,124 +1,170 @@
-"""The checks of a wheel that need no install. Each is a function of the archive's snapshot."""
+"""The checks of a wheel that need no install. Each is a function of the archive's snapshot, and a line in CHECKS."""
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.archive import Archive
-from wheelproof.artifacts.binaries import mismatches
-from wheelproof.artifacts.modules import Modules, is_private, lineage
+from wheelproof.artifacts.guards import GuardKind
+from wheelproof.artifacts.modules import Modules, lineage
+from wheelproof.inspection.removals import removals
+from wheelproof.inspection.tags import mismatch
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.text import some
 from wheelproof.system.excerpts import one_line
 
+__all__ = ["CHECKS", "Subject", "inspect", "removals", "syntax"]
+
+_UNHASHED = ("RECORD", "RECORD.jws", "RECORD.p7s")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A wheel, with the settings that its checks need."""
+
+    modules: Modules
+    max_size: int | None
+    is_skipped: Callable[[str], object]  # given a module's name
+
+    @property
+    def archive(self) -> Archive:
+        return self.modules.archive
+
 
 def inspect(modules: Modules, max_size: int | None, is_skipped: Callable[[str], object]) -> Iterator[Finding]:
-    archive = modules.archive
-    yield from record(archive)
-    yield from metadata(archive)
-    yield from payload(archive)
-    yield from strays(modules)
-    yield from shadows(modules)
-    yield from (finding for finding in syntax(modules) if not is_skipped(finding.module or ""))
-    for problem in mismatches(archive.wheel.tags or "", archive.tags, archive.binaries, archive.installed):
-        yield Rule.TAG_MISMATCH.at(archive.wheel, f"{archive.path.name} {problem}")
-    if max_size is not None and (size := archive.path.stat().st_size) > max_size:
-        largest = some(sorted(archive.members, key=lambda name: -archive.members[name])[:3])
-        message = (
-            f"{archive.path.name} is {size:,} bytes, over the budget of {max_size:,}; its largest files: {largest}"
-        )
-        yield Rule.TOO_LARGE.at(archive.wheel, message)
+    subject = Subject(modules, max_size, is_skipped)
+    for check in CHECKS:
+        yield from check(subject)
 
 
-def record(archive: Archive) -> Iterator[Finding]:
-    unhashed = {f"{archive.info}/{name}" for name in ("RECORD", "RECORD.jws", "RECORD.p7s")}
+def record(subject: Subject) -> Iterator[Finding]:
+    archive = subject.archive
+    unhashed = {f"{archive.info}/{name}" for name in _UNHASHED}
     files = [name for name in archive.members if name not in unhashed]
-    listed = [(name, *archive.record[name]) for name in files if name in archive.record]
+    listed = [name for name in archive.record if not name.endswith("/")]
     faults = {
         "does not list": [name for name in files if name not in archive.record],
-        "lists the absent": [name for name in archive.record if name not in archive.members and name[-1:] != "/"],
-        "has the wrong hash or size for": [
-            name
-            for name, digest, size in listed
-            if digest.rstrip("=") != archive.digests[name] or size not in ("", str(archive.members[name]))
-        ],
+        "lists the absent": [name for name in listed if name not in archive.members],
+        "has the wrong hash or size for": [name for name in files if _is_misrecorded(archive, name)],
     }
-    if said := [f"{fault} {some(found)}" for fault, found in faults.items() if found]:
-        yield Rule.RECORD_MISMATCH.at(archive.wheel, f"the RECORD of {archive.path.name} {'; and '.join(said)}")
+    clauses = [f"{fault} {some(found)}" for fault, found in faults.items() if found]
+    if clauses:
+        yield Rule.RECORD_MISMATCH.at(archive.wheel, f"the RECORD of {archive.path.name} {'; and '.join(clauses)}")
 
 
-def metadata(archive: Archive) -> Iterator[Finding]:
+def _is_misrecorded(archive: Archive, name: str) -> bool:
+    entry = archive.record.get(name)
+    if entry is None:
+        return False
+    digest = archive.longer_digests.get(name) or archive.digests[name]
+    if entry.digest.rstrip("=") != digest:
+        return True
+    return entry.size not in ("", str(archive.members[name]))
+
+
+def metadata(subject: Subject) -> Iterator[Finding]:
     """Faults that installers overlook and indexes refuse. The worse ones stop the wheel from being read at all."""
-    wheel, name = archive.wheel, archive.path.name
+    archive = subject.archive
+    name = archive.path.name
     if not re.fullmatch(r"1\.[012]|2\.\d+", archive.metadata_version):
         stated = one_line(archive.metadata_version, 40) or "none"
-        yield Rule.METADATA_INVALID.at(wheel, f"{name} has no known Metadata-Version (it says {stated})")
+        yield Rule.METADATA_INVALID.at(archive.wheel, f"{name} has no known Metadata-Version (it says {stated})")
+    requires_python = archive.wheel.requires_python or ""
     try:
-        SpecifierSet(wheel.requires_python or "")
+        SpecifierSet(requires_python)
     except InvalidSpecifier:
-        message = (
-            f"{name} has the invalid Requires-Python {one_line(wheel.requires_python or '', 80)}, which pip ignores"
-        )
-        yield Rule.METADATA_INVALID.at(wheel, message)
+        message = f"{name} has the invalid Requires-Python {one_line(requires_python, 80)}, which pip ignores"
+        yield Rule.METADATA_INVALID.at(archive.wheel, message)
 
 
-def payload(archive: Archive) -> Iterator[Finding]:
-    if not archive.wheel.requires and all(name.startswith(f"{archive.info}/") for name in archive.members):
+def payload(subject: Subject) -> Iterator[Finding]:
+    archive = subject.archive
+    is_empty = all(name.startswith(f"{archive.info}/") for name in archive.members)
+    if is_empty and not archive.wheel.requires:
         yield Rule.WHEEL_EMPTY.at(archive.wheel, f"{archive.path.name} has no files to install and no dependencies")
 
 
-def strays(modules: Modules) -> Iterator[Finding]:
-    archive = modules.archive
-    folders = {path.partition("/")[0] for path in archive.installed if "/" in path} & names.STRAY_FOLDERS
-    code = {name for name in modules.all if "." not in name} | (
-        {"__init__"} if "__init__.py" in archive.installed else set()
-    )
-    for top in sorted(filter(modules.is_stray, folders | code)):
-        message = f"{archive.wheel.name} installs {top} at the top level of site-packages"
-        yield Rule.STRAY_TOP_LEVEL.at(archive.wheel, message, module=top)
+def strays(subject: Subject) -> Iterator[Finding]:
+    wheel = subject.archive.wheel
+    installed = subject.archive.installed
+    folders = {path.partition("/")[0] for path in installed if "/" in path}
+    tops = {name for name in subject.modules.all if "." not in name}
+    tops |= folders & names.STRAY_FOLDERS
+    if "__init__.py" in installed:
+        tops.add("__init__")
+    for top in sorted(filter(subject.modules.is_stray, tops)):
+        message = f"{wheel.name} installs {top} at the top level of site-packages"
+        yield Rule.STRAY_TOP_LEVEL.at(wheel, message, module=top)
 
 
-def shadows(modules: Modules) -> Iterator[Finding]:
-    wheel = modules.archive.wheel
+def shadows(subject: Subject) -> Iterator[Finding]:
+    modules = subject.modules
+    wheel = subject.archive.wheel
     for name, path in modules.shadowed:
         message = f"{name} is both {path} and a package, and only the package is ever imported"
         yield Rule.MODULE_SHADOWED.at(Place(path), message, package=wheel.name, module=name)
     for name in modules.roots:
+        if name not in names.STABLE_STDLIB or modules.is_stray(name):
+            continue
         # A backport is named after what it stands in for, and means to give way.
-        if name in names.STABLE_STDLIB and not modules.is_stray(name) and not names.could_supply(wheel.name, name):
+        if not names.could_supply(wheel.name, name):
             message = f"{name} can never be imported, because the standard library has a module of that name"
             yield Rule.MODULE_SHADOWED.at(wheel, message, module=name)
 
 
+def unskipped_syntax(subject: Subject) -> Iterator[Finding]:
+    for finding in syntax(subject.modules):
+        if not subject.is_skipped(finding.module or ""):
+            yield finding
+
+
 def syntax(modules: Modules) -> Iterator[Finding]:
+    """Modules that the oldest allowed Python would import, and cannot parse."""
     archive = modules.archive
     for name, module in sorted(modules.all.items()):
-        if not (error := modules.source(name).syntax_error) or name in modules.only_under(frozenset(["version"])):
+        problem = modules.source(name).syntax_error
+        if not problem or name in modules.only_under(frozenset([GuardKind.VERSION])):
             continue
-        if any(modules.why_not_imported(part) for part in lineage(name.removesuffix(".__main__"))):
+        if any(map(modules.why_not_imported, lineage(name.removesuffix(".__main__")))):
             continue
         message = (
             f"{module.path} does not parse on Python 3.{archive.oldest_minor}, which Requires-Python "
-            f"{archive.wheel.requires_python} allows: {one_line(error[1], 200)}"
+            f"{archive.wheel.requires_python} allows: {one_line(problem.message, 200)}"
         )
-        yield Rule.SYNTAX_ERROR.at(Place(module.path or "", error[0]), message, package=archive.wheel.name, module=name)
+        place = Place(module.path or "", problem.line)
+        yield Rule.SYNTAX_ERROR.at(place, message, package=archive.wheel.name, module=name)
 
 
-def removals(old: Modules, new: Modules) -> Iterator[Finding]:
-    """What users of the earlier release could rely on, and this one lacks."""
-    before, wheel = old.archive.wheel, new.archive.wheel
-    release = f"{before.name} {before.version}"
-    for name in sorted(old.all):
-        parent = name.rpartition(".")[0]
-        is_hidden = old.why_not_imported(name.removesuffix(".__main__")) or names.VENDOR_FOLDERS.search(name)
-        if not (is_private(name) or is_hidden) and name not in new.all and (not parent or parent in new.all):
-            yield Rule.MODULE_REMOVED.at(wheel, f"{name} was in {release}, and is gone", module=name)
-    present = {point[:2] for point in new.archive.entry_points}
-    for point in old.archive.entry_points:
-        if point[:2] not in present:
-            yield Rule.MODULE_REMOVED.at(wheel, f"{point} was in {release}, and is gone")
-    for extra in sorted(before.extras - wheel.extras):
-        yield Rule.MODULE_REMOVED.at(wheel, f"the extra {extra} was in {release}, and is gone")
+def tags(subject: Subject) -> Iterator[Finding]:
+    archive = subject.archive
+    problem = mismatch(archive.wheel.tags or "", archive.tags, archive.binaries, archive.installed)
+    if problem:
+        yield Rule.TAG_MISMATCH.at(archive.wheel, f"{archive.path.name} {problem}")
+
+
+def size(subject: Subject) -> Iterator[Finding]:
+    archive = subject.archive
+    budget = subject.max_size
+    if budget is None:
+        return
+    actual = archive.path.stat().st_size
+    if actual > budget:
+        largest = sorted(archive.members, key=lambda name: -archive.members[name])[:3]
+        excess = f"{archive.path.name} is {actual:,} bytes, over the budget of {budget:,}"
+        yield Rule.TOO_LARGE.at(archive.wheel, f"{excess}; its largest files: {some(largest)}")
+
+
+CHECKS: tuple[Callable[[Subject], Iterator[Finding]], ...] = (
+    record,
+    metadata,
+    payload,
+    strays,
+    shadows,
+    unskipped_syntax,
+    tags,
+    size,
+)

@@ -1,4 +1,4 @@
-"""auditwheel's verdict on a Linux wheel's tags."""
+"""Whether auditwheel agrees with a Linux wheel's tags."""
 
 import re
 import shutil
@@ -20,14 +20,19 @@ def audit_tags(runner: Runner, archive: Archive) -> Iterator[Finding]:
     claimed = [Platform.parse(tag) for tag in tags if tag.startswith(("manylinux", "musllinux"))]
     if not claimed or not archive.binaries:
         return
+    fit = _audited_tag(runner, archive.path)
+    oldest = min(claimed, key=lambda platform: platform.version)
+    if fit.startswith("linux_") or Platform.parse(fit).version > oldest.version:
+        message = f"{archive.path.name} is tagged {oldest}, but auditwheel finds it fit only for {fit}"
+        yield Rule.TAG_MISMATCH.at(archive.wheel, message, "run `auditwheel repair`, or build on an older image")
+
+
+def _audited_tag(runner: Runner, wheel: Path) -> str:
     program = shutil.which("auditwheel") or shutil.which("auditwheel", path=Path(sys.executable).parent)
     if not program:
         raise Unavailable("the auditwheel setting is on, but auditwheel is not installed")
-    finished = runner.run([program, "show", archive.path], timeout=1800)
-    verdict = re.search(r'platform\s+tag:\s+"(\w+)"', finished.stdout)
-    if not verdict:
+    finished = runner.run([program, "show", wheel], timeout=1800)
+    match = re.search(r'platform\s+tag:\s+"(\w+)"', finished.stdout)
+    if not match:
         raise Unavailable(f"auditwheel gave no verdict: {last_lines(finished.output, 1)}")
-    oldest = min(claimed, key=lambda platform: platform.version)
-    if verdict[1].startswith("linux_") or Platform.parse(verdict[1]).version > oldest.version:
-        message = f"{archive.path.name} is tagged {oldest}, but auditwheel finds it fit only for {verdict[1]}"
-        yield Rule.TAG_MISMATCH.at(archive.wheel, message, "run `auditwheel repair`, or build on an older image")
+    return match[1]

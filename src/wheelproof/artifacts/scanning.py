@@ -1,0 +1,88 @@
+"""Reading a wheel's contents: one pass through each member, and parsing its modules on several cores."""
+
+import hashlib
+import pickle
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from wheelproof.artifacts.artifact import CHUNK_BYTES, record_form
+from wheelproof.artifacts.binaries import Binary, sniff
+from wheelproof.artifacts.paths import is_test_path, site_path
+from wheelproof.artifacts.source import MAX_SOURCE_BYTES, ParsedModule, read_sources
+from wheelproof.system.process import Runner
+from wheelproof.system.threads import parallel
+
+_OVERLAP_BYTES = 300  # an init function's name may straddle two chunks
+_SOURCE_BYTES_PER_WORKER = 2**20
+_MOST_WORKERS = 4
+_WORKER_SECONDS = 1800
+_WORKER = "import sys; sys.path.append(sys.argv[1]); from wheelproof.artifacts.source import work; work(sys.argv[2])"
+
+
+class Scan(NamedTuple):
+    digest: str
+    binary: Binary | None
+    is_extension: bool  # a plain .so file that has a module's init function
+
+
+def scan_member(stream: IO[bytes], path: str) -> Scan:
+    """Stream through one member. `path` is its place in site-packages."""
+    digest = hashlib.sha256()
+    library = re.search(r"(?:^|/)(\w+)\.so$", path)
+    is_extension = False
+    chunk = stream.read(CHUNK_BYTES)
+    binary = sniff(chunk)
+    overlap = b""
+    while chunk:
+        digest.update(chunk)
+        if library and f"PyInit_{library[1]}\0".encode() in overlap + chunk:
+            is_extension = True
+        overlap = chunk[-_OVERLAP_BYTES:]
+        chunk = stream.read(CHUNK_BYTES)
+    return Scan(record_form("sha256", digest.digest()), binary, is_extension)
+
+
+def parse_sources(
+    wheel: Path, sizes: Mapping[str, int], oldest_minor: int | None, runner: Runner | None, jobs: int
+) -> dict[str, ParsedModule]:
+    """Parse a wheel's modules, by path in site-packages. This process takes one share, and workers the others."""
+    members = _source_members(sizes)
+    total = sum(sizes[name] for name in members.values())
+    count = min(jobs, _MOST_WORKERS, 1 + total // _SOURCE_BYTES_PER_WORKER)
+
+    def parse_share(number: int) -> dict[str, ParsedModule]:
+        share = dict(list(members.items())[number::count])
+        request = (str(wheel), share, oldest_minor)
+        if number and runner and (answer := _ask_worker(runner, request)):
+            return answer
+        return read_sources(*request)
+
+    sources: dict[str, ParsedModule] = {}
+    for parsed in parallel(parse_share, range(count), count):
+        sources |= parsed
+    return sources
+
+
+def _source_members(sizes: Mapping[str, int]) -> dict[str, str]:
+    """The member for each path that is parsed. Smallest first, so that dealing them out gives even shares."""
+    members = {}
+    for name in sorted(sizes, key=lambda name: sizes[name]):
+        path = site_path(name) or ""
+        if path.endswith(".py") and sizes[name] <= MAX_SOURCE_BYTES and not is_test_path(path):
+            members[path] = name
+    return members
+
+
+def _ask_worker(runner: Runner, request: object) -> dict[str, ParsedModule] | None:
+    """None if the worker fails. Only our own code writes the pickle, in the run's private folder."""
+    exchange = runner.folder("parse") / "exchange"
+    exchange.write_bytes(pickle.dumps(request))
+    home = Path(__file__).parents[2]
+    finished = runner.run([sys.executable, "-I", "-S", "-c", _WORKER, home, exchange], timeout=_WORKER_SECONDS)
+    if finished.status != 0:
+        return None
+    answer: dict[str, ParsedModule] = pickle.loads(exchange.read_bytes())
+    return answer
