@@ -1,8 +1,8 @@
 from dataclasses import replace
 
 import pytest
-
 from kit.evidence import LINUX, WINDOWS, by_pin, file, inputs, known
+
 from wheelproof.model.origins import ArchiveOrigin
 from wheelproof.model.releases import Metadata
 from wheelproof.model.via import Via

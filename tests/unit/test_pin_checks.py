@@ -1,8 +1,8 @@
 from datetime import UTC, datetime
 
 import pytest
-
 from kit.evidence import LINUX, PURE, file, pin, said
+
 from wheelproof.model.origins import ANY_INDEX, ArchiveOrigin, IndexOrigin, ListedFile
 from wheelproof.model.pins import BinaryPolicy
 from wheelproof.model.releases import Advisory, Metadata, Release

@@ -1,7 +1,7 @@
 """Walking from what is asked for to all that it brings in, with one target's markers."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -15,11 +15,20 @@ from wheelproof.verifying.evidence import Evidence, EvidenceByPin
 
 
 class Edge(NamedTuple):
+    """One request for a package."""
+
     requirement: Requirement
-    parent: Pin | None = None  # None for an input's or a provided wheel's own need
+    parent: Pin | None = None  # None for the requirement of an input or of a local package
     extra: str = ""  # the parent's extra that brought it in
     is_constraint: bool = False
     is_hearsay: bool = False  # known only from a `# via` comment, which leaves extras out
+
+
+class Conflict(NamedTuple):
+    """A request that the pinned or local version does not satisfy."""
+
+    edge: Edge
+    version: Version | None
 
 
 @dataclass
@@ -27,117 +36,194 @@ class Closure:
     reached: dict[str, set[str]] = field(default_factory=dict)  # each name, with the extras asked of it
     edges: dict[str, list[Edge]] = field(default_factory=dict)  # by the name that they ask for
     missing: list[Edge] = field(default_factory=list)
-    conflicts: list[tuple[Edge, Version | None]] = field(default_factory=list)
-    unread: set[str] = field(default_factory=set)  # reached, but their own needs are unknown
+    conflicts: list[Conflict] = field(default_factory=list)
+    unread: set[str] = field(default_factory=set)  # reached, but their own dependencies are unknown
 
     def via(self, name: str) -> set[Via]:
         """Everything that asks for the package, other than itself."""
-        askers = (Via(edge.parent.name) if edge.parent else edge.requirement.via for edge in self.edges.get(name, ()))
-        return {via for via in askers if via and via != Via(name)}
+        askers = set()
+        for edge in self.edges.get(name, ()):
+            if edge.parent:
+                askers.add(Via(edge.parent.name))
+            elif edge.requirement.via:
+                askers.add(edge.requirement.via)
+        askers.discard(Via(name))
+        return askers
 
 
 def requirements_of(requires: Iterable[str], target: Target, extra: str = "") -> Iterator[Requirement]:
     """What one extra adds on this target, or with no extra, what is always needed."""
-    for requirement in map(parse_requirement, requires):
-        if target.matches(requirement.marker, extra) and not (extra and target.matches(requirement.marker)):
-            yield requirement
+    for text in requires:
+        requirement = parse_requirement(text)
+        if not target.matches(requirement.marker, extra):
+            continue
+        if extra and target.matches(requirement.marker):
+            continue  # needed without the extra too
+        yield requirement
 
 
-def local_requirements(wheel: LocalPackage, target: Target, extra: str = "") -> list[Requirement]:
-    requirements = requirements_of(wheel.requires, target, extra)
+def local_requirements(package: LocalPackage, target: Target, extra: str = "") -> list[Requirement]:
+    """As `requirements_of`, each with the place where the local package states it."""
+    via = Via(package.name)
     return [
-        replace(requirement, place=wheel.place_of(requirement.name), via=Via(wheel.name))
-        for requirement in requirements
+        replace(requirement, place=package.place_of(requirement.name), via=via)
+        for requirement in requirements_of(package.requires, target, extra)
     ]
 
 
 def direct_requirements(inputs: TargetInputs, target: Target) -> list[Requirement]:
-    """All that the inputs and the provided wheels ask of the index on this target."""
-    return [edge.requirement for edge in walk(inputs, {}, target).missing]
+    """All that the inputs and the local packages ask of the index on this target."""
+    closure = walk(inputs, {}, target)
+    return [edge.requirement for edge in closure.missing]
 
 
 def version_of(evidence: Evidence) -> Version | None:
     """The file's own version, which may have a local part that the pin lacks."""
-    return (evidence.file and evidence.file.version) or evidence.pin.version
+    if evidence.file and evidence.file.version:
+        return evidence.file.version
+    return evidence.pin.version
 
 
 def walk(inputs: TargetInputs, evidence_by_pin: EvidenceByPin, target: Target, *, from_pins: bool = False) -> Closure:
-    """With `from_pins`, every pin is a root too, as it is when pip installs the lock."""
-    pinned: dict[str, list[Evidence]] = {}
-    for evidence in evidence_by_pin.values():
-        pinned.setdefault(evidence.pin.name, []).append(evidence)
-    children: dict[str, list[str]] = {}
-    for pin in evidence_by_pin:
-        for parent in pin.via:
-            children.setdefault(str(parent), []).append(pin.name)
-    queue = deque(Edge(requirement) for requirement in inputs.requirements if target.matches(requirement.marker))
-    queue += (
-        Edge(Requirement(pin.name, extras=pin.extras)) for pin in evidence_by_pin if from_pins and not pin.optional
-    )
-    closure = Closure()
-    while queue:
-        edge = queue.popleft()
-        name = edge.requirement.name
-        closure.edges.setdefault(name, []).append(edge)
-        wheel, candidates = inputs.local_packages.get(name), pinned.get(name, [])
-        if not wheel and not candidates:
-            closure.missing.append(edge)
-            continue
-        closure.conflicts += _conflicts(edge, wheel, candidates)
-        known = closure.reached.setdefault(name, set())
-        fresh = sorted({"", *edge.requirement.extras} - known)
-        known.update(fresh)
-        for extra in fresh:
-            if wheel:
-                queue += map(Edge, local_requirements(wheel, target, extra))
-                continue
-            pin, metadata = candidates[0].pin, candidates[0].metadata
-            if metadata and not metadata.is_dynamic and not metadata.fault:
-                queue += (
-                    Edge(requirement, pin, extra) for requirement in requirements_of(metadata.requires, target, extra)
-                )
-            else:
-                closure.unread.add(name)
-        if not wheel and (edge.is_hearsay or name in closure.unread):
-            queue += (Edge(Requirement(child), candidates[0].pin, is_hearsay=True) for child in children.pop(name, ()))
+    """Follow the inputs through the pins, to all that they bring in on this target.
+
+    With `from_pins`, every pin is a root too, as it is when pip installs the lock.
+    """
+    roots = [requirement for requirement in inputs.requirements if target.matches(requirement.marker)]
+    if from_pins:
+        for pin in evidence_by_pin:
+            if not pin.optional:
+                roots.append(Requirement(pin.name, extras=pin.extras))
+    walker = _Walker(inputs.local_packages, evidence_by_pin, target)
+    walker.follow(roots)
     for constraint in inputs.constraints:
-        if constraint.name in closure.reached and target.matches(constraint.marker):
-            edge = Edge(constraint, is_constraint=True)
-            closure.edges[constraint.name].append(edge)
-            if constraint.name not in inputs.local_packages:
-                closure.conflicts += _conflicts(edge, None, pinned[constraint.name])
-    return closure
+        walker.constrain(constraint)
+    return walker.closure
+
+
+class _Walker:
+    """Builds a closure breadth first. A local package hides a pin of the same name."""
+
+    def __init__(
+        self, local_packages: Mapping[str, LocalPackage], evidence_by_pin: EvidenceByPin, target: Target
+    ) -> None:
+        self.closure = Closure()
+        self._local_packages = local_packages
+        self._target = target
+        self._queue: deque[Edge] = deque()
+        self._pinned: dict[str, list[Evidence]] = {}
+        for evidence in evidence_by_pin.values():
+            self._pinned.setdefault(evidence.pin.name, []).append(evidence)
+        self._commented_children: dict[str, list[str]] = {}
+        for pin in evidence_by_pin:
+            for parent in pin.via:
+                self._commented_children.setdefault(str(parent), []).append(pin.name)
+
+    def follow(self, roots: Iterable[Requirement]) -> None:
+        self._queue.extend(map(Edge, roots))
+        while self._queue:
+            edge = self._queue.popleft()
+            name = edge.requirement.name
+            self.closure.edges.setdefault(name, []).append(edge)
+            if name in self._local_packages:
+                self._visit_local(edge, self._local_packages[name])
+            elif name in self._pinned:
+                self._visit_pinned(edge, self._pinned[name])
+            else:
+                self.closure.missing.append(edge)
+
+    def constrain(self, constraint: Requirement) -> None:
+        """Hold a package to a constraint, which brings nothing in by itself."""
+        name = constraint.name
+        if name not in self.closure.reached or not self._target.matches(constraint.marker):
+            return
+        edge = Edge(constraint, is_constraint=True)
+        self.closure.edges[name].append(edge)
+        if name not in self._local_packages:
+            self._note_conflict(edge, self._pinned[name])
+
+    def _visit_local(self, edge: Edge, package: LocalPackage) -> None:
+        if not edge.requirement.allows(package.version):
+            self.closure.conflicts.append(Conflict(edge, package.version))
+        for extra in self._reach(edge.requirement):
+            requirements = local_requirements(package, self._target, extra)
+            self._queue.extend(map(Edge, requirements))
+
+    def _visit_pinned(self, edge: Edge, candidates: list[Evidence]) -> None:
+        self._note_conflict(edge, candidates)
+        pin = candidates[0].pin
+        metadata = candidates[0].metadata
+        for extra in self._reach(edge.requirement):
+            if not metadata or metadata.is_dynamic or metadata.fault:
+                self.closure.unread.add(pin.name)
+                continue
+            for requirement in requirements_of(metadata.requires, self._target, extra):
+                self._queue.append(Edge(requirement, pin, extra))
+        if edge.is_hearsay or pin.name in self.closure.unread:
+            for child in self._commented_children.pop(pin.name, ()):
+                self._queue.append(Edge(Requirement(child), pin, is_hearsay=True))
+
+    def _reach(self, requirement: Requirement) -> list[str]:
+        """Mark a package as reached. Returns the extras that are new, with "" for the package itself."""
+        known = self.closure.reached.setdefault(requirement.name, set())
+        fresh = sorted({"", *requirement.extras} - known)
+        known.update(fresh)
+        return fresh
+
+    def _note_conflict(self, edge: Edge, candidates: list[Evidence]) -> None:
+        versions = [version_of(evidence) for evidence in candidates]
+        is_in_range = any(map(edge.requirement.allows, versions))
+        if not is_in_range or _asks_for_other_archive(edge, candidates[0].pin):
+            self.closure.conflicts.append(Conflict(edge, versions[0]))
+
+
+def _asks_for_other_archive(edge: Edge, pin: Pin) -> bool:
+    """Whether an input names a URL that the pin does not come from."""
+    wanted = edge.requirement.archive
+    if not wanted or edge.parent or not pin.is_exact:
+        return False
+    locked = pin.archive.url if pin.archive else ""
+    return _location(locked) != _location(wanted.url)
+
+
+def _location(url: str) -> str:
+    address, _, _fragment = url.partition("#")
+    return without_login(address)
 
 
 def wanted_anywhere(inputs: TargetInputs, evidence_by_pin: EvidenceByPin, closure: Closure) -> set[str]:
     """The closure's names, and those that would join them on another platform or Python. Extras still count."""
-    requires = {
-        pin.name: evidence.metadata.requires
-        for pin, evidence in evidence_by_pin.items()
-        if evidence.metadata and not evidence.metadata.fault
-    }
-    requires |= {name: wheel.requires for name, wheel in inputs.local_packages.items()}
+    requires = _requires_by_name(inputs, evidence_by_pin)
     seen = {(name, extra) for name, extras in closure.reached.items() for extra in extras}
-    seen |= {(requirement.name, extra) for requirement in inputs.requirements for extra in ("", *requirement.extras)}
+    for requirement in inputs.requirements:
+        seen |= _names_with_extras(requirement)
     queue = list(seen)
     while queue:
         name, extra = queue.pop()
-        for requirement in map(parse_requirement, requires.get(name, ())):
-            if f'extra == "{extra}"' in (requirement.marker or "") or "extra" not in (requirement.marker or ""):
-                fresh = {(requirement.name, wanted) for wanted in ("", *requirement.extras)} - seen
+        for text in requires.get(name, ()):
+            requirement = parse_requirement(text)
+            if _may_apply(requirement.marker or "", extra):
+                fresh = _names_with_extras(requirement) - seen
                 seen |= fresh
                 queue += fresh
     return {name for name, _ in seen}
 
 
-def _conflicts(edge: Edge, wheel: LocalPackage | None, candidates: list[Evidence]) -> list[tuple[Edge, Version | None]]:
-    requirement = edge.requirement
-    versions = [wheel.version] if wheel else [version_of(evidence) for evidence in candidates]
-    if not any(map(requirement.allows, versions)):
-        return [(edge, versions[0])]
-    if requirement.archive and not wheel and not edge.parent:
-        pin = candidates[0].pin
-        locked = pin.archive.url.partition("#")[0] if pin.archive else ""
-        if pin.is_exact and without_login(locked) != without_login(requirement.archive.url.partition("#")[0]):
-            return [(edge, versions[0])]
-    return []
+def _requires_by_name(inputs: TargetInputs, evidence_by_pin: EvidenceByPin) -> dict[str, tuple[str, ...]]:
+    requires = {}
+    for pin, evidence in evidence_by_pin.items():
+        metadata = evidence.metadata
+        if metadata and not metadata.fault:
+            requires[pin.name] = metadata.requires
+    for name, package in inputs.local_packages.items():
+        requires[name] = package.requires
+    return requires
+
+
+def _names_with_extras(requirement: Requirement) -> set[tuple[str, str]]:
+    return {(requirement.name, extra) for extra in ("", *requirement.extras)}
+
+
+def _may_apply(marker: str, extra: str) -> bool:
+    """Whether a marker could hold somewhere, when this extra is asked for."""
+    return "extra" not in marker or f'extra == "{extra}"' in marker

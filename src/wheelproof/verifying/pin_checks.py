@@ -1,0 +1,200 @@
+"""Checks of one pin on one target. A new check of the file that pip would install goes into `FILE_CHECKS`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.findings import Finding
+from wheelproof.model.pins import BinaryPolicy, Pin
+from wheelproof.model.releases import OTHER, Advisory, IndexFile, Metadata, Release, best_file, fitting
+from wheelproof.model.targets import Target
+from wheelproof.model.text import some
+from wheelproof.system.excerpts import one_line
+from wheelproof.verifying.evidence import Evidence
+from wheelproof.verifying.release_checks import check_release
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The file that pip would install for a pin on a target, with all that the checks may ask about it."""
+
+    pin: Pin
+    release: Release
+    file: IndexFile
+    metadata: Metadata | None
+    advisories: tuple[Advisory, ...]
+    target: Target
+    policy: BinaryPolicy
+    uploaded_before: datetime | None
+
+
+def check_text(pins: Iterable[Pin]) -> Iterator[Finding]:
+    """What is wrong with one target's pins before the index is asked."""
+    first_by_name: dict[str, Pin] = {}
+    for pin in pins:
+        if pin.is_faulty:
+            continue
+        if not pin.is_exact:
+            yield Rule.UNPINNED.at(pin, f"{pin.name} is not pinned to one exact version")
+            continue
+        if not pin.hashes:
+            yield Rule.HASH_MISSING.at(pin, f"{pin} has no hash")
+        first = first_by_name.setdefault(pin.name, pin)
+        yield from _duplicate(pin, first)
+
+
+def _duplicate(pin: Pin, first: Pin) -> Iterator[Finding]:
+    archives_differ = first.archive and pin.archive and first.archive != pin.archive
+    if first.version != pin.version or archives_differ:
+        message = f"{pin} is pinned beside {first} ({first.place})"
+        yield Rule.DUPLICATE_PIN.at(pin, message)
+    elif first.hashes and pin.hashes and first.hashes.isdisjoint(pin.hashes):
+        message = f"{pin} is pinned twice with no hash in common ({first.place})"
+        yield Rule.DUPLICATE_PIN.at(pin, message)
+
+
+def check_pin(
+    evidence: Evidence,
+    target: Target,
+    policy: BinaryPolicy,
+    uploaded_before: datetime | None = None,
+) -> Iterator[Finding]:
+    """What is wrong with a pin on a target, as far as the evidence goes."""
+    pin = evidence.pin
+    release = evidence.release
+    if evidence.mismatch:
+        yield Rule.HASH_MISMATCH.at(pin, f"{pin}: {evidence.mismatch}")
+    if release is None:
+        return
+    yield from check_release(pin, release)
+    if not release.files:
+        return
+    if evidence.file is None:
+        yield _nothing_fits(pin, release, target, policy)
+        return
+    candidate = Candidate(
+        pin=pin,
+        release=release,
+        file=evidence.file,
+        metadata=evidence.metadata,
+        advisories=evidence.advisories,
+        target=target,
+        policy=policy,
+        uploaded_before=uploaded_before,
+    )
+    for check in FILE_CHECKS:
+        yield from check(candidate)
+
+
+def _nothing_fits(pin: Pin, release: Release, target: Target, policy: BinaryPolicy) -> Finding:
+    """Why pip would find no file to install."""
+    files = [file for file in release.files if file.kind != OTHER]
+    if best_file(files, target, policy):
+        message = f"{pin} has a file that fits, but its hash is not in the lock"
+        return Rule.NO_INSTALLABLE_FILE.at(pin, message, "run `wheelproof lock --refresh-hashes`")
+
+    locked = [file for file in files if file.hashes & pin.hashes] or files
+    relevant = fitting(locked, target, policy) or locked
+    suits_python = any(target.python.satisfies(file.requires_python) for file in relevant)
+    if relevant and not suits_python:
+        return _python_excluded(pin, relevant[0].requires_python)
+
+    if fitting(locked, target, BinaryPolicy()):
+        message = f"{pin} has no file that fits and that --only-binary or --no-binary allows"
+    else:
+        tags = sorted({file.kind for file in locked})
+        message = f"{pin} has no sdist and no wheel that fits (its wheels: {some(tags) or 'none'})"
+    return Rule.NO_INSTALLABLE_FILE.at(pin, message)
+
+
+def _python_excluded(pin: Pin, requires_python: str | None) -> Finding:
+    required = one_line(requires_python or "")
+    return Rule.PYTHON_EXCLUDED.at(pin, f"{pin} requires Python {required}")
+
+
+def _yanked(candidate: Candidate) -> Iterator[Finding]:
+    if candidate.file.yanked is None:
+        return
+    pin = candidate.pin
+    reason = one_line(candidate.file.yanked) or "no reason given"
+    yield Rule.YANKED.at(pin, f"{pin} was yanked: {reason}")
+
+
+def _unusable_metadata(candidate: Candidate) -> Iterator[Finding]:
+    pin = candidate.pin
+    metadata = candidate.metadata
+    if not metadata:
+        return
+    if metadata.fault:
+        message = f"{pin} cannot be installed, because {metadata.fault}"
+        hint = "pin another release: `wheelproof lock` passes this one over"
+        yield Rule.NO_INSTALLABLE_FILE.at(pin, message, hint)
+    elif not candidate.target.python.satisfies(metadata.requires_python):
+        yield _python_excluded(pin, metadata.requires_python)
+    elif metadata.is_dynamic:
+        message = f"{pin} states its dependencies only when it is built, so they were not checked"
+        yield Rule.UNVERIFIED.at(pin, message)
+
+
+def _second_best_file(candidate: Candidate) -> Iterator[Finding]:
+    """An sdist is a finding of its own only if locking a better file would not cure it."""
+    pin = candidate.pin
+    if pin.archive:
+        return
+    if _has_better_file(candidate):
+        message = f"{pin} has a file that suits better than any locked one"
+        yield Rule.HASH_INCOMPLETE.at(pin, message)
+    elif not candidate.file.is_wheel and candidate.policy.allows(pin.name, wheel=True):
+        message = f"{pin} has no wheel that fits, so it would be built from source"
+        yield Rule.SDIST_ONLY.at(pin, message)
+
+
+def _has_better_file(candidate: Candidate) -> bool:
+    chosen = candidate.file
+    same_version = [file for file in candidate.release.files if file.version == chosen.version]
+    best = best_file(same_version, candidate.target, candidate.policy)
+    if best is None or best.yanked is not None:
+        return False
+    return best.filename != chosen.filename
+
+
+def _too_new(candidate: Candidate) -> Iterator[Finding]:
+    if not candidate.uploaded_before:
+        return
+    pin = candidate.pin
+    uploaded = candidate.file.uploaded
+    if uploaded and uploaded > candidate.uploaded_before:
+        message = f"{pin} was uploaded on {uploaded:%Y-%m-%d}, later than --min-age allows"
+        yield Rule.TOO_NEW.at(pin, message)
+
+
+def _vulnerabilities(candidate: Candidate) -> Iterator[Finding]:
+    """One finding for each flaw, which PyPI lists once for each database that knows it."""
+    seen: set[str] = set()
+    for advisory in candidate.advisories:
+        names = [advisory.id, *advisory.aliases]
+        if seen.isdisjoint(names):
+            yield _vulnerable(candidate.pin, advisory, names)
+        seen.update(names)
+
+
+def _vulnerable(pin: Pin, advisory: Advisory, names: list[str]) -> Finding:
+    message = f"{pin} has the known vulnerability {some(names, limit=4)}"
+    if advisory.summary:
+        message += f": {one_line(advisory.summary, 200)}"
+    if advisory.fixed_in:
+        hint = f"fixed in {some(advisory.fixed_in)}: run `wheelproof lock -P {pin.name}`"
+    else:
+        hint = "no fixed release is listed: replace the package, or ignore this"
+    return Rule.VULNERABLE.at(pin, message, hint)
+
+
+# Findings come in this order.
+FILE_CHECKS: tuple[Callable[[Candidate], Iterator[Finding]], ...] = (
+    _yanked,
+    _unusable_metadata,
+    _second_best_file,
+    _too_new,
+    _vulnerabilities,
+)
