@@ -63,7 +63,8 @@ def test_text(pins, expected):
         (
             pin(digests="xy"),
             Release(FILES, owners={"sha256:y": "b.whl"}),
-            "hash-unknown: a 1 has 2 hashes that match no file of that release: sha256:x..., sha256:y... belongs to b.whl",
+            "hash-unknown: a 1 has 2 hashes that match no file of that release: "
+            "sha256:x..., sha256:y... belongs to b.whl",
         ),
         (
             pin(origin=IndexOrigin(files=(ListedFile("", "b.whl", f"sha256:{PURE}"), ListedFile("", "c.whl", "")))),

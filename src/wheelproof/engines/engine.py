@@ -10,11 +10,15 @@ from wheelproof.model.targets import Target
 from wheelproof.system.process import Finished
 
 DEADLINE = 1800  # seconds; sdist builds can be slow
+_NO_ROOM = ("No space left on device", "File too large", "Disk quota exceeded")
 
 
 @dataclass(frozen=True)
 class Resolution:
-    """`folder` holds the requirements, the constraints, and the pins to prefer, which become the answer."""
+    """One job for an engine.
+
+    `folder` holds the requirements, the constraints, and the pins to prefer, which become the answer.
+    """
 
     folder: Path
     target: Target
@@ -54,17 +58,19 @@ class Engine(Protocol):
 
 
 def require_finished(program: str, finished: Finished) -> None:
-    """An engine that was stopped, or had no room to work in, has said nothing about the packages."""
+    """Raise Unavailable if a program was stopped or had no room, since that says nothing about the packages."""
     if finished.timed_out:
         raise Unavailable(f"{program} did not finish in {DEADLINE} s")
     if finished.status < 0:
         raise Unavailable(f"{program} was ended by signal {-finished.status}")
-    for trouble in ("No space left on device", "File too large", "Disk quota exceeded"):
+    for trouble in _NO_ROOM:
         if finished.status and trouble in finished.output:
             raise Unavailable(f"{program} could not write its files: {trouble}")
 
 
 def loopback_environment() -> dict[str, str]:
-    """The gateway must not be reached through the user's proxy."""
-    exempt = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")]))
+    """The variables that keep the user's proxy out of the way to the gateway."""
+    exempt = "127.0.0.1"
+    if inherited := os.environ.get("no_proxy") or os.environ.get("NO_PROXY"):
+        exempt += f",{inherited}"
     return {"NO_PROXY": exempt, "no_proxy": exempt}

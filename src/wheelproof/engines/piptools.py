@@ -19,6 +19,8 @@ _BOOTSTRAP = (
     "import gc, os, runpy, sys; gc.set_threshold(50000); sys.path += sys.argv.pop(1).split(os.pathsep); "
     "runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
 )
+_TRACEBACK = "Traceback (most recent call last):"
+_NOISE = r"(?m)^\s*(ERROR: |Discarding .*|\[.*lines of output\]|note: .*|hint: .*)"
 
 
 class PipTools:
@@ -28,32 +30,70 @@ class PipTools:
         self._runner = runner
 
     def resolve(self, job: Resolution) -> None:
-        specs = filter(None, map(importlib.util.find_spec, _BORROWED))
-        folders = [Path(spec.origin or "").parents[1 if spec.submodule_search_locations else 0] for spec in specs]
-        command: list[str | Path] = [
-            job.interpreter, "-I", "-S", "-X", "utf8", "-c", _BOOTSTRAP,
-            os.pathsep.join(map(str, dict.fromkeys(folders))), "piptools", "compile",
-            "--quiet", "--no-config", "--no-header", "--no-emit-options", "--allow-unsafe", "--strip-extras",
-            "--max-rounds=1000", f"--cache-dir={job.folder}", *(["--pre"] if job.pre else []),
-            "--constraint", job.constraints.name, "--output-file", job.pins.name, job.requirements.name,
-        ]  # fmt: skip
-        _check(self._runner.run(command, timeout=DEADLINE, env=_environment(job.index_url), cwd=job.folder))
+        command: list[str | Path] = [job.interpreter, "-I", "-S", "-X", "utf8"]
+        command += ["-c", _BOOTSTRAP, _borrowed_path(), "piptools"]
+        command += _compile_arguments(job)
+        env = _environment(job.index_url)
+        finished = self._runner.run(command, timeout=DEADLINE, env=env, cwd=job.folder)
+        _require_success(finished)
 
     def install(self, python: Path, requirements: Path, index_url: str | None) -> None:
-        command: list[str | Path] = [
-            sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-deps", "--no-compile",
-            "--require-hashes", "--no-warn-script-location", "--requirement", requirements,
-        ]  # fmt: skip
-        _check(self._runner.run(command, timeout=DEADLINE, env=_environment(index_url)))
+        command: list[str | Path] = [sys.executable, "-m", "pip", "--python", python]
+        command += [
+            "install",
+            "--quiet",
+            "--no-deps",
+            "--no-compile",
+            "--require-hashes",
+            "--no-warn-script-location",
+            "--requirement",
+            requirements,
+        ]
+        finished = self._runner.run(command, timeout=DEADLINE, env=_environment(index_url))
+        _require_success(finished)
 
     def build_options(self, index_url: str) -> tuple[str, dict[str, str]]:
         return "pip", _environment(index_url)
 
 
+def _borrowed_path() -> str:
+    """The folders in which our own environment has pip-tools and its dependencies, as a search path."""
+    folders = []
+    for module in _BORROWED:
+        spec = importlib.util.find_spec(module)
+        if spec is None:
+            continue
+        folder = Path(spec.origin or "").parent
+        if spec.submodule_search_locations:
+            folder = folder.parent
+        if str(folder) not in folders:
+            folders.append(str(folder))
+    return os.pathsep.join(folders)
+
+
+def _compile_arguments(job: Resolution) -> list[str]:
+    arguments = [
+        "compile",
+        "--quiet",
+        "--no-config",
+        "--no-header",
+        "--no-emit-options",
+        "--allow-unsafe",
+        "--strip-extras",
+        "--max-rounds=1000",
+        f"--cache-dir={job.folder}",
+    ]
+    if job.pre:
+        arguments.append("--pre")
+    arguments += ["--constraint", job.constraints.name]
+    arguments += ["--output-file", job.pins.name]
+    arguments.append(job.requirements.name)
+    return arguments
+
+
 def _environment(index_url: str | None) -> dict[str, str]:
-    return {
+    env = {
         **loopback_environment(),
-        **({"PIP_INDEX_URL": index_url} if index_url else {"PIP_NO_INDEX": "1"}),
         "PIP_CONFIG_FILE": os.devnull,
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "PIP_NO_CACHE_DIR": "1",
@@ -62,12 +102,19 @@ def _environment(index_url: str | None) -> dict[str, str]:
         "PIP_ROOT_USER_ACTION": "ignore",
         "PIP_TIMEOUT": str(DEADLINE),  # the gateway keeps the real deadlines
     }
+    if index_url:
+        env["PIP_INDEX_URL"] = index_url
+    else:
+        env["PIP_NO_INDEX"] = "1"
+    return env
 
 
-def _check(finished: Finished) -> None:
+def _require_success(finished: Finished) -> None:
     require_finished("pip", finished)
-    if finished.status:
-        # pip-compile ends every failure in a traceback. What explains it stands before, or else on its last line.
-        before, _, traceback = finished.output.partition("Traceback (most recent call last):")
-        said = re.sub(r"(?m)^\s*(ERROR: |Discarding .*|\[.*lines of output\]|note: .*|hint: .*)", "", before)
-        raise EngineFailed(last_lines(f"{said}\n{last_lines(traceback, 1)}", 6))
+    if not finished.status:
+        return
+    # pip-compile ends every failure in a traceback. What explains it stands before, or else on its last line.
+    before, _, traceback = finished.output.partition(_TRACEBACK)
+    explanation = re.sub(_NOISE, "", before)
+    exception = last_lines(traceback, 1)
+    raise EngineFailed(last_lines(f"{explanation}\n{exception}", 6))

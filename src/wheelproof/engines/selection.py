@@ -10,6 +10,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from wheelproof.engines.documents import as_text
 from wheelproof.engines.engine import DEADLINE, Engine, EngineFailed, Resolution, require_finished
 from wheelproof.engines.gateway import Gateway
 from wheelproof.engines.piptools import OLDEST_PYTHON, PipTools
@@ -38,36 +39,49 @@ class ResolveRequest:
 
 
 class Engines:
-    """`choice` is auto, pip-tools or uv. At most `jobs` engines run at once."""
+    """Runs the right engine for each job, at most `jobs` at once. `choice` is auto, pip-tools or uv."""
 
     def __init__(self, runner: Runner, host: Host, choice: str, cache: Path, jobs: int) -> None:
-        self._runner, self._choice, self._cache = runner, choice, cache
-        self._pip_tools, self._uv = PipTools(runner), Uv(runner, host)
+        self._runner = runner
+        self._choice = choice
+        self._cache = cache
+        self._pip_tools = PipTools(runner)
+        self._uv = Uv(runner, host)
         self.host = host
         self._slots = threading.Semaphore(jobs)
         self._once = Once()
 
     def interpreter(self, python: Python) -> Interpreter | None:
-        return self._once(python, lambda: find_interpreter(python, self._cache / "interpreters", self.host))
+        """An interpreter for this Python, which is looked for only once."""
+        cache = self._cache / "interpreters"
+        return self._once(python, lambda: find_interpreter(python, cache, self.host))
 
     def engine_for(self, target: Target, *, lowest: bool = False) -> Engine:
-        if self._choice == "uv":
+        """The engine that the user chose, or else pip-tools wherever it can do the job."""
+        if self._choice == Uv.name:
             return self._uv
-        obstacle = self._against_pip_tools(target, lowest)
-        if obstacle and self._choice == "pip-tools":
+        obstacle = self._against_pip_tools(target, lowest=lowest)
+        if obstacle is None:
+            return self._pip_tools
+        if self._choice == PipTools.name:
             raise obstacle
-        return self._uv if obstacle else self._pip_tools
+        return self._uv
 
-    def _against_pip_tools(self, target: Target, lowest: bool) -> Exception | None:
+    def _against_pip_tools(self, target: Target, *, lowest: bool) -> Exception | None:
         advice = "use --engine auto or uv"
         if lowest:
             return UsageError(f"pip-tools cannot resolve for --lowest: {advice}")
         if not self.host.can_run(target.platform):
             return UsageError(f"pip-tools cannot resolve for {target.platform} on this machine: {advice}")
-        found = self.interpreter(target.python) if target.python >= OLDEST_PYTHON else None
-        if (found.python if found else target.python) < OLDEST_PYTHON:
-            return Unavailable(f"pip-tools does not run under Python {target.python}: {advice}")
-        return None if found else Unavailable(f"pip-tools needs Python {target.python}, which was not found: {advice}")
+        too_old = Unavailable(f"pip-tools does not run under Python {target.python}: {advice}")
+        if target.python < OLDEST_PYTHON:
+            return too_old
+        found = self.interpreter(target.python)
+        if found is None:
+            return Unavailable(f"pip-tools needs Python {target.python}, which was not found: {advice}")
+        if found.python < OLDEST_PYTHON:
+            return too_old
+        return None
 
     def resolve(self, view: IndexView, request: ResolveRequest) -> tuple[list[Pin], str]:
         """The chosen pins, with no hashes yet, and the engine's name. Raises EngineFailed if there are none."""
@@ -79,18 +93,21 @@ class Engines:
                 raise
             # pip names little more than the packages, where uv gives the reasoning, or shows that pip was at fault.
             pins = self._resolve(self._uv, view, request)
-            if self._choice == "pip-tools":
-                said = last_lines(str(failure), 1)
-                raise Unavailable(f"pip-tools failed where uv finds a solution, so use --engine auto: {said}") from None
+            if self._choice == PipTools.name:
+                reason = last_lines(str(failure), 1)
+                message = f"pip-tools failed where uv finds a solution, so use --engine auto: {reason}"
+                raise Unavailable(message) from None
             return pins, self._uv.name
 
     def install(self, view: IndexView, python: Path, files: Mapping[str, Path]) -> str:
         """Install these archives, by package name, into the environment of `python`. Returns the engine's name."""
         engine = self.engine_for(view.target)
         listing = self._runner.folder("install") / "files.txt"
-        _write(listing, (f"{name} @ {path.as_uri()} --hash=sha256:{file_digest(path)}" for name, path in files.items()))
-        builds = any(path.suffix != ".whl" for path in files.values())
-        with self._slots, Gateway(view).serving() if builds else contextlib.nullcontext() as url:
+        _write(listing, (_hashed_line(name, path) for name, path in files.items()))
+        index: contextlib.AbstractContextManager[str | None] = contextlib.nullcontext()
+        if any(path.suffix != ".whl" for path in files.values()):
+            index = Gateway(view).serving()  # for the build tools of sdists
+        with self._slots, index as url:
             engine.install(python, listing, url)
         return engine.name
 
@@ -99,42 +116,74 @@ class Engines:
         folder = self._runner.folder("dist")
         with Gateway(view).serving() as url:
             installer, env = self.engine_for(view.target).build_options(url)
-            command: list[str | Path] = [sys.executable, "-m", "build", "--installer", installer, "-o", folder, project]
+            command: list[str | Path] = [sys.executable, "-m", "build"]
+            command += ["--installer", installer, "-o", folder, project]
             finished = self._runner.run(command, timeout=DEADLINE, env=env)
             require_finished("the build", finished)
-            if finished.status or not (wheels := list(folder.glob("*.whl"))):
+            wheels = list(folder.glob("*.whl"))
+            if finished.status or not wheels:
                 raise EngineFailed(last_lines(finished.output, 6))
         return wheels[0]
 
     def _resolve(self, engine: Engine, view: IndexView, request: ResolveRequest) -> list[Pin]:
-        target, folder = view.target, self._runner.folder("resolve")
-        found = self.interpreter(target.python)
-        executable, python = (found.executable, found.python) if found else (sys.executable, self.host.python)
-        is_native = target.python.covers(python) and self.host.can_run(target.platform)
-        gateway = Gateway(view, None if is_native else self.host.target(python))
+        folder = self._runner.folder("resolve")
+        executable = sys.executable
+        python = self.host.python
+        if found := self.interpreter(view.target.python):
+            executable = found.executable
+            python = found.python
+        gateway = Gateway(view, self._build_target(view.target, python))
         with self._slots, gateway.serving() as url:
             gateway.expect(requirement.name for requirement in request.requirements if not requirement.archive)
-            job = Resolution(folder, target, executable, url, request.pre, request.lowest)
-            _write(job.requirements, (_line(requirement, view) for requirement in request.requirements))
-            _write(
-                job.constraints,
-                (_line(replace(requirement, extras=frozenset()), view) for requirement in request.constraints),
+            job = Resolution(
+                folder=folder,
+                target=view.target,
+                interpreter=executable,
+                index_url=url,
+                pre=request.pre,
+                lowest=request.lowest,
             )
-            _write(job.pins, (f"{name}=={version}" for name, version in request.preferred.items()))
+            _write_request(job, request, view)
             engine.resolve(job)
-        return [pin for pin in read_lock(job.pins, Reader(folder)).pins if pin.name not in view.local_packages]
+        lock = read_lock(job.pins, Reader(folder))
+        return [pin for pin in lock.pins if pin.name not in view.local_packages]
+
+    def _build_target(self, target: Target, python: Python) -> Target | None:
+        """Where sdists would be built under this Python, if that is not on the target itself."""
+        if target.python.covers(python) and self.host.can_run(target.platform):
+            return None
+        return self.host.target(python)
+
+
+def _write_request(job: Resolution, request: ResolveRequest, view: IndexView) -> None:
+    requirements = [_line(requirement, view) for requirement in request.requirements]
+    _write(job.requirements, requirements)
+    constraints = [replace(constraint, extras=frozenset()) for constraint in request.constraints]
+    _write(job.constraints, (_line(constraint, view) for constraint in constraints))
+    preferred = [f"{name}=={version}" for name, version in request.preferred.items()]
+    _write(job.pins, preferred)
 
 
 def _line(requirement: Requirement, view: IndexView) -> str:
-    """Markers are already settled. A direct URL is fetched by us, so that its login stays with us."""
+    """A requirement as the engine gets it.
+
+    Markers are already settled. A direct URL is fetched by us, so that its login stays with us.
+    """
     if requirement.name in view.local_packages:
         return requirement.bare
-    if requirement.archive:
-        file = view.index.direct_file(requirement.name, requirement.archive.url, requirement.archive.written)
-        subdirectory = "".join(f"#{part}" for part in re.findall(r"subdirectory=[^&]+", requirement.archive.url))
-        return f"{requirement.bare} @ {view.index.store.path(file).as_uri()}{subdirectory}"
-    return str(requirement)
+    archive = requirement.archive
+    if not archive:
+        return str(requirement)
+    file = view.index.direct_file(requirement.name, archive.url, archive.written)
+    url = view.index.store.path(file).as_uri()
+    for subdirectory in re.findall(r"subdirectory=[^&]+", archive.url):
+        url += f"#{subdirectory}"
+    return f"{requirement.bare} @ {url}"
+
+
+def _hashed_line(name: str, path: Path) -> str:
+    return f"{name} @ {path.as_uri()} --hash=sha256:{file_digest(path)}"
 
 
 def _write(path: Path, lines: Iterable[str]) -> None:
-    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    path.write_text(as_text(lines), encoding="utf-8")

@@ -10,7 +10,10 @@ from wheelproof.model.targets import Platform
 from wheelproof.system.excerpts import last_lines
 from wheelproof.system.process import Runner
 
-_GLIBC_MINORS = (17, 28, *range(31, 41))
+_GLIBC_MINORS = (17, 28, *range(31, 41))  # those that uv has a platform for
+_MACHINES = {"AMD64": "x86_64", "ARM64": "aarch64", "arm64": "aarch64", "x86": "i686"}
+_DECORATION = r"(?m)^[\s\u00d7\u2500-\u25ff]*(error: |cause: |Caused by: )?"
+_NOISE = r"(?m)^(No solution found when resolving dependencies|hint: |warning: ).*"
 
 
 class Uv:
@@ -22,27 +25,35 @@ class Uv:
 
     def resolve(self, job: Resolution) -> None:
         platform = job.target.platform
-        arguments: list[str | Path] = [
-            "compile", "--no-header", "--python", job.interpreter, "--python-version", job.target.python.full_version,
-            *_platform_flags(platform, self._host), *(["--prerelease=allow"] if job.pre else []),
-            *(["--resolution=lowest-direct"] if job.lowest else []),
-            "--constraints", job.constraints.name, "--output-file", job.pins.name, job.requirements.name,
-        ]  # fmt: skip
-        macos = {"MACOSX_DEPLOYMENT_TARGET": "{}.{}".format(*platform.version)} if platform.family == "macosx" else {}
-        self._pip(arguments, job.index_url, macos, job.folder)
+        arguments: list[str | Path] = ["compile", "--no-header"]
+        arguments += ["--python", job.interpreter]
+        arguments += ["--python-version", job.target.python.full_version]
+        arguments += _platform_flags(platform, self._host)
+        if job.pre:
+            arguments.append("--prerelease=allow")
+        if job.lowest:
+            arguments.append("--resolution=lowest-direct")
+        arguments += ["--constraints", job.constraints.name]
+        arguments += ["--output-file", job.pins.name]
+        arguments.append(job.requirements.name)
+
+        env = self._environment(job.index_url)
+        if platform.family == "macosx":
+            major, minor = platform.version
+            env["MACOSX_DEPLOYMENT_TARGET"] = f"{major}.{minor}"
+        self._pip(arguments, env=env, cwd=job.folder)
 
     def install(self, python: Path, requirements: Path, index_url: str | None) -> None:
-        arguments: list[str | Path] = ["install", "--python", python, "--no-deps", "--require-hashes", "-r"]
-        # A path would be split at its spaces.
-        self._pip([*arguments, requirements.name], index_url, {}, requirements.parent)
+        arguments: list[str | Path] = ["install", "--python", python, "--no-deps", "--require-hashes"]
+        arguments += ["-r", requirements.name]  # a path would be split at its spaces
+        self._pip(arguments, env=self._environment(index_url), cwd=requirements.parent)
 
     def build_options(self, index_url: str) -> tuple[str, dict[str, str]]:
         return "uv", self._environment(index_url)
 
     def _environment(self, index_url: str | None) -> dict[str, str]:
-        return {
+        env = {
             **loopback_environment(),
-            **({"UV_DEFAULT_INDEX": index_url} if index_url else {"UV_OFFLINE": "1"}),
             "UV_CACHE_DIR": str(self._runner.scratch() / "uv"),
             "UV_HTTP_RETRIES": "0",
             "UV_HTTP_TIMEOUT": str(DEADLINE),  # the gateway keeps the real deadlines
@@ -50,21 +61,27 @@ class Uv:
             "UV_NO_WRAP": "1",
             "UV_PYTHON_DOWNLOADS": "never",
         }
+        if index_url:
+            env["UV_DEFAULT_INDEX"] = index_url
+        else:
+            env["UV_OFFLINE"] = "1"
+        return env
 
-    def _pip(self, arguments: list[str | Path], index_url: str | None, env: dict[str, str], cwd: Path) -> None:
+    def _pip(self, arguments: list[str | Path], *, env: dict[str, str], cwd: Path) -> None:
+        """Run `uv pip`, and raise EngineFailed with its explanation if it fails."""
         import uv
 
-        env = {**env, **self._environment(index_url)}
         try:
             program = uv.find_uv_bin()
         except FileNotFoundError:
             raise Unavailable("the uv program is missing from wheelproof's environment: reinstall it") from None
-        finished = self._runner.run([program, "pip", *arguments, "--quiet"], timeout=DEADLINE, env=env, cwd=cwd)
+        command = [program, "pip", *arguments, "--quiet"]
+        finished = self._runner.run(command, timeout=DEADLINE, env=env, cwd=cwd)
         require_finished("uv", finished)
         if finished.status:
-            said = re.sub(r"(?m)^[\s\u00d7\u2500-\u25ff]*(error: |cause: |Caused by: )?", "", finished.stderr)
-            said = re.sub(r"(?m)^(No solution found when resolving dependencies|hint: |warning: ).*", "", said)
-            raise EngineFailed(last_lines(said, 6))
+            plain = re.sub(_DECORATION, "", finished.stderr)
+            explanation = re.sub(_NOISE, "", plain)
+            raise EngineFailed(last_lines(explanation, 6))
 
 
 def _platform_flags(platform: Platform, host: Host) -> list[str]:
@@ -77,12 +94,19 @@ def _platform_flags(platform: Platform, host: Host) -> list[str]:
 
 def _triple(platform: Platform) -> str:
     """The nearest platform that uv knows. It may accept more than ours, since the gateway lists only what fits."""
-    machine = {"AMD64": "x86_64", "ARM64": "aarch64", "arm64": "aarch64", "x86": "i686"}.get(platform.machine)
+    machine = _MACHINES.get(platform.machine, platform.machine)
     if platform.family == "win":
         return f"{machine}-pc-windows-msvc"
     if platform.family == "macosx":
-        return f"{machine or platform.machine}-apple-darwin"
+        return f"{machine}-apple-darwin"
     if platform.family == "musllinux":
-        return f"{platform.machine}-unknown-linux-musl"
-    minor = next((minor for minor in _GLIBC_MINORS if minor >= platform.version[1]), _GLIBC_MINORS[-1])
-    return f"{platform.machine}-manylinux_2_{minor}"
+        return f"{machine}-unknown-linux-musl"
+    return f"{machine}-manylinux_2_{_nearest_glibc_minor(platform)}"
+
+
+def _nearest_glibc_minor(platform: Platform) -> int:
+    _, wanted = platform.version
+    for minor in _GLIBC_MINORS:
+        if minor >= wanted:
+            return minor
+    return _GLIBC_MINORS[-1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import Enum, auto
 
 from packaging.version import Version
@@ -14,6 +14,8 @@ from wheelproof.model.releases import IndexFile, best_file, fitting
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.system.excerpts import one_line
+
+_MOST_REASONS = 2  # for one requirement
 
 
 class HiddenCause(Enum):
@@ -49,49 +51,72 @@ class IndexView:
         files = self.index.project(name).files(version)
         if not self.cutoff:
             return files
-        if undated := next((file for file in files if not file.uploaded and not file.source.is_local), None):
-            raise Unavailable(f"{undated.source.label}: --exclude-newer needs upload times, and it gives none")
-        return [file for file in files if (file.uploaded or datetime.min.replace(tzinfo=UTC)) < self.cutoff]
+        old_enough = []
+        for file in files:
+            uploaded = file.uploaded
+            if not uploaded and not file.source.is_local:
+                raise Unavailable(f"{file.source.label}: --exclude-newer needs upload times, and it gives none")
+            if not uploaded or uploaded < self.cutoff:
+                old_enough.append(file)
+        return old_enough
 
     def best(self, name: str, version: Version) -> IndexFile | None:
+        """The file that pip would take for this version."""
         if (name, version) in self.rejected:
             return None
         return best_file(self.files(name, version), self.target, self.policy)
 
     def offered(self, name: str) -> list[IndexFile]:
-        """Newest first."""
+        """The files that an engine may choose from, newest first."""
         self.asked.add(name)
-        files = [file for version in self.index.project(name).versions if (file := self.best(name, version))]
-        if self.wheels_first & {name, ":all:"}:
-            return [file for file in files if file.is_wheel] or files
+        files = []
+        for version in self.index.project(name).versions:
+            if file := self.best(name, version):
+                files.append(file)
+        if name in self.wheels_first or ":all:" in self.wheels_first:
+            wheels = [file for file in files if file.is_wheel]
+            return wheels or files
         return files
 
     def for_builds(self, name: str, offered: list[IndexFile], host: Target) -> list[IndexFile]:
-        """An sdist's build tools run on this machine, whatever the target, so their wheels must be visible too."""
-        own = replace(self, target=host)
-        versions = [file.version for file in offered if file.version and not file.kind.endswith("none-any")]
-        files = (own.best(name, version) for version in (versions if offered else self.index.project(name).versions))
-        return [file for file in files if file and file.is_wheel and self.target.rank(file.kind) is None]
+        """The wheels that only the host can use: an sdist's build tools run on this machine, whatever the target."""
+        if offered:
+            versions = [file.version for file in offered if file.version and not file.kind.endswith("none-any")]
+        else:
+            versions = self.index.project(name).versions
+        host_view = replace(self, target=host)
+        wheels = []
+        for version in versions:
+            file = host_view.best(name, version)
+            if file and file.is_wheel and self.target.rank(file.kind) is None:
+                wheels.append(file)
+        return wheels
 
     def explain(self, requirement: Requirement) -> Iterator[str]:
-        """Why versions that `need` allows were not on offer. An engine cannot say, because it never saw them."""
-        if requirement.name in self.local_packages or requirement.archive:
+        """Why versions that a requirement allows were not on offer. An engine cannot say: it never saw them."""
+        name = requirement.name
+        if name in self.local_packages or requirement.archive:
             return
-        project = self.index.project(requirement.name)
-        allowed = [version for version in project.versions if requirement.allows(version)]
-        if not project.versions:
+        versions = self.index.project(name).versions
+        allowed = [version for version in versions if requirement.allows(version)]
+        if not versions:
             labels = some(source.label for source in self.index.sources)
-            yield f"{requirement.name} is not on {labels or 'any index'}"
+            yield f"{name} is not on {labels or 'any index'}"
         elif not allowed:
-            newest = project.versions[0]
-            yield f"no release of {requirement.name} matches {requirement.specifier}; the newest is {newest}"
-        reasons: dict[str, list[str]] = {}
-        for version in allowed:
-            if not (reason := self.why_hidden(requirement.name, version)):
+            yield f"no release of {name} matches {requirement.specifier}; the newest is {versions[0]}"
+        else:
+            yield from self._explain_newest(name, allowed)
+
+    def _explain_newest(self, name: str, versions: list[Version]) -> list[str]:
+        """Why the versions above the first one on offer are hidden."""
+        by_reason: dict[str, list[str]] = {}
+        for version in versions:
+            hidden = self.hidden(name, version)
+            if hidden is None:
                 break
-            reasons.setdefault(reason, []).append(str(version))
-        for reason, versions in list(reasons.items())[:2]:
-            yield f"{requirement.name} {some(versions)}: {reason}"
+            by_reason.setdefault(hidden.explanation, []).append(str(version))
+        lines = [f"{name} {some(affected)}: {reason}" for reason, affected in by_reason.items()]
+        return lines[:_MOST_REASONS]
 
     def hidden(self, name: str, version: Version) -> Hidden | None:
         """Why an engine would not choose this version, or None if it could."""
