@@ -18,10 +18,10 @@ from wheelproof.project import scaffold
 from wheelproof.project.adoption import first_settings
 from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layout import LockSpec
+from wheelproof.project.loading import load_settings
 from wheelproof.project.named import named_spec
 from wheelproof.project.planning import LockJob, extras_to_lock, plan
 from wheelproof.project.project import Project
-from wheelproof.project.settings import load_settings
 from wheelproof.system.git import RevisionPath, revision_path
 from wheelproof.verifying.selection import select_locks
 

@@ -9,8 +9,8 @@ from wheelproof.model.findings import Finding, IgnoreRule
 from wheelproof.model.report import SkipCause, Step
 from wheelproof.model.targets import Platform, Python
 from wheelproof.project.ignores import unused_ignores
+from wheelproof.project.loading import load_settings
 from wheelproof.project.project import Project
-from wheelproof.project.settings import load_settings
 from wheelproof.system.host import detect_host
 
 VERIFIED = Step("verify", "passed")

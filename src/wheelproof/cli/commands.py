@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from wheelproof.model.report import Report
     from wheelproof.project.settings import Settings
 
-_PATH = click.Path(readable=False)
-
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -46,7 +44,7 @@ def _execute(arguments: dict[str, Any], work: Callable[..., Report]) -> int:
 
 
 def _settings(arguments: dict[str, Any]) -> Settings:
-    from wheelproof.project.settings import load_settings
+    from wheelproof.project.loading import load_settings
 
     return load_settings(arguments.pop("project", None), arguments)
 
@@ -63,8 +61,8 @@ def cli() -> None:
 
 
 @cli.command(cls=_WithPytestArguments, epilog=_examples("run", "run --locked dist/ --python 3.12", "run -- -k smoke"))
-@click.argument("wheels", nargs=-1, type=_PATH)
-@click.option("--wheel", multiple=True, type=_PATH, hidden=True)  # as `lock` spells it
+@click.argument("wheels", nargs=-1, type=options.PATH)
+@click.option("--wheel", multiple=True, type=options.PATH, hidden=True)  # as `lock` spells it
 @click.option("--locked", "--check", is_flag=True, help="Write no lock: one that is missing or outdated is an error.")
 @options.lock
 @options.targets
@@ -94,10 +92,10 @@ def run(**arguments: Any) -> int:
         "lock requirements.in -o requirements.txt",
     )
 )
-@click.argument("inputs", nargs=-1, type=_PATH)
-@click.option("--wheel", "wheels", multiple=True, type=_PATH, help="Lock this wheel's dependencies. Repeatable.")
+@click.argument("inputs", nargs=-1, type=options.PATH)
+@click.option("--wheel", "wheels", multiple=True, type=options.PATH, help="Lock this wheel's dependencies. Repeatable.")
 @click.option("--check", is_flag=True, help="Write nothing, and fail if a lock has drifted from its inputs.")
-@click.option("-o", "--output", "--output-file", type=_PATH, help="The lock for INPUTS. {python} becomes 3_11.")
+@click.option("-o", "--output", "--output-file", type=options.PATH, help="The lock for INPUTS. {python} becomes 3_11.")
 @click.option("--group", "groups", multiple=True, metavar="NAME", help="Lock a dependency group. Repeatable.")
 @options.targets
 @options.upgrading
@@ -118,8 +116,8 @@ def lock(**arguments: Any) -> int:
 @cli.command(
     epilog=_examples("verify", "verify requirements.txt --python 3.9 --platform windows", "verify pylock.toml --deep")
 )
-@click.argument("locks", nargs=-1, type=_PATH)
-@click.option("--input", "inputs", multiple=True, type=_PATH, help="What the locks were made from. Repeatable.")
+@click.argument("locks", nargs=-1, type=options.PATH)
+@click.option("--input", "inputs", multiple=True, type=options.PATH, help="What the locks were made from. Repeatable.")
 @options.targets
 @options.verifying
 @options.index
@@ -142,7 +140,7 @@ def verify(**arguments: Any) -> int:
     cls=_WithPytestArguments,
     epilog=_examples("test dist/", "test dist/ --all-extras", "test dist/ --lowest --against latest"),
 )
-@click.argument("wheels", nargs=-1, required=True, type=_PATH)
+@click.argument("wheels", nargs=-1, required=True, type=options.PATH)
 @options.lock
 @options.targets
 @options.testing
@@ -160,8 +158,8 @@ def test(**arguments: Any) -> int:
 
 
 @cli.command(epilog=_examples("diff old.txt new.txt", "diff HEAD:requirements.txt requirements.txt --format markdown"))
-@click.argument("old", type=_PATH)
-@click.argument("new", type=_PATH)
+@click.argument("old", type=options.PATH)
+@click.argument("new", type=options.PATH)
 @options.output
 def diff(old: str, new: str, **arguments: Any) -> int:
     """Show the pins that differ between two locks.
@@ -174,8 +172,8 @@ def diff(old: str, new: str, **arguments: Any) -> int:
 
 
 @cli.command(epilog=_examples("export wheel_test/wheel_lock_3_12.txt --output pylock.toml"))
-@click.argument("lock", type=_PATH)
-@click.option("-o", "--output", type=_PATH, default="pylock.toml", show_default=True, help="The file to write.")
+@click.argument("lock", type=options.PATH)
+@click.option("-o", "--output", type=options.PATH, default="pylock.toml", show_default=True, help="The file to write.")
 @options.index
 @options.output
 def export(lock: str, output: str, **arguments: Any) -> int:
@@ -200,7 +198,7 @@ def matrix(**arguments: Any) -> None:
 
 
 @cli.command(epilog=_examples("report reports/", "report linux.json windows.json --format markdown"))
-@click.argument("files", nargs=-1, required=True, type=_PATH)
+@click.argument("files", nargs=-1, required=True, type=options.PATH)
 @options.targets
 @options.output
 def report(files: tuple[str, ...], **arguments: Any) -> int:
@@ -246,7 +244,7 @@ def explain(code: str | None, form: str) -> None:
 
 @cli.command(epilog=_examples("cache info", "cache clear"))
 @click.argument("action", type=click.Choice(["info", "clear"]))
-@options.cache_dir
+@options.setting("cache_dir")
 @options.project
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
 def cache(action: str, form: str, **arguments: Any) -> None:
@@ -259,8 +257,13 @@ def cache(action: str, form: str, **arguments: Any) -> None:
     files, size = store.usage()
     if action == "clear":
         store.clear()
-    text = f"{store.root}: {'removed ' * (action == 'clear')}{files} files, {size / 1e6:.1f} MB"
-    click.echo(json.dumps({"path": str(store.root), "files": files, "bytes": size}) if form == "json" else text)
+    amount = f"{files} files, {size / 1e6:.1f} MB"
+    if form == "json":
+        click.echo(json.dumps({"path": str(store.root), "files": files, "bytes": size}))
+    elif action == "clear":
+        click.echo(f"{store.root}: removed {amount}")
+    else:
+        click.echo(f"{store.root}: {amount}")
 
 
 @cli.command(epilog="\b\nExample, for ~/.bashrc:\n" + '  eval "$(wheelproof completion bash)"')

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import Unpack
 
-from wheelproof.commands.arguments import Options, Paths, StrPath, Words, as_list, as_paths, as_words
+from wheelproof.artifacts.arguments import wheel_paths
+from wheelproof.commands.arguments import Paths, StrPath, Words, as_list, as_paths, as_words
 from wheelproof.commands.drift_step import check_locks
 from wheelproof.commands.lock_jobs import planned_jobs, require_jobs
+from wheelproof.commands.options import Options
 from wheelproof.commands.session import opened
-from wheelproof.commands.wheels import read_wheels, wheel_paths
+from wheelproof.commands.wheels import read_wheels
 from wheelproof.model.errors import UsageError
 from wheelproof.model.report import Report
+from wheelproof.project.loading import load_settings
 from wheelproof.project.named import named_spec
-from wheelproof.project.settings import load_settings
 from wheelproof.system.files import absolute
 
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from typing import Unpack
 
-from wheelproof.commands.arguments import Options, Paths, StrPath, as_paths
+from wheelproof.commands.arguments import Paths, StrPath, as_paths
 from wheelproof.commands.ignores import point_out_unused
+from wheelproof.commands.options import Options
 from wheelproof.commands.session import opened
 from wheelproof.commands.verify_step import verify_locks
 from wheelproof.model.report import Report
-from wheelproof.project.settings import load_settings
+from wheelproof.project.loading import load_settings
 from wheelproof.verifying.selection import covers_project, select_locks
 
 
-def verify(
+def verify(  # type: ignore[misc]  # `locks` names files here, so the setting of that name cannot be given
     locks: Paths = (), *, project: StrPath | None = None, inputs: Paths = (), **options: Unpack[Options]
 ) -> Report:
     """Check hash-pinned locks or pylock.toml files against the index. By default, every lock of the project."""

@@ -1,0 +1,65 @@
+"""The settings whose values are tables: `ignore`, `skip` and `locks`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from wheelproof.model.text import nearest
+from wheelproof.project.values import ValueType, many, path, table, text
+
+if TYPE_CHECKING:
+    from wheelproof.model.findings import IgnoreRule
+    from wheelproof.project.layout import LockSpec
+
+_IGNORE_KEYS = {"code": text, "package": text, "module": text, "reason": text}
+_SKIP_KEYS = {"module": text, "reason": text}
+_LOCK_KEYS = {
+    "inputs": many(path),
+    "constraints": many(path),
+    "extras": many(text),
+    "groups": many(text),
+    "constrained-by": many(text),
+    "output": path,
+}
+
+
+class SkipRule(NamedTuple):
+    module: str  # a pattern
+    reason: str
+
+
+def _ignore(value: Any, base: Path) -> IgnoreRule:
+    from packaging.utils import canonicalize_name
+
+    from wheelproof.model.catalogue import RULES
+    from wheelproof.model.findings import IgnoreRule
+
+    entry = table(value, base, _IGNORE_KEYS, required=("code", "reason"))
+    code = entry["code"]
+    if code not in RULES:
+        raise ValueError(f"there is no finding {code}; did you mean {nearest(code, RULES)}?")
+    if "package" in entry:
+        entry["package"] = canonicalize_name(entry["package"])
+    return IgnoreRule(**entry)
+
+
+def _skip(value: Any, base: Path) -> SkipRule:
+    return SkipRule(**table(value, base, _SKIP_KEYS, required=("module", "reason")))
+
+
+def _lock(value: Any, base: Path) -> dict[str, Any]:
+    return table(value, base, _LOCK_KEYS)
+
+
+def _locks(value: Any, base: Path) -> tuple[LockSpec, ...]:
+    from wheelproof.project.layout import LockSpec
+
+    names = list(value) if isinstance(value, dict) else ["NAME"]  # the placeholder is for the error message
+    tables = table(value, base, dict.fromkeys(names, _lock))
+    return tuple(LockSpec(name, **tables[name.replace("-", "_")]) for name in names)
+
+
+IGNORES = ValueType(many(_ignore), "Sequence[dict[str, str]]", is_list=True)
+SKIPS = ValueType(many(_skip), "Sequence[dict[str, str]]", is_list=True)
+LOCKS = ValueType(_locks, "dict[str, dict[str, Paths]]")
