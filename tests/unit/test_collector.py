@@ -29,7 +29,7 @@ def test_findings_decide_a_step(finding, strict, status):
     with collector.step(StepKind.VERIFY) as step:
         step.add([finding])
     assert collector.steps[0].status == collector.report().status == status
-    assert step.passed == (status == "passed") != collector.has_stopped
+    assert collector.has_stopped == (status != "passed")
     assert type(collector.steps[0].name) is str
 
 

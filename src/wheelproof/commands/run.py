@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
-from wheelproof.commands.arguments import Options, Paths, StrPath, Words, as_list
+from wheelproof.artifacts.arguments import wheel_paths
+from wheelproof.commands.arguments import Paths, StrPath, Words, as_list
 from wheelproof.commands.drift_step import check_locks
 from wheelproof.commands.ignores import point_out_unused
 from wheelproof.commands.lock_jobs import planned_jobs
+from wheelproof.commands.options import Options
 from wheelproof.commands.session import Session, opened
 from wheelproof.commands.verify_step import verify_planned_locks
-from wheelproof.commands.wheels import build_wheel, read_wheels, wheel_paths
+from wheelproof.commands.wheels import build_wheel, read_wheels
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import LocalPackage
 from wheelproof.model.report import Report, StepKind
-from wheelproof.project.settings import load_settings
+from wheelproof.project.loading import load_settings
 from wheelproof.system.files import absolute
 
 if TYPE_CHECKING:
@@ -42,7 +44,8 @@ def run(
     With `locked`, write no lock: one that is missing or outdated is `stale`.
     """
     from wheelproof.commands.lock_step import lock_options_from
-    from wheelproof.commands.testing import TrialOptions, smoke_test
+    from wheelproof.commands.testing import smoke_test
+    from wheelproof.trials.pairing import TrialOptions
 
     if locked and (upgrade or upgrade_packages or refresh_hashes):
         raise UsageError("--locked changes nothing, so it cannot go with --upgrade, -P or --refresh-hashes")

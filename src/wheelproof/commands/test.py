@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Unpack
 
-from wheelproof.commands.arguments import Options, Paths, StrPath, as_list
+from wheelproof.artifacts.arguments import wheel_paths
+from wheelproof.commands.arguments import Paths, StrPath, as_list
 from wheelproof.commands.ignores import point_out_unused
+from wheelproof.commands.options import Options
 from wheelproof.commands.session import opened
-from wheelproof.commands.wheels import read_wheels, wheel_paths
+from wheelproof.commands.wheels import read_wheels
 from wheelproof.model.errors import UsageError
 from wheelproof.model.report import Report
-from wheelproof.project.settings import load_settings
+from wheelproof.project.loading import load_settings
 from wheelproof.system.files import absolute
 
 if TYPE_CHECKING:
@@ -27,7 +29,8 @@ def test(
     **options: Unpack[Options],
 ) -> Report:
     """Inspect each wheel, install it in an empty environment, import every module, and run the user's tests."""
-    from wheelproof.commands.testing import TrialOptions, smoke_test
+    from wheelproof.commands.testing import smoke_test
+    from wheelproof.trials.pairing import TrialOptions
 
     if not wheels:
         raise UsageError("name at least one wheel, or a folder of them")

@@ -37,7 +37,7 @@ class OpenStep:
     reason: str | None = None
     is_skipped: bool = False
     outages: dict[str, str] = field(default_factory=dict)  # by target
-    passed: bool = False  # known once the step has ended
+    is_cut_short: bool = False  # by its findings
 
     def add(self, findings: Iterable[Finding]) -> None:
         """Record findings. One that names no target is for all of the step's targets."""
@@ -100,34 +100,34 @@ class Collector:
         """Run the block as a step. A Defect or an Unavailable ends it, and is recorded rather than raised."""
         step = OpenStep(_labels(targets))
         started = time.monotonic()
-        was_cut_short = False
         _log_start(name, subject, step.targets)
         try:
             yield step
         except Defect as defect:
             step.add(defect.findings)
-            was_cut_short = True
+            step.is_cut_short = True
         except Unavailable as outage:
             step.mark_incomplete(str(outage))
-        outcomes = self._targets_by_outcome(step, was_cut_short=was_cut_short)
-        duration = round(time.monotonic() - started, 3)
-        for outcome, labels in outcomes.items():
-            ended = Step(str(name), outcome.status, outcome.reason, duration, subject, tuple(labels))
+        self.close_step(name, subject, step, time.monotonic() - started)
+
+    def close_step(self, name: str, subject: str | None, step: OpenStep, duration: float) -> None:
+        """Record a step whose work is over, once for each outcome among its targets."""
+        for outcome, labels in self._targets_by_outcome(step).items():
+            ended = Step(str(name), outcome.status, outcome.reason, round(duration, 3), subject, tuple(labels))
             self.steps.append(ended)
         self.findings += step.findings
-        step.passed = all(outcome.status == "passed" for outcome in outcomes)
 
-    def _targets_by_outcome(self, step: OpenStep, *, was_cut_short: bool) -> dict[_Outcome, list[str]]:
+    def _targets_by_outcome(self, step: OpenStep) -> dict[_Outcome, list[str]]:
         if not step.targets:
-            outcome = self._outcome(step, _WHOLE_STEP, was_cut_short=was_cut_short)
+            outcome = self._outcome(step, _WHOLE_STEP)
             return {outcome: []}
         outcomes: dict[_Outcome, list[str]] = {}
         for target in step.targets:
-            outcome = self._outcome(step, target, was_cut_short=was_cut_short)
+            outcome = self._outcome(step, target)
             outcomes.setdefault(outcome, []).append(target)
         return outcomes
 
-    def _outcome(self, step: OpenStep, target: str, *, was_cut_short: bool) -> _Outcome:
+    def _outcome(self, step: OpenStep, target: str) -> _Outcome:
         failing = list(filter(self.fails, step.findings))
         codes = [finding.code for finding in failing if _concerns(finding, target)]
         outage = step.outage_for(target)
@@ -138,9 +138,9 @@ class Collector:
             return _Outcome("failed", reason)
         if outage:
             return _Outcome("incomplete", outage)
-        if was_cut_short and failing:
+        if step.is_cut_short and failing:
             return _Outcome("skipped", "another target failed")
-        if was_cut_short:
+        if step.is_cut_short:
             return _Outcome("incomplete", "an ignored finding left nothing to go on with")
         if step.is_skipped:
             return _Outcome("skipped", step.reason)

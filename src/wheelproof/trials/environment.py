@@ -34,55 +34,70 @@ class Environment:
 
     @classmethod
     def create(cls, runner: Runner, host: Host, interpreter: Interpreter, folder: Path) -> "Environment":
-        """With no pip and no setuptools, which would hide an undeclared pkg_resources."""
-        finished = runner.run([interpreter.executable, "-I", "-m", "venv", "--without-pip", folder], timeout=300)
+        """Make a venv with no pip and no setuptools, which would hide an undeclared pkg_resources."""
+        command: list[str | Path] = [interpreter.executable, "-I", "-m", "venv", "--without-pip", folder]
+        finished = runner.run(command, timeout=300)
         if finished.status:
             raise Unavailable(f"Python {interpreter.python} cannot make a venv: {last_lines(finished.output, 2)}")
         return cls(runner, folder, interpreter.python, host)
 
     @property
     def scripts(self) -> Path:
-        return self.folder / ("Scripts" if self.host.is_windows else "bin")
+        if self.host.is_windows:
+            return self.folder / "Scripts"
+        return self.folder / "bin"
 
     @property
     def python(self) -> Path:
-        return self.scripts / ("python.exe" if self.host.is_windows else "python")
+        if self.host.is_windows:
+            return self.scripts / "python.exe"
+        return self.scripts / "python"
 
     @property
     def site(self) -> Path:
-        return self.folder / ("Lib" if self.host.is_windows else f"lib/python{self.version.series}") / "site-packages"
+        if self.host.is_windows:
+            return self.folder / "Lib/site-packages"
+        return self.folder / f"lib/python{self.version.series}/site-packages"
 
     @property
     def activation(self) -> str:
+        """The shell command that enters the environment."""
         script = str(self.scripts / "activate")
-        return f'"{script}"' if self.host.is_windows else f". {shlex.quote(script)}"
+        if self.host.is_windows:
+            return f'"{script}"'
+        return f". {shlex.quote(script)}"
 
     def run(self, command: Sequence[str | Path], timeout: float, env: Mapping[str, str] | None = None) -> Finished:
-        """As if activated, from an empty folder."""
-        path = os.pathsep.join([str(self.scripts), os.environ.get("PATH", os.defpath)])
-        return self.runner.run(
-            command, timeout=timeout, env={"PATH": path, "VIRTUAL_ENV": str(self.folder), **(env or {})}
-        )
+        """Run a command as if the environment were activated, from an empty folder."""
+        activated = {
+            "PATH": os.pathsep.join([str(self.scripts), os.environ.get("PATH", os.defpath)]),
+            "VIRTUAL_ENV": str(self.folder),
+        }
+        return self.runner.run(command, timeout=timeout, env={**activated, **(env or {})})
 
     def records(self) -> Records:
-        found = {}
+        found: dict[str, dict[str, str]] = {}
         for record in self.site.glob("*.dist-info/RECORD"):
+            project, _, _ = record.parent.stem.rpartition("-")
             with record.open(encoding="utf-8", errors="replace", newline="") as stream:
-                rows = {row[0]: row[1] for row in csv.reader(stream) if len(row) > 1}
-            found[str(canonicalize_name(record.parent.stem.rpartition("-")[0]))] = rows
+                found[canonicalize_name(project)] = {row[0]: row[1] for row in csv.reader(stream) if len(row) > 1}
         return found
 
-    def file_conflicts(self, wheel: LocalPackage, records: Records) -> Iterator[Finding]:
-        own = records.get(wheel.name, {})
-        for other, paths in sorted(records.items()):
-            # Two launchers of one name clash even so: their hashes are taken after the last one was written.
-            shared = [path for path in own if path in paths and (paths[path] != own[path] or path.startswith("../"))]
-            clashing = sorted(path for path in shared if not self._is_namespace_marker(path))
-            if other != wheel.name and clashing:
-                message = (
-                    f"{wheel.name} and its dependency {other} both install {some(p.lstrip('./') for p in clashing)}"
-                )
+    def file_conflicts(self, wheel: LocalPackage) -> Iterator[Finding]:
+        """Find the paths at which the wheel and a dependency install different files."""
+        records = dict(self.records())
+        own = records.pop(wheel.name, {})
+        for other, theirs in sorted(records.items()):
+            shared = sorted(own.keys() & theirs.keys())
+            clashing = [path.lstrip("./") for path in shared if self._clashes(path, own[path], theirs[path])]
+            if clashing:
+                message = f"{wheel.name} and its dependency {other} both install {some(clashing)}"
                 yield Rule.FILE_CONFLICT.at(wheel, message)
+
+    def _clashes(self, path: str, our_hash: str, their_hash: str) -> bool:
+        # Two launchers of one name clash even with one hash, since it is taken after the last of them was written.
+        is_outside_site = path.startswith("../")
+        return (our_hash != their_hash or is_outside_site) and not self._is_namespace_marker(path)
 
     def _is_namespace_marker(self, path: str) -> bool:
         file = self.site / path
@@ -91,13 +106,17 @@ class Environment:
         return bool(re.search(b"extend_path|declare_namespace", file.read_bytes()))
 
     def check_command(self, wheel: LocalPackage, command: Sequence[str], timeout: float) -> Iterator[Finding]:
-        """The program must be the environment's own: one from elsewhere on PATH would prove nothing about the wheel."""
+        """Run one of the environment's own programs. One from elsewhere on PATH would prove nothing about the wheel."""
+        name, *arguments = command
         spelled = shlex.join(command)
-        if not (program := shutil.which(command[0], path=self.scripts)):
-            message = f"`{spelled}` cannot run: the environment has no {command[0]}"
+        program = shutil.which(name, path=self.scripts)
+        if not program:
+            message = f"`{spelled}` cannot run: the environment has no {name}"
             yield Rule.COMMAND_FAILED.at(wheel, message, "add it to [project.scripts], or correct the commands setting")
             return
-        finished = self.run([program, *command[1:]], timeout)
-        if finished.status:
-            outcome = f"did not finish in {timeout:g} s" if finished.timed_out else f"exited with {finished.status}"
-            yield Rule.COMMAND_FAILED.at(wheel, f"`{spelled}` {outcome}\n{last_lines(finished.output, 3)}".rstrip())
+        finished = self.run([program, *arguments], timeout)
+        if not finished.status:
+            return
+        outcome = f"did not finish in {timeout:g} s" if finished.timed_out else f"exited with {finished.status}"
+        message = f"`{spelled}` {outcome}\n{last_lines(finished.output, 3)}"
+        yield Rule.COMMAND_FAILED.at(wheel, message.rstrip())

@@ -51,21 +51,38 @@ def pytest_collectreport(report: Any) -> None:
 def _record(report: Any) -> None:
     import json
 
-    crash = getattr(report.longrepr, "reprcrash", None)
-    if isinstance(report.longrepr, tuple):  # a skip
-        message = report.longrepr[2]
-    else:
-        lines = report.longreprtext.splitlines()
-        message = crash.message if crash else "\n".join([line[1:] for line in lines if line[:2] == "E "] or lines[-3:])
-    file, line, _ = getattr(report, "location", None) or (report.fspath, None, None)
+    file, line = _place(report)
     row = {
         "name": report.nodeid,
         "outcome": report.outcome,
         "duration": getattr(report, "duration", 0.0),
-        "message": message,
-        "file": str(file),
-        "line": crash.lineno if crash and crash.path.endswith(str(file)) else None if line is None else line + 1,
+        "message": _message(report),
+        "file": file,
+        "line": line,
     }
     for path in _results:
         with open(path, "a", encoding="utf-8") as stream:
             stream.write(json.dumps(row) + "\n")
+
+
+def _message(report: Any) -> str:
+    if isinstance(report.longrepr, tuple):  # a skip
+        _, _, reason = report.longrepr
+        return str(reason)
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash:
+        return str(crash.message)
+    lines = report.longreprtext.splitlines()
+    marked = [line[1:] for line in lines if line.startswith("E ")]
+    return "\n".join(marked or lines[-3:])
+
+
+def _place(report: Any) -> tuple[str, int | None]:
+    """The line that failed if it is in the test's own file, and otherwise the test's first line."""
+    file, line, _ = getattr(report, "location", None) or (report.fspath, None, None)
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash and crash.path.endswith(str(file)):
+        return str(file), crash.lineno
+    if line is None:
+        return str(file), None
+    return str(file), line + 1

@@ -1,0 +1,72 @@
+"""Putting a selection of packages into an environment."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelproof.artifacts.modules import Modules
+from wheelproof.engines.engine import EngineFailed
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import Defect
+from wheelproof.model.via import Via
+from wheelproof.system.interpreters import Interpreter
+from wheelproof.system.threads import parallel
+from wheelproof.trials.context import TrialContext
+from wheelproof.trials.environment import Environment
+from wheelproof.trials.installed import InstalledPackages
+from wheelproof.trials.pins import PinChoice, Selection
+from wheelproof.verifying.closure import Closure, version_of
+
+
+@dataclass(frozen=True)
+class Installation:
+    environment: Environment
+    selection: Selection
+
+    def packages(self, modules: Modules) -> InstalledPackages:
+        """Which installed project supplies which module, and why each project is there."""
+        closure = self.selection.closure
+        versions = {pin.name: version_of(evidence) for pin, evidence in self.selection.evidence_by_pin.items()}
+        parents = {name: {via.name for via in closure.via(name) if not via.is_file} for name in closure.edges}
+        declared = _declared_by(modules.archive.wheel.name, closure)
+        return InstalledPackages(modules, self.environment.records(), versions, declared, parents)
+
+
+def empty_environment(context: TrialContext, interpreter: Interpreter, *, keep: bool) -> Environment:
+    """Make a venv, which goes when the run ends unless it is to be kept."""
+    folder = Path(tempfile.mkdtemp(prefix="wheelproof-kept-")) if keep else context.runner.folder("venv")
+    return Environment.create(context.runner, context.project.host, interpreter, folder.resolve())
+
+
+def fetch(context: TrialContext, selection: Selection, installed: Selection | None = None) -> dict[str, Path]:
+    """The file of each package that is not yet installed, checked against its hash."""
+    wanted = dict(selection.evidence_by_pin)
+    wheels = selection.wheels
+    if installed:
+        present = {(pin.name, pin.version) for pin in installed.evidence_by_pin}
+        wanted = {pin: evidence for pin, evidence in wanted.items() if (pin.name, pin.version) not in present}
+        wheels = [wheel for wheel in wheels if wheel not in installed.wheels]
+    files = [evidence.file for evidence in wanted.values() if evidence.file]
+    paths = parallel(context.indexes.store.path, files, context.indexes.client.connections)
+    fetched = {file.name: path for file, path in zip(files, paths, strict=True)}
+    return fetched | {wheel.name: wheel.path for wheel in wheels if wheel.path}
+
+
+def install(pins: PinChoice, environment: Environment, files: dict[str, Path]) -> str:
+    """Install exactly these files. Returns the name of the engine that did it."""
+    context = pins.context
+    try:
+        return context.engines.install(pins.view, environment.python, files)
+    except EngineFailed as failure:
+        said = str(failure).replace(context.runner.scratch().as_posix(), "...")
+        message = f"{pins.wheel.name} or a dependency cannot be installed:\n{said}"
+        raise Defect(Rule.INSTALL_FAILED.at(pins.wheel, message)) from None
+
+
+def _declared_by(wheel: str, closure: Closure) -> set[str]:
+    """The projects that the wheel asks for: by name, or through an extra of one that it names."""
+    edges = [edge for found in closure.edges.values() for edge in found]
+    direct = [edge.requirement for edge in edges if not edge.parent and edge.requirement.via == Via(wheel)]
+    extras = {(requirement.name, extra) for requirement in direct for extra in requirement.extras}
+    through_extras = [edge.requirement for edge in edges if edge.parent and (edge.parent.name, edge.extra) in extras]
+    return {requirement.name for requirement in (*direct, *through_extras)}

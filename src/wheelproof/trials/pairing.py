@@ -1,0 +1,192 @@
+"""Pairing wheels with the interpreters that this machine has, for `test` and `run`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from wheelproof.artifacts.modules import Modules
+from wheelproof.artifacts.wheelhouse import Wheelhouse
+from wheelproof.formats.lockfile import read_lock
+from wheelproof.model.errors import UsageError
+from wheelproof.model.pins import LocalPackage, Lock, Requirement, parse_requirement
+from wheelproof.model.report import StepStatus
+from wheelproof.model.targets import Python, Target
+from wheelproof.model.text import some
+from wheelproof.project.inputs import LockInputs
+from wheelproof.project.layout import WHEEL, header_of
+from wheelproof.project.planning import lock_path
+from wheelproof.project.settings import Settings
+from wheelproof.system.interpreters import Interpreter
+from wheelproof.system.threads import parallel
+from wheelproof.trials.context import TrialContext
+from wheelproof.trials.pins import LockedPins, LowestPins, NewestPins, PinChoice
+from wheelproof.trials.trial import Trial
+
+
+@dataclass(frozen=True)
+class TrialOptions:
+    """The flags of `test` and `run` that are not settings."""
+
+    lock: Path | None = None
+    lowest: bool = False
+    keep: bool = False
+
+    def __post_init__(self) -> None:
+        if self.lock and self.lowest:
+            raise UsageError("--lowest chooses its own versions, so it cannot go with --lock")
+
+
+@dataclass(frozen=True)
+class Pair:
+    trial: Trial
+    targets: Sequence[Target]  # those that the trial's interpreter stands for
+
+
+@dataclass(frozen=True)
+class Untried:
+    status: StepStatus
+    reason: str
+    targets: Sequence[Target] = ()
+
+
+@dataclass
+class Pairing:
+    pairs: list[Pair] = field(default_factory=list)
+    untried: list[Untried] = field(default_factory=list)
+    foreign: list[list[Target]] = field(default_factory=list)  # for each Python, what only another machine can run
+
+
+def without_dependents(sound: Sequence[Modules], given: Iterable[str | None]) -> list[Modules]:
+    """Leave out wheels that need a broken sibling, which must not be replaced by its namesake on the index."""
+    broken = set(given) - {modules.archive.wheel.name for modules in sound}
+    return [modules for modules in sound if broken.isdisjoint(_dependencies(modules.archive.wheel))]
+
+
+def pair_up(context: TrialContext, wheels: Sequence[Modules], inputs: LockInputs, options: TrialOptions) -> Pairing:
+    """A trial for each wheel on each of the run's Pythons that it fits, and why there are no others."""
+    project = context.project
+    headers = [header_of(options.lock)] if options.lock else project.headers()
+    pythons = project.pythons(headers)
+    platforms = project.platforms(headers)
+    own = [platform for platform in platforms if project.host.can_run(platform)]
+    others = [platform for platform in platforms if platform not in own]
+
+    def pair_for(python: Python) -> list[Pair] | Untried:
+        targets = [Target(python, platform) for platform in own]
+        return _pairs_on(context, targets, wheels, inputs, options)
+
+    pairing = Pairing()
+    if others:
+        pairing.foreign = [[Target(python, platform) for platform in others] for python in pythons]
+    for found in parallel(pair_for, pythons if own else []):
+        if isinstance(found, Untried):
+            pairing.untried.append(found)
+        else:
+            pairing.pairs += found
+    if leftover := _unpaired(pairing, wheels):
+        pairing.untried.append(leftover)
+    return pairing
+
+
+def _pairs_on(
+    context: TrialContext, targets: list[Target], wheels: Sequence[Modules], inputs: LockInputs, options: TrialOptions
+) -> list[Pair] | Untried:
+    host = context.project.host
+    python = targets[0].python
+    if not _fitting(wheels, host.target(python)):
+        return Untried("skipped", f"no wheel fits Python {python} here", targets)
+    interpreter = context.engines.interpreter(python)
+    if not interpreter:
+        return Untried("incomplete", f"Python {python} was not found on PATH, or through pyenv or uv", targets)
+    fitting = _fitting(wheels, host.target(interpreter.python))
+    if not fitting:
+        return Untried("incomplete", f"the Python {interpreter.python} here is too old for the wheel", targets)
+    lock = _lock_for(context, python, options)
+    return [Pair(trial, targets) for trial in _trials(context, interpreter, fitting, inputs, lock, options)]
+
+
+def _trials(
+    context: TrialContext,
+    interpreter: Interpreter,
+    fitting: Sequence[Modules],
+    inputs: LockInputs,
+    lock: Lock | None,
+    options: TrialOptions,
+) -> list[Trial]:
+    target = context.project.host.target(interpreter.python)
+    wheels = [modules.archive.wheel for modules in fitting]
+    siblings = best_of_each(wheels, target)
+    # Where the wheels are of several projects, the tests see them all.
+    requirements = [Requirement(wheel.name) for wheel in wheels]
+    if not options.lock:
+        requirements = [*inputs.requirements, *requirements]
+    inputs = replace(inputs, requirements=requirements)
+    main = _main_project(wheels)
+
+    def pins_for(wheel: LocalPackage) -> PinChoice:
+        if lock:
+            return LockedPins(context, target, wheel, siblings, inputs, lock)
+        if options.lowest:
+            return LowestPins(context, target, wheel, siblings, inputs)
+        return NewestPins(context, target, wheel, siblings, inputs)
+
+    return [
+        Trial(
+            modules,
+            interpreter,
+            pins_for(wheel),
+            extras=_extras(context.settings, wheel),
+            is_main=wheel.name == main,
+            keep=options.keep,
+        )
+        for modules, wheel in zip(fitting, wheels, strict=True)
+    ]
+
+
+def best_of_each(wheels: Sequence[LocalPackage], target: Target) -> list[LocalPackage]:
+    """For each project among the wheels, the one that an installer would take on the target."""
+    wheelhouse = Wheelhouse(tuple(wheels))
+    chosen = (wheelhouse.wheel_for(name, target) for name in sorted({wheel.name for wheel in wheels}))
+    return [wheel for wheel in chosen if wheel]
+
+
+def _fitting(wheels: Sequence[Modules], target: Target) -> list[Modules]:
+    return [modules for modules in wheels if modules.archive.wheel.fits(target)]
+
+
+def _lock_for(context: TrialContext, python: Python, options: TrialOptions) -> Lock | None:
+    layout = context.project.layout
+    path = options.lock or lock_path(layout, layout.spec(WHEEL), python)
+    if options.lowest or not path.exists():
+        return None
+    return read_lock(path, context.project.reader)
+
+
+def _extras(settings: Settings, wheel: LocalPackage) -> list[str]:
+    if settings.all_extras:
+        return sorted(wheel.extras)
+    return sorted(wheel.extras.intersection(map(canonicalize_name, settings.asked_extras)))
+
+
+def _dependencies(wheel: LocalPackage) -> set[str]:
+    return {parse_requirement(text).name for text in wheel.requires}
+
+
+def _main_project(wheels: Sequence[LocalPackage]) -> str:
+    """The project that none of the others depends on."""
+    needed = {name for wheel in wheels for name in _dependencies(wheel) if name != wheel.name}
+    return min((wheel.name for wheel in wheels), key=lambda name: (name in needed, len(name), name))
+
+
+def _unpaired(pairing: Pairing, wheels: Sequence[Modules]) -> Untried | None:
+    """Name the wheels that no trial has. A run that installs nothing is never a pass."""
+    tried = {pair.trial.modules.archive.path for pair in pairing.pairs}
+    names = [modules.archive.path.name for modules in wheels if modules.archive.path not in tried]
+    is_incomplete = any(untried.status == "incomplete" for untried in pairing.untried)
+    if not tried and not is_incomplete:
+        return Untried("incomplete", f"nothing was installed: no target that this machine can run fits {some(names)}")
+    if names:
+        return Untried("skipped", f"only inspected, since no target that ran fits: {some(names)}")
+    return None

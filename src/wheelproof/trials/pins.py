@@ -1,0 +1,161 @@
+"""The three ways to choose what a trial installs: a lock's pins, the newest versions, or the lowest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from wheelproof.engines.view import IndexView
+from wheelproof.locking.solve import LockOptions, Solver
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import Defect, Unavailable
+from wheelproof.model.findings import Finding
+from wheelproof.model.pins import LocalPackage, Lock, Option, Pin, Requirement, TargetInputs
+from wheelproof.model.targets import Target
+from wheelproof.model.via import Via
+from wheelproof.project.inputs import LockInputs
+from wheelproof.project.planning import target_inputs_for
+from wheelproof.trials.context import TrialContext
+from wheelproof.verifying.checks import as_stale
+from wheelproof.verifying.closure import Closure
+from wheelproof.verifying.evidence import EvidenceByPin
+from wheelproof.verifying.verification import examine
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The packages for one environment."""
+
+    evidence_by_pin: EvidenceByPin
+    closure: Closure
+    wheels: list[LocalPackage]  # of those under test, the ones that the closure reaches
+    findings: Sequence[Finding] = ()  # which do not stop the install
+
+
+@dataclass(frozen=True)
+class PinChoice(ABC):
+    """Chooses the dependencies of one wheel on one real interpreter."""
+
+    description: ClassVar[str]
+
+    context: TrialContext
+    target: Target
+    wheel: LocalPackage
+    siblings: Sequence[LocalPackage]  # the wheels under test that satisfy requirements here, one for each project
+    inputs: LockInputs
+
+    @abstractmethod
+    def for_wheel(self, extra: str) -> Selection:
+        """Only what the wheel declares, with one of its extras or with none."""
+
+    @abstractmethod
+    def for_tests(self, installed: Collection[Pin], extras: Collection[str]) -> Selection:
+        """What is installed, and the tools that the user's tests need."""
+
+    @property
+    def options(self) -> Sequence[Option]:
+        return self.inputs.options
+
+    @property
+    def view(self) -> IndexView:
+        return IndexView(self.context.indexes.pool(self.options, self.inputs.options), self.target)
+
+    def _asking_for(self, *requirements: Requirement) -> TargetInputs:
+        """The inputs' constraints, with these requirements in place of their own."""
+        inputs = target_inputs_for(self.context.project, self.inputs, [self.target], None)[self.target]
+        wheels = {wheel.name: wheel for wheel in (*self.siblings, self.wheel)}
+        return replace(inputs, requirements=requirements, local_packages=wheels)
+
+    def _wheel_with(self, *extras: str) -> Requirement:
+        return Requirement(self.wheel.name, extras=frozenset(filter(None, extras)))
+
+    def _test_tools(self) -> list[Requirement]:
+        pytest = Requirement("pytest", via=Via("running the tests"))
+        return [self._wheel_with(), *self.inputs.requirements, pytest]
+
+
+@dataclass(frozen=True)
+class LockedPins(PinChoice):
+    """The pins of a lock, verified first. Nothing is added to them."""
+
+    description = "the lock"
+
+    lock: Lock
+
+    @property
+    def options(self) -> Sequence[Option]:
+        return self.lock.options
+
+    def for_wheel(self, extra: str) -> Selection:
+        return self._verified(self._asking_for(self._wheel_with(extra)), extra)
+
+    def for_tests(self, installed: Collection[Pin], extras: Collection[str]) -> Selection:
+        pins = [pin for pin in self.lock.active(self.target) if not pin.optional]
+        rest = [Requirement(pin.name, extras=pin.extras) for pin in pins]
+        return self._verified(self._asking_for(*self._test_tools(), *rest))
+
+    def _verified(self, inputs: TargetInputs, extra: str = "") -> Selection:
+        verification = examine(self.view.index, self.lock, inputs, self.target)
+        findings = [*self.lock.problems, *(_as_uncovered(finding, extra) for finding in verification.findings)]
+        errors = [finding for finding in findings if finding.severity == "error"]
+        if any(map(self.context.settings.fails, errors)):
+            raise Defect(*findings)
+        if outage := verification.outages.get(self.target):
+            raise Unavailable(outage)
+        closure = verification.closures[self.target]
+        return Selection(verification.evidence_by_pin[self.target], closure, _reached(inputs, closure), findings)
+
+
+class NewestPins(PinChoice):
+    """What a user with no lock would get today. The pins are kept in memory only."""
+
+    description = "a temporary lock"
+
+    def for_wheel(self, extra: str) -> Selection:
+        inputs = self._asking_for(self._wheel_with(extra))
+        # What the test tools' input asks for may bound the wheel's dependencies, but adds nothing to them.
+        bounds = [requirement for requirement in self.inputs.requirements if not requirement.archive]
+        return self._resolved(replace(inputs, constraints=(*inputs.constraints, *bounds)))
+
+    def for_tests(self, installed: Collection[Pin], extras: Collection[str]) -> Selection:
+        try:
+            return self._resolved(self._asking_for(*self._test_tools(), self._wheel_with(*extras)), installed)
+        except Defect:
+            if len(extras) < 2:
+                raise
+        return self._resolved(self._asking_for(*self._test_tools()), installed)  # the extras exclude each other
+
+    def _resolved(self, inputs: TargetInputs, preferred: Collection[Pin] = (), *, lowest: bool = False) -> Selection:
+        settings = self.context.settings
+        lock_options = LockOptions(
+            pre=settings.pre,
+            cutoff=settings.exclude_newer,
+            lowest=lowest,
+            is_ignored=settings.is_ignored,
+        )
+        options = (*self.inputs.options, *self.context.project.binary_options())
+        solver = Solver(self.view.index, self.context.engines, lock_options, options)
+        solution = solver.solve(self.target, inputs, preferred)
+        return Selection(solution.evidence_by_pin, solution.closure, _reached(inputs, solution.closure))
+
+
+class LowestPins(NewestPins):
+    """The oldest direct dependencies that the wheel allows, and the newest of everything else."""
+
+    description = "the lowest versions"
+
+    def for_wheel(self, extra: str) -> Selection:
+        return self._resolved(self._asking_for(self._wheel_with(extra)), lowest=True)
+
+
+def _reached(inputs: TargetInputs, closure: Closure) -> list[LocalPackage]:
+    return [wheel for name, wheel in inputs.local_packages.items() if name in closure.reached]
+
+
+def _as_uncovered(finding: Finding, extra: str) -> Finding:
+    """Report a package that is not pinned as `stale`: whoever asks for it, the lock does not cover the wheel."""
+    if finding.code == Rule.DEPENDENCY_MISSING.code:
+        finding = as_stale(finding)
+    if extra and finding.code == Rule.STALE.code:  # a plain `lock` would leave the extra out again
+        return replace(finding, hint=f"lock again with `--extra {extra}`, and commit the result")
+    return finding
