@@ -47,9 +47,14 @@ class Bench:
             theirs += [peer()] if number < (peer_rounds or self.rounds) else []
         first, second = statistics.median(own), statistics.median(theirs)
         self.row(
-            job, f"{first:.2f} s", f"{second:.2f} s", f"{second / first:.2f}x", f"{goal:.3g}x", second / first >= goal
+            job,
+            f"{first:.2f} s",
+            f"{second:.2f} s",
+            f"{second / first:.2f}x",
+            f"{goal:.3g}x",
+            is_met=second / first >= goal,
         )
 
-    def row(self, job: str, ours: str, peer: str, ratio: str, goal: str, is_met: bool) -> None:
+    def row(self, job: str, ours: str, peer: str, ratio: str, goal: str, *, is_met: bool) -> None:
         self.missed += [] if is_met else [job]
         print(f"| {job} | {ours} | {peer} | {ratio} | {goal}{'' if is_met else ', missed'} |", flush=True)

@@ -31,7 +31,9 @@ def _tenfold(bench: Bench, job: str, small: Command, large: Command) -> None:
     few, many = (statistics.median(pair[side][0] for pair in runs) for side in (0, 1))
     peak = max(pair[1][1] for pair in runs)
     is_met = many / few <= 12 and peak < 300
-    bench.row(job, f"{many:.2f} s, {peak:.0f} MB", f"{few:.2f} s", f"{many / few:.1f}x the time", "12x, 300 MB", is_met)
+    bench.row(
+        job, f"{many:.2f} s, {peak:.0f} MB", f"{few:.2f} s", f"{many / few:.1f}x the time", "12x, 300 MB", is_met=is_met
+    )
 
 
 def growth(bench: Bench) -> None:
@@ -64,7 +66,7 @@ def large_wheel(bench: Bench) -> None:
         "",
         "",
         "200 MB",
-        peak < 200,
+        is_met=peak < 200,
     )
 
 
@@ -79,7 +81,7 @@ def start_up(bench: Bench) -> None:
         f"{bare:.3f} s",
         f"{ours / bare:.1f}x the time",
         "8x",
-        ours / bare <= 8,
+        is_met=ours / bare <= 8,
     )
 
 
@@ -113,4 +115,4 @@ def limits(bench: Bench) -> None:
             bench.run(["sh", "-c", capped, limit, WHEELPROOF, *words, "-i", index.url], cwd=folder)
             for limit, words in cases.items()
         )
-    bench.row(f"the slowest of {len(cases)} refusals, in 1 GB", f"{slowest:.2f} s", "", "", "2 s", slowest <= 2)
+    bench.row(f"the slowest of {len(cases)} refusals, in 1 GB", f"{slowest:.2f} s", "", "", "2 s", is_met=slowest <= 2)

@@ -133,11 +133,6 @@ class IndexView:
         reason = one_line(best.yanked, 100) or "no reason given"
         return Hidden(HiddenCause.YANKED, f"yanked ({reason})")
 
-    def why_hidden(self, name: str, version: Version) -> str | None:
-        if hidden := self.hidden(name, version):
-            return hidden.explanation
-        return None
-
     def _why_none_fits(self, files: list[IndexFile]) -> Hidden:
         relevant = fitting(files, self.target, self.policy) or files
         if not any(self.target.python.satisfies(file.requires_python) for file in relevant):
