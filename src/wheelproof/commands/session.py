@@ -64,7 +64,8 @@ class Session:
             timeout=settings.timeout or pip.timeout,
             connections=settings.jobs or _CONNECTIONS,
         )
-        return Indexes(choice, client, Store(client, self.runner.scratch))
+        cutoff = settings.exclude_newer or pip.uploaded_prior_to
+        return Indexes(choice, client, Store(client, self.runner.scratch), cutoff)
 
     @property
     def engines(self) -> Engines:

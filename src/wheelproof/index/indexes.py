@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from wheelproof.index.client import Client
 from wheelproof.index.pool import Index
@@ -15,6 +16,7 @@ class Indexes:
     choice: IndexChoice
     client: Client
     store: Store
+    cutoff: datetime | None = None  # files that were uploaded since are left out
 
     def pool(self, options: Sequence[Option] = (), known: Iterable[Option] = (), *, trust_cache: bool = False) -> Index:
         """The indexes for a file with these option lines. The `known` lines only lend their logins."""

@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from wheelproof.model.errors import UsageError
@@ -31,6 +32,7 @@ class PipConfig:
     keyring_provider: str = "auto"
     retries: int = 2
     timeout: float = 30.0
+    uploaded_prior_to: datetime | None = None
 
 
 def default_index_url() -> str:
@@ -53,6 +55,7 @@ def read_pip_config(host: Host) -> PipConfig:
         keyring_provider=values.get("keyring-provider", "auto"),
         retries=_retries(values),
         timeout=_timeout(values),
+        uploaded_prior_to=_uploaded_prior_to(values),
     )
 
 
@@ -76,6 +79,20 @@ def _timeout(values: dict[str, str]) -> float:
     if re.fullmatch(r"[1-9]\d{0,5}(\.\d+)?", text):
         return float(text)
     return PipConfig.timeout
+
+
+def _uploaded_prior_to(values: dict[str, str]) -> datetime | None:
+    """pip's cut-off: a number of days such as P7D, or an ISO date, which is in local time unless it has an offset."""
+    text = values.get("uploaded-prior-to")
+    if not text:
+        return None
+    try:
+        if span := re.fullmatch(r"P([0-9]+)D", text):
+            return datetime.now(UTC) - timedelta(days=int(span[1]))
+        return datetime.fromisoformat(text).astimezone(UTC)
+    except (ValueError, OverflowError, OSError):
+        expected = "a date such as 2025-01-31 or a span such as P7D"
+        raise UsageError(f"pip's setting uploaded-prior-to: expected {expected}, not {text!r}") from None
 
 
 def _effective_values(host: Host) -> dict[str, str]:

@@ -8,7 +8,9 @@ from wheelproof.index.cache import Cache
 from wheelproof.model.pins import Pin
 from wheelproof.model.releases import IndexFile, IndexSource
 
-_CACHE_SOURCE = IndexSource("", "the cache")
+_KIND = "releases-2"  # renamed when a row changes, since older versions may share the cache
+_REMOTE_SOURCE = IndexSource("", "the cache")
+_LOCAL_SOURCE = IndexSource("file:", "the cache")  # a folder has no upload times, and counts as old
 
 
 def record_key(pin: Pin, sources: Iterable[IndexSource]) -> str:
@@ -22,28 +24,37 @@ def record_key(pin: Pin, sources: Iterable[IndexSource]) -> str:
 def write_record(cache: Cache, key: str, files: Iterable[IndexFile]) -> None:
     rows = [_row(file) for file in files]
     record = json.dumps(rows).encode()
-    if cache.read("releases", key) != record:
-        cache.write("releases", key, record)
+    if cache.read(_KIND, key) != record:
+        cache.write(_KIND, key, record)
 
 
 def read_record(cache: Cache, key: str, name: str) -> tuple[IndexFile, ...]:
     """The files that an earlier run recorded, if any. They have no addresses."""
-    rows = json.loads(cache.read("releases", key) or "[]")
+    rows = json.loads(cache.read(_KIND, key) or "[]")
     return tuple(
         IndexFile(
             name,
             parse_version(version),
             filename,
             kind,
-            _CACHE_SOURCE,
+            _LOCAL_SOURCE if is_local else _REMOTE_SOURCE,
             "",  # base
             "",  # href
             frozenset(hashes),
             requires_python,
+            upload_time=upload_time,
         )
-        for filename, version, kind, hashes, requires_python in rows
+        for filename, version, kind, hashes, requires_python, upload_time, is_local in rows
     )
 
 
 def _row(file: IndexFile) -> list[object]:
-    return [file.filename, str(file.version), file.kind, sorted(file.hashes), file.requires_python]
+    return [
+        file.filename,
+        str(file.version),
+        file.kind,
+        sorted(file.hashes),
+        file.requires_python,
+        file.upload_time,
+        file.source.is_local,
+    ]
