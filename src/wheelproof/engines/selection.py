@@ -17,16 +17,20 @@ from wheelproof.engines.piptools import OLDEST_PYTHON, PipTools
 from wheelproof.engines.uv import Uv
 from wheelproof.engines.view import IndexView
 from wheelproof.formats.lockfile import read_lock
+from wheelproof.formats.metadata import parse_metadata
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.errors import Unavailable, UsageError
 from wheelproof.model.host import Host
 from wheelproof.model.pins import Pin, Requirement
+from wheelproof.model.releases import Metadata
 from wheelproof.model.targets import Python, Target
 from wheelproof.system.excerpts import last_lines
 from wheelproof.system.files import file_digest
 from wheelproof.system.interpreters import Interpreter, find_interpreter
 from wheelproof.system.process import Runner
 from wheelproof.system.threads import Once
+
+_ASK_BACKEND = Path(__file__).with_name("ask_backend.py")
 
 
 @dataclass(frozen=True)
@@ -114,16 +118,31 @@ class Engines:
     def build(self, view: IndexView, project: Path) -> Path:
         """Build the project's sdist, and from that its wheel, so that what the sdist leaves out shows."""
         folder = self._runner.folder("dist")
+        command: list[str | Path] = [sys.executable, "-m", "build", "-o", folder, project, "--installer"]
+        output = self._run_frontend(view, command)
+        wheels = list(folder.glob("*.whl"))
+        if not wheels:
+            raise EngineFailed(last_lines(output, 6))
+        return wheels[0]
+
+    def project_metadata(self, view: IndexView, folder: Path) -> Metadata:
+        """Ask the project's build backend for its metadata, in isolation. Raises EngineFailed if it gives none."""
+        output = self._runner.folder("metadata") / "METADATA"
+        self._run_frontend(view, [sys.executable, "-P", _ASK_BACKEND, folder.resolve(), output])
+        metadata = parse_metadata(output.read_bytes())
+        if metadata.fault:
+            raise EngineFailed(metadata.fault)
+        return replace(metadata, is_dynamic=False)  # what a backend prepares is what the wheel will have
+
+    def _run_frontend(self, view: IndexView, command: Sequence[str | Path]) -> str:
+        """Run a build frontend behind the gateway, and return its output. Its last argument is the installer's name."""
         with Gateway(view).serving() as url:
             installer, env = self.engine_for(view.target).build_options(url)
-            command: list[str | Path] = [sys.executable, "-m", "build"]
-            command += ["--installer", installer, "-o", folder, project]
-            finished = self._runner.run(command, timeout=DEADLINE, env=env)
+            finished = self._runner.run([*command, installer], timeout=DEADLINE, env=env)
             require_finished("the build", finished)
-            wheels = list(folder.glob("*.whl"))
-            if finished.status or not wheels:
+            if finished.status:
                 raise EngineFailed(last_lines(finished.output, 6))
-        return wheels[0]
+        return finished.output
 
     def _resolve(self, engine: Engine, view: IndexView, request: ResolveRequest) -> list[Pin]:
         folder = self._runner.folder("resolve")
