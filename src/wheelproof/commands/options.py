@@ -18,6 +18,7 @@ class Options(TypedDict, total=False):
     extra_index_url: Paths
     find_links: Paths
     no_index: bool
+    absent_on_403: Paths
     offline: bool
     timeout: float
     cache_dir: StrPath

@@ -65,7 +65,8 @@ class Session:
             connections=settings.jobs or _CONNECTIONS,
         )
         cutoff = settings.exclude_newer or pip.uploaded_prior_to
-        return Indexes(choice, client, Store(client, self.runner.scratch), cutoff)
+        store = Store(client, self.runner.scratch)
+        return Indexes(choice, client, store, tuple(settings.binary_options()), cutoff)
 
     @property
     def engines(self) -> Engines:

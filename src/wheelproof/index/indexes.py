@@ -8,7 +8,8 @@ from wheelproof.index.client import Client
 from wheelproof.index.pool import Index
 from wheelproof.index.sources import IndexChoice
 from wheelproof.index.store import Store
-from wheelproof.model.pins import Option, Requirement
+from wheelproof.model.pins import BinaryPolicy, Option, Requirement
+from wheelproof.model.policy import FilePolicy
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Indexes:
     choice: IndexChoice
     client: Client
     store: Store
+    binary_options: tuple[Option, ...] = ()  # from the settings, which hold whatever a file says
     cutoff: datetime | None = None  # files that were uploaded since are left out
 
     def pool(self, options: Sequence[Option] = (), known: Iterable[Option] = (), *, trust_cache: bool = False) -> Index:
@@ -23,7 +25,8 @@ class Indexes:
         for option in options:
             if option.name == "--trusted-host":
                 self.client.trusted_hosts.add(option.value)
-        return Index(self.client, self.store, self.choice.sources(options, known), trust_cache)
+        policy = FilePolicy(BinaryPolicy.of([*options, *self.binary_options]), self.cutoff)
+        return Index(self.client, self.store, self.choice.sources(options, known), trust_cache, policy)
 
     def remember_logins(self, requirements: Iterable[Requirement]) -> None:
         """Keep the login in each direct URL of an input, since the lock has the same URL without it."""

@@ -1,7 +1,7 @@
 """Several indexes seen as one, which is how pip sees them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
 
 from packaging.version import Version
@@ -15,6 +15,7 @@ from wheelproof.index.sources import source_for
 from wheelproof.index.store import Gone, Store
 from wheelproof.model.origins import IndexOrigin
 from wheelproof.model.pins import Pin
+from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource, Metadata, Release
 from wheelproof.system.threads import parallel
 
@@ -30,6 +31,7 @@ class Index:
     store: Store
     sources: tuple[IndexSource, ...]
     trust_cache: bool = False
+    policy: FilePolicy = field(default_factory=FilePolicy)
 
     def project(self, name: str) -> ProjectPages:
         """The project's pages. Raises Unavailable if any source fails, since its page could change the answer."""

@@ -156,7 +156,7 @@ def regenerate(
     old = baseline.old
     if old and not lock_options.upgrade:
         require_readable(old)
-    options = (*job.inputs.options, *project.binary_options())
+    options = (*job.inputs.options, *project.settings.binary_options())
     if old:
         options = (*kept_options(old, job.inputs.options, indexes.choice.has), *options)
     targets = job.targets(baseline.platforms)

@@ -150,6 +150,12 @@ class Rule(Enum):
         "With --min-age: a file that a target would install was uploaded too recently.",
         "wait, or lock with --exclude-newer",
     )
+    INSECURE_INDEX = (
+        "lock", "error",
+        "An index or --find-links page is reached over plain http, and its host is not trusted. pip ignores such a "
+        "source, so the lock would not install from it.",
+        "use https, or add --trusted-host HOST",
+    )
     HASH_INCOMPLETE = (
         "lock", "warning",
         "The release has a file that suits a target better than any locked one. It was probably uploaded later.",
@@ -164,6 +170,17 @@ class Rule(Enum):
         "lock", "warning",
         "Neither the inputs nor any package that they bring in asks for this pin.",
         "run `wheelproof lock` to drop it, or add it to an input",
+    )
+    UNKNOWN_EXTRA = (
+        "lock", "warning",
+        "A requirement names an extra that the pinned release does not have. Installers only warn, and install "
+        "nothing for it.",
+        "correct the name of the extra, or require a release that has it",
+    )
+    ORPHANED_LOCK = (
+        "lock", "warning",
+        "A lock that wheelproof wrote is still there, though its input is gone. Nothing updates it any more.",
+        "delete the lock, or restore its input",
     )
     MULTIPLE_INDEXES = (
         "lock", "warning",

@@ -6,13 +6,10 @@ from functools import cached_property
 
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.host import Host
-from wheelproof.model.pins import Header, Option
+from wheelproof.model.pins import Header
 from wheelproof.model.targets import Platform, Python
-from wheelproof.model.via import Via
 from wheelproof.project.layout import Layout
 from wheelproof.project.settings import Settings
-
-_VIA_SETTINGS = (Via("wheelproof's options"),)
 
 
 @dataclass(frozen=True)
@@ -50,17 +47,3 @@ class Project:
         if not stated:
             return [self.host.platform.at_floor]
         return sorted(set(stated))
-
-    def binary_options(self) -> list[Option]:
-        """The only-binary and no-binary settings, as the option lines of a lock."""
-        options = []
-        for value in self.settings.only_binary:
-            options.append(_option_line("--only-binary", value))
-        for value in self.settings.no_binary:
-            options.append(_option_line("--no-binary", value))
-        # :all: comes first, so that a name is an exception to it.
-        return sorted(options, key=lambda option: option.value != ":all:")
-
-
-def _option_line(name: str, value: str) -> Option:
-    return Option(name, value=value, written=value, via=_VIA_SETTINGS)

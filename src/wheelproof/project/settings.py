@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wheelproof.model.findings import Finding, IgnoreRule, covers_module
+from wheelproof.model.via import Via
 from wheelproof.project import tables, values
 from wheelproof.project.declaration import Declaration, Flag, FlagGroup, setting
 
 if TYPE_CHECKING:
+    from wheelproof.model.pins import Option
     from wheelproof.model.targets import Platform, Python
     from wheelproof.project.layout import Layout, LockSpec
 
@@ -65,6 +67,7 @@ class Settings:
         default=False,
         flag=Flag(FlagGroup.INDEX, "--no-index", "Use only --find-links."),
     )
+    absent_on_403: tuple[str, ...] = setting(values.URLS, default=())
     offline: bool = setting(
         values.BOOLEAN,
         default=False,
@@ -188,6 +191,16 @@ class Settings:
     def asked_extras(self) -> list[str]:
         """The extras that the settings or the flags name."""
         return [*(self.extras or ()), *self.chosen_extras]
+
+    def binary_options(self) -> list[Option]:
+        """The only-binary and no-binary settings, as the option lines of a lock."""
+        from wheelproof.model.pins import Option
+
+        via = (Via("wheelproof's options"),)
+        options = [Option("--only-binary", value, value, via=via) for value in self.only_binary]
+        options += [Option("--no-binary", value, value, via=via) for value in self.no_binary]
+        # :all: comes first, so that a name is an exception to it.
+        return sorted(options, key=lambda option: option.value != ":all:")
 
     def is_ignored(self, finding: Finding) -> bool:
         return any(rule.matches(finding) for rule in self.ignore)

@@ -133,7 +133,7 @@ class NewestPins(PinChoice):
             lowest=lowest,
             is_ignored=settings.is_ignored,
         )
-        options = (*self.inputs.options, *self.context.project.binary_options())
+        options = (*self.inputs.options, *self.context.project.settings.binary_options())
         solver = Solver(self.view.index, self.context.engines, lock_options, options)
         solution = solver.solve(self.target, inputs, preferred)
         return Selection(solution.evidence_by_pin, solution.closure, _reached(inputs, solution.closure))
