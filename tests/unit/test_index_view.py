@@ -15,10 +15,15 @@ from wheelproof.index.sources import source_for
 from wheelproof.index.store import Store
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.pins import BinaryPolicy, parse_requirement
+from wheelproof.model.policy import FilePolicy
 
 ONE = Version("1.0")
 CUTOFF = datetime(2020, 1, 1, tzinfo=UTC)
 WINDOWS_ONLY = "py3-none-win_amd64"
+
+
+def changed(view, policy=None, **fields):
+    return replace(view, index=replace(view.index, policy=policy or FilePolicy()), **fields)
 
 
 @pytest.fixture
@@ -33,11 +38,16 @@ def view(index, tmp_path):
     [
         (wheel("a"), {"rejected": {("a", ONE): "broken"}}, HiddenCause.REJECTED, "broken"),
         (wheel("a", yanked=""), {}, HiddenCause.YANKED, "yanked (no reason given)"),
-        (wheel("a"), {"cutoff": CUTOFF}, HiddenCause.TOO_NEW, "uploaded after the --exclude-newer date"),
+        (
+            wheel("a"),
+            {"policy": FilePolicy(cutoff=CUTOFF)},
+            HiddenCause.TOO_NEW,
+            "uploaded after the --exclude-newer date",
+        ),
         (wheel("a", python=">=4"), {}, HiddenCause.REQUIRES_PYTHON, "requires Python >=4"),
         (
             sdist("a"),
-            {"policy": BinaryPolicy(only=frozenset("a"))},
+            {"policy": FilePolicy(BinaryPolicy(only=frozenset("a")))},
             HiddenCause.BINARY_POLICY,
             "ruled out by --only-binary or --no-binary",
         ),
@@ -46,7 +56,7 @@ def view(index, tmp_path):
 )
 def test_a_hidden_version_has_a_cause(index, view, package, options, cause, explanation):
     index.publish(package)
-    assert replace(view, **options).hidden("a", ONE) == Hidden(cause, explanation)
+    assert changed(view, **options).hidden("a", ONE) == Hidden(cause, explanation)
 
 
 def test_only_the_versions_above_one_on_offer_are_explained(index, view):
@@ -60,7 +70,7 @@ def test_only_the_versions_above_one_on_offer_are_explained(index, view):
 def test_a_cutoff_needs_upload_times(index, view):
     index.publish(wheel("a", uploaded=None))
     with pytest.raises(Unavailable, match="needs upload times"):
-        replace(view, cutoff=CUTOFF).offered("a")
+        changed(view, FilePolicy(cutoff=CUTOFF)).offered("a")
 
 
 def test_wheels_first_hides_sdists_only_where_there_is_a_wheel(index, view):

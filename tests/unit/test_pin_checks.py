@@ -5,6 +5,7 @@ from kit.evidence import LINUX, PURE, file, pin, said
 
 from wheelproof.model.origins import ANY_INDEX, ArchiveOrigin, IndexOrigin, ListedFile
 from wheelproof.model.pins import BinaryPolicy
+from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import Advisory, Metadata, Release
 from wheelproof.verifying.checks import check_pin, check_release, check_text
 from wheelproof.verifying.evidence import Evidence
@@ -13,8 +14,8 @@ ARCHIVE = ArchiveOrigin("file:///a.whl", "./a.whl")
 OTHER_ARCHIVE = ArchiveOrigin("file:///b.whl", "./b.whl")
 FILES = (file(),)
 SDIST = file("sdist")
-ANY_FORMAT = BinaryPolicy()
-NO_WHEELS = BinaryPolicy(never=frozenset("a"))
+ANY_FORMAT = FilePolicy()
+NO_WHEELS = FilePolicy(BinaryPolicy(never=frozenset("a")))
 UNFIT = "no-installable-file: a 1 "
 
 

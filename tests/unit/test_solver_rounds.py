@@ -31,9 +31,9 @@ def solver(index, tmp_path, monkeypatch):
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     runs = []
 
-    def make(old=None, options=(), **lock_options):
+    def make(old=None, options=(), cutoff=None, **lock_options):
         cache = tmp_path / f"cache{len(runs)}"
-        run = opened("lock", Settings(root=tmp_path, index_url=index.url, cache_dir=cache))
+        run = opened("lock", Settings(root=tmp_path, index_url=index.url, cache_dir=cache, exclude_newer=cutoff))
         session = run.__enter__()
         runs.append(run)
         engines = Engines(session.runner, session.host, "uv", cache, 2)

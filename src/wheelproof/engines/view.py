@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from enum import Enum, auto
 
 from packaging.version import Version
@@ -10,6 +9,7 @@ from packaging.version import Version
 from wheelproof.index.pool import Index
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.pins import BinaryPolicy, LocalPackage, Requirement
+from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import IndexFile, best_file, fitting
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
@@ -39,32 +39,30 @@ class Hidden:
 class IndexView:
     index: Index
     target: Target
-    policy: BinaryPolicy = field(default_factory=BinaryPolicy)
-    cutoff: datetime | None = None
     local_packages: Mapping[str, LocalPackage] = field(default_factory=dict)
     wheels_first: frozenset[str] = frozenset()  # names, or ":all:", whose sdist-only versions are hidden
     rejected: dict[tuple[str, Version], str] = field(default_factory=dict)  # with why; grows as versions fail
     asked: set[str] = field(default_factory=set)  # the projects that an engine has looked at
 
+    @property
+    def policy(self) -> FilePolicy:
+        return self.index.policy
+
     def files(self, name: str, version: Version) -> list[IndexFile]:
-        """The release as it was at the cut-off. A local folder has no dates, and counts as old."""
+        """The release as it was at the cut-off."""
         files = self.index.project(name).files(version)
-        if not self.cutoff:
+        if not self.policy.cutoff:
             return files
-        old_enough = []
         for file in files:
-            uploaded = file.uploaded
-            if not uploaded and not file.source.is_local:
+            if self.policy.lacks_date(file):
                 raise Unavailable(f"{file.source.label}: --exclude-newer needs upload times, and it gives none")
-            if not uploaded or uploaded < self.cutoff:
-                old_enough.append(file)
-        return old_enough
+        return self.policy.old_enough(files)
 
     def best(self, name: str, version: Version) -> IndexFile | None:
         """The file that pip would take for this version."""
         if (name, version) in self.rejected:
             return None
-        return best_file(self.files(name, version), self.target, self.policy)
+        return best_file(self.files(name, version), self.target, self.policy.binary)
 
     def offered(self, name: str) -> list[IndexFile]:
         """The files that an engine may choose from, newest first."""
@@ -134,7 +132,7 @@ class IndexView:
         return Hidden(HiddenCause.YANKED, f"yanked ({reason})")
 
     def _why_none_fits(self, files: list[IndexFile]) -> Hidden:
-        relevant = fitting(files, self.target, self.policy) or files
+        relevant = fitting(files, self.target, self.policy.binary) or files
         if not any(self.target.python.satisfies(file.requires_python) for file in relevant):
             requires_python = one_line(relevant[0].requires_python or "", 80)
             return Hidden(HiddenCause.REQUIRES_PYTHON, f"requires Python {requires_python}")

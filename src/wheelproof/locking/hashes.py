@@ -24,6 +24,7 @@ class HashChooser:
         """
         pin = self._with_locked_hashes(pin)
         try:
+            pin = self._without_late_hashes(pin)
             files = self._files(pin)
         except (Unavailable, Mismatch):
             return pin  # it matters only if the pin is needed, and then the checks meet the same failure
@@ -50,6 +51,14 @@ class HashChooser:
             place=known.place,
         )
 
+    def _without_late_hashes(self, pin: Pin) -> Pin:
+        """Drop the hashes of files that came after the cut-off, which an installer would otherwise be free to take."""
+        hashes = pin.hashes
+        for file in self.view.index.release(pin).files:
+            if self.view.policy.is_too_new(file):
+                hashes -= file.hashes
+        return replace(pin, hashes=hashes)
+
     def _files(self, pin: Pin) -> list[IndexFile]:
         """The release's wheels and sdists, as they were at the cut-off."""
         files = list(self.view.index.release(pin).files)
@@ -69,7 +78,7 @@ class HashChooser:
         return self._serves_target(files) and not self._serves_target(locked)
 
     def _serves_target(self, files: list[IndexFile]) -> bool:
-        best = best_file(files, self.view.target, self.view.policy)
+        best = best_file(files, self.view.target, self.view.policy.binary)
         return best is not None and best.yanked is None
 
 

@@ -11,6 +11,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import Lock, Option, Pin, Requirement, TargetInputs
+from wheelproof.model.policy import forbidden_sdist
 from wheelproof.model.targets import Target
 from wheelproof.system.threads import parallel
 from wheelproof.verifying.closure import Closure
@@ -64,7 +65,7 @@ class Examiner:
 
 
 def archive_pins(index: Index, requirements: Iterable[Requirement]) -> dict[str, Pin]:
-    """Pin each requirement that names a file. Raises Defect if a file is not there."""
+    """Pin each requirement that names a file. Raises Defect if a file is not there, or is ruled out."""
     pins = {}
     for requirement in requirements:
         if requirement.archive:
@@ -76,6 +77,8 @@ def _archive_pin(index: Index, requirement: Requirement) -> Pin:
     archive = requirement.archive
     assert archive
     file = index.direct_file(requirement.name, archive.url, archive.written)
+    if index.policy.forbids_direct(file):
+        raise Defect(forbidden_sdist(requirement))
     try:
         index.store.path(file)
     except Gone:

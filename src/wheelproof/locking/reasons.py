@@ -91,7 +91,7 @@ def _newer_version_note(pin: Pin, solution: Solution, here: Target) -> str | Non
             continue
         if not all(edge.requirement.allows(version) for edge in solution.closure.edges[pin.name]):
             continue
-        file = best_file(view.files(pin.name, version), here, view.policy)
+        file = best_file(view.files(pin.name, version), here, view.policy.binary)
         if file is None or file.yanked is not None:
             continue
         if hidden := view.hidden(pin.name, version):

@@ -15,7 +15,7 @@ from wheelproof.locking.proposals import Examiner, Proposal, archive_pins
 from wheelproof.locking.search import Search
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import BinaryPolicy, Lock, Option, Pin, Requirement, TargetInputs
+from wheelproof.model.pins import Lock, Option, Pin, Requirement, TargetInputs
 from wheelproof.model.targets import Target
 from wheelproof.system.threads import parallel
 from wheelproof.verifying.closure import Closure, direct_requirements
@@ -33,7 +33,7 @@ class LockOptions:
     packages: tuple[Requirement, ...] = ()  # -P
     refresh_hashes: bool = False
     pre: bool = False
-    cutoff: datetime | None = None
+    cutoff: datetime | None = None  # has no effect: the index's policy decides
     lowest: bool = False
     is_ignored: Callable[[Finding], bool] = lambda finding: False
 
@@ -166,8 +166,6 @@ class Solver:
         return IndexView(
             index=self.index,
             target=target,
-            policy=BinaryPolicy.of(self.options),
-            cutoff=self.lock_options.cutoff,
             local_packages=inputs.local_packages,
             wheels_first=frozenset(wheels_first),
         )
@@ -258,7 +256,7 @@ def _version(pin: Pin) -> Version:
 
 
 def _is_past_cutoff(pin: Pin, view: IndexView) -> bool:
-    if not view.cutoff or not pin.version or pin.archive:
+    if not view.policy.cutoff or not pin.version or pin.archive:
         return False
     return view.best(pin.name, pin.version) is None
 

@@ -20,7 +20,7 @@ def build_project(project: Project, indexes: Indexes, engines: Engines) -> Local
     if not any((root / name).is_file() for name in ("pyproject.toml", "setup.py")):
         raise UsageError("no wheel was named, and there is no pyproject.toml or setup.py to build one from")
     target = project.host.target(project.host.python)
-    view = IndexView(indexes.pool(), target, cutoff=project.settings.exclude_newer)
+    view = IndexView(indexes.pool(), target)
     try:
         path = engines.build(view, root)
     except EngineFailed as failure:

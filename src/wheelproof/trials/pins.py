@@ -21,6 +21,8 @@ from wheelproof.verifying.closure import Closure
 from wheelproof.verifying.evidence import EvidenceByPin
 from wheelproof.verifying.verification import examine
 
+_BINARY_OPTIONS = ("--only-binary", "--no-binary")
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -84,7 +86,9 @@ class LockedPins(PinChoice):
 
     @property
     def options(self) -> Sequence[Option]:
-        return self.lock.options
+        """The lock's option lines. Its input's rules on sdists hold too, even if the lock has yet to gain them."""
+        binary_rules = [option for option in self.inputs.options if option.name in _BINARY_OPTIONS]
+        return (*binary_rules, *self.lock.options)
 
     def for_wheel(self, extra: str) -> Selection:
         return self._verified(self._asking_for(self._wheel_with(extra)), extra)
@@ -129,12 +133,10 @@ class NewestPins(PinChoice):
         settings = self.context.settings
         lock_options = LockOptions(
             pre=settings.pre,
-            cutoff=settings.exclude_newer,
             lowest=lowest,
             is_ignored=settings.is_ignored,
         )
-        options = (*self.inputs.options, *self.context.project.settings.binary_options())
-        solver = Solver(self.view.index, self.context.engines, lock_options, options)
+        solver = Solver(self.view.index, self.context.engines, lock_options, tuple(self.options))
         solution = solver.solve(self.target, inputs, preferred)
         return Selection(solution.evidence_by_pin, solution.closure, _reached(inputs, solution.closure))
 

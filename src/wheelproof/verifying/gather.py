@@ -9,6 +9,7 @@ from wheelproof.index.pool import Index
 from wheelproof.index.store import Mismatch
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.pins import BinaryPolicy, Pin
+from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import IndexFile, Release, best_file
 from wheelproof.model.targets import Target
 from wheelproof.system.threads import parallel
@@ -23,7 +24,6 @@ class _Job(NamedTuple):
 def gather(
     index: Index,
     pins: Mapping[Target, Iterable[Pin]],
-    policy: BinaryPolicy,
     depth: Depth,
 ) -> dict[Target, EvidenceByPin]:
     """Collect the evidence about each target's pins.
@@ -36,7 +36,7 @@ def gather(
         threads = 1
 
     def run(job: _Job) -> Evidence:
-        return _evidence(index, job.pin, job.target, policy, depth)
+        return _evidence(index, job.pin, job.target, depth)
 
     found = parallel(run, jobs, threads)
     by_target: dict[Target, dict[Pin, Evidence]] = {target: {} for target in pins}
@@ -45,14 +45,14 @@ def gather(
     return dict(by_target)
 
 
-def _evidence(index: Index, pin: Pin, target: Target, policy: BinaryPolicy, depth: Depth) -> Evidence:
+def _evidence(index: Index, pin: Pin, target: Target, depth: Depth) -> Evidence:
     """Ask about one pin. What was learnt before a failure is kept."""
     evidence = Evidence(pin)
     if not pin.is_exact:
         return evidence
     try:
-        release = index.release(pin)
-        file = _file_to_install(pin, release, target, policy)
+        release = _dated_release(index, pin)
+        file = _file_to_install(pin, release, target, index.policy)
         evidence = Evidence(pin, release, file)
         if file is None:
             return evidence
@@ -63,6 +63,8 @@ def _evidence(index: Index, pin: Pin, target: Target, policy: BinaryPolicy, dept
             evidence = replace(evidence, advisories=known_flaws)
         if depth.uploaded_before:
             _require_upload_time(file)
+        if not pin.archive and index.policy.lacks_date(file):
+            raise Unavailable(f"{file.source.label}: --exclude-newer needs upload times, and it gives none")
     except Mismatch as mismatch:
         return replace(evidence, mismatch=str(mismatch))
     except Unavailable as outage:
@@ -70,12 +72,23 @@ def _evidence(index: Index, pin: Pin, target: Target, policy: BinaryPolicy, dept
     return evidence
 
 
-def _file_to_install(pin: Pin, release: Release, target: Target, policy: BinaryPolicy) -> IndexFile | None:
-    if pin.archive:
-        policy = BinaryPolicy()
+def _dated_release(index: Index, pin: Pin) -> Release:
+    """The pin's release. A cached record will not do if it lacks an upload time that the cut-off needs."""
+    release = index.release(pin)
+    if index.trust_cache and not pin.archive and any(map(index.policy.lacks_date, release.files)):
+        return replace(index, trust_cache=False).release(pin)
+    return release
+
+
+def _file_to_install(pin: Pin, release: Release, target: Target, policy: FilePolicy) -> IndexFile | None:
+    """The file that pip would take. It may be past the cut-off, of which the lock tells pip nothing."""
     locked = [file for file in release.files if file.hashes & pin.hashes]
     # If no hash is known, that is the finding. Go on with the whole release, to check the rest in the same run.
-    return best_file(locked or release.files, target, policy)
+    files = locked or policy.old_enough(release.files) or release.files
+    if not pin.archive:
+        return best_file(files, target, policy.binary)
+    allowed = [file for file in files if not policy.forbids_direct(file)]
+    return best_file(allowed, target, BinaryPolicy())
 
 
 def _require_upload_time(file: IndexFile) -> None:

@@ -7,6 +7,7 @@ from datetime import datetime
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import BinaryPolicy, Pin
+from wheelproof.model.policy import FilePolicy, forbidden_sdist
 from wheelproof.model.releases import OTHER, Advisory, IndexFile, Metadata, Release, best_file, fitting
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
@@ -25,7 +26,7 @@ class Candidate:
     metadata: Metadata | None
     advisories: tuple[Advisory, ...]
     target: Target
-    policy: BinaryPolicy
+    policy: FilePolicy
     uploaded_before: datetime | None
 
 
@@ -57,7 +58,7 @@ def _duplicate(pin: Pin, first: Pin) -> Iterator[Finding]:
 def check_pin(
     evidence: Evidence,
     target: Target,
-    policy: BinaryPolicy,
+    policy: FilePolicy,
     uploaded_before: datetime | None = None,
 ) -> Iterator[Finding]:
     """What is wrong with a pin on a target, as far as the evidence goes."""
@@ -87,25 +88,35 @@ def check_pin(
         yield from check(candidate)
 
 
-def _nothing_fits(pin: Pin, release: Release, target: Target, policy: BinaryPolicy) -> Finding:
+def _nothing_fits(pin: Pin, release: Release, target: Target, policy: FilePolicy) -> Finding:
     """Why pip would find no file to install."""
     files = [file for file in release.files if file.kind != OTHER]
-    if best_file(files, target, policy):
+    if pin.archive and any(map(policy.forbids_direct, files)):
+        return forbidden_sdist(pin)
+    if best_file(policy.old_enough(files), target, policy.binary):
         message = f"{pin} has a file that fits, but its hash is not in the lock"
         return Rule.NO_INSTALLABLE_FILE.at(pin, message, "run `wheelproof lock --refresh-hashes`")
 
     locked = [file for file in files if file.hashes & pin.hashes] or files
-    relevant = fitting(locked, target, policy) or locked
+    relevant = fitting(locked, target, policy.binary) or locked
     suits_python = any(target.python.satisfies(file.requires_python) for file in relevant)
     if relevant and not suits_python:
         return _python_excluded(pin, relevant[0].requires_python)
 
-    if fitting(locked, target, BinaryPolicy()):
-        message = f"{pin} has no file that fits and that --only-binary or --no-binary allows"
-    else:
-        tags = sorted({file.kind for file in locked})
-        message = f"{pin} has no sdist and no wheel that fits (its wheels: {some(tags) or 'none'})"
+    if ruled_out := fitting(locked, target, BinaryPolicy()):
+        return _wrong_format(pin, ruled_out[0])
+    tags = sorted({file.kind for file in locked})
+    message = f"{pin} has no sdist and no wheel that fits (its wheels: {some(tags) or 'none'})"
     return Rule.NO_INSTALLABLE_FILE.at(pin, message)
+
+
+def _wrong_format(pin: Pin, ruled_out: IndexFile) -> Finding:
+    message = f"{pin} has no file that fits and that --only-binary or --no-binary allows"
+    exception = f"allow the build with `--no-binary {pin.name}`"
+    if ruled_out.is_wheel:
+        exception = f"allow the wheel with `--only-binary {pin.name}`"
+    hint = f"lock again under the same rule to look for another release, or {exception}"
+    return Rule.NO_INSTALLABLE_FILE.at(pin, message, hint)
 
 
 def _python_excluded(pin: Pin, requires_python: str | None) -> Finding:
@@ -145,24 +156,54 @@ def _second_best_file(candidate: Candidate) -> Iterator[Finding]:
     if _has_better_file(candidate):
         message = f"{pin} has a file that suits better than any locked one"
         yield Rule.HASH_INCOMPLETE.at(pin, message)
-    elif not candidate.file.is_wheel and candidate.policy.allows(pin.name, wheel=True):
+    elif not candidate.file.is_wheel and candidate.policy.binary.allows(pin.name, wheel=True):
         message = f"{pin} has no wheel that fits, so it would be built from source"
         yield Rule.SDIST_ONLY.at(pin, message)
 
 
 def _has_better_file(candidate: Candidate) -> bool:
     chosen = candidate.file
+    if candidate.policy.is_too_new(chosen):
+        return False
     same_version = [file for file in candidate.release.files if file.version == chosen.version]
-    best = best_file(same_version, candidate.target, candidate.policy)
+    best = best_file(candidate.policy.old_enough(same_version), candidate.target, candidate.policy.binary)
     if best is None or best.yanked is not None:
         return False
     return best.filename != chosen.filename
 
 
+def check_spare_files(evidence: Evidence, policy: FilePolicy) -> Iterator[Finding]:
+    """Locked files past the cut-off that the target does not take. Locking would drop their hashes."""
+    if not evidence.release or not evidence.file or policy.is_too_new(evidence.file):
+        return
+    locked = _locked_files(evidence.pin, evidence.release)
+    if any(map(policy.is_too_new, locked)):
+        yield _past_cutoff(evidence.pin, locked, policy)
+
+
+def _locked_files(pin: Pin, release: Release) -> list[IndexFile]:
+    return [file for file in release.files if file.hashes & pin.hashes]
+
+
+def _past_cutoff(pin: Pin, locked: list[IndexFile], policy: FilePolicy) -> Finding:
+    """Worded alike for every target, so that they share one finding."""
+    late = [file for file in locked if policy.is_too_new(file)]
+    first = min(file.uploaded for file in late if file.uploaded)
+    when = f"uploaded on {first:%Y-%m-%d}, later than --exclude-newer allows"
+    message = f"{pin} was {when}"
+    if len(late) < len(locked):
+        message = f"{pin} has the hash of a file that was {when}: {some(sorted(file.filename for file in late))}"
+    return Rule.TOO_NEW.at(pin, message, "lock again with the same --exclude-newer, or choose a later cut-off")
+
+
 def _too_new(candidate: Candidate) -> Iterator[Finding]:
+    pin = candidate.pin
+    if candidate.policy.is_too_new(candidate.file):
+        locked = _locked_files(pin, candidate.release) or [candidate.file]
+        yield _past_cutoff(pin, locked, candidate.policy)
+        return
     if not candidate.uploaded_before:
         return
-    pin = candidate.pin
     uploaded = candidate.file.uploaded
     if uploaded and uploaded > candidate.uploaded_before:
         message = f"{pin} was uploaded on {uploaded:%Y-%m-%d}, later than --min-age allows"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from wheelproof.index.pool import Index
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import BinaryPolicy, Lock, Pin, TargetInputs
+from wheelproof.model.pins import Lock, Pin, TargetInputs
 from wheelproof.model.releases import Release
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
@@ -14,6 +14,7 @@ from wheelproof.verifying.checks import check_closure, check_pin, check_text, ch
 from wheelproof.verifying.closure import Closure, walk
 from wheelproof.verifying.evidence import Depth, Evidence, EvidenceByPin
 from wheelproof.verifying.gather import gather
+from wheelproof.verifying.pin_checks import check_spare_files
 from wheelproof.verifying.release_checks import filenames_by_digest, unknown_digests
 
 _BASIC = Depth()
@@ -34,7 +35,6 @@ def verify_lock(
     depth: Depth = _BASIC,
 ) -> Verification:
     """Run every check on a lock. `inputs` has a key for each target, with None where they are not known."""
-    policy = BinaryPolicy.of(lock.options)
     findings = list(lock.problems)
     active = {}
     for target in inputs:
@@ -43,7 +43,7 @@ def verify_lock(
         else:
             active[target] = lock.active(target)
 
-    evidence_by_target = _with_owners(gather(index, active, policy, depth))
+    evidence_by_target = _with_owners(gather(index, active, depth))
     closures = {}
     outages = {}
     for target, known in evidence_by_target.items():
@@ -53,7 +53,9 @@ def verify_lock(
         installed = [evidence for pin, evidence in known.items() if pin.name in closure.reached]
         found = list(check_text(pin for pin in active[target] if pin.name in closure.reached))
         for evidence in installed:
-            found += check_pin(evidence, target, policy, depth.uploaded_before)
+            found += check_pin(evidence, target, index.policy, depth.uploaded_before)
+            if lock.header.is_ours:
+                found += check_spare_files(evidence, index.policy)
         if lock.pins:
             found += check_closure(lock, closure, known)
         else:
@@ -68,9 +70,8 @@ def verify_lock(
 
 def examine(index: Index, lock: Lock, inputs: TargetInputs, target: Target) -> Verification:
     """Verify only the part of a lock that `inputs` bring in. The evidence holds just those pins."""
-    policy = BinaryPolicy.of(lock.options)
     active = {target: lock.active(target)}
-    known = gather(index, active, policy, _BASIC)[target]
+    known = gather(index, active, _BASIC)[target]
     closure = walk(_with_constraints_of(lock, inputs), known, target)
     names = closure.reached.keys() - inputs.local_packages
     needed = {pin: evidence for pin, evidence in known.items() if pin.name in names}
@@ -81,7 +82,7 @@ def examine(index: Index, lock: Lock, inputs: TargetInputs, target: Target) -> V
     findings += check_text(needed)
     findings += check_closure(lock, closure, needed)
     for evidence in needed.values():
-        findings += check_pin(evidence, target, policy)
+        findings += check_pin(evidence, target, index.policy)
     outages = {}
     if reason := outage_of(needed.values()):
         outages[target] = reason
