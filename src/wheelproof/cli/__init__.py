@@ -7,24 +7,43 @@ from itertools import pairwise
 import click
 
 from wheelproof.cli.commands import cli
+from wheelproof.cli.streams import emit, guard_standard_streams
 from wheelproof.model.errors import UsageError
 from wheelproof.system.secrets import redact
 
 _WRONG_USAGE = 2
+_INCOMPLETE = 3
 _INTERRUPTED = 130
 
 
 def main() -> None:
-    """Run the command that the arguments name, and exit with its status."""
+    """Run the command that the arguments name, and exit with its status. That is never 0 if the output was lost."""
+    outlet = guard_standard_streams()
     try:
-        status = cli.main(prog_name="wheelproof", standalone_mode=False)
+        status = _run()
+        sys.stdout.flush()
     except (click.Abort, KeyboardInterrupt):
         status = _INTERRUPTED
-    except click.ClickException as error:
-        status = _refuse_arguments(error)
-    except UsageError as error:
-        status = _refuse(str(error))
+    if outlet.loss:
+        emit(sys.stderr, f"wheelproof: error: cannot write to standard output: {outlet.loss}\n")
+        status = status or _INCOMPLETE
     sys.exit(status)
+
+
+def _run() -> int:
+    try:
+        return cli.main(prog_name="wheelproof", standalone_mode=False) or 0
+    except click.ClickException as error:
+        return _refuse_arguments(error)
+    except UsageError as error:
+        return _refuse(str(error))
+
+
+def _named_command(arguments: list[str]) -> str:
+    """The command that wrong arguments were meant for, or nothing if they name none."""
+    if arguments and not arguments[0].startswith("-"):
+        return arguments[0]
+    return next((word for word in arguments if word in cli.commands), "")
 
 
 def _refuse_arguments(error: click.ClickException) -> int:
@@ -45,6 +64,6 @@ def _refuse(message: str) -> int:
     from wheelproof.cli.console import Output, show
     from wheelproof.model.report import Report
 
-    report = Report(sys.argv[1], error=redact(message))
+    report = Report(_named_command(sys.argv[1:]), error=redact(message))
     form = "json" if _wants_json() else "text"
     return show(report, Output(form))

@@ -1,5 +1,6 @@
 """The one subprocess helper: a deadline, a deliberate environment, and no process or file left behind."""
 
+import atexit
 import contextlib
 import logging
 import os
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import IO
 
 from wheelproof.model.errors import Unavailable
+from wheelproof.system.interrupts import uninterrupted
 from wheelproof.system.secrets import redact
 
 _log = logging.getLogger(__name__)
@@ -55,7 +57,9 @@ class Runner:
         with self._lock:
             self._require_open()
             if self._scratch is None:
-                self._scratch = Path(tempfile.mkdtemp(prefix="wheelproof-")).resolve()
+                with uninterrupted():
+                    self._scratch = Path(tempfile.mkdtemp(prefix="wheelproof-")).resolve()
+                    atexit.register(self.close)  # an interrupt can end the owner's clean-up before it gets here
             return self._scratch
 
     def folder(self, purpose: str) -> Path:
@@ -97,6 +101,12 @@ class Runner:
         return finished
 
     def close(self) -> None:
+        """End the children and remove the scratch folder. An interrupt takes effect only afterwards."""
+        with uninterrupted():
+            self._clean_up()
+            atexit.unregister(self.close)
+
+    def _clean_up(self) -> None:
         with self._lock:
             self._is_closed = True
             children = list(self._children)
