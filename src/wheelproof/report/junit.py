@@ -1,5 +1,6 @@
 """JUnit XML: a case for each step, each finding, and each of the user's own tests."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -24,18 +25,36 @@ class _Case(NamedTuple):
     tag: str | None
     text: str
     duration: float = 0.0
+    where: str = ""  # tells it from another case of the same name
 
 
 def render_junit(report: Report) -> str:
     root = Element("testsuites", name="wheelproof")
     checks = SubElement(root, "testsuite", name=f"wheelproof {report.command}")
-    for case in _checks(report):
+    for case in _distinct(list(_checks(report))):
         _add_case(checks, case)
     _add_pytest_suites(root, report.tests)
     for element in (root, *root):
         _add_counts(element)
     indent(root)
     return f"{_DECLARATION}\n{tostring(root, encoding='unicode')}\n"
+
+
+def _distinct(cases: Sequence[_Case]) -> Iterator[_Case]:
+    """Give each case a name of its own, since readers keep only one of those that share a class and a name."""
+    counts = Counter((case.group, case.name) for case in cases)
+    taken: set[tuple[str, str]] = set()
+    for case in cases:
+        stem = case.name
+        if counts[case.group, case.name] > 1 and case.where:
+            stem += f" ({case.where})"
+        name = stem
+        number = 1
+        while (case.group, name) in taken:
+            number += 1
+            name = f"{stem} ({number})"
+        taken.add((case.group, name))
+        yield case._replace(name=name)
 
 
 def _checks(report: Report) -> Iterator[_Case]:
@@ -52,7 +71,7 @@ def _checks(report: Report) -> Iterator[_Case]:
         yield _finding_case(finding, strict=report.strict)
     for entry in report.ignored:
         name = entry.finding.message[:_LONGEST_NAME]
-        yield _Case(f"wheelproof.{entry.finding.code}", name, "skipped", entry.reason)
+        yield _Case(f"wheelproof.{entry.finding.code}", name, "skipped", entry.reason, where=place(entry.finding))
 
 
 def _step_case(step: Step) -> _Case:
@@ -73,6 +92,7 @@ def _finding_case(finding: Finding, *, strict: bool) -> _Case:
         name=_first_line(finding.message)[:_LONGEST_NAME],
         tag="failure" if finding.fails(strict=strict) else "system-out",
         text=joined("\n", finding.message, place(finding), targets_text(finding.targets), fix),
+        where=place(finding),
     )
 
 
@@ -84,16 +104,18 @@ def _pytest_case(test: PytestResult) -> _Case:
         tag=_TAG_BY_STATUS.get(test.outcome),
         text=test.message or "",
         duration=test.duration,
+        where=targets_text(test.targets),
     )
 
 
 def _add_pytest_suites(root: Element, tests: Sequence[PytestResult]) -> None:
     suites: dict[tuple[str, ...], Element] = {}
-    for test in tests:
+    cases = _distinct(list(map(_pytest_case, tests)))
+    for test, case in zip(tests, cases, strict=True):
         if test.targets not in suites:
             name = inert(f"pytest {targets_text(test.targets)}")
             suites[test.targets] = SubElement(root, "testsuite", name=name)
-        _add_case(suites[test.targets], _pytest_case(test))
+        _add_case(suites[test.targets], case)
 
 
 def _add_case(suite: Element, case: _Case) -> None:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from wheelproof.model.findings import Finding
-from wheelproof.model.report import Report
+from wheelproof.model.report import Change, Report
 from wheelproof.model.text import counted, inert
+from wheelproof.report.changes import change_groups
 from wheelproof.report.summary import (
     grid,
     hashes_text,
@@ -90,9 +91,23 @@ def _finding(finding: Finding) -> Iterator[str]:
 
 
 def _changes(report: Report) -> Iterator[str]:
-    if report.changes:
+    for position, group in enumerate(change_groups(report)):
+        if position:
+            yield ""
+        if group.locks:
+            yield f"In {', '.join(map(_code, group.locks))}:"
+            yield ""
+        yield from _change_table(group.changes)
+        if group.changes and group.summaries:
+            yield ""
+        for summary in group.summaries:
+            yield f"- {_code(summary)}"
+
+
+def _change_table(changes: list[Change]) -> Iterator[str]:
+    if changes:
         yield from _table_head("Package", "Old", "New", "Why")
-    for change in report.changes:
+    for change in changes:
         why = joined("; ", change.reason, hashes_text(change))
         yield _row(map(_cell, [change.package, change.old, change.new, why]))
 

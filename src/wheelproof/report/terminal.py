@@ -11,6 +11,7 @@ from rich.text import Text
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import Report, Step, StepKind, StepStatus
 from wheelproof.model.text import inert
+from wheelproof.report.changes import change_groups
 from wheelproof.report.summary import (
     change_sign,
     change_text,
@@ -83,13 +84,17 @@ def _finding(finding: Finding) -> Iterator[RenderableType]:
 
 
 def _changes(report: Report) -> Iterator[RenderableType]:
-    if not report.changes:
-        return
-    table = Table.grid(padding=(0, 2))
-    for change in report.changes:
-        style = _STYLE_BY_SIGN[change_sign(change)]
-        table.add_row(_text(change_text(change), style), _text(change.reason or "", "dim"))
-    yield table
+    for group in change_groups(report):
+        if group.locks:
+            yield _text(group.heading, "bold")
+        table = Table.grid(padding=(0, 2))
+        for change in group.changes:
+            style = _STYLE_BY_SIGN[change_sign(change)]
+            table.add_row(_text(change_text(change), style), _text(change.reason or "", "dim"))
+        if table.rows:
+            yield table
+        for summary in group.summaries:
+            yield _text(f"~ {summary}", _STYLE_BY_SIGN["~"])
 
 
 def _steps(report: Report) -> Iterator[RenderableType]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import Report
 from wheelproof.model.text import inert
+from wheelproof.report.changes import change_groups
 from wheelproof.report.summary import change_text, joined, place, skipped_lines, status_line, step_lines, targets_text
 
 
@@ -46,11 +47,18 @@ def _headline(finding: Finding, label: str) -> str:
 
 
 def _changes(report: Report) -> Iterator[str]:
-    for change in report.changes:
-        line = change_text(change)
-        if change.reason:
-            line += f"  ({change.reason})"
-        yield line
+    for group in change_groups(report):
+        margin = ""
+        if group.locks:
+            yield f"in {group.heading}:"
+            margin = "  "
+        for change in group.changes:
+            line = margin + change_text(change)
+            if change.reason:
+                line += f"  ({change.reason})"
+            yield line
+        for summary in group.summaries:
+            yield f"{margin}~ {summary}"
 
 
 def _remarks(report: Report) -> Iterator[str]:
