@@ -1,11 +1,55 @@
-"""Writing the shortest marker that tells some of a lock's platforms from the others."""
+"""Writing the shortest marker that tells some of a lock's platforms and patch releases from the others."""
 
 from collections.abc import Collection
+from itertools import groupby
 
-from wheelproof.model.targets import Platform
+from wheelproof.model.targets import Platform, Python, Target
 
 _Traits = tuple[str, str]
 _VARIABLES = ("sys_platform", "platform_machine")  # in the order of Platform.traits
+
+
+def marker_for_targets(chosen: Collection[Target], targets: Collection[Target]) -> str | None:
+    """The marker that is true on `chosen` and false on the other `targets`, which are all of one Python series.
+
+    Each patch release among them stands for the earlier ones too, down to the next that is among them.
+    """
+    platforms = {target.platform for target in targets}
+    pythons = sorted({target.python for target in targets})
+
+    def platforms_on(python: Python) -> set[Platform]:
+        return {target.platform for target in chosen if target.python == python}
+
+    terms = []
+    for members, run in groupby(pythons, platforms_on):
+        if members:
+            terms.append(_term(_patch_range(list(run), pythons), marker_for(members, platforms)))
+    if len(terms) == 1:
+        return " and ".join(terms[0]) or None
+    return " or ".join(map(_grouped, terms))
+
+
+def _patch_range(run: list[Python], pythons: list[Python]) -> list[str]:
+    """The comparisons that pick a run of neighbours out of the sorted `pythons`."""
+    comparisons = []
+    earlier = pythons[: pythons.index(run[0])]
+    if earlier:
+        comparisons.append(f'python_full_version >= "{_release_after(earlier[-1])}"')
+    if run[-1] != pythons[-1]:
+        comparisons.append(f'python_full_version < "{_release_after(run[-1])}"')
+    return comparisons
+
+
+def _release_after(python: Python) -> str:
+    return f"3.{python.minor}.{python.patch + 1}"
+
+
+def _term(patch_range: list[str], platform_marker: str | None) -> list[str]:
+    if not platform_marker:
+        return patch_range
+    if patch_range and " or " in platform_marker:
+        return [*patch_range, f"({platform_marker})"]
+    return [*patch_range, platform_marker]
 
 
 def marker_for(chosen: Collection[Platform], platforms: Collection[Platform]) -> str | None:

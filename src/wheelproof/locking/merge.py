@@ -6,7 +6,7 @@ from itertools import combinations
 
 from packaging.version import Version
 
-from wheelproof.locking.markers import marker_for
+from wheelproof.locking.markers import marker_for_targets
 from wheelproof.locking.solve import Solution, Solver
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
@@ -14,14 +14,61 @@ from wheelproof.model.findings import Finding
 from wheelproof.model.pins import Pin, TargetInputs
 from wheelproof.model.targets import Target
 from wheelproof.model.via import Via
+from wheelproof.verifying.closure import walk
+from wheelproof.verifying.patches import is_ruled_out
 
 _MAX_CANDIDATES = 4  # for each package; every try can cost a run of the engine on every platform
 Solutions = dict[Target, Solution]
 
 
 def solve_platforms(solver: Solver, inputs: Mapping[Target, TargetInputs]) -> Solutions:
+    """Solve for every target, and for the earlier patch releases on which a marker gives another answer."""
+    latest = _solve_together(solver, inputs, {})
+    solutions = dict(latest)
+    if not all(target.python.is_series for target in inputs):
+        return solutions
+    solved: set[int] = set()
+    while boundaries := _patch_boundaries(solutions) - solved:
+        boundary = max(boundaries)
+        solved.add(boundary)
+        solutions.update(_solve_patch(solver, inputs, latest, boundary - 1))
+    return solutions
+
+
+def _patch_boundaries(solutions: Solutions) -> set[int]:
+    boundaries: set[int] = set()
+    for solution in solutions.values():
+        boundaries |= solution.closure.patch_boundaries
+    return boundaries
+
+
+def _solve_patch(solver: Solver, inputs: Mapping[Target, TargetInputs], latest: Solutions, patch: int) -> Solutions:
+    """Solve for an early patch release, starting from the latest ones' pins. Those never move for its sake."""
+    starts: Solutions = {}
+    served: dict[Target, TargetInputs] = {}
+    for series, solution in latest.items():
+        early = series.at_patch(patch)
+        starts[early] = solution
+        closure = walk(inputs[series], solution.evidence_by_pin, early)
+        if not is_ruled_out(early, closure, inputs[series], solution.evidence_by_pin.values()):
+            served[early] = inputs[series]
+    try:
+        return starts | _solve_together(solver, served, starts)
+    except Defect as defect:
+        raise Defect(*map(_for_series, defect.findings)) from None
+
+
+def _for_series(finding: Finding) -> Finding:
+    """Move a finding about an early patch release to the series, which is the target that the user named."""
+    targets = list(map(Target.parse, finding.targets))
+    message = f"on Python {targets[0].python}: {finding.message}"
+    series = [replace(target, python=target.python.series) for target in targets]
+    return replace(finding, message=message).on(*series)
+
+
+def _solve_together(solver: Solver, inputs: Mapping[Target, TargetInputs], starts: Solutions) -> Solutions:
     """Solve for every target, and then bring the targets to one version of each package where that is possible."""
-    solutions = _solve_each(solver, inputs)
+    solutions = _solve_each(solver, inputs, starts)
     forced: dict[str, Version] = {}
     for name in _split_packages(solutions):
         split = _split_packages(solutions)
@@ -36,7 +83,7 @@ def solve_platforms(solver: Solver, inputs: Mapping[Target, TargetInputs]) -> So
     return solutions
 
 
-def _solve_each(solver: Solver, inputs: Mapping[Target, TargetInputs]) -> Solutions:
+def _solve_each(solver: Solver, inputs: Mapping[Target, TargetInputs], starts: Solutions) -> Solutions:
     """Solve the targets in turn. Each starts from the pins of those before it, so most need no engine at all."""
     host = solver.engines.host
     # This machine goes first, so that its pins are the ones that pip-compile would choose.
@@ -47,6 +94,8 @@ def _solve_each(solver: Solver, inputs: Mapping[Target, TargetInputs]) -> Soluti
         hints: list[Pin] = []
         for solution in reversed(solutions.values()):
             hints.extend(solution.evidence_by_pin)
+        if target in starts:
+            hints.extend(starts[target].evidence_by_pin)
         try:
             solutions[target] = solver.solve(target, inputs[target], hints)
         except Defect as defect:
@@ -153,7 +202,8 @@ def merged_pins(solutions: Solutions) -> Iterator[Pin]:
     for members in releases.values():
         pin = next(iter(members.values()))
         for target in members:
-            rival, rival_target = claimed.setdefault((pin.name, target.platform.traits), (pin, target))
+            seen_as = pin.name, target.python, target.platform.traits
+            rival, rival_target = claimed.setdefault(seen_as, (pin, target))
             if rival is not pin:
                 raise Defect(_inseparable(rival, rival_target, pin, target))
         yield _merged(pin, members, solutions)
@@ -173,11 +223,9 @@ def _merged(pin: Pin, members: Mapping[Target, Pin], solutions: Solutions) -> Pi
     for target, member in members.items():
         hashes |= member.hashes
         via |= solutions[target].closure.via(pin.name)
-    chosen = [target.platform for target in members]
-    platforms = [target.platform for target in solutions]
     return replace(
         pin,
         hashes=frozenset(hashes),
-        marker=marker_for(chosen, platforms),
+        marker=marker_for_targets(members, solutions),
         via=tuple(sorted(via)),
     )

@@ -23,6 +23,7 @@ _LEGACY_MANYLINUX = {5: "manylinux1", 12: "manylinux2010", 17: "manylinux2014"}
 _LINUX_MACHINES = ("x86_64", "aarch64", "i686", "armv7l", "ppc64le", "ppc64", "s390x", "riscv64", "loongarch64")
 _MACOS_MACHINES = ("x86_64", "arm64")
 _VERSIONED_TAG = re.compile(r"(manylinux(?=_2_)|musllinux(?=_1_)|macosx)_(\d\d?)_(\d\d?)_(\w+)")
+_PATCH_VARIABLE = re.compile("python_full_version|implementation_version")
 _SYS_PLATFORMS = {"macosx": "darwin", "win": "win32"}
 _SYSTEMS = {"darwin": "Darwin", "win32": "Windows", "linux": "Linux"}
 _WINDOWS = {"win_amd64": "AMD64", "win_arm64": "ARM64", "win32": "x86"}
@@ -70,6 +71,11 @@ class Python:
     @property
     def series(self) -> Python:
         return replace(self, patch=LATE_PATCH)
+
+    @property
+    def is_series(self) -> bool:
+        """Whether this is 3.11 as a whole, and not one patch release."""
+        return self.patch == LATE_PATCH
 
     def covers(self, other: Python) -> bool:
         """Whether `other` can stand for this Python: 3.11 covers 3.11.7, and 3.11.2 only itself."""
@@ -213,6 +219,21 @@ class Target:
             self._matches[key] = self._evaluate(marker, extra)
         return self._matches[key]
 
+    def at_patch(self, patch: int) -> Target:
+        return Target(replace(self.python, patch=patch), self.platform)
+
+    def patch_boundaries(self, marker: str | None, extra: str = "") -> frozenset[int]:
+        """The patch releases of this Python on which the marker's answer is not that of the release before."""
+        if not marker or not _PATCH_VARIABLE.search(marker):
+            return frozenset()
+        return _patch_boundaries(self, marker, extra)
+
+    def ever_matches(self, marker: str | None) -> bool:
+        """Whether the marker is true here, or for a whole series, on any of its patch releases."""
+        if self.matches(marker):
+            return True
+        return self.python.is_series and bool(self.patch_boundaries(marker))
+
     def _evaluate(self, marker: str, extra: str) -> bool:
         try:
             return _marker(marker).evaluate({**self.environment, "extra": extra})
@@ -238,6 +259,20 @@ class Target:
 
 
 _marker = functools.cache(Marker)
+
+
+@functools.cache
+def _patch_boundaries(target: Target, marker: str, extra: str) -> frozenset[int]:
+    """An answer can change only at a release that the marker names, or at the next. "3.11" names 3.11.0."""
+    candidates = {1}
+    for named in re.findall(rf"3\.{target.python.minor}\.(\d{{1,2}})", marker):
+        candidates.update((int(named), int(named) + 1))
+    boundaries = set()
+    for patch in candidates.intersection(range(1, LATE_PATCH)):
+        before = target.at_patch(patch - 1).matches(marker, extra)
+        if before != target.at_patch(patch).matches(marker, extra):
+            boundaries.add(patch)
+    return frozenset(boundaries)
 
 
 @functools.cache

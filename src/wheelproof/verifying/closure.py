@@ -12,6 +12,7 @@ from wheelproof.model.targets import Target
 from wheelproof.model.text import without_login
 from wheelproof.model.via import Via
 from wheelproof.verifying.evidence import Evidence, EvidenceByPin
+from wheelproof.verifying.extras import extras_in, offered_extras
 
 
 class Edge(NamedTuple):
@@ -38,6 +39,8 @@ class Closure:
     missing: list[Edge] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
     unread: set[str] = field(default_factory=set)  # reached, but their own dependencies are unknown
+    offered: dict[str, frozenset[str]] = field(default_factory=dict)  # the real extras, where some were asked for
+    patch_boundaries: set[int] = field(default_factory=set)  # where a marker that was met changes its answer
 
     def via(self, name: str) -> set[Via]:
         """Everything that asks for the package, other than itself."""
@@ -93,8 +96,10 @@ def walk(inputs: TargetInputs, evidence_by_pin: EvidenceByPin, target: Target, *
     if from_pins:
         for pin in evidence_by_pin:
             if not pin.optional:
-                roots.append(Requirement(pin.name, extras=pin.extras))
+                roots.append(Requirement(pin.name, extras=pin.extras, place=pin.place))
     walker = _Walker(inputs.local_packages, evidence_by_pin, target)
+    for requirement in inputs.requirements:
+        walker.closure.patch_boundaries |= target.patch_boundaries(requirement.marker)
     walker.follow(roots)
     for constraint in inputs.constraints:
         walker.constrain(constraint)
@@ -135,7 +140,10 @@ class _Walker:
     def constrain(self, constraint: Requirement) -> None:
         """Hold a package to a constraint, which brings nothing in by itself."""
         name = constraint.name
-        if name not in self.closure.reached or not self._target.matches(constraint.marker):
+        if name not in self.closure.reached:
+            return
+        self.closure.patch_boundaries |= self._target.patch_boundaries(constraint.marker)
+        if not self._target.matches(constraint.marker):
             return
         edge = Edge(constraint, is_constraint=True)
         self.closure.edges[name].append(edge)
@@ -146,6 +154,7 @@ class _Walker:
         if not edge.requirement.allows(package.version):
             self.closure.conflicts.append(Conflict(edge, package.version))
         for extra in self._reach(edge.requirement):
+            self._note_metadata(package.name, package.extras, package.requires, extra)
             requirements = local_requirements(package, self._target, extra)
             self._queue.extend(map(Edge, requirements))
 
@@ -157,11 +166,20 @@ class _Walker:
             if not metadata or metadata.is_dynamic or metadata.fault:
                 self.closure.unread.add(pin.name)
                 continue
+            self._note_metadata(pin.name, metadata.extras, metadata.requires, extra)
             for requirement in requirements_of(metadata.requires, self._target, extra):
                 self._queue.append(Edge(requirement, pin, extra))
         if edge.is_hearsay or pin.name in self.closure.unread:
             for child in self._commented_children.pop(pin.name, ()):
                 self._queue.append(Edge(Requirement(child), pin, is_hearsay=True))
+
+    def _note_metadata(self, name: str, declared: Iterable[str], requires: tuple[str, ...], extra: str) -> None:
+        """Keep what later checks need of a package's metadata, when it is read for one extra or for none."""
+        if extra:
+            self.closure.offered[name] = offered_extras(declared, requires)
+        for text in requires:
+            marker = parse_requirement(text).marker
+            self.closure.patch_boundaries |= self._target.patch_boundaries(marker, extra)
 
     def _reach(self, requirement: Requirement) -> list[str]:
         """Mark a package as reached. Returns the extras that are new, with "" for the package itself."""
@@ -226,4 +244,5 @@ def _names_with_extras(requirement: Requirement) -> set[tuple[str, str]]:
 
 def _may_apply(marker: str, extra: str) -> bool:
     """Whether a marker could hold somewhere, when this extra is asked for."""
-    return "extra" not in marker or f'extra == "{extra}"' in marker
+    tested = extras_in(marker)
+    return not tested or extra in tested

@@ -7,7 +7,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.pins import Lock, Pin, TargetInputs
 from wheelproof.model.targets import Target
-from wheelproof.model.text import some
+from wheelproof.model.text import nearest, some
 from wheelproof.verifying.closure import Closure, Conflict, Edge, walk, wanted_anywhere
 from wheelproof.verifying.evidence import EvidenceByPin
 
@@ -20,6 +20,36 @@ def check_closure(lock: Lock, closure: Closure, evidence_by_pin: EvidenceByPin) 
     for name, edges in edges_by_name.items():
         yield _missing(lock, name, edges)
     yield from _conflicts(lock, closure, evidence_by_pin)
+    yield from check_extras(closure, evidence_by_pin)
+
+
+def check_extras(closure: Closure, evidence_by_pin: EvidenceByPin) -> Iterator[Finding]:
+    """Extras that the user asks for and the package lacks. An installer goes on without what they were to bring."""
+    pinned_at = {pin.name: pin.place for pin in evidence_by_pin}
+    for name, offered in closure.offered.items():
+        for extra in sorted(closure.reached[name] - offered - {""}):
+            for place in _places_asking(closure.edges[name], extra, pinned_at.get(name)):
+                yield _unknown_extra(place, name, extra, offered)
+
+
+def _places_asking(edges: list[Edge], extra: str, lock_line: Place | None) -> list[Place | None]:
+    """Where the user can correct an extra. The lock's line counts only if it does not just repeat another request."""
+    asking = [edge for edge in edges if extra in edge.requirement.extras and not edge.is_constraint]
+    places = dict.fromkeys(edge.requirement.place for edge in asking if not edge.parent)
+    own: list[Place | None] = [place for place in places if place not in (None, lock_line)]
+    if own:
+        return own
+    if any(edge.parent for edge in asking):
+        return []
+    return [lock_line]
+
+
+def _unknown_extra(place: Place | None, name: str, extra: str, offered: frozenset[str]) -> Finding:
+    message = f"{name}[{extra}] is asked for, but {name} has no"
+    if not offered:
+        return Rule.UNKNOWN_EXTRA.at(place, f"{message} extras", package=name)
+    closest = nearest(extra, sorted(offered))
+    return Rule.UNKNOWN_EXTRA.at(place, f"{message} such extra; the nearest is {closest}", package=name)
 
 
 def _missing(lock: Lock, name: str, edges: list[Edge]) -> Finding:

@@ -1,0 +1,63 @@
+"""A lock for a Python series serves each of its patch releases."""
+
+import sys
+
+import pytest
+from kit import wheel
+from kit.project import HERE
+
+from wheelproof.locking.markers import marker_for_targets
+from wheelproof.model.targets import Target
+
+NEXT = f"{HERE}.{sys.version_info.micro + 1}"
+EARLY = f'python_full_version < "{NEXT}"'
+LATE = f'python_full_version >= "{NEXT}"'
+LINUX = Target.parse("3.11 linux")
+
+
+@pytest.mark.parametrize(
+    ("marker", "boundaries"),
+    [
+        ('python_full_version < "3.11.8"', {8}),
+        ('implementation_version <= "3.11.8"', {9}),
+        ('"3.11.7" == python_full_version', {7, 8}),
+        ('python_full_version > "3.11"', {1}),
+        ('python_full_version <= "3.11.0a6"', set()),
+        ('python_full_version < "3.12.4"', set()),
+        ('python_full_version < "3.11.8" and os_name == "nt"', set()),
+    ],
+)
+def test_where_a_marker_changes_its_answer(marker, boundaries):
+    assert LINUX.patch_boundaries(marker) == boundaries
+
+
+def test_a_marker_picks_exactly_the_chosen_targets():
+    series = [LINUX, Target.parse("3.11 windows"), Target.parse("3.11 macos")]
+    targets = [*series, *(target.at_patch(patch) for target in series for patch in (2, 7))]
+    for bits in range(1, 2 ** len(targets), 5):
+        chosen = [target for position, target in enumerate(targets) if bits >> position & 1]
+        marker = marker_for_targets(chosen, targets)
+        assert [target for target in targets if target.matches(marker)] == chosen
+
+
+def test_an_early_dependency_is_pinned_and_installs(index, project, engine):
+    index.publish(wheel("oak", needs=[f"fir; {EARLY}"]), wheel("fir"))
+    project("run", project.put(wheel("demo", needs=["oak"]))).clean()
+    assert project.pins("wheel") == [f"fir==1.0 ; {EARLY}", "oak==1.0"]
+    assert project.pip_accepts(project.lock_file("wheel"))
+
+
+def test_versions_can_differ_between_patch_releases(index, project):
+    project.env["WHEELPROOF_ENGINE"] = "auto"
+    index.publish(wheel("oak", needs=[f"fir<2; {EARLY}", f"fir>=2; {LATE}"]), wheel("fir"), wheel("fir", "2.0"))
+    project.write("requirements/requirements.in", "oak\n")
+    project("lock").clean()
+    assert project.pins("requirements") == [f"fir==1.0 ; {EARLY}", f"fir==2.0 ; {LATE}", "oak==1.0"]
+    assert project("lock").clean().reasons("move") == "nothing to write"
+
+
+def test_releases_that_a_pin_rules_out_need_no_pins(index, project):
+    index.publish(wheel("oak", needs=[f"fir; {EARLY}"], python=f">={NEXT}"))
+    project.write("requirements/requirements.in", "oak\n")
+    project("lock").clean()
+    assert project.pins("requirements") == ["oak==1.0"]
