@@ -31,6 +31,14 @@ def test_where_a_marker_changes_its_answer(marker, boundaries):
     assert LINUX.patch_boundaries(marker) == boundaries
 
 
+def test_a_settled_marker_has_one_answer_for_the_series():
+    marker = 'os_name == "posix" and "3.11.8" > python_full_version and extra == "x"'
+    early = LINUX.at_patch(7)
+    assert LINUX.matches(early.settled(marker), "x")
+    assert not LINUX.matches(early.settled(marker))
+    assert not early.matches(LINUX.settled(marker), "x")
+
+
 def test_a_marker_picks_exactly_the_chosen_targets():
     series = [LINUX, Target.parse("3.11 windows"), Target.parse("3.11 macos")]
     targets = [*series, *(target.at_patch(patch) for target in series for patch in (2, 7))]

@@ -24,6 +24,7 @@ _LINUX_MACHINES = ("x86_64", "aarch64", "i686", "armv7l", "ppc64le", "ppc64", "s
 _MACOS_MACHINES = ("x86_64", "arm64")
 _VERSIONED_TAG = re.compile(r"(manylinux(?=_2_)|musllinux(?=_1_)|macosx)_(\d\d?)_(\d\d?)_(\w+)")
 _PATCH_VARIABLE = re.compile("python_full_version|implementation_version")
+_COMPARISON = re.compile(r'\w+ [<>=!~]+ "[^"]*"|"[^"]*" [<>=!~]+ \w+')
 _SYS_PLATFORMS = {"macosx": "darwin", "win": "win32"}
 _SYSTEMS = {"darwin": "Darwin", "win32": "Windows", "linux": "Linux"}
 _WINDOWS = {"win_amd64": "AMD64", "win_arm64": "ARM64", "win32": "x86"}
@@ -233,6 +234,18 @@ class Target:
         if self.matches(marker):
             return True
         return self.python.is_series and bool(self.patch_boundaries(marker))
+
+    def settled(self, marker: str) -> str:
+        """A normalised marker that gives this target's answer on every patch release of its Python."""
+
+        def answer(comparison: re.Match[str]) -> str:
+            if not self.patch_boundaries(comparison[0]):
+                return comparison[0]
+            if self.matches(comparison[0]):
+                return 'python_version >= "3"'
+            return 'python_version < "3"'
+
+        return _COMPARISON.sub(answer, marker)
 
     def _evaluate(self, marker: str, extra: str) -> bool:
         try:
