@@ -10,6 +10,7 @@ from wheelproof.commands.session import Session
 from wheelproof.formats.wheelfile import read_wheel
 from wheelproof.inspection.archive import inspect, removals
 from wheelproof.inspection.auditwheel import audit_tags
+from wheelproof.inspection.payload import left_in_checkout
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.pins import LocalPackage
 from wheelproof.model.report import StepKind
@@ -24,6 +25,7 @@ def inspect_wheel(session: Session, wheel: LocalPackage) -> Modules | None:
     with session.step(StepKind.INSPECT, wheel.path.name) as step:
         modules = _scanned(session, wheel)
         step.add(inspect(modules, settings.max_size, settings.why_skipped))
+        step.add(left_in_checkout(modules, settings.root))
         step.reason = counted(len(modules.archive.members), "file")
         if settings.auditwheel:
             step.add(audit_tags(session.runner, modules.archive))

@@ -10,7 +10,9 @@ from wheelproof.artifacts import names
 from wheelproof.artifacts.archive import Archive
 from wheelproof.artifacts.guards import GuardKind
 from wheelproof.artifacts.modules import Modules, lineage
+from wheelproof.inspection.payload import missing_code
 from wheelproof.inspection.removals import removals
+from wheelproof.inspection.scripts import script_faults
 from wheelproof.inspection.tags import mismatch
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
@@ -82,10 +84,11 @@ def metadata(subject: Subject) -> Iterator[Finding]:
 
 
 def payload(subject: Subject) -> Iterator[Finding]:
-    archive = subject.archive
-    is_empty = all(name.startswith(f"{archive.info}/") for name in archive.members)
-    if is_empty and not archive.wheel.requires:
-        yield Rule.WHEEL_EMPTY.at(archive.wheel, f"{archive.path.name} has no files to install and no dependencies")
+    return missing_code(subject.modules)
+
+
+def scripts(subject: Subject) -> Iterator[Finding]:
+    return script_faults(subject.archive, subject.is_skipped)
 
 
 def strays(subject: Subject) -> Iterator[Finding]:
@@ -165,6 +168,7 @@ CHECKS: tuple[Callable[[Subject], Iterator[Finding]], ...] = (
     strays,
     shadows,
     unskipped_syntax,
+    scripts,
     tags,
     size,
 )
