@@ -124,3 +124,21 @@ def test_message(modules, failure, message):
 def test_hint(modules, missing, context, hint):
     [finding] = findings(modules, {"app.a": not_found(missing)}, **context)
     assert (finding.hint, finding.package) == (hint, "pyyaml")
+
+
+@pytest.mark.parametrize(("missing", "package"), [("fir", "fir"), ("acme.metrics", "app")])
+def test_a_hint_invents_no_project(modules, missing, package):
+    [finding] = findings(modules, {"app.a": not_found(missing)}, core={"app.a"})
+    assert (finding.hint, finding.package) == (f"add the project that supplies {missing} to dependencies", package)
+
+
+def test_a_hint_names_the_project_behind_an_absent_namespace(tmp_path):
+    modules = app_modules(tmp_path, {"a.py": "from google.protobuf import message"})
+    [finding] = findings(modules, {"app.a": not_found("google")}, core={"app.a"})
+    assert finding.hint == "add protobuf to dependencies"
+
+
+def test_what_is_taken_from_a_package_may_have_been_a_name(tmp_path):
+    modules = app_modules(tmp_path, {"a.py": "from app import gone"})
+    [finding] = findings(modules, {"app.a": cannot_import("gone", "app")})
+    assert finding.message == "app.a imports gone from app, but app.gone is neither a module nor a name there"

@@ -1,7 +1,7 @@
 """Which installed project supplies which module, and whether the wheel asked for that project."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.modules import Modules, lineage, module_of
@@ -40,6 +40,7 @@ class InstalledPackages:
             if module := module_of(path):
                 self._project_by_module[module] = project
         self._declared = self._with_bundled(declared)
+        self.siblings: Sequence[Modules] = ()  # the other projects' wheels under test, installed or not
 
     def _with_bundled(self, declared: Collection[str]) -> set[str]:
         """Add what a declared project brings if it has no modules of its own, since it is there to stand for them."""
@@ -53,6 +54,13 @@ class InstalledPackages:
             if name in self._project_by_module:
                 return self._project_by_module[name]
         return None
+
+    def sibling_with(self, module: str) -> str | None:
+        """Name the project under test that ships a module, unless several have a share in it."""
+        projects = {sibling.archive.wheel.name for sibling in self.siblings if module in sibling.all}
+        if len(projects) != 1:
+            return None
+        return projects.pop()
 
     def of_file(self, path: str) -> str | None:
         return self._project_by_file.get(path)

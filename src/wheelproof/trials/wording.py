@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-from packaging.utils import canonicalize_name
-
-from wheelproof.artifacts import names
-from wheelproof.artifacts.modules import Modules, is_within
+from wheelproof.artifacts.modules import Modules, is_within, lineage
+from wheelproof.artifacts.source import Import
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 from wheelproof.model.text import counted, some
@@ -15,6 +13,7 @@ from wheelproof.trials.causes import FailureGroup
 from wheelproof.trials.diagnosis import extras_supplying
 from wheelproof.trials.failures import Failure, module_at, own_frame
 from wheelproof.trials.installed import InstalledPackages
+from wheelproof.trials.suppliers import Supplier, supplier_of
 
 
 class _Wording(NamedTuple):
@@ -63,10 +62,25 @@ def _importer(group: FailureGroup, modules: Modules) -> str:
 
 
 def _module_missing(group: FailureGroup, modules: Modules) -> _Wording:
+    missing = group.fault.subject
+    package, _, name = missing.rpartition(".")
     asker = f"{_importer(group, modules)} imports"
+    if any(statement.module == package and name in statement.names for statement in _statements(group, modules)):
+        return _Wording(
+            f"{asker} {name} from {package}, but {missing} is neither a module nor a name there",
+            f"define {name} in {package} or correct the import; if it is a module, include it in the build",
+        )
     if _is_only_listed(group, modules):
         asker = "the list of API modules names"
-    return _Wording(f"{asker} {group.fault.subject}, which is not in the wheel")
+    return _Wording(f"{asker} {missing}, which is not in the wheel")
+
+
+def _statements(group: FailureGroup, modules: Modules) -> list[Import]:
+    """The imports on the line that failed."""
+    if not group.place or group.place.file not in modules.archive.sources:
+        return []
+    imports = modules.archive.sources[group.place.file].imports
+    return [statement for statement in imports if statement.line == group.place.line]
 
 
 def _is_only_listed(group: FailureGroup, modules: Modules) -> bool:
@@ -91,9 +105,20 @@ def _undeclared_dependency(
         message += f", which only the extra {extras[0]} declares"
     else:
         message += f", which {modules.archive.wheel.name} does not depend on"
-    project = names.project_for(missing)
-    hint = _how_to_declare(project, group, context)
-    return _Wording(message, hint, canonicalize_name(project))
+    supplier = _supplier(group, modules, installed)
+    return _Wording(message, _how_to_declare(supplier.wording, group, context), supplier.package)
+
+
+def _supplier(group: FailureGroup, modules: Modules, installed: InstalledPackages) -> Supplier:
+    """Find who supplies what the line asks for. When a whole namespace is absent, Python names only its top."""
+    missing = group.fault.subject
+    for statement in _statements(group, modules):
+        members = [f"{statement.module}.{name}" for name in statement.names]
+        for module in (*members, *reversed(lineage(statement.module))):
+            supplier = supplier_of(module, modules, installed)
+            if supplier.project and is_within(module, missing):
+                return supplier
+    return supplier_of(missing, modules, installed)
 
 
 def _how_to_declare(project: str, group: FailureGroup, context: ImportContext) -> str:
