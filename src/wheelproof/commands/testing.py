@@ -33,7 +33,7 @@ def smoke_test(
     sound = without_dependents([modules for modules in inspected if modules], names)
     if not sound:
         return
-    pairing = pair_up(trial_context(session), sound, inputs, options)
+    pairing = pair_up(trial_context(session), sound, inputs, options, projects=set(filter(None, names)))
     for targets in pairing.foreign:
         session.collector.record_foreign(targets)
     for untried in pairing.untried:

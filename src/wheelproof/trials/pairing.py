@@ -1,6 +1,6 @@
 """Pairing wheels with the interpreters that this machine has, for `test` and `run`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from wheelproof.project.settings import Settings
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.threads import parallel
 from wheelproof.trials.context import TrialContext
+from wheelproof.trials.duties import duties_of
 from wheelproof.trials.pins import LockedPins, LowestPins, NewestPins, PinChoice
 from wheelproof.trials.trial import Trial
 
@@ -64,8 +65,18 @@ def without_dependents(sound: Sequence[Modules], given: Iterable[str | None]) ->
     return [modules for modules in sound if broken.isdisjoint(_dependencies(modules.archive.wheel))]
 
 
-def pair_up(context: TrialContext, wheels: Sequence[Modules], inputs: LockInputs, options: TrialOptions) -> Pairing:
-    """A trial for each wheel on each of the run's Pythons that it fits, and why there are no others."""
+def pair_up(
+    context: TrialContext,
+    wheels: Sequence[Modules],
+    inputs: LockInputs,
+    options: TrialOptions,
+    projects: Collection[str] = (),
+) -> Pairing:
+    """A trial for each wheel on each of the run's Pythons that it fits, and why there are no others.
+
+    `projects` names those that were given, if some of their wheels are too broken to be among `wheels`.
+    """
+    given = {*projects, *(modules.archive.wheel.name for modules in wheels)}
     project = context.project
     headers = [header_of(options.lock)] if options.lock else project.headers()
     pythons = project.pythons(headers)
@@ -75,7 +86,7 @@ def pair_up(context: TrialContext, wheels: Sequence[Modules], inputs: LockInputs
 
     def pair_for(python: Python) -> list[Pair] | Untried:
         targets = [Target(python, platform) for platform in own]
-        return _pairs_on(context, targets, wheels, inputs, options)
+        return _pairs_on(context, targets, wheels, inputs, options, given)
 
     pairing = Pairing()
     if others:
@@ -91,7 +102,12 @@ def pair_up(context: TrialContext, wheels: Sequence[Modules], inputs: LockInputs
 
 
 def _pairs_on(
-    context: TrialContext, targets: list[Target], wheels: Sequence[Modules], inputs: LockInputs, options: TrialOptions
+    context: TrialContext,
+    targets: list[Target],
+    wheels: Sequence[Modules],
+    inputs: LockInputs,
+    options: TrialOptions,
+    given: Collection[str],
 ) -> list[Pair] | Untried:
     host = context.project.host
     python = targets[0].python
@@ -104,7 +120,11 @@ def _pairs_on(
     if not fitting:
         return Untried("incomplete", f"the Python {interpreter.python} here is too old for the wheel", targets)
     lock = _lock_for(context, python, options)
-    return [Pair(trial, targets) for trial in _trials(context, interpreter, fitting, inputs, lock, options)]
+    pairs = []
+    for trial in _trials(context, interpreter, fitting, inputs, lock, options):
+        duties = duties_of(trial.modules, fitting, context.project, given)
+        pairs.append(Pair(replace(trial, duties=duties), targets))
+    return pairs
 
 
 def _trials(
@@ -123,7 +143,6 @@ def _trials(
     if not options.lock:
         requirements = [*inputs.requirements, *requirements]
     inputs = replace(inputs, requirements=requirements)
-    main = _main_project(wheels)
 
     def pins_for(wheel: LocalPackage) -> PinChoice:
         if lock:
@@ -138,7 +157,7 @@ def _trials(
             interpreter,
             pins_for(wheel),
             extras=_extras(context.settings, wheel),
-            is_main=wheel.name == main,
+            siblings=[other for other in fitting if other.archive.wheel.name != wheel.name],
             keep=options.keep,
         )
         for modules, wheel in zip(fitting, wheels, strict=True)
@@ -172,12 +191,6 @@ def _extras(settings: Settings, wheel: LocalPackage) -> list[str]:
 
 def _dependencies(wheel: LocalPackage) -> set[str]:
     return {parse_requirement(text).name for text in wheel.requires}
-
-
-def _main_project(wheels: Sequence[LocalPackage]) -> str:
-    """The project that none of the others depends on."""
-    needed = {name for wheel in wheels for name in _dependencies(wheel) if name != wheel.name}
-    return min((wheel.name for wheel in wheels), key=lambda name: (name in needed, len(name), name))
 
 
 def _unpaired(pairing: Pairing, wheels: Sequence[Modules]) -> Untried | None:

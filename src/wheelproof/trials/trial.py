@@ -5,22 +5,28 @@ A trial returns its stages and records nothing, so a caller can run one again wi
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from wheelproof.artifacts.modules import Modules, module_of
+from wheelproof.artifacts.startup import python_scripts
+from wheelproof.inspection.payload import purpose
+from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.threads import parallel
-from wheelproof.trials.api_modules import api_modules
 from wheelproof.trials.context import TrialContext
+from wheelproof.trials.duties import Duties
+from wheelproof.trials.hooks import check_hooks, customizers
 from wheelproof.trials.imports import Imports, check_imports
 from wheelproof.trials.installing import Installation, empty_environment, fetch, install
 from wheelproof.trials.pins import PinChoice
 from wheelproof.trials.plan import Plan
+from wheelproof.trials.scripts import check_script
 from wheelproof.trials.stages import Stage, running
+from wheelproof.trials.starting import Starter
 from wheelproof.trials.sweep import Sweep
 from wheelproof.trials.usertests import run_pytest
 
@@ -31,7 +37,8 @@ class Trial:
     interpreter: Interpreter
     pins: PinChoice
     extras: Sequence[str] = ()  # each gets an environment of its own
-    is_main: bool = False  # the API modules, commands and tests go with one project's wheel, not with its siblings
+    duties: Duties = field(default_factory=Duties)
+    siblings: Sequence[Modules] = ()  # the other projects' wheels under test
     keep: bool = False
 
     @property
@@ -45,12 +52,12 @@ class Trial:
 
 def run_trial(trial: Trial) -> list[Stage]:
     installing, installation = install_wheel(trial)
+    if trial.duties.note:
+        installing.notes.append(trial.duties.note)
     if not installation:
         return [installing]
     importing, imports = import_modules(trial, installation)
-    stages = [installing, importing]
-    if trial.is_main:
-        stages += _user_checks(trial, installation, importing)
+    stages = [installing, importing, *_user_checks(trial, installation, importing)]
     for found in parallel(lambda extra: try_extra(trial, extra, imports), trial.extras, trial.context.jobs):
         stages += found
     return stages
@@ -93,21 +100,68 @@ def import_modules(
 ) -> tuple[Stage, Imports]:
     context = trial.context
     settings = context.settings
-    required = api_modules(settings, trial.modules.archive) if trial.is_main else []
+    required = [*trial.duties.api_modules, *customizers(trial.modules)]
     plan = Plan(trial.modules, context.project.host.sys_platform, extra, required, settings.why_skipped)
     sweep = Sweep(installation.environment, settings.import_timeout, context.jobs, settings.fork)
     known = without_extra or Imports()
     imports = Imports()
     with running(StepKind.IMPORT, trial.subject(extra)) as stage:
         packages = installation.packages(trial.modules)
+        packages.siblings = trial.siblings
+        starter = Starter(installation.environment, trial.modules, trial.pins.target, packages, settings.import_timeout)
+        failed_hooks = check_hooks(starter)
         imports = check_imports(sweep, plan, trial.pins.target, packages, without_extra)
+        _merge(imports, failed_hooks, trial.pins.wheel.name)
+        scripts = _check_scripts(trial, starter, imports)
         stage.findings += [_with_extra(finding, extra) for finding in _new_findings(imports, known)]
         stage.skipped_modules = dict(imports.skipped.items() - known.skipped.items())
         stage.outage = imports.outage
-        stage.reason = counted(imports.imported, "module")
-        if imports.skipped:
-            stage.reason += f", {len(imports.skipped)} skipped"
+        stage.reason = _summary(trial.modules, imports, scripts)
     return stage, imports
+
+
+def _check_scripts(trial: Trial, starter: Starter, imports: Imports) -> int:
+    """Add what the script files show to `imports`, and return how many were checked."""
+    chosen = []
+    for script in python_scripts(trial.modules.archive):
+        if reason := trial.context.settings.why_skipped(script.name):
+            imports.skipped[script.member] = reason
+        else:
+            chosen.append(script)
+    results = parallel(lambda script: check_script(starter, script), chosen, trial.context.jobs)
+    for script, result in zip(chosen, results, strict=True):
+        _merge(imports, result.findings, trial.pins.wheel.name)
+        if result.skipped:
+            imports.skipped[script.member] = result.skipped
+    return sum(not result.skipped for result in results)
+
+
+def _merge(imports: Imports, findings: Sequence[Finding], wheel: str) -> None:
+    """Add findings. Of two for one cause, the graver stays, or else the earlier."""
+    for finding in findings:
+        same = [cause for cause, known in imports.findings.items() if _has_same_cause(known, finding, wheel)]
+        if not same:
+            imports.findings[finding.code, finding.message] = finding
+        elif imports.findings[same[0]].severity == "warning" and finding.severity == "error":
+            imports.findings[same[0]] = finding
+
+
+def _has_same_cause(known: Finding, new: Finding, wheel: str) -> bool:
+    names_dependency = new.code == Rule.UNDECLARED_DEPENDENCY.code and new.package != wheel
+    if names_dependency:
+        return (known.code, known.package) == (new.code, new.package)
+    return (known.file, known.line) == (new.file, new.line)
+
+
+def _summary(modules: Modules, imports: Imports, scripts: int) -> str:
+    parts = [counted(imports.imported, "module")]
+    if not modules.all and (installs := purpose(modules.archive)):
+        parts = [f"no modules, since the wheel installs only {installs}"]
+    if scripts:
+        parts.append(counted(scripts, "script"))
+    if imports.skipped:
+        parts.append(f"{len(imports.skipped)} skipped")
+    return ", ".join(parts)
 
 
 def _new_findings(imports: Imports, known: Imports) -> list[Finding]:
@@ -123,10 +177,10 @@ def _with_extra(finding: Finding, extra: str) -> Finding:
 
 def _user_checks(trial: Trial, installation: Installation, importing: Stage) -> list[Stage]:
     settings = trial.context.settings
-    has_tests = bool(trial.context.project.layout.tests() or settings.pytest_args)
+    has_tests = trial.duties.has_tests
     stages = []
     if importing.passed(settings):
-        if settings.commands:
+        if trial.duties.commands:
             stages.append(_run_commands(trial, installation))
         if has_tests:
             stages.append(_run_tests(trial, installation))
@@ -138,9 +192,9 @@ def _user_checks(trial: Trial, installation: Installation, importing: Stage) -> 
 def _run_commands(trial: Trial, installation: Installation) -> Stage:
     settings = trial.context.settings
     with running(StepKind.COMMANDS, trial.subject()) as stage:
-        for command in settings.commands:
+        for command in trial.duties.commands:
             stage.findings += installation.environment.check_command(trial.pins.wheel, command, settings.test_timeout)
-        stage.reason = counted(len(settings.commands), "command")
+        stage.reason = counted(len(trial.duties.commands), "command")
     return stage
 
 
