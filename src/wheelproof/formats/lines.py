@@ -8,14 +8,12 @@ from dataclasses import dataclass, field
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.system.secrets import MASK, SECRET_PARAMETER, keep_secret
+from wheelproof.system.secrets import VARIABLE, keep_secret, keep_variable, secrets_in
 
-VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
+__all__ = ["VARIABLE", "Line", "decode", "expand", "logical_lines", "secrets_in"]
+
 _COMMENT = re.compile(r"(?:^|\s)#")
-_LOGIN = re.compile(r"://([^/\s:]*)(?::([^/\s]*))?@")
 _PLACEHOLDER = re.compile(r"(?i)<.*>|pass(word)?|token|x+|\$\w+")
-_SECRET_NAME = re.compile("TOKEN|PASS|SECRET|KEY|CRED|AUTH")
-_SHORTEST_TOKEN = 20  # a shorter name with no password is an account name, as keyring needs
 _CODING = re.compile(rb"(?:[^\n]*\n)??#[^\n]*?coding[:=][ \t]*([-\w.]+)")
 _CONFLICT_MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
 _BOMS = (
@@ -151,19 +149,6 @@ def _outside_conflicts(text: str, file: str, problems: list[Finding]) -> Iterato
             yield number, line
 
 
-def secrets_in(text: str) -> list[str]:
-    """Passwords and tokens that are spelled out in the text's URLs."""
-    found = []
-    for user, password in _LOGIN.findall(text):
-        if password:
-            found.append(password)
-        elif len(user) >= _SHORTEST_TOKEN:
-            found.append(user)
-    for _, value in SECRET_PARAMETER.findall(text):
-        found.append(value)
-    return [secret for secret in found if not VARIABLE.search(secret) and secret != MASK]
-
-
 def _credentials(line: str, place: Place, *, is_comment: bool) -> list[Finding]:
     secrets = secrets_in(line)
     if is_comment:
@@ -180,10 +165,16 @@ def expand(text: str) -> str:
 
     def value(match: re.Match[str]) -> str:
         found = os.environ.get(match[1])
-        if found and _SECRET_NAME.search(match[1]):
-            keep_secret(found)
-        return found or match[0]
+        if not found:
+            return match[0]
+        before = VARIABLE.sub(_value_of, text[: match.start()])
+        keep_variable(match[1], found, before=before, after=text[match.end() :])
+        return found
 
     if "$" not in text:
         return text
     return VARIABLE.sub(value, text)
+
+
+def _value_of(variable: re.Match[str]) -> str:
+    return os.environ.get(variable[1], "")

@@ -11,6 +11,7 @@ from wheelproof.formats.requirements import Reader
 from wheelproof.model.pins import Lock, Option, Pin, Requirement
 from wheelproof.model.via import Via
 from wheelproof.system.files import read_bytes
+from wheelproof.system.secrets import refuse_secrets
 
 __all__ = ["pin_text", "read_header", "read_lock", "write_lock"]
 
@@ -35,7 +36,9 @@ def write_lock(lock: Lock) -> str:
     for pin in sorted(lock.pins, key=lambda pin: (pin.name, pin.marker or "")):
         lines.append(pin_text(pin))
         lines.extend(_via_comments(pin.via))
-    return "\n".join(lines) + "\n"
+    text = "\n".join(lines) + "\n"
+    refuse_secrets(text, lock.path)
+    return text
 
 
 def pin_text(pin: Pin) -> str:
