@@ -12,7 +12,7 @@ from wheelproof.formats.entries import RefusedLine
 from wheelproof.formats.filenames import ARCHIVE_SUFFIXES, filename_in, project_of
 from wheelproof.formats.includes import URL, file_url
 from wheelproof.formats.options import BROKEN_CONTINUATION, parse_digest
-from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin
+from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin, subdirectory_in
 from wheelproof.model.pins import Requirement, parse_requirement
 from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import url_path
@@ -69,6 +69,16 @@ def editable_origin(text: str, written: str, base: Path) -> FolderOrigin | GitOr
     return FolderOrigin(path, spelling, is_editable=True)
 
 
+def source_tree_terms(text: str) -> Requirement:
+    """The extras and the marker on a folder's or a repository's line. The name is a placeholder. Raises RefusedLine."""
+    reference = _reference(text) or _reference(f"./{text}")
+    assert reference
+    extras = reference.extras
+    if named := _TRAILING_EXTRAS.search(reference.name.strip()):
+        extras = named[0]
+    return _parse(f"source{extras} {reference.marker}")
+
+
 def stated_name(line: str) -> str:
     """The name that a folder's or a repository's line gives it. Empty if only a build would tell."""
     found = re.search(r"#egg=([\w.-]+)", line) or re.match(r"(\w[\w.-]*)[^@:]*@", line)
@@ -120,15 +130,12 @@ def _spelling(reference: _Reference, text: str, written: str) -> str:
 
 
 def _repository(target: str, spelling: str) -> GitOrigin:
-    url, _, fragment = target.partition("#")
+    url, _, _ = target.partition("#")
     revision = None
     if found := _REVISION.fullmatch(url):
         url = found["url"]
         revision = unquote(found["revision"]) or None
-    subdirectory = None
-    if found := re.search(r"(?:^|&)subdirectory=([^&]+)", fragment):
-        subdirectory = found[1]
-    return GitOrigin(url, spelling, revision, subdirectory)
+    return GitOrigin(url, spelling, revision, subdirectory_in(target))
 
 
 def _archive_name(url: str) -> str | None:

@@ -15,7 +15,13 @@ from wheelproof.formats.entries import Entry, Include, Location, RefusedLine, Re
 from wheelproof.formats.includes import label, locate_include, locate_links
 from wheelproof.formats.lines import Line, decode, expand, logical_lines
 from wheelproof.formats.options import Argument, LineOptions, parse_arguments, parse_options, split_line
-from wheelproof.formats.requirement_text import editable_origin, hashes_in_url, read_requirement, stated_name
+from wheelproof.formats.requirement_text import (
+    editable_origin,
+    hashes_in_url,
+    read_requirement,
+    source_tree_terms,
+    stated_name,
+)
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.origins import Origin, is_hashable
@@ -34,6 +40,7 @@ class Reader:
     fetch: Callable[[str], bytes] | None = None
     defer: Callable[[Path], bool] | None = None  # picks includes to leave unread
     lenient: bool = False
+    load: Callable[[Path], bytes] = read_bytes  # gives the content of a local include
 
     def read(self, path: Path, data: bytes | None = None, *, constraint: bool = False) -> RequirementsFile:
         """Read one file. `data` stands in for its content."""
@@ -103,11 +110,12 @@ class _Reading:
         with contextlib.suppress(RefusedLine):  # the options may parse only once variables are expanded
             arguments = parse_arguments(split_line(line.text).options)
             written = dict(arguments).get("--editable", written)
-        self._add_source_tree(editable_origin(value, written, self.reader.base), line, file)
+        self._add_source_tree(editable_origin(value, written, self.reader.base), value, line, file)
 
-    def _add_source_tree(self, origin: Origin, line: Line, file: _File) -> None:
+    def _add_source_tree(self, origin: Origin, text: str, line: Line, file: _File) -> None:
+        terms = source_tree_terms(text)
         entry = Entry(
-            Requirement(stated_name(line.text), origin=origin, place=line.place),
+            replace(terms, name=stated_name(line.text), origin=origin, place=line.place),
             file.location,
             is_constraint=file.is_constraint,
             is_faulty=True,
@@ -122,7 +130,7 @@ class _Reading:
         written = split_line(line.text).requirement
         requirement = read_requirement(text, written, self.reader.base)
         if not is_hashable(requirement.origin):
-            self._add_source_tree(requirement.origin, line, file)
+            self._add_source_tree(requirement.origin, text, line, file)
             return
         hashes = options.hashes
         if requirement.archive and not hashes:
@@ -187,7 +195,7 @@ class _Reading:
 
     def _load(self, location: Location) -> bytes:
         if isinstance(location, Path):
-            return read_bytes(location)
+            return self.reader.load(location)
         if self.reader.fetch:
             return self.reader.fetch(location)
         raise UsageError(f"{label(location)} is a remote file, which this command does not fetch")

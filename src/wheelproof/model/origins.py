@@ -1,6 +1,7 @@
 """Where a requirement or a pin gets its package from."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
@@ -10,6 +11,7 @@ class ListedFile(NamedTuple):
     url: str
     filename: str
     digest: str  # empty if it has none that counts
+    size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,12 @@ class ArchiveOrigin:
 
     url: str
     written: str
+    size: int | None = field(default=None, compare=False)  # as a pylock.toml states it
+
+    @property
+    def subdirectory(self) -> str | None:
+        """The folder inside the archive that holds the project."""
+        return subdirectory_in(self.url)
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,14 @@ class FolderOrigin:
 
 Origin = IndexOrigin | ArchiveOrigin | GitOrigin | FolderOrigin
 ANY_INDEX = IndexOrigin()
+
+
+def subdirectory_in(url: str) -> str | None:
+    """The value of `subdirectory=` in the URL's fragment."""
+    _, _, fragment = url.partition("#")
+    if found := re.search(r"(?:^|&)subdirectory=([^&]+)", fragment):
+        return found[1]
+    return None
 
 
 def is_hashable(origin: Origin) -> bool:

@@ -12,8 +12,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.origins import ANY_INDEX, ArchiveOrigin, IndexOrigin, ListedFile, Origin
+from wheelproof.model.origins import ANY_INDEX, ArchiveOrigin, IndexOrigin, ListedFile, Origin, is_hashable
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.model.text import without_login
 from wheelproof.model.via import Via
@@ -111,6 +112,9 @@ class Pin:
     place: Place | None = field(default=None, compare=False)
     optional: bool = False  # from a constraints file: installed only if something needs it
     is_faulty: bool = False  # its line has a finding already
+    specifier: str = field(default="", compare=False)  # what its line asks for, unless that is a plain ==
+    requires_python: str | None = None  # pylock.toml only
+    stated_marker: str | None = None  # pylock.toml only: `marker` before its extras and groups were settled
 
     @property
     def archive(self) -> ArchiveOrigin | None:
@@ -133,7 +137,8 @@ class Pin:
 
     @property
     def is_exact(self) -> bool:
-        return bool(self.version or self.archive)
+        """Whether it stands for known files. A folder or a repository does not, even if its version is stated."""
+        return is_hashable(self.origin) and bool(self.version or self.archive)
 
 
 @dataclass(frozen=True)
@@ -177,9 +182,30 @@ class Lock:
     problems: tuple[Finding, ...] = ()  # found in the text alone
     requires_python: str | None = None  # pylock.toml only
     environments: tuple[str, ...] = ()  # pylock.toml only
+    extras: tuple[str, ...] = ()  # pylock.toml only
+    groups: tuple[str, ...] = ()  # pylock.toml only
+    default_groups: tuple[str, ...] = ()  # pylock.toml only
+    unnamed: tuple[Pin, ...] = ()  # folders and repositories that are constraints, or that state no name
+
+    @property
+    def source_trees(self) -> list[Pin]:
+        """The entries that come from a folder or a repository."""
+        return [pin for pin in (*self.pins, *self.unnamed) if not is_hashable(pin.origin)]
+
+    @property
+    def other_problems(self) -> list[Finding]:
+        """The problems, except that a source tree has no hash. That matters only to installing and verifying."""
+        places = {pin.place for pin in self.source_trees}
+        return [problem for problem in self.problems if not _is_about_hashing(problem, places)]
 
     def active(self, target: Target) -> list[Pin]:
         return [pin for pin in self.pins if target.matches(pin.marker)]
+
+
+def _is_about_hashing(problem: Finding, source_trees: set[Place | None]) -> bool:
+    if problem.code not in (Rule.LOCK_INVALID.code, Rule.UNVERIFIED.code):
+        return False
+    return Place(problem.file or "", problem.line) in source_trees
 
 
 @dataclass(frozen=True)

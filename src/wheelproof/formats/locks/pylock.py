@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from packaging.utils import NormalizedName, canonicalize_name
+from packaging.version import Version
 
 from wheelproof.formats.filenames import version_of
 from wheelproof.formats.lines import logical_lines
@@ -59,6 +61,9 @@ def read(path: Path, data: bytes, reader: Reader) -> Lock:
         problems=tuple(problems),
         requires_python=requires_python or None,
         environments=tuple(map(str, document.environments or ())),
+        extras=tuple(document.extras or ()),
+        groups=tuple(document.dependency_groups or ()),
+        default_groups=tuple(document.default_groups or ()),
     )
 
 
@@ -93,19 +98,25 @@ def _pins(document: Pylock, path: Path, text: str) -> list[Pin]:
     groups = {canonicalize_name(group) for group in document.default_groups or ()}
     pins = []
     for package in document.packages:
-        pin = _pin(package, path.parent)
-        marker = _default_marker(package.marker, groups)
-        pins.append(replace(pin, marker=marker, place=Place(file, next(starts, None))))
+        pin = replace(
+            _pin(package, path.parent),
+            marker=_default_marker(package.marker, groups),
+            stated_marker=str(package.marker or "") or None,
+            requires_python=str(package.requires_python or "") or None,
+            place=Place(file, next(starts, None)),
+        )
+        pins.append(pin)
     return pins
 
 
 def _pin(package: Package, folder: Path) -> Pin:
     if package.vcs:
-        return Pin(package.name, None, origin=_repository(package.vcs, folder), is_faulty=True)
+        return Pin(package.name, package.version, origin=_repository(package.vcs, folder), is_faulty=True)
     if directory := package.directory:
         path = os.path.abspath(folder / directory.path / (directory.subdirectory or ""))
-        origin = FolderOrigin(path, directory.path, is_editable=bool(directory.editable))
-        return Pin(package.name, None, origin=origin, is_faulty=True)
+        written = posixpath.join(directory.path, directory.subdirectory or "").rstrip("/")
+        origin = FolderOrigin(path, written, is_editable=bool(directory.editable))
+        return Pin(package.name, package.version, origin=origin, is_faulty=True)
     if package.archive:
         return _archive_pin(package, package.archive, folder)
     return _index_pin(package, folder)
@@ -122,22 +133,34 @@ def _repository(vcs: PackageVcs, folder: Path) -> GitOrigin:
 
 def _archive_pin(package: Package, archive: PackageArchive, folder: Path) -> Pin:
     url = _url(archive, folder)
+    fragment = ""
+    if archive.subdirectory:
+        fragment = f"#subdirectory={archive.subdirectory}"
+    origin = ArchiveOrigin(url + fragment, (archive.path or url) + fragment, archive.size)
     hashes = frozenset(filter(None, [_digest(archive.hashes)]))
-    return Pin(package.name, package.version, hashes, origin=ArchiveOrigin(url, archive.path or url))
+    return Pin(package.name, package.version, hashes, origin=origin)
 
 
 def _index_pin(package: Package, folder: Path) -> Pin:
     files = [
-        ListedFile(_url(file, folder), file.filename, _digest(file.hashes))
+        ListedFile(_url(file, folder), file.filename, _digest(file.hashes), file.size)
         for file in (*(package.wheels or ()), package.sdist)
         if file
     ]
     return Pin(
         name=package.name,
-        version=package.version or version_of(files[0].filename, package.name),
+        version=package.version or _shared_version(files, package.name),
         hashes=frozenset(file.digest for file in files if file.digest),
         origin=IndexOrigin(package.index, tuple(files)),
     )
+
+
+def _shared_version(files: list[ListedFile], name: str) -> Version | None:
+    """The version of a package that states none. Files of 2.0 and of 2.0+cpu are all matched by 2.0."""
+    first = version_of(files[0].filename, name)
+    if first and any(version_of(file.filename, name) != first for file in files):
+        return Version(first.public)
+    return first
 
 
 def _url(source: PackageArchive | PackageSdist | PackageVcs | PackageWheel, folder: Path) -> str:

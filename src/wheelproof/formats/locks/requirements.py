@@ -33,6 +33,7 @@ def read(path: Path, data: bytes, reader: Reader) -> Lock:
         header=read_header(path, parsed.text),
         constraints=tuple(entry.requirement for entry in entries if _constrains(entry, hashed)),
         problems=(*parsed.problems, *unhashable_problems(parsed.entries)),
+        unnamed=tuple(_pin(entry) for entry in parsed.entries if not entry.counts_as_present),
     )
 
 
@@ -56,7 +57,15 @@ def _pin(entry: Entry) -> Pin:
         via=entry.via,
         place=requirement.place,
         is_faulty=entry.is_faulty,
+        specifier=_unusual_specifier(requirement),
     )
+
+
+def _unusual_specifier(requirement: Requirement) -> str:
+    operators = [clause.operator for clause in requirement.specifier]
+    if operators == ["=="] and requirement.exact_version:
+        return ""
+    return str(requirement.specifier)
 
 
 def _version(requirement: Requirement) -> Version | None:
