@@ -1,8 +1,8 @@
-"""`diff`: the pins that differ between two locks."""
+"""`diff`: what differs between two locks."""
 
 from wheelproof.commands.session import opened
-from wheelproof.locking.changes import changes_between
-from wheelproof.locking.unreadable import unreadable_lines
+from wheelproof.locking.differences import differences
+from wheelproof.model.catalogue import Rule
 from wheelproof.model.report import Report, StepKind
 from wheelproof.model.text import counted
 from wheelproof.project.history import read_file_or_revision
@@ -16,9 +16,9 @@ def diff(settings: Settings, old: str, new: str) -> Report:
         new_lock = read_file_or_revision(session.project, session.runner, new)
         with session.step(StepKind.DIFF, f"{old} {new}") as step:
             # A line that cannot be read would show as a removal.
-            step.add(unreadable_lines(old_lock))
-            step.add(unreadable_lines(new_lock))
-            changes = list(changes_between(old_lock, new_lock))
+            problems = [*old_lock.other_problems, *new_lock.other_problems]
+            step.add([problem for problem in problems if problem.code == Rule.LOCK_INVALID.code])
+            changes = differences(old_lock, new_lock)
             session.collector.changes += changes
             step.reason = counted(len(changes), "change")
     return session.collector.report()

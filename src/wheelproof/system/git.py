@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wheelproof.model.errors import UsageError
 from wheelproof.system.excerpts import last_lines
-from wheelproof.system.process import Runner
+from wheelproof.system.process import Finished, Runner
 
 _TIMEOUT_SECONDS = 60
 
@@ -31,16 +31,22 @@ def revision_path(name: str) -> RevisionPath | None:
     return RevisionPath(revision, path)
 
 
-def read_blob(runner: Runner, file: RevisionPath) -> bytes:
-    """The file's content. Its path is tried from the current folder, then from the repository's top."""
+def locate(runner: Runner, file: RevisionPath) -> RevisionPath:
+    """The spelling under which git has the file: from the current folder if it is there, else from the top."""
     from_here = RevisionPath(file.revision, f"./{file.path}")
-    for spelling in (from_here, file):
-        finished = runner.run(
-            ["git", "cat-file", "blob", str(spelling)],
-            timeout=_TIMEOUT_SECONDS,
-            cwd=Path.cwd(),
-            confidential=True,
-        )
-        if finished.status == 0:
-            return finished.data
-    raise UsageError(f"cannot read {file}: {last_lines(finished.stderr, 1)}")
+    if _cat_file(runner, from_here).status == 0:
+        return from_here
+    return file
+
+
+def read_blob(runner: Runner, file: RevisionPath) -> bytes:
+    """The file's content. Raises UsageError if the revision does not have it."""
+    finished = _cat_file(runner, file)
+    if finished.status != 0:
+        raise UsageError(f"cannot read {file}: {last_lines(finished.stderr, 1)}")
+    return finished.data
+
+
+def _cat_file(runner: Runner, file: RevisionPath) -> Finished:
+    command = ["git", "cat-file", "blob", str(file)]
+    return runner.run(command, timeout=_TIMEOUT_SECONDS, cwd=Path.cwd(), confidential=True)
