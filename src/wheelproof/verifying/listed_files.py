@@ -1,0 +1,115 @@
+"""Checks of what a pylock.toml states about a package, which an installer trusts in place of any index."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from wheelproof.index.pool import Index
+from wheelproof.index.store import Gone, Mismatch
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Finding
+from wheelproof.model.origins import ListedFile
+from wheelproof.model.pins import Pin
+from wheelproof.model.releases import IndexFile
+from wheelproof.model.targets import Target
+from wheelproof.system.files import file_digest
+from wheelproof.system.threads import parallel
+from wheelproof.verifying.evidence import Evidence
+
+
+@dataclass
+class ListedCheck:
+    findings: list[Finding] = field(default_factory=list)
+    unreached: list[Evidence] = field(default_factory=list)  # each has the outage that kept its URL from being read
+
+
+def check_listed(index: Index, installed: Iterable[Evidence], target: Target, *, deep: bool) -> ListedCheck:
+    """Check each package's `requires-python`, and the size and URL of the file that the target would install.
+
+    A remote URL is fetched only with `deep`. Pins of other formats state none of these, and pass.
+    """
+
+    def check(evidence: Evidence) -> ListedCheck:
+        findings = list(_python_excluded(evidence.pin, target))
+        try:
+            findings.extend(_wrong_file(index, evidence, deep=deep))
+        except Unavailable as outage:
+            return ListedCheck(findings, [replace(evidence, outage=str(outage))])
+        return ListedCheck(findings)
+
+    stating = [evidence for evidence in installed if _states_anything(evidence.pin)]
+    total = ListedCheck()
+    for result in parallel(check, stating, index.client.connections):
+        total.findings += result.findings
+        total.unreached += result.unreached
+    return total
+
+
+def _states_anything(pin: Pin) -> bool:
+    return bool(pin.requires_python or pin.listed or pin.archive)
+
+
+def _python_excluded(pin: Pin, target: Target) -> Iterator[Finding]:
+    if not target.python.satisfies(pin.requires_python):
+        yield Rule.PYTHON_EXCLUDED.at(pin, f"{pin} requires Python {pin.requires_python}")
+
+
+def _wrong_file(index: Index, evidence: Evidence, *, deep: bool) -> Iterator[Finding]:
+    pin = evidence.pin
+    file = evidence.file
+    if file is None or evidence.mismatch or evidence.outage:
+        return
+    if pin.archive and pin.archive.size is not None and file.hashes & pin.hashes:
+        yield from _wrong_size(pin, file.filename, pin.archive.size, index.store.path(file).stat().st_size)
+    for listed in pin.listed:
+        if listed.digest not in file.hashes or listed.filename != file.filename:
+            continue
+        if deep or listed.url.startswith("file:"):
+            yield from _wrong_bytes(index, pin, listed, file)
+        elif other := _other_file_at(listed, evidence):
+            yield Rule.HASH_MISMATCH.at(pin, f"{pin} lists {listed.filename} with the URL of {other.filename}")
+        else:
+            yield from _wrong_size(pin, listed.filename, listed.size, file.size)
+
+
+def _other_file_at(listed: ListedFile, evidence: Evidence) -> IndexFile | None:
+    assert evidence.release
+    for file in evidence.release.files:
+        if file.url == listed.url and file.filename != listed.filename:
+            return file
+    return None
+
+
+def _wrong_bytes(index: Index, pin: Pin, listed: ListedFile, file: IndexFile) -> Iterator[Finding]:
+    try:
+        path = _fetch(index, listed, file)
+    except Gone:
+        yield Rule.NOT_FOUND.at(pin, f"{pin} is not at {listed.url}", "correct the path or URL")
+        return
+    except Mismatch as mismatch:
+        yield Rule.HASH_MISMATCH.at(pin, f"{pin}: {mismatch}")
+        return
+    algorithm, _, _ = listed.digest.partition(":")
+    actual = f"{algorithm}:{file_digest(path, algorithm)}"
+    if actual != listed.digest:
+        yield Rule.HASH_MISMATCH.at(pin, f"{pin} at {listed.url} has {actual}, not the locked hash")
+        return
+    yield from _wrong_size(pin, listed.filename, listed.size, path.stat().st_size)
+
+
+def _fetch(index: Index, listed: ListedFile, file: IndexFile) -> Path:
+    """The bytes at the lock's own URL. `file` is the same file as the index lists it."""
+    if listed.url == file.url:
+        return index.store.path(file, fresh=True)
+    direct = index.direct_file(file.name, listed.url)._replace(filename=listed.filename)
+    if urlsplit(listed.url).netloc == urlsplit(file.url).netloc:  # so it takes the login that the index's link does
+        direct = direct._replace(source=file.source)
+    return index.store.path(direct, fresh=True)
+
+
+def _wrong_size(pin: Pin, filename: str, stated: int | None, actual: int | None) -> Iterator[Finding]:
+    if stated is not None and actual is not None and stated != actual:
+        message = f"{pin} lists {filename} with a size of {stated} bytes, but it has {actual}"
+        yield Rule.HASH_MISMATCH.at(pin, message, "correct the size, or regenerate the lock")
