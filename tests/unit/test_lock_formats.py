@@ -11,7 +11,7 @@ from wheelproof.formats.locks import format_of, pylock, requirements
 from wheelproof.formats.pylock import write_pylock
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.origins import FolderOrigin, GitOrigin
-from wheelproof.model.pins import Pin
+from wheelproof.model.pins import Lock, Pin
 from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource
 from wheelproof.model.targets import Platform, Python
 
@@ -48,7 +48,8 @@ def test_a_written_pylock_reads_back(tmp_path):
         IndexFile("oak", pin.version, name, kind, source, source.url, name, pin.hashes)
         for name, kind in [("oak-1-py3-none-any.whl", "py3-none-any"), ("oak-1.tar.gz", SDIST)]
     ]
-    lock = read(tmp_path / "pylock.toml", write_pylock({pin: files}, Python(12), [], tmp_path))
+    text = write_pylock(Lock("pins.txt", requires_python="==3.12.*"), {pin: files}, tmp_path)
+    lock = read(tmp_path / "pylock.toml", text)
     [found] = lock.pins
     assert (found.version, found.hashes, found.marker) == (pin.version, pin.hashes, pin.marker)
     assert [file.url for file in found.listed] == [file.url for file in files]

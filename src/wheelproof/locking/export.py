@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelproof.index.indexes import Indexes
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
+from wheelproof.model.origins import is_hashable
 from wheelproof.model.pins import BinaryPolicy, Lock, Pin
 from wheelproof.model.releases import OTHER, IndexFile
 from wheelproof.model.targets import Platform
+from wheelproof.system.secrets import refuse_secrets
 from wheelproof.system.threads import parallel
 from wheelproof.verifying.checks import check_release, check_text
 
@@ -36,21 +38,47 @@ def as_pylock(indexes: Indexes, lock: Lock, folder: Path) -> Exported:
     _require_sound_text(lock)
     pins = distinct_pins(lock.pins)
     files = parallel(lambda pin: _locked_files(indexes, lock, pin), pins, indexes.client.connections)
-    files_by_pin = dict(zip(pins, files, strict=True))
-    python = None
-    if lock.header.is_ours:
-        python = lock.header.python
-    text = write_pylock(files_by_pin, python, environment_markers(lock.header.platforms), folder)
+    text = write_pylock(_with_scope(lock), dict(zip(pins, files, strict=True)), folder)
+    refuse_secrets(text, "the pylock.toml")
     return Exported(text, len(pins))
 
 
+def _with_scope(lock: Lock) -> Lock:
+    """The lock with its header's Python and platforms as a pylock states them."""
+    header = lock.header
+    if header.is_ours and header.python:
+        lock = replace(lock, requires_python=f"==3.{header.python.minor}.*")
+    if header.platforms:
+        lock = replace(lock, environments=tuple(environment_markers(header.platforms)))
+    return lock
+
+
 def distinct_pins(pins: Iterable[Pin]) -> list[Pin]:
-    """The pins to export. PEP 751 has no extras on a package, so lines that differ only in those are one."""
-    distinct = {}
+    """The pins to export. Installers refuse a package that is listed twice, so lines for the same files are one."""
+    by_files: dict[Pin, Pin] = {}
+    for pin in _without_repeats(pins):
+        key = replace(pin, marker=None)
+        first = by_files.setdefault(key, pin)
+        by_files[key] = replace(first, marker=_either(first.marker, pin.marker))
+    return list(by_files.values())
+
+
+def _without_repeats(pins: Iterable[Pin]) -> list[Pin]:
+    """Make one of lines that differ only in extras, which PEP 751 lacks, or hashes, of which pip takes the shared."""
+    distinct: dict[Pin, Pin] = {}
     for pin in pins:
-        if pin.is_exact:
-            distinct[pin.name, pin.version, pin.marker] = pin
+        key = replace(pin, extras=frozenset(), via=(), hashes=frozenset())
+        first = distinct.get(key, pin)
+        distinct[key] = replace(key, hashes=first.hashes & pin.hashes)
     return list(distinct.values())
+
+
+def _either(first: str | None, second: str | None) -> str | None:
+    if first == second:
+        return first
+    if first is None or second is None:
+        return None
+    return f"({first}) or ({second})"
 
 
 def environment_markers(platforms: Iterable[Platform]) -> list[str]:
@@ -63,25 +91,34 @@ def environment_markers(platforms: Iterable[Platform]) -> list[str]:
 
 
 def _require_sound_text(lock: Lock) -> None:
-    findings = list(lock.problems)
+    findings = lock.other_problems
+    for pin in lock.unnamed:
+        message = "this folder or repository cannot be exported, because no requirement gives it a name"
+        findings.append(Rule.LOCK_INVALID.at(pin.place, message, "write it as NAME @ URL, or add #egg=NAME"))
+    applying_together: dict[str | None, list[Pin]] = {}
     for pin in lock.pins:
-        findings.extend(check_text([pin]))
+        applying_together.setdefault(pin.stated_marker or pin.marker, []).append(pin)
+    for pins in applying_together.values():
+        findings.extend(check_text(pins))
     if any(finding.severity == "error" for finding in findings):
         raise Defect(*findings)
 
 
 def _locked_files(indexes: Indexes, lock: Lock, pin: Pin) -> list[IndexFile]:
     """The wheels and sdists that the pin's hashes and the lock's option lines allow."""
+    if not is_hashable(pin.origin):
+        return []
     release = indexes.pool(lock.options).release(pin)
     errors = [finding for finding in check_release(pin, release) if finding.severity == "error"]
     if errors:
         raise Defect(*errors)
+    if pin.archive:  # pip applies neither option to a file that is named directly
+        return list(release.files)
     policy = BinaryPolicy.of(lock.options)
-    hashed = [file for file in release.files if file.hashes & pin.hashes and file.kind != OTHER]
-    files = []
-    for file in hashed:
-        if file.version == hashed[0].version and policy.allows(pin.name, wheel=file.is_wheel):
-            files.append(file)
+    files: dict[str, IndexFile] = {}
+    for file in release.files:
+        if file.hashes & pin.hashes and file.kind != OTHER and policy.allows(pin.name, wheel=file.is_wheel):
+            files.setdefault(file.filename, file)
     if not files:
         raise Defect(Rule.NO_INSTALLABLE_FILE.at(pin, f"{pin} has no locked wheel or sdist to export"))
-    return files
+    return list(files.values())
