@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable, WheelproofError
+from wheelproof.model.findings import Finding, Place
 from wheelproof.model.targets import Target
 from wheelproof.system.process import Finished
 
@@ -44,11 +46,27 @@ class EngineFailed(WheelproofError):
     """The engine ran and said no. The message is its own explanation, cut to a few lines."""
 
 
+class BuildFailed(EngineFailed):
+    """One sdist failed to build, even on its own."""
+
+    def __init__(self, package: str, filename: str, cause: str) -> None:
+        super().__init__(f"{package} does not build from {filename}:\n{cause}")
+        self.package = package
+
+    def finding(self, place: Place | None) -> Finding:
+        name = self.package
+        hint = f"supply what its build needs, or choose a release that has a wheel: lock with `--only-binary {name}`"
+        return Rule.BUILD_FAILED.at(place, str(self), hint, package=name)
+
+
 class Engine(Protocol):
     name: str
 
     def resolve(self, job: Resolution) -> None:
         """Write the chosen pins to `job.pins`, with `# via` comments."""
+
+    def prepare(self, job: Resolution) -> None:
+        """Get the metadata of the one sdist in `job.requirements` as `resolve` would, and ignore its dependencies."""
 
     def install(self, python: Path, requirements: Path, index_url: str | None) -> None:
         """Install exactly these files, hashes required. The index is there only for the build tools of sdists."""

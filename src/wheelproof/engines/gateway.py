@@ -9,6 +9,8 @@ import os
 import queue
 import threading
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
 from urllib.parse import unquote
 
 from packaging.utils import canonicalize_name
@@ -39,6 +41,7 @@ class Gateway:
     def __init__(self, view: IndexView, host: Target | None = None) -> None:
         self.view = view
         self.failures: list[Exception] = []
+        self.sdists: dict[str, Path] = {}  # the last one served of each project, in the order of serving
         self._host = host
         self._files: dict[str, IndexFile] = {}  # by the name that a page gave them
         self._token = os.urandom(16).hex()  # other users of the machine must not read a private index through us
@@ -104,11 +107,18 @@ class Gateway:
         if section == _PAGES:
             return self._page(name)
         if file := self._files.get(filename):
-            return Response(self.view.index.store.path(file))
+            return self._download(file)
         if file := self._files.get(filename.removesuffix(_METADATA_SUFFIX)):
             metadata = self._metadata(file)
             return Response(documents.core_metadata(metadata, self.view.local_packages))
         return None
+
+    def _download(self, file: IndexFile) -> Response:
+        path = self.view.index.store.path(file)
+        if not file.is_wheel:
+            self.sdists.pop(file.name, None)
+            self.sdists[file.name] = path
+        return Response(path)
 
     def _page(self, name: str) -> Response:
         offered = self.view.offered(name)
@@ -153,7 +163,19 @@ class Gateway:
             # Both engines skip a release for this, where uv ignores a cap and would stop at bad metadata.
             return Metadata(name=file.name, version=str(file.version), requires_python=_NO_PYTHON)
         self.expect(self._dependency_names(metadata))
-        return metadata
+        return replace(metadata, requires=tuple(map(self._without_forbidden_url, metadata.requires)))
+
+    def _without_forbidden_url(self, text: str) -> str:
+        """Hide the URL of an sdist that is ruled out, since pip would fetch and build it behind our back."""
+        requirement = parse_requirement(text)
+        if not requirement.archive:
+            return text
+        file = self.view.index.direct_file(requirement.name, requirement.archive.url)
+        if not self.view.policy.forbids_direct(file):
+            return text
+        if requirement.marker:
+            return f"{requirement.bare} ; {requirement.marker}"
+        return requirement.bare
 
     def _dependency_names(self, metadata: Metadata) -> Iterator[str]:
         for requirement in map(parse_requirement, metadata.requires):

@@ -20,6 +20,7 @@ _BOOTSTRAP = (
     "runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
 )
 _TRACEBACK = "Traceback (most recent call last):"
+_BUILD_OUTPUT = re.compile(r"(?s)\[\d+ lines of output\](?P<output>.+?)\[end of output\]")
 _NOISE = r"(?m)^\s*(ERROR: |Discarding .*|\[.*lines of output\]|note: .*|hint: .*)"
 
 
@@ -35,6 +36,12 @@ class PipTools:
         command += _compile_arguments(job)
         env = _environment(job.index_url)
         finished = self._runner.run(command, timeout=DEADLINE, env=env, cwd=job.folder)
+        _require_success(finished)
+
+    def prepare(self, job: Resolution) -> None:
+        command: list[str | Path] = [sys.executable, "-m", "pip", "--python", job.interpreter]
+        command += ["download", "--quiet", "--no-deps", "--dest", job.folder, "--requirement", job.requirements]
+        finished = self._runner.run(command, timeout=DEADLINE, env=_environment(job.index_url))
         _require_success(finished)
 
     def install(self, python: Path, requirements: Path, index_url: str | None) -> None:
@@ -113,6 +120,8 @@ def _require_success(finished: Finished) -> None:
     require_finished("pip", finished)
     if not finished.status:
         return
+    if build := _BUILD_OUTPUT.search(finished.output):
+        raise EngineFailed(last_lines(re.sub(_NOISE, "", build["output"]), 6))
     # pip-compile ends every failure in a traceback. What explains it stands before, or else on its last line.
     before, _, traceback = finished.output.partition(_TRACEBACK)
     explanation = re.sub(_NOISE, "", before)

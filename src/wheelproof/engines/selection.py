@@ -1,19 +1,26 @@
 """Choosing the engine for a job, and running it behind the gateway."""
 
 import contextlib
-import re
 import sys
 import threading
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from packaging.version import Version
-
-from wheelproof.engines.documents import as_text
-from wheelproof.engines.engine import DEADLINE, Engine, EngineFailed, Resolution, require_finished
+from wheelproof.engines.blame import blame_sdist, with_hidden_tools
+from wheelproof.engines.engine import DEADLINE, BuildFailed, Engine, EngineFailed, Resolution, require_finished
 from wheelproof.engines.gateway import Gateway
 from wheelproof.engines.piptools import OLDEST_PYTHON, PipTools
+from wheelproof.engines.request import (
+    ResolveRequest,
+    direct_path,
+    direct_sdists,
+    file_line,
+    hashed_line,
+    require_allowed_tools,
+    write_lines,
+    write_request,
+)
 from wheelproof.engines.uv import Uv
 from wheelproof.engines.view import IndexView
 from wheelproof.formats.lockfile import read_lock
@@ -25,21 +32,11 @@ from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.releases import Metadata
 from wheelproof.model.targets import Python, Target
 from wheelproof.system.excerpts import last_lines
-from wheelproof.system.files import file_digest
 from wheelproof.system.interpreters import Interpreter, find_interpreter
 from wheelproof.system.process import Runner
 from wheelproof.system.threads import Once
 
 _ASK_BACKEND = Path(__file__).with_name("ask_backend.py")
-
-
-@dataclass(frozen=True)
-class ResolveRequest:
-    requirements: Sequence[Requirement]
-    constraints: Sequence[Requirement]
-    preferred: Mapping[str, Version]
-    pre: bool = False
-    lowest: bool = False
 
 
 class Engines:
@@ -90,33 +87,74 @@ class Engines:
     def resolve(self, view: IndexView, request: ResolveRequest) -> tuple[list[Pin], str]:
         """The chosen pins, with no hashes yet, and the engine's name. Raises EngineFailed if there are none."""
         engine = self.engine_for(view.target, lowest=request.lowest)
+        if engine is self._uv:
+            return self._resolve_or_blame(engine, view, request), engine.name
+        if self._choice == PipTools.name:
+            return self._resolve_with_pip_tools(view, request), engine.name
         try:
-            return self._resolve(engine, view, request), engine.name
-        except EngineFailed as failure:
-            if engine is self._uv:
-                raise
+            return self._resolve(engine, self._gateway(view), request), engine.name
+        except EngineFailed:
             # pip names little more than the packages, where uv gives the reasoning, or shows that pip was at fault.
-            pins = self._resolve(self._uv, view, request)
-            if self._choice == PipTools.name:
-                reason = last_lines(str(failure), 1)
-                message = f"pip-tools failed where uv finds a solution, so use --engine auto: {reason}"
-                raise Unavailable(message) from None
-            return pins, self._uv.name
+            return self._resolve_or_blame(self._uv, view, request), self._uv.name
+
+    def _resolve_with_pip_tools(self, view: IndexView, request: ResolveRequest) -> list[Pin]:
+        """Accept only pip-tools' answer. If it has none, uv explains why."""
+        try:
+            return self._resolve_or_blame(self._pip_tools, view, request)
+        except BuildFailed:
+            raise
+        except EngineFailed as failure:
+            self._resolve_or_blame(self._uv, view, request)
+            reason = last_lines(str(failure), 1)
+            message = f"pip-tools failed where uv finds a solution, so use --engine auto: {reason}"
+            raise Unavailable(message) from None
+
+    def _resolve_or_blame(self, engine: Engine, view: IndexView, request: ResolveRequest) -> list[Pin]:
+        """Resolve. A failure is BuildFailed if an sdist that the engine was given also fails alone."""
+        gateway = self._gateway(view)
+        try:
+            return self._resolve(engine, gateway, request)
+        except EngineFailed:
+            direct = direct_sdists(request, view)
+            latest_first = dict(reversed(gateway.sdists.items()))
+
+            def prepare(alone: IndexView, name: str, path: Path) -> None:
+                self._prepare(engine, alone, direct.get(name) or Requirement(name), path)
+
+            paths = {name: direct_path(requirement, view) for name, requirement in direct.items()}
+            blame_sdist(view, latest_first | paths, prepare, self._runner.scratch())
+            raise
 
     def install(self, view: IndexView, python: Path, files: Mapping[str, Path]) -> str:
-        """Install these archives, by package name, into the environment of `python`. Returns the engine's name."""
+        """Install these archives, by package name, into the environment of `python`. Returns the engine's name.
+
+        Raises BuildFailed if one of them is an sdist that does not build, and EngineFailed for any other refusal.
+        """
         engine = self.engine_for(view.target)
+
+        def install_alone(alone: IndexView, name: str, path: Path) -> None:
+            self._install(engine, alone, python, {name: path})
+
+        try:
+            self._install(engine, view, python, files)
+        except EngineFailed:
+            sdists = {name: path for name, path in files.items() if path.suffix != ".whl"}
+            blame_sdist(view, sdists, install_alone, self._runner.scratch())
+            raise
+        return engine.name
+
+    def _install(self, engine: Engine, view: IndexView, python: Path, files: Mapping[str, Path]) -> None:
         listing = self._runner.folder("install") / "files.txt"
-        _write(listing, (_hashed_line(name, path) for name, path in files.items()))
+        write_lines(listing, (hashed_line(name, path) for name, path in files.items()))
         index: contextlib.AbstractContextManager[str | None] = contextlib.nullcontext()
         if any(path.suffix != ".whl" for path in files.values()):
             index = Gateway(view).serving()  # for the build tools of sdists
         with self._slots, index as url:
             engine.install(python, listing, url)
-        return engine.name
 
     def build(self, view: IndexView, project: Path) -> Path:
         """Build the project's sdist, and from that its wheel, so that what the sdist leaves out shows."""
+        require_allowed_tools(project, view)
         folder = self._runner.folder("dist")
         command: list[str | Path] = [sys.executable, "-m", "build", "-o", folder, project, "--installer"]
         output = self._run_frontend(view, command)
@@ -127,6 +165,7 @@ class Engines:
 
     def project_metadata(self, view: IndexView, folder: Path) -> Metadata:
         """Ask the project's build backend for its metadata, in isolation. Raises EngineFailed if it gives none."""
+        require_allowed_tools(folder, view)
         output = self._runner.folder("metadata") / "METADATA"
         self._run_frontend(view, [sys.executable, "-P", _ASK_BACKEND, folder.resolve(), output])
         metadata = parse_metadata(output.read_bytes())
@@ -141,68 +180,43 @@ class Engines:
             finished = self._runner.run([*command, installer], timeout=DEADLINE, env=env)
             require_finished("the build", finished)
             if finished.status:
-                raise EngineFailed(last_lines(finished.output, 6))
+                raise EngineFailed(with_hidden_tools(last_lines(finished.output, 6), view))
         return finished.output
 
-    def _resolve(self, engine: Engine, view: IndexView, request: ResolveRequest) -> list[Pin]:
-        folder = self._runner.folder("resolve")
-        executable = sys.executable
-        python = self.host.python
-        if found := self.interpreter(view.target.python):
-            executable = found.executable
-            python = found.python
-        gateway = Gateway(view, self._build_target(view.target, python))
+    def _resolve(self, engine: Engine, gateway: Gateway, request: ResolveRequest) -> list[Pin]:
+        view = gateway.view
         with self._slots, gateway.serving() as url:
             gateway.expect(requirement.name for requirement in request.requirements if not requirement.archive)
-            job = Resolution(
-                folder=folder,
-                target=view.target,
-                interpreter=executable,
-                index_url=url,
-                pre=request.pre,
-                lowest=request.lowest,
-            )
-            _write_request(job, request, view)
+            job = replace(self._job(view.target, url), pre=request.pre, lowest=request.lowest)
+            write_request(job, request, view)
             engine.resolve(job)
-        lock = read_lock(job.pins, Reader(folder))
+        lock = read_lock(job.pins, Reader(job.folder))
         return [pin for pin in lock.pins if pin.name not in view.local_packages]
+
+    def _prepare(self, engine: Engine, view: IndexView, requirement: Requirement, sdist: Path) -> None:
+        """Do to one sdist what resolving does, which is less than a whole build."""
+        with self._slots, self._gateway(view).serving() as url:
+            job = self._job(view.target, url)
+            write_lines(job.requirements, [file_line(requirement, sdist)])
+            write_lines(job.constraints, [])
+            engine.prepare(job)
+
+    def _job(self, target: Target, index_url: str) -> Resolution:
+        executable = sys.executable
+        if found := self.interpreter(target.python):
+            executable = found.executable
+        folder = self._runner.folder("resolve")
+        return Resolution(folder=folder, target=target, interpreter=executable, index_url=index_url)
+
+    def _gateway(self, view: IndexView) -> Gateway:
+        """A gateway for resolving, which may be for a target that this machine cannot run."""
+        python = self.host.python
+        if found := self.interpreter(view.target.python):
+            python = found.python
+        return Gateway(view, self._build_target(view.target, python))
 
     def _build_target(self, target: Target, python: Python) -> Target | None:
         """Where sdists would be built under this Python, if that is not on the target itself."""
         if target.python.covers(python) and self.host.can_run(target.platform):
             return None
         return self.host.target(python)
-
-
-def _write_request(job: Resolution, request: ResolveRequest, view: IndexView) -> None:
-    requirements = [_line(requirement, view) for requirement in request.requirements]
-    _write(job.requirements, requirements)
-    constraints = [replace(constraint, extras=frozenset()) for constraint in request.constraints]
-    _write(job.constraints, (_line(constraint, view) for constraint in constraints))
-    preferred = [f"{name}=={version}" for name, version in request.preferred.items()]
-    _write(job.pins, preferred)
-
-
-def _line(requirement: Requirement, view: IndexView) -> str:
-    """A requirement as the engine gets it.
-
-    Markers are already settled. A direct URL is fetched by us, so that its login stays with us.
-    """
-    if requirement.name in view.local_packages:
-        return requirement.bare
-    archive = requirement.archive
-    if not archive:
-        return str(requirement)
-    file = view.index.direct_file(requirement.name, archive.url, archive.written)
-    url = view.index.store.path(file).as_uri()
-    for subdirectory in re.findall(r"subdirectory=[^&]+", archive.url):
-        url += f"#{subdirectory}"
-    return f"{requirement.bare} @ {url}"
-
-
-def _hashed_line(name: str, path: Path) -> str:
-    return f"{name} @ {path.as_uri()} --hash=sha256:{file_digest(path)}"
-
-
-def _write(path: Path, lines: Iterable[str]) -> None:
-    path.write_text(as_text(lines), encoding="utf-8")

@@ -24,8 +24,14 @@ class Uv:
         self._runner = runner
 
     def resolve(self, job: Resolution) -> None:
+        self._compile(job)
+
+    def prepare(self, job: Resolution) -> None:
+        self._compile(job, "--no-deps")
+
+    def _compile(self, job: Resolution, *flags: str) -> None:
         platform = job.target.platform
-        arguments: list[str | Path] = ["compile", "--no-header"]
+        arguments: list[str | Path] = ["compile", "--no-header", *flags]
         arguments += ["--python", job.interpreter]
         arguments += ["--python-version", job.target.python.full_version]
         arguments += _platform_flags(platform, self._host)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
-from wheelproof.engines.engine import EngineFailed
-from wheelproof.engines.selection import Engines, ResolveRequest
+from wheelproof.engines.engine import BuildFailed, EngineFailed
+from wheelproof.engines.request import ResolveRequest
+from wheelproof.engines.selection import Engines
 from wheelproof.engines.view import IndexView
 from wheelproof.locking.conflict import impossible_requirements, unresolvable
 from wheelproof.locking.proposals import Examiner, Proposal, archive_pins
@@ -82,6 +83,8 @@ class Search:
         if self.view.wheels_first:
             self.view = replace(self.view, wheels_first=frozenset())
             return
+        if isinstance(failure, BuildFailed):
+            raise Defect(*self._at_inputs([failure.finding(None)])) from None
         if self.refused:
             raise Defect(self.refused[0]) from None
         if len(self.view.rejected) != rejections:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelproof.artifacts.modules import Modules
-from wheelproof.engines.engine import EngineFailed
+from wheelproof.engines.engine import BuildFailed, EngineFailed
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.via import Via
@@ -57,6 +57,8 @@ def install(pins: PinChoice, environment: Environment, files: dict[str, Path]) -
     context = pins.context
     try:
         return context.engines.install(pins.view, environment.python, files)
+    except BuildFailed as failure:
+        raise Defect(failure.finding(pins.wheel.place)) from None
     except EngineFailed as failure:
         said = str(failure).replace(context.runner.scratch().as_posix(), "...")
         message = f"{pins.wheel.name} or a dependency cannot be installed:\n{said}"

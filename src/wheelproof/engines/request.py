@@ -1,0 +1,108 @@
+"""The requirements files that an engine is given to read."""
+
+import contextlib
+import re
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from wheelproof.engines.documents import as_text
+from wheelproof.engines.engine import Resolution
+from wheelproof.engines.view import IndexView
+from wheelproof.model.errors import Defect
+from wheelproof.model.pins import Requirement, parse_requirement
+from wheelproof.model.policy import forbidden_sdist
+from wheelproof.system.files import file_digest
+
+
+@dataclass(frozen=True)
+class ResolveRequest:
+    requirements: Sequence[Requirement]
+    constraints: Sequence[Requirement]
+    preferred: Mapping[str, Version]
+    pre: bool = False
+    lowest: bool = False
+
+
+def write_request(job: Resolution, request: ResolveRequest, view: IndexView) -> None:
+    requirements = [_line(requirement, view) for requirement in request.requirements]
+    write_lines(job.requirements, requirements)
+    constraints = [replace(constraint, extras=frozenset()) for constraint in request.constraints]
+    write_lines(job.constraints, (_line(constraint, view) for constraint in constraints))
+    preferred = [f"{name}=={version}" for name, version in request.preferred.items()]
+    write_lines(job.pins, preferred)
+
+
+def _line(requirement: Requirement, view: IndexView) -> str:
+    """A requirement as the engine gets it.
+
+    Markers are already settled. A direct URL is fetched by us, so that its login stays with us.
+    """
+    if requirement.name in view.local_packages:
+        return requirement.bare
+    if not requirement.archive:
+        return str(requirement)
+    return file_line(requirement, direct_path(requirement, view))
+
+
+def file_line(requirement: Requirement, path: Path) -> str:
+    url = path.as_uri()
+    if requirement.archive:
+        for subdirectory in re.findall(r"subdirectory=[^&]+", requirement.archive.url):
+            url += f"#{subdirectory}"
+    return f"{requirement.bare} @ {url}"
+
+
+def direct_path(requirement: Requirement, view: IndexView) -> Path:
+    """Fetch the file that a requirement's URL names. Raises Defect if it is an sdist that must not be built."""
+    archive = requirement.archive
+    assert archive
+    file = view.index.direct_file(requirement.name, archive.url, archive.written)
+    if view.policy.forbids_direct(file):
+        raise Defect(forbidden_sdist(requirement))
+    return view.index.store.path(file)
+
+
+def direct_sdists(request: ResolveRequest, view: IndexView) -> dict[str, Requirement]:
+    """The requirements whose URL names an sdist. These reach the engine as files, not through the gateway."""
+    sdists = {}
+    for requirement in request.requirements:
+        is_direct = requirement.archive and requirement.name not in view.local_packages
+        if is_direct and direct_path(requirement, view).suffix != ".whl":
+            sdists[requirement.name] = requirement
+    return sdists
+
+
+def hashed_line(name: str, path: Path) -> str:
+    return f"{name} @ {path.as_uri()} --hash=sha256:{file_digest(path)}"
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    path.write_text(as_text(lines), encoding="utf-8")
+
+
+def require_allowed_tools(project: Path, view: IndexView) -> None:
+    """Raise Defect if the project's build requirements name a forbidden sdist by URL, which no gateway would see."""
+    for requirement in _build_requirements(project):
+        if not requirement.archive or not view.target.matches(requirement.marker):
+            continue
+        file = view.index.direct_file(requirement.name, requirement.archive.url)
+        if view.policy.forbids_direct(file):
+            raise Defect(forbidden_sdist(requirement))
+
+
+def _build_requirements(project: Path) -> list[Requirement]:
+    """Those that can be read. The build itself reports a table that is wrong."""
+    try:
+        pyproject = tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8"))
+        texts = list(pyproject["build-system"]["requires"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+    requirements = []
+    for text in texts:
+        with contextlib.suppress(ValueError):
+            requirements.append(parse_requirement(str(text)))
+    return requirements
