@@ -1,6 +1,5 @@
 """Whether the bytes that a source served are the file that it lists."""
 
-import hashlib
 from pathlib import Path
 
 from wheelproof.formats.metadata import ZIP_ERRORS
@@ -8,6 +7,9 @@ from wheelproof.formats.wheelfile import MAX_UNPACKED_BYTES
 from wheelproof.model.errors import Unavailable, WheelproofError
 from wheelproof.model.releases import IndexFile
 from wheelproof.system.files import file_digest
+
+# sha256 is computed anyway. The blake and shake families are left out, since their names do not fix a length.
+_ALGORITHMS = ("sha256", "sha512", "sha384", "sha3_512", "sha3_384", "sha3_256", "sha3_224", "sha224", "sha1", "md5")
 
 
 class Mismatch(WheelproofError):
@@ -31,9 +33,10 @@ def require_archive(file: IndexFile, path: Path) -> None:
 def checked_sha256(file: IndexFile, path: Path) -> str:
     """The sha256 of the bytes at `path`. Raises Mismatch if they do not have the hash that the index lists."""
     sha256 = file_digest(path)
-    algorithm, _, expected = _listed_hash(file).partition(":")
-    if algorithm not in hashlib.algorithms_guaranteed or algorithm.startswith(("blake", "shake")):
+    listed = _listed_hash(file)
+    if not listed:
         return sha256
+    algorithm, _, expected = listed.partition(":")
     actual = sha256
     if algorithm != "sha256":
         actual = file_digest(path, algorithm)
@@ -42,10 +45,13 @@ def checked_sha256(file: IndexFile, path: Path) -> str:
     return sha256
 
 
-def _listed_hash(file: IndexFile) -> str:
-    if file.sha256:
-        return f"sha256:{file.sha256}"
-    return max(file.hashes, default="")
+def _listed_hash(file: IndexFile) -> str | None:
+    """The best of the file's hashes that can be checked."""
+    for algorithm in _ALGORITHMS:
+        for digest in sorted(file.hashes):
+            if digest.startswith(f"{algorithm}:"):
+                return digest
+    return None
 
 
 def _is_cut_off(path: Path) -> bool:

@@ -21,6 +21,10 @@ _TAG = re.compile(r"""<(a|base|meta)\s((?:[^<>"']++|"[^"]*+"|'[^']*+')*+)>""", r
 _ATTRIBUTE = re.compile(r"""([\w-]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s"']++)))?""")
 _DIGEST = re.compile(r"(md5|sha1|sha224|sha256|sha384|sha512)[=:]([0-9a-fA-F]{32,128})$")
 _INTERACTIVE = re.compile(r"""(?i)<(form|input|script|button)\b|http-equiv=.?refresh|(sign|log)[ -]?in\b""")
+_LISTING_HEADING = re.compile(r"(?i)(^|>|: )\s*+(links for|index of|directory listing for)\s")
+_API_MARKER = re.compile(r"""(?i)<meta\s[^<>]*name=["']?pypi:""")
+_SKELETON = re.compile(r"(?i)<(!doctype|/?(html|head|title|meta|body|br|hr|pre|ul))\b[^<>]*>")
+_PROJECT_LINK = re.compile(r"""(?i)href=["'](?:[^"'<>]*/)?(\w[\w.-]*)/?["']""")
 _BOM_AND_SPACE = b"\xef\xbb\xbf \t\r\n"
 
 
@@ -41,8 +45,11 @@ def parse_listing(body: bytes, base: str, source: IndexSource, project: str, *, 
     text = body.decode("utf-8", "replace")
     if _is_cut_off(text, is_whole=is_whole):
         raise Unavailable(f"{source.label}: the page was cut off")
-    listing = _from_html(text, base)
-    if _has_distributions(listing, source, project) or _is_empty_listing(text, project):
+    try:
+        listing = _from_html(text, base)
+    except ValueError:
+        raise Unavailable(f"{source.label}: the page's <base href> is not a URL") from None
+    if _has_distributions(listing, source, project) or _is_empty_listing(text, listing, project):
         return listing
     raise Unavailable(f"{source.label}: the reply is a login or error page, not a list of files")
 
@@ -68,13 +75,24 @@ def _has_distributions(listing: Listing, source: IndexSource, project: str) -> b
     return any(classify(filename, project) for filename in filenames)
 
 
-def _is_empty_listing(text: str, project: str) -> bool:
+def _is_empty_listing(text: str, listing: Listing, project: str) -> bool:
     """Whether a page with no distributions is still a list of files, rather than a login or error page."""
-    visible = re.sub(r"<[^<>]*>", " ", text[:65536])
-    is_bare_markup = "<" in text and not visible.strip()
-    if not is_bare_markup and not re.search(r"(?i)links for|index of|listing for|pypi:", text):
+    if _INTERACTIVE.search(text.replace(project, "")):
         return False
-    return not _INTERACTIVE.search(text.replace(project, ""))
+    if _LISTING_HEADING.search(text):
+        return True
+    if listing.entries:
+        return False  # its links lead to something other than files
+    is_bare_markup = "<" in text and not _SKELETON.sub("", text).strip()
+    return is_bare_markup or bool(_API_MARKER.search(text))
+
+
+def project_names(body: bytes) -> list[str]:
+    """The projects that an index's front page links to."""
+    try:
+        return [str(project["name"]) for project in json.loads(body)["projects"]]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return _PROJECT_LINK.findall(body.decode("utf-8", "replace"))
 
 
 def _from_json(body: bytes, base: str, source: IndexSource) -> Listing:
