@@ -12,9 +12,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wheelproof.model.errors import UsageError
 from wheelproof.model.host import Host
+
+if TYPE_CHECKING:
+    from platformdirs.api import PlatformDirsABC
 
 _TRUE = ("1", "y", "yes", "t", "true", "on")
 
@@ -33,12 +37,19 @@ class PipConfig:
     retries: int = 2
     timeout: float = 30.0
     uploaded_prior_to: datetime | None = None
+    uses_native_trust: bool = False  # the Keychain or Windows' store, which OpenSSL cannot consult
 
 
 def default_index_url() -> str:
     from pip._internal.models.index import PyPI
 
     return PyPI.simple_url
+
+
+def pip_version() -> str:
+    import pip
+
+    return pip.__version__
 
 
 def read_pip_config(host: Host) -> PipConfig:
@@ -56,6 +67,7 @@ def read_pip_config(host: Host) -> PipConfig:
         retries=_retries(values),
         timeout=_timeout(values),
         uploaded_prior_to=_uploaded_prior_to(values),
+        uses_native_trust=_uses_native_trust(values, host),
     )
 
 
@@ -65,6 +77,12 @@ def _words(values: dict[str, str], key: str) -> tuple[str, ...]:
 
 def _bundle_from_environment() -> str | None:
     return os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
+
+
+def _uses_native_trust(values: dict[str, str], host: Host) -> bool:
+    if "legacy-certs" in _words(values, "use-deprecated"):
+        return False
+    return host.is_windows or host.sys_platform == "darwin"
 
 
 def _retries(values: dict[str, str]) -> int:
@@ -157,7 +175,10 @@ def _files(host: Host) -> Iterator[Path]:
 def _system_folders(host: Host) -> list[Path]:
     import platformdirs
 
-    joined = platformdirs.site_config_dir("pip", appauthor=False, multipath=True)
+    if host.sys_platform == "darwin":
+        joined = _macos_folders().site_data_dir
+    else:
+        joined = platformdirs.site_config_dir("pip", appauthor=False, multipath=True)
     folders = [Path(folder) for folder in joined.split(os.pathsep)]
     if host.sys_platform != "darwin" and not host.is_windows:
         folders.append(Path("/etc"))
@@ -169,7 +190,17 @@ def _user_folders(host: Host) -> list[Path]:
 
     home = Path(os.path.expanduser("~"))
     legacy = "pip" if host.is_windows else ".pip"
-    current = Path(platformdirs.user_config_dir("pip", appauthor=False, roaming=True))
-    if host.sys_platform == "darwin" and not current.is_dir():
-        current = home / ".config/pip"
+    if host.sys_platform == "darwin":
+        current = Path(_macos_folders().user_data_dir)
+        if not current.is_dir():
+            current = home / ".config/pip"
+    else:
+        current = Path(platformdirs.user_config_dir("pip", appauthor=False, roaming=True))
     return [home / legacy, current]
+
+
+def _macos_folders() -> "PlatformDirsABC":
+    """On macOS pip keeps its settings in the folders for data, so XDG_CONFIG_HOME does not move them."""
+    from platformdirs.macos import MacOS
+
+    return MacOS("pip", appauthor=False, multipath=True)

@@ -99,11 +99,12 @@ class Transport(HTTPAdapter):
 
     def _context(self, *, verify: bool) -> ssl.SSLContext:
         """Like pip's: the system's authorities, and either the configured bundle or certifi's."""
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        is_native = verify and self._pip.uses_native_trust
+        context = _new_context(is_native=is_native)
         bundle = os.path.expanduser(self._pip.cert or DEFAULT_CA_BUNDLE_PATH)
         try:
             if verify:
-                _load_authorities(context, bundle)
+                _load_authorities(context, bundle, is_native=is_native)
             else:
                 context.check_hostname = False
                 context.verify_mode = ssl.CERT_NONE
@@ -115,11 +116,23 @@ class Transport(HTTPAdapter):
         return context
 
 
-def _load_authorities(context: ssl.SSLContext, bundle: str) -> None:
+def _new_context(*, is_native: bool) -> ssl.SSLContext:
+    """On Linux truststore would add no authority, and would read the system's again for each connection."""
+    if not is_native:
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    import truststore
+
+    context: ssl.SSLContext = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return context
+
+
+def _load_authorities(context: ssl.SSLContext, bundle: str, *, is_native: bool) -> None:
     if os.path.isdir(bundle):
         context.load_verify_locations(capath=bundle)
     else:
         context.load_verify_locations(cafile=bundle)
+    if is_native:
+        return
     system = ssl.get_default_verify_paths().cafile
     if not (system and os.path.samefile(system, bundle)):
         context.load_default_certs()
