@@ -63,10 +63,11 @@ class Session:
             offline=settings.offline,
             timeout=settings.timeout or pip.timeout,
             connections=settings.jobs or _CONNECTIONS,
+            absent_on_403=settings.absent_on_403,
         )
         cutoff = settings.exclude_newer or pip.uploaded_prior_to
         store = Store(client, self.runner.scratch)
-        return Indexes(choice, client, store, tuple(settings.binary_options()), cutoff)
+        return Indexes(choice, client, store, tuple(settings.binary_options()), cutoff, self.collector.is_ignored)
 
     @property
     def engines(self) -> Engines:

@@ -4,6 +4,7 @@ import json
 from typing import Any
 from urllib.parse import quote
 
+from wheelproof.index.buckets import Forbidden
 from wheelproof.index.listings import MAX_PAGE_BYTES
 from wheelproof.index.pool import Index
 from wheelproof.model.errors import Unavailable
@@ -13,7 +14,16 @@ _HEADERS = {"Accept": "application/json", "Accept-Encoding": "gzip"}
 
 
 def advisories(index: Index, file: IndexFile) -> list[Advisory]:
-    """The advisories for the file's release. Raises Unavailable if no index answers, since silence proves nothing."""
+    """The advisories for the file's release. An empty list is a clean bill only if the file `is_audited`."""
+    return _answer(index, file) or []
+
+
+def is_audited(index: Index, file: IndexFile) -> bool:
+    """Whether an index that has the release also says which vulnerabilities are known in it."""
+    return _answer(index, file) is not None
+
+
+def _answer(index: Index, file: IndexFile) -> list[Advisory] | None:
     key = "audit", index.sources, file.name, file.version
     return index.client.once(key, lambda: _ask(index, file))
 
@@ -27,15 +37,25 @@ def parse_advisories(body: bytes) -> list[Advisory] | None:
         return None
 
 
-def _ask(index: Index, file: IndexFile) -> list[Advisory]:
+def _ask(index: Index, file: IndexFile) -> list[Advisory] | None:
+    """Ask each index in turn. An outage is raised if none answers, since that index might have."""
+    outages = []
     for source in _remote_indexes_with(index, file):
         root = source.url.removesuffix("/simple")
         version = quote(str(file.version))
-        body = index.client.document(f"{root}/pypi/{file.name}/{version}/json", source, _HEADERS, MAX_PAGE_BYTES)
+        try:
+            body = index.client.document(f"{root}/pypi/{file.name}/{version}/json", source, _HEADERS, MAX_PAGE_BYTES)
+        except Forbidden:
+            continue  # it served the project's page, so it is this API that it lacks
+        except Unavailable as outage:
+            outages.append(outage)
+            continue
         found = parse_advisories(body or b"")
         if found is not None:
             return found
-    raise Unavailable("vulnerabilities were not checked: the index does not serve /pypi/NAME/VERSION/json")
+    if outages:
+        raise outages[0]
+    return None
 
 
 def _remote_indexes_with(index: Index, file: IndexFile) -> list[IndexSource]:

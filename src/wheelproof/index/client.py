@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import IO, TYPE_CHECKING, NamedTuple, TypeVar
 
+from packaging.utils import canonicalize_name
+
+from wheelproof.index.buckets import Forbidden, serves_any
 from wheelproof.index.cache import Cache
 from wheelproof.index.documents import CachedDocument
 from wheelproof.index.folders import local_listing
-from wheelproof.index.listings import MAX_PAGE_BYTES, Listing, parse_listing
+from wheelproof.index.listings import MAX_PAGE_BYTES, Listing, parse_listing, project_names
 from wheelproof.index.pages import Page
 from wheelproof.index.pipconfig import PipConfig
 from wheelproof.index.sources import require_expanded, source_for
@@ -25,6 +28,7 @@ T = TypeVar("T")
 
 NOT_FOUND = (404, 410)
 _NOT_MODIFIED = 304
+_SAMPLED_PROJECTS = 5  # of those on an index's front page, to see whether it is open
 _IN_MEMORY_BYTES = 16 * 2**20  # of a reply that may yet turn out too large, on each of many threads
 _PAGE_HEADERS = {
     "Accept": "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.1, text/html;q=0.01",
@@ -41,14 +45,23 @@ class Document(NamedTuple):
 
 class Client:
     def __init__(
-        self, pip: PipConfig, cache: Cache, keyring: Keyring, *, offline: bool, timeout: float, connections: int
+        self,
+        pip: PipConfig,
+        cache: Cache,
+        keyring: Keyring,
+        *,
+        offline: bool,
+        timeout: float,
+        connections: int,
+        absent_on_403: Iterable[str] = (),
     ) -> None:
         self.cache = cache
         self.offline = offline
         self.connections = connections
-        self.trusted_hosts = set(pip.trusted_hosts)
+        self.wanted_projects: set[str] = set()  # all that the run's inputs and locks name
         self.direct_logins: dict[str, tuple[str, str]] = {}
         self.once = Once()
+        self._absent_on_403 = {source_for(url).url for url in absent_on_403}
         self._pip = pip
         self._keyring = keyring
         self._timeout = timeout
@@ -84,7 +97,7 @@ class Client:
             headers=headers or {},
             expected=expected,
         )
-        return self._http.get(request, self.trusted_hosts)
+        return self._http.get(request)
 
     def text_file(self, url: str) -> bytes:
         """A remote requirements file."""
@@ -104,10 +117,51 @@ class Client:
         return self.once((source, name), lambda: load(source, name))
 
     def _index_page(self, source: IndexSource, name: str) -> Page | None:
-        listing = self._listing(f"{source.url}/{name}/", source, name)
-        if listing is None:
-            return None
-        return Page(name, source, listing)
+        try:
+            return self._served_page(source, name)
+        except Forbidden as refusal:
+            self._require_open(source, refusal)
+        CachedDocument(self.cache, _page_url(source, name)).save_absence()
+        return None
+
+    def _served_page(self, source: IndexSource, name: str) -> Page | None:
+        def load() -> Page | None:
+            listing = self._listing(_page_url(source, name), source, name)
+            if listing is None:
+                return None
+            return Page(name, source, listing)
+
+        return self.once(("served", source, name), load)
+
+    def _require_open(self, source: IndexSource, refusal: Forbidden) -> None:
+        """Raise Unavailable unless this 403 only means that the index lacks the project."""
+        if source.url in self._absent_on_403:
+            return
+        if not refusal.is_anonymous:
+            raise refusal
+        names = frozenset(self.wanted_projects)
+        if not self.once(("open", source, names), lambda: self._is_open(source, names)):
+            raise Unavailable(f"{refusal}; if it answers so for projects that it lacks, list it in absent-on-403")
+
+    def _is_open(self, source: IndexSource, names: Iterable[str]) -> bool:
+        """Whether the index serves some project's page. It is asked, so the order of other requests has no say."""
+
+        def has_files(name: str) -> bool:
+            page = self._served_page(source, name)
+            return bool(page and page.by_version)
+
+        if serves_any(names, has_files, self.connections):
+            return True
+        return serves_any(self._sampled_projects(source), has_files, self.connections)
+
+    def _sampled_projects(self, source: IndexSource) -> list[str]:
+        url = f"{source.url}/"
+        try:
+            body = self.once(("front", source), lambda: self.document(url, source, _PAGE_HEADERS, MAX_PAGE_BYTES))
+        except Unavailable:
+            return []
+        names = project_names(body or b"")[:_SAMPLED_PROJECTS]
+        return [canonicalize_name(name) for name in names]
 
     def _flat_page(self, source: IndexSource, name: str) -> Page | None:
         listing = self.once(("links", source), lambda: self._listing(source.url, source, ""))
@@ -158,3 +212,7 @@ class Client:
         parsed = parse(Document(body, reply.url, is_whole))
         cached.save(body, source, etag=reply.headers.get("ETag"), final_url=reply.url)
         return parsed
+
+
+def _page_url(source: IndexSource, name: str) -> str:
+    return f"{source.url}/{name}/"

@@ -17,6 +17,16 @@ class RequestFailed(Exception):
         self.retry = retry
 
 
+class AccessRefused(RequestFailed):
+    """A 401 or 403. It is about one page or one login, and no sign that the server is down."""
+
+    def __init__(self, status: int, *, was_login_sent: bool, is_login_asked_for: bool) -> None:
+        cause = "the login was refused" if was_login_sent else "a login is needed"
+        super().__init__(f"HTTP {status}: {cause}")
+        self.status = status
+        self.is_anonymous = not was_login_sent and not is_login_asked_for
+
+
 def timed_out(seconds: float) -> RequestFailed:
     return RequestFailed(f"timed out: the reply was too slow for the deadline of {seconds:g} s")
 

@@ -13,10 +13,12 @@ from urllib.parse import SplitResult, urljoin, urlsplit
 import requests
 import urllib3
 
-from wheelproof.index.failures import RequestFailed, explained, timed_out, too_large
-from wheelproof.index.pipconfig import PipConfig
+from wheelproof.index.buckets import Forbidden
+from wheelproof.index.failures import AccessRefused, RequestFailed, explained, timed_out, too_large
+from wheelproof.index.pipconfig import PipConfig, pip_version
 from wheelproof.index.retries import Retrier
 from wheelproof.index.transport import Deadline, Transport
+from wheelproof.index.trust import hosts_trusted_by, is_trusted
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import IndexSource
 from wheelproof.model.text import without_login
@@ -28,13 +30,16 @@ Login = tuple[str, str]
 Keyring = Callable[[str, str | None], Login | None]
 
 _log = logging.getLogger(__name__)
+# devpi serves its list of files only to an agent that has " pip/" or the like in its name.
+_USER_AGENT = f"wheelproof (an installer like pip/{pip_version()})"
 _SLOWEST_BYTES_PER_SECOND = 20_000
 _LONGEST_REQUEST = 2 * 3600
 _MAX_REDIRECTS = 10
 _CHUNK = 2**17
 _WITH_BODY = (200, 206)
 _REDIRECTS = (301, 302, 303, 307, 308)
-_UNAUTHORIZED = (401, 403)
+_FORBIDDEN = 403
+_UNAUTHORIZED = (401, _FORBIDDEN)
 _NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError, ssl.SSLError)
 
 
@@ -87,12 +92,12 @@ class Http:
     def close(self) -> None:
         self._transport.close()
 
-    def get(self, request: Request, trusted_hosts: Collection[str]) -> Reply:
+    def get(self, request: Request) -> Reply:
         """Send the request and follow its redirects."""
         url = request.url
         try:
             for _ in range(_MAX_REDIRECTS):
-                reply = self._get_hop(url, request, trusted_hosts)
+                reply = self._get_hop(url, request)
                 if reply.status not in _REDIRECTS:
                     return reply
                 url = urljoin(url, reply.headers.get("Location", ""))
@@ -100,12 +105,14 @@ class Http:
         except (RequestFailed, ValueError) as failure:
             raise _unavailable(request.source, url, failure) from None
 
-    def _get_hop(self, url: str, request: Request, trusted_hosts: Collection[str]) -> Reply:
+    def _get_hop(self, url: str, request: Request) -> Reply:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https"):
             raise RequestFailed(f"it links to a {one_line(parts.scheme, 20)}: URL")
-        server = self._once(_origin(parts), lambda: self._server(url))
-        hop = _Hop(url, request, server, verify=not _is_trusted(parts, trusted_hosts))
+        verify = not is_trusted(url, (*self._pip.trusted_hosts, *hosts_trusted_by(request.source)))
+        # Certificate failures must not make a file that trusts the host give up on it.
+        server = self._once((_origin(parts), verify), lambda: self._server(url))
+        hop = _Hop(url, request, server, verify=verify)
         return server.retrier.run(lambda: self._attempt(hop))
 
     def _server(self, url: str) -> _Server:
@@ -130,9 +137,11 @@ class Http:
             return reply
         if reply.status not in _UNAUTHORIZED:
             raise hop.server.retrier.note_refusal(reply.status, reply.headers.get("Retry-After", ""))
-        if login:
-            raise RequestFailed(f"HTTP {reply.status}: the login was refused")
-        raise RequestFailed(f"HTTP {reply.status}: a login is needed")
+        raise AccessRefused(
+            reply.status,
+            was_login_sent=bool(login or source.login or source in self._keyring_logins),
+            is_login_asked_for="WWW-Authenticate" in reply.headers,
+        )
 
     def _login(self, hop: _Hop, *, is_own: bool) -> Login | None:
         """The login to try first. A source's login goes only to the source's own server."""
@@ -160,7 +169,7 @@ class Http:
         return stored
 
     def _send(self, hop: _Hop, login: Login | None) -> Reply:
-        headers = {"User-Agent": "wheelproof", "Accept-Encoding": "identity", **hop.request.headers}
+        headers = {"User-Agent": _USER_AGENT, "Accept-Encoding": "identity", **hop.request.headers}
         if login:
             headers["Authorization"] = _authorization(login)
         url, _, _ = without_login(hop.url).partition("#")
@@ -214,11 +223,6 @@ def _origin(parts: SplitResult) -> tuple[str, str | None, int]:
     return parts.scheme, parts.hostname, parts.port or default_port
 
 
-def _is_trusted(parts: SplitResult, trusted_hosts: Collection[str]) -> bool:
-    with_port = f"{parts.hostname}:{parts.port or 443}"
-    return parts.hostname in trusted_hosts or with_port in trusted_hosts
-
-
 def _authorization(login: Login) -> str:
     """The header's value for a login. The password and its encoded form are masked from now on."""
     user, password = login
@@ -249,4 +253,6 @@ def _unavailable(source: IndexSource, url: str, failure: Exception) -> Unavailab
     server, _, _ = address.partition("/")
     if f"://{server}" not in source.url:
         message += f" (from {one_line(server, 80)})"
+    if isinstance(failure, AccessRefused) and failure.status == _FORBIDDEN:
+        return Forbidden(message, is_anonymous=failure.is_anonymous)
     return Unavailable(message)

@@ -28,7 +28,7 @@ from wheelproof.system.excerpts import one_line
 _TAIL_BYTES = 2**17
 _MAX_RANGE_BYTES = 2**28
 _NO_SIDECAR = (403, 404, 410)
-_RANGE_REFUSED = (400, 405, 416, 501)
+RANGE_REFUSED = (400, 405, 416, 501)
 
 
 class _NoRanges(Exception):
@@ -74,12 +74,12 @@ def from_ranges(
             into=body,
             limit=MAX_UNPACKED_BYTES,
             headers={"Range": _tail_range(file.size)},
-            expected=_RANGE_REFUSED,
+            expected=RANGE_REFUSED,
         )
         received = body.tell()
         size = None
         if reply.status == 206:
-            size = _size_from_tail(reply.headers.get("Content-Range", ""), received)
+            size = size_from_tail(reply.headers.get("Content-Range", ""), received)
         body.seek(0)
         if reply.status == 200 or size == received:
             keep(body)
@@ -111,7 +111,7 @@ def _tail_range(size: int | None) -> str:
     return f"bytes=-{_TAIL_BYTES}"
 
 
-def _size_from_tail(content_range: str, received: int) -> int | None:
+def size_from_tail(content_range: str, received: int) -> int | None:
     """The size of the whole file, if the bytes that were received are its end."""
     covered = re.fullmatch(r"bytes (?P<start>\d+)-\d+/(?P<size>\d+)", content_range)
     if not covered:

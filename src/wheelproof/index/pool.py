@@ -1,6 +1,6 @@
 """Several indexes seen as one, which is how pip sees them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
 
@@ -8,15 +8,18 @@ from packaging.version import Version
 
 from wheelproof.formats.filenames import classify, parse_version
 from wheelproof.index.client import Client
+from wheelproof.index.hashing import hashed_as_needed
 from wheelproof.index.listings import ACTIVE
 from wheelproof.index.pages import ProjectPages, algorithms_of
 from wheelproof.index.records import read_record, record_key, write_record
 from wheelproof.index.sources import source_for
 from wheelproof.index.store import Gone, Store
+from wheelproof.index.trust import trusting
 from wheelproof.model.origins import IndexOrigin
 from wheelproof.model.pins import Pin
 from wheelproof.model.policy import FilePolicy
-from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource, Metadata, Release
+from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource, Metadata, Release, best_file
+from wheelproof.model.targets import Target
 from wheelproof.system.threads import parallel
 
 
@@ -32,6 +35,14 @@ class Index:
     sources: tuple[IndexSource, ...]
     trust_cache: bool = False
     policy: FilePolicy = field(default_factory=FilePolicy)
+    trusted_hosts: frozenset[str] = frozenset()  # those of the file's own lines
+    targets: tuple[Target, ...] = ()  # set by `for_pins`
+
+    def for_pins(self, pins: Mapping[Target, Iterable[Pin]]) -> "Index":
+        """The pool for checking these pins. Where links have no digests, it hashes only what a check needs."""
+        for active in pins.values():
+            self.client.wanted_projects.update([pin.name for pin in active if not pin.archive])
+        return replace(self, targets=tuple(pins))
 
     def project(self, name: str) -> ProjectPages:
         """The project's pages. Raises Unavailable if any source fails, since its page could change the answer."""
@@ -44,11 +55,16 @@ class Index:
         return self.client.once((self.sources, name), load)
 
     def release(self, pin: Pin) -> Release:
-        """The files that the pin matches, each with its sha256 and the other kinds of hash that the pin has."""
+        """The files that the pin matches, each with its sha256 and the other kinds of hash that the pin has.
+
+        After `for_pins`, a file that none of the pin's hashes belongs to may have no hash.
+        """
         key = (
             "release",
             self.sources,
             self.trust_cache,
+            self.trusted_hosts,
+            self.targets,
             pin.name,
             pin.version,
             pin.hashes,
@@ -85,7 +101,7 @@ class Index:
             version=parse_version(version),
             filename=filename,
             kind=kind,
-            source=replace(source, login=logins.get(source.url)),
+            source=trusting(replace(source, login=logins.get(source.url)), self.trusted_hosts),
             href=source.url,
         )
 
@@ -105,7 +121,8 @@ class Index:
             release = self._listed(pin)
             if pin.listed and not release.project_exists:
                 release = self._direct(pin)
-        write_record(self.client.cache, record_key(pin, self.sources), release.files)
+        if all(file.sha256 for file in release.files):
+            write_record(self.client.cache, record_key(pin, self.sources), release.files)
         return release
 
     def _narrowed_to(self, url: str) -> "Index":
@@ -114,12 +131,12 @@ class Index:
         for source in self.sources:
             if source.url == named.url:
                 return replace(self, sources=(source,))
-        return replace(self, sources=(named,))
+        return replace(self, sources=(trusting(named, self.trusted_hosts),))
 
     def _listed(self, pin: Pin) -> Release:
         project = self.project(pin.name)
         assert pin.version
-        files = self._hashed(_matching_files(project, pin.version), pin.hashes)
+        files = self._hashed_for(pin, _matching_files(project, pin.version))
         status, status_reason = _status(project)
         return Release(
             files=files,
@@ -139,6 +156,16 @@ class Index:
             return Release(self._hashed(files, pin.hashes))
         except Gone:
             return Release(())
+
+    def _hashed_for(self, pin: Pin, files: list[IndexFile]) -> tuple[IndexFile, ...]:
+        if not self.targets or all(file.sha256 for file in files):
+            return self._hashed(files, pin.hashes)
+        named = {listed.filename for listed in pin.listed}
+        first = [file for file in files if file.filename in named]
+        for target in self.targets:
+            if best := best_file(files, target, self.policy.binary):
+                first.append(best)
+        return hashed_as_needed(self.store, files, pin.hashes, first, self.client.connections)
 
     def _hashed(self, files: list[IndexFile], locked: frozenset[str]) -> tuple[IndexFile, ...]:
         algorithms = algorithms_of(locked) - {"sha256"}

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from wheelproof.index.failures import RequestFailed
+from wheelproof.index.failures import AccessRefused, RequestFailed
 
 T = TypeVar("T")
 
@@ -36,6 +36,8 @@ class Retrier:
                 with self._slots:
                     self._wait_for_turn()
                     result = attempt()
+            except AccessRefused:
+                raise
             except RequestFailed as failure:
                 if not failure.retry or retried >= self._allowed_retries():
                     self._failures += 1

@@ -17,6 +17,7 @@ from wheelproof.system.files import shown, url_path
 from wheelproof.system.secrets import keep_secret, redact
 
 INDEX_OPTIONS = ("--index-url", "--extra-index-url")
+LOCATION_OPTIONS = (*INDEX_OPTIONS, "--find-links")
 _UNEXPANDED = re.compile(r"\$\{\w+\}")
 
 
@@ -110,7 +111,7 @@ class IndexChoice:
 
     def has(self, option: Option) -> bool:
         """Whether the line only repeats the settings."""
-        if option.name in (*INDEX_OPTIONS, "--find-links"):
+        if option.name in LOCATION_OPTIONS:
             url = source_for(option.value, flat=option.name == "--find-links").url
             return any(source.url == url for source in self.sources())
         return option.name == "--trusted-host" and option.value in self.pip.trusted_hosts

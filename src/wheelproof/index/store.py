@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -14,14 +15,18 @@ from packaging.utils import canonicalize_name
 from wheelproof.formats.filenames import parse_version
 from wheelproof.formats.wheelfile import MAX_UNPACKED_BYTES
 from wheelproof.index.client import NOT_FOUND, Client
+from wheelproof.index.fingerprints import local_fingerprint, remote_fingerprint
 from wheelproof.index.integrity import Mismatch, checked_sha256, require_archive
 from wheelproof.index.metadata import from_disk, from_ranges, from_sidecar
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.releases import IndexFile, Metadata
+from wheelproof.model.releases import IndexFile, IndexSource, Metadata
 from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import file_digest, url_path
 
 __all__ = ["Gone", "Mismatch", "Store"]
+
+_Address = tuple[IndexSource, str]  # one URL can answer differently by a source's login and trusted hosts
+_DIGESTS = "digests-2"  # renamed when an entry changes, since older versions may share the cache
 
 
 class Gone(Unavailable):
@@ -34,7 +39,7 @@ class Store:
         self._cache = client.cache
         self._once = client.once
         self._scratch = scratch
-        self._fetched: dict[str, Path] = {}  # by URL: what this run has downloaded and checked
+        self._fetched: dict[_Address, Path] = {}  # what this run has downloaded and checked
 
     def path(self, file: IndexFile, *, fresh: bool = False) -> Path:
         """The file on disk, checked against the hash that the index lists. `fresh` ignores the cache."""
@@ -42,9 +47,10 @@ class Store:
         if url.startswith("file:"):
             return self._once(("local", url), lambda: self._local(file))
         may_use_cache = self._client.offline or not fresh
-        if may_use_cache and url not in self._fetched and (cached := self._cached_path(file)):
+        address = _address(file)
+        if may_use_cache and address not in self._fetched and (cached := self._cached_path(file)):
             return cached
-        return self._once(("download", url), lambda: self._fetched.get(url) or self._download(file))
+        return self._once(("download", address), lambda: self._fetched.get(address) or self._download(file))
 
     def hashed(self, file: IndexFile, algorithms: Collection[str] = ()) -> IndexFile:
         """The file with its sha256 and any other hash asked for. It is downloaded only if the index lists none."""
@@ -56,10 +62,19 @@ class Store:
             file = file._replace(hashes=file.hashes | {prefix + digits})
         return file
 
+    def remembered(self, file: IndexFile) -> IndexFile:
+        """The file with the sha256 that it had in an earlier run, if any. The index is not asked."""
+        if file.sha256:
+            return file
+        digits, _ = self._recorded_digest(file, "sha256")
+        if not digits:
+            return file
+        return file._replace(hashes=file.hashes | {f"sha256:{digits}"})
+
     def metadata(self, file: IndexFile, *, deep: bool = False) -> Metadata:
         """The file's metadata, by the cheapest route. With `deep`, always from a download."""
         read = self._fresh_metadata if deep else self._cheapest_metadata
-        found = self._once((file.sha256 or file.url, deep), lambda: read(file))
+        found = self._once((file.sha256 or file.url, file.source, deep), lambda: read(file))
         if file.is_wheel and not found.fault and not _describes(found, file):
             return replace(found, fault=f"its metadata says {one_line(found.name, 80)} {found.version}")
         return found
@@ -92,14 +107,14 @@ class Store:
         """A wheel's metadata without a download, if the source allows that."""
         if not file.is_wheel or self._client.offline:
             return None
-        url = file.url
-        if url in self._fetched or url.startswith("file:"):
+        if _address(file) in self._fetched or file.url.startswith("file:"):
             return None
-
-        def keep(wheel: IO[bytes]) -> None:
-            self._save(file, lambda stream: shutil.copyfileobj(wheel, stream))
-
+        keep = partial(self._keep, file)
         return from_sidecar(self._client, file) or from_ranges(self._client, file, self._scratch, keep)
+
+    def _keep(self, file: IndexFile, body: IO[bytes]) -> None:
+        """Keep a whole file that came in answer to a request for a part of it."""
+        self._save(file, lambda stream: shutil.copyfileobj(body, stream))
 
     def _cached_path(self, file: IndexFile) -> Path | None:
         sha256 = file.sha256 or self._known_digest(file, "sha256")
@@ -139,25 +154,44 @@ class Store:
             raise Unavailable(f"cannot save {file.filename}: {error.strerror}") from None
         require_archive(file, path)
         kept = self._cache.keep_file(path, checked_sha256(file, path))
-        self._fetched[file.url] = kept
+        self._fetched[_address(file)] = kept
         return kept
 
     def _known_digest(self, file: IndexFile, algorithm: str) -> str | None:
-        """A digest from an earlier run. If only the URL vouches for it, and no listed hash, it is used only offline."""
-        if file.url.startswith("file:"):
-            return None
-        if not file.hashes and not self._client.offline:
-            return None
-        digits = self._cache.read("digests", _digest_key(file, algorithm))
+        """A digest from an earlier run. If no listed hash vouches for it, the file must still look the same."""
+        digits, fingerprint = self._recorded_digest(file, algorithm)
         if not digits:
             return None
-        return digits.decode()
+        if file.hashes or self._client.offline or self._has_fingerprint(file, fingerprint):
+            return digits
+        return None
+
+    def _recorded_digest(self, file: IndexFile, algorithm: str) -> tuple[str, str]:
+        """The digits that an earlier run computed, and the file's fingerprint then. Both are empty if none did."""
+        if file.url.startswith("file:"):
+            return "", ""
+        record = self._cache.read(_DIGESTS, _digest_key(file, algorithm)) or b""
+        digits, _, fingerprint = record.decode().partition(" ")
+        return digits, fingerprint
+
+    def _has_fingerprint(self, file: IndexFile, fingerprint: str) -> bool:
+        is_direct = not file.base  # such a URL is often one whose content moves on
+        if is_direct or _address(file) in self._fetched:
+            return False
+        ask = partial(remote_fingerprint, self._client, file, self._scratch(), partial(self._keep, file))
+        return self._once(("fingerprint", _address(file)), ask) == fingerprint
 
     def _digest(self, file: IndexFile, algorithm: str) -> str:
-        digits = self._once((file.url, algorithm), lambda: file_digest(self.path(file), algorithm))
+        path = self.path(file)
+        digits = self._once((path, algorithm), lambda: file_digest(path, algorithm))
         if not file.url.startswith("file:"):
-            self._cache.write("digests", _digest_key(file, algorithm), digits.encode())
+            record = f"{digits} {local_fingerprint(path)}"
+            self._cache.write(_DIGESTS, _digest_key(file, algorithm), record.encode())
         return digits
+
+
+def _address(file: IndexFile) -> _Address:
+    return file.source, file.url
 
 
 def _digest_key(file: IndexFile, algorithm: str) -> str:

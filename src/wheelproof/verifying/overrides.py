@@ -3,12 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from wheelproof.index.audit import is_audited
 from wheelproof.index.indexes import Indexes
+from wheelproof.index.pool import Index
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.pins import Lock, Option, TargetInputs
+from wheelproof.model.pins import Lock, Option, Pin, TargetInputs
 from wheelproof.model.targets import Target
 from wheelproof.verifying.evidence import Depth
 from wheelproof.verifying.verification import Verification, verify_lock
+
+_NOTHING_AUDITED = "vulnerabilities were not checked: the index does not serve /pypi/NAME/VERSION/json"
 
 
 def verify_with_overrides(
@@ -19,12 +23,44 @@ def verify_with_overrides(
     depth: Depth,
 ) -> Verification:
     """Verify a lock, with a finding too for each index that neither the settings nor its inputs name."""
-    index = indexes.pool(lock.options, input_options)
+    active = {target: lock.active(target) for target in inputs}
+    index = indexes.pool(lock.options, input_options).for_pins(active)
     verification = verify_lock(index, lock, inputs, depth)
+    if depth.audit:
+        verification = _with_unaudited(index, verification)
     findings = list(verification.findings)
+    findings += indexes.insecure(lock.options)  # only ignored ones get this far, and the report counts those
     # A line with no `via` was carried over from the old lock, so no input vouches for it.
     vouched_for = [option for option in input_options if option.via]
     for option in indexes.choice.overriding(lock.options, vouched_for):
         message = f"{lock.path} names the index {option.written}, which is not a configured one"
         findings.append(Rule.INDEX_OVERRIDE.at(option.place, message))
     return replace(verification, findings=findings)
+
+
+def _with_unaudited(index: Index, verification: Verification) -> Verification:
+    """List the pins that no index audits, such as private ones. If that is all of them, nothing was checked."""
+    findings = list(verification.findings)
+    outages = dict(verification.outages)
+    for target in verification.evidence_by_pin:
+        audited = _audited_by_pin(index, verification, target)
+        if audited and not any(audited.values()):
+            outages.setdefault(target, _NOTHING_AUDITED)
+            continue
+        for pin, is_answered in audited.items():
+            if not is_answered:
+                message = f"{pin} was not audited: no index that has it lists vulnerabilities"
+                hint = "audit it by other means, and ignore this finding for that package"
+                findings.append(Rule.UNVERIFIED.at(pin, message, hint).on(target))
+    return replace(verification, findings=findings, outages=outages)
+
+
+def _audited_by_pin(index: Index, verification: Verification, target: Target) -> dict[Pin, bool]:
+    """Whether each pin that the target installs was audited. One that failed earlier has been reported."""
+    reached = verification.closures[target].reached
+    audited = {}
+    for pin, evidence in verification.evidence_by_pin[target].items():
+        has_failed = evidence.outage or evidence.mismatch
+        if evidence.file and pin.name in reached and not has_failed:
+            audited[pin] = is_audited(index, evidence.file)
+    return audited
