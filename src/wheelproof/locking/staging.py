@@ -1,6 +1,5 @@
 """One lock for one Python, solved and written out in memory, with the reason for each change."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +17,6 @@ from wheelproof.model.report import Change
 from wheelproof.model.targets import Target
 from wheelproof.model.text import without_login
 from wheelproof.system.files import relative, shown, url_path
-from wheelproof.system.secrets import SECRET_PARAMETER
 
 
 @dataclass(frozen=True)
@@ -100,12 +98,9 @@ def _without_secrets(written: str) -> str:
     """Drop a login or token that is spelled out, for the installer's own settings to supply. Variables stay."""
     if not secrets_in(written):
         return written
-    written = SECRET_PARAMETER.sub(_query_start, without_login(written))
-    return written.rstrip("?")
-
-
-def _query_start(parameter: re.Match[str]) -> str:
-    """What must remain of a dropped parameter: the `?`, if it was the first."""
-    if parameter[0].startswith("?"):
-        return "?"
-    return ""
+    address, mark, fragment = without_login(written).partition("#")
+    address, _, query = address.partition("?")
+    kept = [parameter for parameter in query.split("&") if parameter and not secrets_in(f"?{parameter}")]
+    if kept:
+        address += "?" + "&".join(kept)
+    return address + mark + fragment
