@@ -1,7 +1,7 @@
 """Reading what a lock is made from: input files, pyproject.toml, wheels, and other locks."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -20,10 +20,11 @@ from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.model.via import Via
 from wheelproof.project.layout import WHEEL, Layout, LockSpec
-from wheelproof.system.files import relative, shown
+from wheelproof.system.files import relative, shown, url_path
 from wheelproof.system.secrets import redact
 
 _MAX_PROBLEMS_SHOWN = 10
+VIA_PYTEST_ARGUMENTS = Via("arguments for pytest")
 
 
 @dataclass
@@ -38,6 +39,7 @@ class LockInputs:
     layers: dict[str, bool] = field(default_factory=dict)  # other locks by name, and whether they only constrain
     warnings: list[Finding] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)  # of the input files, even those that no lock can hold
+    files: set[Path] = field(default_factory=set)  # all that were named or included, other locks too
     is_partial: bool = False
 
     def require_hashable(self) -> None:
@@ -65,6 +67,7 @@ class LockInputs:
             requirements.append(Requirement(name, extras=wheel.extras.intersection(self.header.extras)))
         if old:
             requirements.extend(self._carried(target, old))
+            requirements.extend(self._kept_pytest(target, old))
         all_hashable = all(is_hashable(entry.requirement.origin) for entry in self.entries)
         return TargetInputs(
             requirements=tuple(requirements),
@@ -76,7 +79,7 @@ class LockInputs:
     def _carried(self, target: Target, old: Lock) -> Iterable[Requirement]:
         """Keep the dependencies of wheels that are not at hand, since each platform's wheel can declare its own."""
         locked_targets = [Target(target.python, platform) for platform in old.header.platforms]
-        for name in {wheel.name for wheel in self.wheels}:
+        for name in sorted({wheel.name for wheel in self.wheels}):
             if self._has_build(name, target):
                 continue
             covered = [other for other in locked_targets if self._has_build(name, other)]
@@ -84,6 +87,12 @@ class LockInputs:
             for pin in old.active(target):
                 if via in pin.via and pin.marker and not any(other.matches(pin.marker) for other in covered):
                     yield Requirement(pin.name, via=via, place=pin.place)
+
+    def _kept_pytest(self, target: Target, old: Lock) -> Iterable[Requirement]:
+        """Keep the pytest that an earlier run's arguments called for, so that runs do not undo each other."""
+        for pin in old.active(target):
+            if pin.name == "pytest" and VIA_PYTEST_ARGUMENTS in pin.via:
+                yield Requirement(pin.name, via=VIA_PYTEST_ARGUMENTS, place=pin.place)
 
     def _has_build(self, name: str, target: Target) -> bool:
         return any(wheel.name == name and wheel.fits(target) for wheel in self.wheels)
@@ -115,13 +124,21 @@ def _newest(wheels: list[LocalPackage], target: Target) -> LocalPackage:
 
 
 def read_inputs(
-    spec: LockSpec, layout: Layout, reader: Reader, siblings: list[LockSpec], wheels: Sequence[LocalPackage] = ()
+    spec: LockSpec,
+    layout: Layout,
+    reader: Reader,
+    siblings: list[LockSpec],
+    wheels: Sequence[LocalPackage] = (),
+    read_package: Callable[[Path], LocalPackage | None] = read_project,
 ) -> LockInputs:
     """Read all that the spec names. Raises UsageError for an input that cannot be read or parsed."""
     inputs = LockInputs(wheels=list(wheels), layers=dict.fromkeys(spec.constrained_by, True))
     projects = [path for path in spec.inputs if path.suffix == ".toml"]
-    inputs.wheels.extend(map(_static_project, projects))
+    for path in projects:
+        inputs.wheels.append(_known_project(path, read_package(path)))
     pyproject = next(iter(projects), layout.root / "pyproject.toml")
+    inputs.files.update(spec.inputs, spec.constraints, [pyproject])
+    inputs.files.update(wheel.path for wheel in wheels if wheel.path)
     for group in spec.groups:
         via = Via(f"{relative(pyproject, layout.root)} (group {group})")
         inputs.requirements.extend(group_requirements(pyproject, group, via))
@@ -133,13 +150,13 @@ def read_inputs(
         files.add(path, constrains=True)
     inputs.layers.pop(spec.name, None)
     if spec.groups and not projects:
-        _add_project_if_required(inputs, pyproject)
+        _add_project_if_required(inputs, read_package(pyproject))
     inputs.header = _header(spec, layout.root, wheels)
     return inputs
 
 
-def _static_project(path: Path) -> LocalPackage:
-    if project := read_project(path):
+def _known_project(path: Path, project: LocalPackage | None) -> LocalPackage:
+    if project:
         return project
     reason = "does not exist"
     if path.exists():
@@ -147,9 +164,8 @@ def _static_project(path: Path) -> LocalPackage:
     raise UsageError(f"{shown(path)} {reason}: build a wheel, and lock it with --wheel")
 
 
-def _add_project_if_required(inputs: LockInputs, pyproject: Path) -> None:
+def _add_project_if_required(inputs: LockInputs, project: LocalPackage | None) -> None:
     """Let a dependency group ask for the project that it belongs to."""
-    project = read_project(pyproject)
     if project and any(requirement.name == project.name for requirement in inputs.requirements):
         inputs.wheels.append(project)
 
@@ -176,7 +192,12 @@ class _InputFiles:
         self.inputs = inputs
         self.layout = layout
         self.siblings = siblings
-        self.reader = replace(reader, lenient=True, defer=self._is_lock)
+        self.reader = replace(reader, lenient=True, defer=self._note_include)
+
+    def _note_include(self, path: Path) -> bool:
+        """Record an included file. Returns whether to leave it unread."""
+        self.inputs.files.add(path)
+        return self._is_lock(path)
 
     def _is_lock(self, path: Path) -> bool:
         return self.layout.owner(path, self.siblings) is not None
@@ -201,6 +222,9 @@ class _InputFiles:
 
     def _add_entry(self, entry: Entry) -> None:
         self.inputs.entries.append(entry)
+        archive = entry.requirement.archive
+        if archive and archive.url.startswith("file:"):
+            self.inputs.files.add(url_path(archive.url))
         if entry.is_faulty:
             return
         via = Via.file(self._name(entry.file), constrains=entry.is_constraint)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelproof.formats.project import read_project
 from wheelproof.model.errors import UsageError
 from wheelproof.project.layout import WHEEL, Layout, LockSpec, is_compiled
 from wheelproof.project.planning import extras_to_lock
@@ -30,11 +29,22 @@ def named_spec(project: Project, inputs: Sequence[Path], output: Path | None, gr
         output = compiled_predecessor(layout, spec)
     if not output and not known:
         _require_unused_name(layout, name)
-    if output in inputs:
-        raise UsageError(f"{shown(inputs[0])} cannot be both an input and the output")
+    if output and output in inputs:
+        raise UsageError(f"{shown(output)} cannot be both an input and the output")
     if output:
         spec = replace(spec, output=output)
     return _with_extras(project, spec)
+
+
+def wanted_specs(layout: Layout, named: LockSpec) -> list[LockSpec]:
+    """The locks that a run is about, before their extras are settled. `named` holds the command line's arguments."""
+    if named.groups:
+        return [named]
+    if named.inputs:
+        return [_spec_with_inputs(layout, named.inputs) or named]
+    if named.output:
+        return [replace(named, inputs=_default_inputs(layout))]
+    return layout.specs()
 
 
 def compiled_predecessor(layout: Layout, spec: LockSpec) -> Path | None:
@@ -79,7 +89,7 @@ def _with_extras(project: Project, spec: LockSpec) -> LockSpec:
     paths = [path for path in spec.inputs if path.suffix == ".toml"]
     if spec.name == WHEEL or not paths:
         return spec
-    packages = [package for package in map(read_project, paths) if package]
+    packages = [package for package in map(project.package, paths) if package]
     headers = project.layout.existing(spec).values()
     extras = extras_to_lock(project.settings, spec.extras, headers, packages)
     return replace(spec, extras=extras)

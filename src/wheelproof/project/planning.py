@@ -1,18 +1,18 @@
 """Which lock files a run is about, for which targets, and from which inputs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelproof.formats.lockfile import read_lock
-from wheelproof.formats.project import read_project
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
 from wheelproof.model.pins import Header, LocalPackage, Lock, Requirement, TargetInputs
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.model.text import nearest
 from wheelproof.model.via import Via
-from wheelproof.project.inputs import LockInputs, read_inputs, require_extras
+from wheelproof.project.inputs import VIA_PYTEST_ARGUMENTS, LockInputs, read_inputs, require_extras
 from wheelproof.project.layout import WHEEL, Layout, LockSpec, require_one_python
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
@@ -147,9 +147,21 @@ def lock_inputs_for(
         return _wheel_lock_inputs(project, spec, specs, wheels)
     if not spec.inputs and not spec.groups:
         raise UsageError(f"the lock {spec.name} has no inputs, no groups and no {spec.name}.in")
-    inputs = read_inputs(spec, project.layout, project.reader, specs)
+    inputs = read_inputs(spec, project.layout, project.reader, specs, read_package=project.package)
     require_extras(spec.extras or (), inputs.wheels)
     return inputs
+
+
+def readable_inputs(project: Project) -> Iterator[LockInputs]:
+    """The inputs of each of the project's locks. A fault in one is left for the run that is about that lock."""
+    specs = project.layout.specs()
+    for spec in specs:
+        constraints = (*spec.constraints, *project.settings.constraints)
+        files = tuple(path for path in spec.inputs if path.suffix != ".toml")
+        with contextlib.suppress(UsageError):
+            yield read_inputs(
+                LockSpec(spec.name, files, constraints=constraints), project.layout, project.reader, specs
+            )
 
 
 def _require_known_constraining_locks(spec: LockSpec, specs: Sequence[LockSpec]) -> None:
@@ -166,7 +178,7 @@ def _wheel_lock_inputs(
     layout = project.layout
     settings = project.settings
     headers = layout.existing(spec).values()
-    wheels = wheels or _stand_in(layout, headers)
+    wheels = wheels or _stand_in(project, headers)
     if not wheels:
         require_extras(settings.chosen_extras, ())
         return None
@@ -174,15 +186,17 @@ def _wheel_lock_inputs(
     if stated is None:
         stated = settings.extras
     extras = extras_to_lock(settings, stated, headers, wheels)
-    inputs = read_inputs(replace(spec, extras=extras), layout, project.reader, specs, wheels)
-    if layout.tests() or "--pyargs" in settings.pytest_args:
+    inputs = read_inputs(replace(spec, extras=extras), layout, project.reader, specs, wheels, project.package)
+    if layout.tests():
         inputs.requirements.append(_pytest_requirement(layout))
+    elif settings.pytest_args:
+        inputs.requirements.append(Requirement("pytest", via=VIA_PYTEST_ARGUMENTS))
     return inputs
 
 
-def _stand_in(layout: Layout, headers: Iterable[Header]) -> list[LocalPackage]:
+def _stand_in(project: Project, headers: Iterable[Header]) -> list[LocalPackage]:
     """The project in place of its wheel, unless a lock was made for some other wheel too."""
-    package = read_project(layout.root / "pyproject.toml")
+    package = project.package(project.layout.root / "pyproject.toml")
     if not package:
         return []
     locked_for = {name for header in headers for name in header.wheels}
@@ -222,11 +236,19 @@ def target_inputs_for(
     staged: Mapping[Path, Lock] | None = None,
 ) -> dict[Target, TargetInputs]:
     """What a lock must satisfy on each of the targets, which share one Python."""
+    layers = read_layers(project, sources, targets[0].python, staged)
+    return {target: sources.inputs(target, layers, old) for target in targets}
+
+
+def read_layers(
+    project: Project, sources: LockInputs, python: Python, staged: Mapping[Path, Lock] | None
+) -> dict[str, tuple[str, Lock]]:
+    """The locks that these inputs build on, by name, each with its path from the root."""
     layers = {}
     for name in sources.layers:
-        if layer := _layer(project, name, targets[0].python, staged or {}):
+        if layer := _layer(project, name, python, staged or {}):
             layers[name] = layer
-    return {target: sources.inputs(target, layers, old) for target in targets}
+    return layers
 
 
 def _layer(project: Project, name: str, python: Python, staged: Mapping[Path, Lock]) -> tuple[str, Lock] | None:

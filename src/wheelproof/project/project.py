@@ -1,12 +1,14 @@
 """The project that a run is about."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
+from wheelproof.formats.project import read_project
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.host import Host
-from wheelproof.model.pins import Header
+from wheelproof.model.pins import Header, LocalPackage
 from wheelproof.model.targets import Platform, Python
 from wheelproof.project.layout import Layout
 from wheelproof.project.settings import Settings
@@ -19,10 +21,15 @@ class Project:
     settings: Settings
     reader: Reader
     host: Host
+    built: Mapping[Path, LocalPackage] = field(default_factory=dict)  # what backends told, by pyproject.toml
 
     @cached_property
     def layout(self) -> Layout:
         return self.settings.layout
+
+    def package(self, pyproject: Path) -> LocalPackage | None:
+        """The project that a pyproject.toml describes, if its dependencies are known."""
+        return self.built.get(pyproject) or read_project(pyproject)
 
     def headers(self) -> list[Header]:
         """The header of each of the project's locks on disk."""

@@ -1,0 +1,39 @@
+"""Asking a build backend what its project depends on."""
+
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from wheelproof.engines.engine import EngineFailed
+from wheelproof.engines.selection import Engines
+from wheelproof.engines.view import IndexView
+from wheelproof.formats.filenames import parse_version
+from wheelproof.index.indexes import Indexes
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import Defect
+from wheelproof.model.findings import Place
+from wheelproof.model.pins import LocalPackage
+from wheelproof.project.project import Project
+from wheelproof.system.files import shown
+
+
+def ask_backend(project: Project, indexes: Indexes, engines: Engines, pyproject: Path) -> LocalPackage:
+    """The project in this file's folder, as its wheel would be. Raises Defect if the backend fails."""
+    place = Place(shown(pyproject))
+    if not pyproject.exists():
+        place = Place(shown(pyproject.with_name("setup.py")))
+    view = IndexView(indexes.pool(), project.host.target(project.host.python))
+    try:
+        metadata = engines.project_metadata(view, pyproject.parent)
+    except EngineFailed as failure:
+        message = f"the build backend could not tell the project's dependencies:\n{failure}"
+        hint = "reproduce it with `python -m build`, or name a built wheel with --wheel"
+        raise Defect(Rule.BUILD_FAILED.at(place, message, hint)) from None
+    return LocalPackage(
+        name=canonicalize_name(metadata.name),
+        version=parse_version(metadata.version),
+        requires=metadata.requires,
+        extras=frozenset(metadata.extras),
+        requires_python=metadata.requires_python,
+        place=place,
+    )
