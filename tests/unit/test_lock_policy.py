@@ -7,7 +7,7 @@ import pytest
 from packaging.version import Version
 
 from wheelproof.formats.requirements import Reader
-from wheelproof.locking import drift, export, regenerate
+from wheelproof.locking import baseline, drift, export, regenerate
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.host import Host
@@ -68,14 +68,14 @@ def test_a_lock_waits_for_those_that_it_builds_on():
 )
 def test_platforms_of_a_lock(make, settings, flags, old, expected):
     project = make({"pyproject.toml": f"[tool.wheelproof]\n{settings}"}, platforms=flags)
-    assert set(regenerate.platforms_for(project, PYTHON, old)) == expected
+    assert set(baseline.platforms_for(project, PYTHON, old)) == expected
 
 
 def test_only_the_old_locks_own_option_lines_are_kept():
     own, given, configured = (Option("--find-links", name) for name in ("own", "given", "configured"))
     from_input = Option("--no-index", via=(Via.file("main.in"),))
     old = Lock("l", options=(own, given, configured, from_input, Option("--pre")))
-    assert regenerate.kept_options(old, [given], lambda option: option == configured) == [own]
+    assert baseline.kept_options(old, [given], lambda option: option == configured) == [own]
 
 
 def test_a_half_read_lock_is_refused():
@@ -98,7 +98,8 @@ def test_errors_point_at_the_old_lock(severity, package, expected):
     ("code", "platform", "quick", "expected"),
     [
         ("unused-pin", WINDOWS, False, ["stale"]),
-        ("stale", WINDOWS, True, []),
+        ("stale", WINDOWS, True, ["stale"]),
+        ("too-new", LINUX, True, ["stale"]),
         ("stale", LINUX, False, ["stale"]),
         ("dependency-missing", LINUX, True, ["stale"]),
         ("dependency-missing", LINUX, False, []),
@@ -108,7 +109,7 @@ def test_errors_point_at_the_old_lock(severity, package, expected):
 )
 def test_which_findings_are_drift(code, platform, quick, expected):
     finding = Finding(code, "error", "m").on(Target(PYTHON, platform))
-    assert [found.code for found in drift.drift_among([finding], [ON_LINUX], quick=quick)] == expected
+    assert [found.code for found in [drift.as_drift(finding, quick=quick)] if found] == expected
 
 
 def test_drift_in_platforms_and_option_lines():

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from wheelproof.commands.lock_jobs import record_left_alone
 from wheelproof.commands.session import Session
 from wheelproof.commands.verify_step import record_outages
-from wheelproof.locking.drift import checked_targets, find_drift, interrupted_move
+from wheelproof.locking.baseline import platforms_for
+from wheelproof.locking.drift import find_drift, interrupted_move
 from wheelproof.locking.move import is_interrupted
 from wheelproof.model.errors import Defect
 from wheelproof.model.report import StepKind
@@ -32,7 +33,7 @@ def check_locks(session: Session, jobs: Sequence[LockJob], only: LockSpec | None
 
 def _check(session: Session, job: LockJob, *, quick: bool) -> None:
     lock = read_existing(session.project, job.path)
-    targets = checked_targets(session.project, job, lock)
+    targets = job.targets(platforms_for(session.project, job.python, lock))
     with session.step(StepKind.LOCK, shown(job.path), targets) as step:
         drift = find_drift(session.project, session.indexes, job, lock, quick=quick)
         step.add(drift.findings)

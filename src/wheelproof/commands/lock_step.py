@@ -7,12 +7,12 @@ from wheelproof.commands.arguments import Words, as_words
 from wheelproof.commands.lock_jobs import planned_jobs, record_left_alone, require_jobs
 from wheelproof.commands.session import Session
 from wheelproof.commands.verify_step import record_outages
+from wheelproof.locking.baseline import read_baseline
 from wheelproof.locking.move import move, recover
 from wheelproof.locking.regenerate import (
     Batch,
     parse_upgrade_packages,
     pointing_at_old,
-    read_baseline,
     regenerate,
     waves,
 )
@@ -38,7 +38,6 @@ def lock_options_from(session: Session, *, upgrade: bool, packages: Words, refre
         packages=parse_upgrade_packages(as_words(packages)),
         refresh_hashes=refresh_hashes,
         pre=session.settings.pre,
-        cutoff=session.settings.exclude_newer,
         is_ignored=session.collector.is_ignored,
     )
 
@@ -54,6 +53,8 @@ def write_locks(
         jobs = planned_jobs(session, wheels, only, writing=True)
         require_jobs(session, jobs)
         batch = _stage_all(session, jobs, lock_options)
+        if not any(job.inputs for job in jobs) and not wheels and (jobs or collector.findings):
+            collector.record(StepKind.LOCK, "incomplete", "no lock has its inputs at hand: add one, or pass --wheel")
         if collector.has_stopped:
             collector.record(StepKind.MOVE, "skipped", "no lock was changed")
             return jobs

@@ -1,24 +1,29 @@
 """Whether a lock on disk is still what its inputs ask for. No engine is imported here, so the check starts fast."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from wheelproof.index.indexes import Indexes
+from wheelproof.locking.baseline import options_for, platforms_for
+from wheelproof.locking.markers import marker_for
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import CARRIED, Lock, Option
+from wheelproof.model.pins import CARRIED, BinaryPolicy, Lock, Option, Pin, TargetInputs
 from wheelproof.model.targets import Platform, Target
 from wheelproof.model.text import some
 from wheelproof.model.via import ViaKind
+from wheelproof.project.layers import input_options
 from wheelproof.project.planning import LockJob, target_inputs_for
 from wheelproof.project.project import Project
 from wheelproof.system.files import shown
 from wheelproof.verifying.checks import as_stale
-from wheelproof.verifying.evidence import Depth
-from wheelproof.verifying.verification import verify_lock
+from wheelproof.verifying.closure import Closure, walk
+from wheelproof.verifying.evidence import Depth, EvidenceByPin
+from wheelproof.verifying.verification import Verification, verify_lock
 
-_CLOSURE_CODES = {Rule.DEPENDENCY_MISSING.code, Rule.DEPENDENCY_CONFLICT.code}
+_POLICY_OPTIONS = ("--only-binary", "--no-binary")
+_CURED_BY_LOCKING = {Rule.DEPENDENCY_MISSING.code, Rule.DEPENDENCY_CONFLICT.code, Rule.TOO_NEW.code}
 
 
 @dataclass(frozen=True)
@@ -32,52 +37,105 @@ def interrupted_move() -> Finding:
     return Rule.STALE.at(None, "a run was killed while it moved locks into place, so they may be mixed")
 
 
-def checked_targets(project: Project, job: LockJob, lock: Lock | None) -> list[Target]:
-    """The targets on which a lock, which may be missing, is compared with its inputs."""
-    headers = []
-    if lock:
-        headers.append(lock.header)
-    return job.targets(project.platforms(headers))
-
-
 def find_drift(project: Project, indexes: Indexes, job: LockJob, lock: Lock | None, *, quick: bool) -> Drift:
     """Compare a lock with its inputs. Raises Defect if it is missing.
 
+    This follows `lock` up to where that would call an engine: the same platforms, option lines, inputs and checks.
     A `quick` check trusts the cache, and is the whole run. Otherwise `verify` follows, and reports all but the drift.
     """
     assert job.inputs
     if not lock:
         path = shown(job.path)
         raise Defect(Rule.STALE.at(Place(path), f"{path} does not exist"))
-    checked = checked_targets(project, job, lock)
-    recorded = job.targets(lock.header.platforms)
-    targets = list(dict.fromkeys(checked + recorded))
+    targets = job.targets(platforms_for(project, job.python, lock))
     inputs = target_inputs_for(project, job.inputs, targets, lock)
-    index = indexes.pool(lock.options, job.inputs.options, trust_cache=quick)
+    stated = input_options(project, job.inputs, job.python)
+    options = options_for(project, indexes, lock, stated)
+    index = indexes.pool(_under_new_policy(lock, options), stated, trust_cache=quick)
     verification = verify_lock(index, lock, inputs, Depth(exact=True))
-    findings = list(drift_among(verification.findings, checked, quick=quick))
-    is_stale = any(finding.code == Rule.STALE.code for finding in findings)
-    if lock.header.is_ours and not is_stale:
+    has_new_policy = BinaryPolicy.of(options) != BinaryPolicy.of(lock.options)
+    findings = []
+    for finding in verification.findings:
+        if _is_accepted(project, finding):
+            findings.append(finding)
+        elif drift := as_drift(finding, quick=quick, has_new_policy=has_new_policy):
+            findings.append(drift)
+    if lock.header.is_ours and not any(finding.code == Rule.STALE.code for finding in findings):
         # This drift leaves every requirement met, but `lock` would still put it right.
         findings.extend(platform_drift(lock, project.settings.platforms, targets))
-        findings.extend(option_drift(lock, job.inputs.options))
+        findings.extend(option_drift(lock, stated))
+        if _is_complete(project, verification):
+            findings.extend(pin_drift(lock, inputs, verification.evidence_by_pin))
     if quick:
         return Drift(findings, verification.outages)
     return Drift(findings, outages={})
 
 
-def drift_among(findings: Iterable[Finding], checked: Sequence[Target], *, quick: bool) -> Iterator[Finding]:
-    """The findings of a verification that the check reports, as `stale` where relocking is the fix."""
-    names = {str(target) for target in checked}
-    for finding in findings:
-        if finding.code == Rule.UNUSED_PIN.code:
-            yield as_stale(finding).on()
-        elif finding.targets and names.isdisjoint(finding.targets):
-            continue
-        elif finding.code == Rule.STALE.code or (quick and finding.code in _CLOSURE_CODES):
-            yield as_stale(finding)
-        elif quick and finding.severity == "error" and finding.code != Rule.YANKED.code:
-            yield finding
+def _under_new_policy(lock: Lock, options: Iterable[Option]) -> list[Option]:
+    """The lock's own sources, with the binary policy that it would get now. A change of source is drift by itself."""
+    sources = [option for option in lock.options if option.name not in _POLICY_OPTIONS]
+    policy = [option for option in options if option.name in _POLICY_OPTIONS]
+    return sources + policy
+
+
+def _is_accepted(project: Project, finding: Finding) -> bool:
+    """Whether the settings ignore an error, so that `lock` moves no pin for it."""
+    return finding.severity == "error" and project.settings.is_ignored(finding)
+
+
+def _is_complete(project: Project, verification: Verification) -> bool:
+    """Whether all is known of what the pins need, and none has to move."""
+    errors = [finding for finding in verification.findings if finding.severity == "error"]
+    blocking = [error for error in errors if error.code != Rule.YANKED.code and not _is_accepted(project, error)]
+    return not blocking and not verification.outages
+
+
+def as_drift(finding: Finding, *, quick: bool, has_new_policy: bool = False) -> Finding | None:
+    """A finding of the verification as the check reports it, if it does: `stale` where relocking is the fix."""
+    if finding.code == Rule.UNUSED_PIN.code:
+        return as_stale(finding).on()
+    if finding.code == Rule.STALE.code:
+        return finding
+    if has_new_policy and finding.code == Rule.NO_INSTALLABLE_FILE.code:
+        return as_stale(finding)
+    if not quick or finding.severity != "error" or finding.code == Rule.YANKED.code:
+        return None
+    if finding.code in _CURED_BY_LOCKING:
+        return as_stale(finding)
+    return finding
+
+
+def pin_drift(
+    lock: Lock, inputs: Mapping[Target, TargetInputs], evidence: Mapping[Target, EvidenceByPin]
+) -> Iterator[Finding]:
+    """Pins that `lock` would mark for other platforms, or take from another place."""
+    platforms = [target.platform for target in inputs]
+    users: dict[Pin, list[Platform]] = {}
+    for target, known in evidence.items():
+        if inputs[target].is_partial:
+            return
+        closure = walk(inputs[target], known, target)
+        for pin in known:
+            users.setdefault(pin, [])
+            if pin.name in closure.reached and pin.name not in inputs[target].local_packages:
+                users[pin].append(target.platform)
+                yield from _origin_drift(pin, closure, target)
+    for pin, needed_on in users.items():
+        if not needed_on:
+            yield Rule.STALE.at(pin, f"{pin} is pinned, but nothing asks for it")
+        elif any(target.patch_boundaries(pin.marker) for target in inputs):
+            continue  # its marker names patch releases too, so the platforms alone do not give it
+        elif pin.marker != marker_for(needed_on, platforms):
+            where = some([str(platform) for platform in needed_on])
+            yield Rule.STALE.at(pin, f"{pin} is now needed on {where}, so it gets another marker")
+
+
+def _origin_drift(pin: Pin, closure: Closure, target: Target) -> Iterator[Finding]:
+    if not pin.archive:
+        return
+    if not any(edge.requirement.archive or edge.is_hearsay for edge in closure.edges[pin.name]):
+        message = f"{pin} is locked from a file that nothing names any more"
+        yield Rule.STALE.at(pin, message).on(target)
 
 
 def without_unused_pins(findings: Iterable[Finding]) -> list[Finding]:

@@ -1,33 +1,25 @@
 """Regenerating a project's locks: their order, what each starts from, and what each gets."""
 
 import graphlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelproof.engines.selection import Engines
 from wheelproof.formats.lockfile import read_lock, write_lock
 from wheelproof.index.indexes import Indexes
+from wheelproof.locking.baseline import Baseline, options_for
 from wheelproof.locking.solve import LockOptions, Solver
 from wheelproof.locking.staging import Staged, stage
 from wheelproof.locking.unreadable import unreadable_lines
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import CARRIED, Lock, Option, Pin, Requirement, TargetInputs, parse_requirement
+from wheelproof.model.pins import Lock, Option, Requirement, TargetInputs, parse_requirement
 from wheelproof.model.report import Change
-from wheelproof.model.targets import ALIASES, Platform, Python, Target
-from wheelproof.project.named import compiled_predecessor
-from wheelproof.project.planning import LockJob, read_existing, target_inputs_for
+from wheelproof.model.targets import Target
+from wheelproof.project.layers import input_options
+from wheelproof.project.planning import LockJob, target_inputs_for
 from wheelproof.project.project import Project
-
-
-@dataclass(frozen=True)
-class Baseline:
-    """What a lock is regenerated from."""
-
-    old: Lock | None  # the lock whose pins are kept where they can be
-    predecessor: Path | None  # set if `old` is pip-compile's file, and not the lock's own
-    platforms: list[Platform]
 
 
 @dataclass(frozen=True)
@@ -86,52 +78,6 @@ def waves(jobs: Sequence[LockJob]) -> Iterator[list[LockJob]]:
         order.done(*names)
 
 
-def read_baseline(project: Project, job: LockJob) -> Baseline:
-    """The old lock and the platforms for a job. pip-compile's lock beside the input lends its pins to our first."""
-    old = read_existing(project, job.path)
-    predecessor = None
-    if not old:
-        predecessor = compiled_predecessor(project.layout, job.spec)
-    if predecessor:
-        old = read_lock(predecessor, project.reader)
-    return Baseline(old, predecessor, platforms_for(project, job.python, old))
-
-
-def platforms_for(project: Project, python: Python, old: Lock | None) -> list[Platform]:
-    """The platforms that a lock is made for. Flags add to them, and only the settings take one out."""
-    covered = project.settings.platforms
-    if old and not covered:
-        covered = old.header.platforms
-    platforms = {*covered, *project.settings.chosen_platforms}
-    if not platforms:
-        platforms.update(project.platforms(project.headers()))
-    if old and not covered:
-        # Another tool's lock records no platforms, but its markers show that it serves others.
-        for platform in map(Platform.parse, ALIASES):
-            if _pins_on(old, python, [platform]) - _pins_on(old, python, platforms):
-                platforms.add(platform)
-    return sorted(platforms)
-
-
-def _pins_on(lock: Lock, python: Python, platforms: Iterable[Platform]) -> set[Pin]:
-    pins = set()
-    for platform in platforms:
-        pins.update(lock.active(Target(python, platform)))
-    return pins
-
-
-def kept_options(old: Lock, input_options: Iterable[Option], is_configured: Callable[[Option], bool]) -> list[Option]:
-    """The old lock's own option lines. One that only repeats an input or this machine's settings goes."""
-    given = {option.identity for option in input_options}
-    kept = []
-    for option in old.options:
-        if option.name not in CARRIED or option.via:
-            continue
-        if option.identity not in given and not is_configured(option):
-            kept.append(option)
-    return kept
-
-
 def require_readable(old: Lock) -> None:
     """Raise Defect for a lock that was only half understood, since rewriting it would move pins unasked."""
     problems = []
@@ -156,9 +102,7 @@ def regenerate(
     old = baseline.old
     if old and not lock_options.upgrade:
         require_readable(old)
-    options = (*job.inputs.options, *project.settings.binary_options())
-    if old:
-        options = (*kept_options(old, job.inputs.options, indexes.choice.has), *options)
+    options = options_for(project, indexes, old, input_options(project, job.inputs, job.python, batch.locks))
     targets = job.targets(baseline.platforms)
     inputs = target_inputs_for(project, job.inputs, targets, old, batch.locks)
     solver = Solver(indexes.pool(options), engines, lock_options, options, old)
