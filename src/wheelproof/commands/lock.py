@@ -7,14 +7,16 @@ from typing import Unpack
 from wheelproof.artifacts.arguments import wheel_paths
 from wheelproof.commands.arguments import Paths, StrPath, Words, as_list, as_paths, as_words
 from wheelproof.commands.drift_step import check_locks
-from wheelproof.commands.lock_jobs import planned_jobs, require_jobs
+from wheelproof.commands.fixes import fit_fixes
+from wheelproof.commands.lock_jobs import ask_backends, planned_jobs, require_jobs
 from wheelproof.commands.options import Options
 from wheelproof.commands.session import opened
 from wheelproof.commands.wheels import read_wheels
 from wheelproof.model.errors import UsageError
 from wheelproof.model.report import Report
+from wheelproof.project.layout import LockSpec
 from wheelproof.project.loading import load_settings
-from wheelproof.project.named import named_spec
+from wheelproof.project.named import named_spec, wanted_specs
 from wheelproof.system.files import absolute
 
 
@@ -39,10 +41,13 @@ def lock(
         raise UsageError("--check changes nothing, so it cannot go with --upgrade, -P or --refresh-hashes")
     with opened("lock", load_settings(project, options)) as session:
         output_path = absolute(output) if output else None
-        only = named_spec(session.project, as_paths(inputs), output_path, as_words(groups or ()))
         local_packages = read_wheels(session, wheel_paths(as_list(wheels)))
+        named = LockSpec("", tuple(as_paths(inputs)), groups=tuple(as_words(groups or ())), output=output_path)
+        if not session.collector.has_stopped:
+            ask_backends(session, wanted_specs(session.layout, named), local_packages)
         if session.collector.has_stopped:
             return session.collector.report()
+        only = named_spec(session.project, named.inputs, named.output, named.groups)
         if check:
             jobs = planned_jobs(session, local_packages, only)
             require_jobs(session, jobs)
@@ -55,4 +60,6 @@ def lock(
                 session, upgrade=upgrade, packages=upgrade_packages, refresh_hashes=refresh_hashes
             )
             write_locks(session, local_packages, lock_options, only)
+        given = {"inputs": inputs, "output": output, "groups": groups, "wheels": wheels, "project": project}
+        fit_fixes(session, {**options, **given})
     return session.collector.report()

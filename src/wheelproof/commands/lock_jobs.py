@@ -1,16 +1,33 @@
 """Planning a run's locks, and recording those that need no work."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from wheelproof.commands.session import Session
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import LocalPackage
 from wheelproof.model.report import StepKind
+from wheelproof.project.dynamic import needs_backend
 from wheelproof.project.layout import LockSpec
+from wheelproof.project.orphans import orphaned_locks
+from wheelproof.project.outputs import require_safe_outputs
 from wheelproof.project.planning import LockJob, plan
 from wheelproof.system.files import shown
 
 _LEFT_ALONE = "no wheel was named, and the project has no static dependencies to stand in for it"
+
+
+def ask_backends(session: Session, specs: Sequence[LockSpec], wheels: Sequence[LocalPackage]) -> None:
+    """A `build` step for each project that these locks need, and whose dependencies only its backend can tell."""
+    built = {}
+    for pyproject in needs_backend(session.project, specs, has_wheels=bool(wheels)):
+        # This imports the engines, which no other check pays for.
+        from wheelproof.project.backend import ask_backend
+
+        with session.step(StepKind.BUILD, shown(pyproject)) as step:
+            built[pyproject] = ask_backend(session.project, session.indexes, session.engines, pyproject)
+            step.reason = "its backend told the dependencies"
+    session.project = replace(session.project, built=built)
 
 
 def planned_jobs(
@@ -18,6 +35,9 @@ def planned_jobs(
 ) -> list[LockJob]:
     """Plan the run's locks, and record those that the wheel's Requires-Python rules out."""
     planned = plan(session.project, wheels, only, writing=writing)
+    require_safe_outputs(session.project, planned.jobs)
+    if not only:
+        _record_orphans(session)
     for path, reason in planned.excluded.items():
         session.collector.record(StepKind.LOCK, "skipped", reason, shown(path))
     for job in planned.jobs:
@@ -26,9 +46,16 @@ def planned_jobs(
     return planned.jobs
 
 
+def _record_orphans(session: Session) -> None:
+    for path, finding in orphaned_locks(session.layout).items():
+        with session.step(StepKind.LOCK, shown(path)) as step:
+            step.add([finding])
+            step.skip("its input is gone")
+
+
 def require_jobs(session: Session, jobs: Sequence[LockJob]) -> None:
     """Raise UsageError for a run that would have nothing to report."""
-    if jobs or session.collector.steps:
+    if jobs or any(step.name == StepKind.LOCK for step in session.collector.steps):
         return
     folder = shown(session.project.layout.inputs_folder)
     raise UsageError(

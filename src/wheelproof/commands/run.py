@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Unpack
 from wheelproof.artifacts.arguments import wheel_paths
 from wheelproof.commands.arguments import Paths, StrPath, Words, as_list
 from wheelproof.commands.drift_step import check_locks
+from wheelproof.commands.fixes import fit_fixes
 from wheelproof.commands.ignores import point_out_unused
-from wheelproof.commands.lock_jobs import planned_jobs
+from wheelproof.commands.lock_jobs import ask_backends, planned_jobs
 from wheelproof.commands.options import Options
 from wheelproof.commands.session import Session, opened
 from wheelproof.commands.verify_step import verify_planned_locks
@@ -58,12 +59,15 @@ def run(
         )
         local_packages = _read_or_build(session, wheels)
         if not collector.has_stopped:
+            ask_backends(session, session.layout.specs(), local_packages)
+        if not collector.has_stopped:
             _lock_and_verify(session, local_packages, lock_options, locked=locked)
         if collector.has_stopped:
             collector.record(StepKind.INSTALL, "skipped", _NOT_INSTALLED)
         else:
             smoke_test(session, local_packages, trial_options)
             point_out_unused(session, ["lock", "wheel"])
+        fit_fixes(session, {**options, "wheels": wheels, "project": project})
     return session.collector.report()
 
 

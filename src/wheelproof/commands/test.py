@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from wheelproof.artifacts.arguments import wheel_paths
 from wheelproof.commands.arguments import Paths, StrPath, as_list
+from wheelproof.commands.fixes import fit_fixes
 from wheelproof.commands.ignores import point_out_unused
 from wheelproof.commands.options import Options
 from wheelproof.commands.session import opened
@@ -39,6 +40,8 @@ def test(
         paths = wheel_paths(as_list(wheels))
         smoke_test(session, read_wheels(session, paths), trial_options, paths)
         point_out_unused(session, ["wheel"])
+        if not lock:
+            fit_fixes(session, {**options, "wheels": wheels, "project": project})
     return session.collector.report()
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Unpack
 
 from wheelproof.commands.arguments import Paths, StrPath, as_paths
+from wheelproof.commands.fixes import fit_fixes
 from wheelproof.commands.ignores import point_out_unused
 from wheelproof.commands.options import Options
 from wheelproof.commands.session import opened
 from wheelproof.commands.verify_step import verify_locks
 from wheelproof.model.report import Report
 from wheelproof.project.loading import load_settings
-from wheelproof.verifying.selection import covers_project, select_locks
+from wheelproof.verifying.selection import covers_project, relocking_arguments, select_locks
 
 
 def verify(  # type: ignore[misc]  # `locks` names files here, so the setting of that name cannot be given
@@ -24,4 +25,6 @@ def verify(  # type: ignore[misc]  # `locks` names files here, so the setting of
         verify_locks(session, jobs)
         if covers_project(session.project.layout, named):
             point_out_unused(session, ["lock"])
+        relocking = relocking_arguments(session.layout, named, as_paths(inputs))
+        fit_fixes(session, {**options, **relocking, "project": project})
     return session.collector.report()

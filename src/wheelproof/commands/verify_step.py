@@ -1,6 +1,6 @@
 """Recording the `verify` step, one for each lock."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from wheelproof.commands.session import Session
@@ -10,6 +10,7 @@ from wheelproof.model.pins import Option
 from wheelproof.model.report import StepKind
 from wheelproof.model.targets import Target
 from wheelproof.model.text import counted
+from wheelproof.project.layers import input_options
 from wheelproof.project.planning import LockJob
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.threads import parallel
@@ -44,17 +45,19 @@ def record_outages(step: OpenStep, outages: Mapping[Target, str]) -> None:
 def _verify(session: Session, job: VerifyJob, *, after_lock_step: bool) -> None:
     settings = session.settings
     lock = read_lock(job.path, session.project.reader)
-    input_options: Sequence[Option] = ()
+    options: list[Option] = []
     if job.inputs:
         session.indexes.remember_logins(job.inputs.requirements)
-        input_options = job.inputs.options
+        options = input_options(session.project, job.inputs, job.pythons[0])
     inputs = inputs_by_target(session.project, job, lock)
     depth = Depth(deep=settings.deep, audit=settings.audit, uploaded_before=settings.min_age)
     with session.step(StepKind.VERIFY, lock.path, inputs) as step:
-        verification = verify_with_overrides(session.indexes, lock, inputs, input_options, depth)
+        verification = verify_with_overrides(session.indexes, lock, inputs, options, depth)
         findings = verification.findings
         if after_lock_step:
             findings = without_unused_pins(findings)
         step.add(findings)
+        if job.orphaned:
+            step.add([job.orphaned])
         record_outages(step, verification.outages)
         step.reason = counted(len(lock.pins), "pin")

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelproof.model.errors import UsageError
+from wheelproof.model.findings import Finding
 from wheelproof.model.pins import Lock, TargetInputs
 from wheelproof.model.targets import Python, Target
+from wheelproof.project.dynamic import needs_backend
 from wheelproof.project.inputs import LockInputs, read_inputs
 from wheelproof.project.layout import Layout, LockSpec, header_of
+from wheelproof.project.orphans import orphaned_locks
 from wheelproof.project.planning import lock_inputs_for, target_inputs_for
 from wheelproof.project.project import Project
-from wheelproof.system.files import shown
+from wheelproof.system.files import absolute, shown
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class VerifyJob:
     path: Path
     pythons: list[Python]
     inputs: LockInputs | None  # None if what the lock was made from is not known
+    orphaned: Finding | None = None
 
 
 def select_locks(project: Project, named: Sequence[Path], input_paths: Sequence[Path]) -> list[VerifyJob]:
@@ -38,16 +42,28 @@ def select_locks(project: Project, named: Sequence[Path], input_paths: Sequence[
     own_inputs = {}
     if not given:
         own_inputs = _inputs_by_path(project, owners, specs)
+    orphans = orphaned_locks(layout)
     jobs = []
     for path, pythons in pythons_by_path.items():
         if pythons:
-            jobs.append(VerifyJob(path, pythons, given or own_inputs.get(path)))
+            jobs.append(VerifyJob(path, pythons, given or own_inputs.get(path), orphans.get(path)))
     return jobs
 
 
 def covers_project(layout: Layout, named: Sequence[Path]) -> bool:
     """Whether verifying the named locks leaves out none of the project's."""
     return not named or set(layout.files()) <= set(named)
+
+
+def relocking_arguments(layout: Layout, named: Sequence[Path], input_paths: Sequence[Path]) -> dict[str, object]:
+    """What `lock` must be told to regenerate the one named file, if that is not among the project's locks."""
+    if len(named) != 1 or named[0].suffix == ".toml" or layout.owner(named[0], layout.specs()):
+        return {}
+    header = header_of(named[0])
+    inputs = input_paths or [absolute(source, layout.root) for source in header.sources]
+    if not inputs and not header.groups:
+        return {}
+    return {"inputs": list(map(shown, inputs)), "groups": header.groups, "output": shown(named[0])}
 
 
 def inputs_by_target(project: Project, job: VerifyJob, lock: Lock) -> dict[Target, TargetInputs | None]:
@@ -112,5 +128,7 @@ def _inputs_by_path(
     """The inputs of each file. The files of one lock share them, so they are read once."""
     by_spec = {}
     for spec in dict.fromkeys(owners.values()):
-        by_spec[spec] = lock_inputs_for(project, spec, specs, wheels=())
-    return {path: by_spec[spec] for path, spec in owners.items()}
+        # Verifying runs no code of the project's, so inputs that only a build can tell stay unknown.
+        if not needs_backend(project, [spec], has_wheels=True):
+            by_spec[spec] = lock_inputs_for(project, spec, specs, wheels=())
+    return {path: by_spec.get(spec) for path, spec in owners.items()}
