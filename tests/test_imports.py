@@ -104,17 +104,13 @@ EXCUSED = {
     "plot": ("try:\n    import elm\nexcept ImportError:\n    raise RuntimeError('no plots')", "without elm"),
     "fast": ("import fir", "the extra x"),
     "faster": ("from .compat import fir", "the extra x"),
-    "hook": ("import setuptools", "build plugin"),
     "plugin": ("import host", "plugin"),
     "lazy": ("import yew", "only conditionally"),
     "models": ("class ImproperlyConfigured(Exception): pass\nraise ImproperlyConfigured", "set up first"),
-    "former": ("raise ImportError('this has moved to app.compat')", "moved or removed"),
     "bsd_only": (
         "import select\nraise AttributeError(\"module 'select' has no attribute 'KQ_EV_ADD'\")",
         "select.KQ_EV_ADD",
     ),
-    "activate": ("path = __BIN_NAME__", "a template"),
-    "patch": ("raise LookupError('only use this inside a doctest')", "not for a plain import"),
     "client": (
         "def load():\n    import qt\nfor _ in []:\n    load()\nelse:\n    raise ImportError('no toolkit')",
         "optional package",
@@ -124,7 +120,7 @@ EXCUSED = {
     "_elsewhere": ("1 / 0", "another platform or Python"),
     "_vendor/lib/extra": ("import app._vendor.trimmed", "vendored"),
     "__main__": ("1 / 0", "runs a program"),
-    "test_it": ("1 / 0", "tests and examples"),
+    "test_it": ("import pytest", "test runner"),
 }
 HELPERS = {
     "compat": "try:\n    import fir\nexcept ImportError:\n    pass\ndef later():\n    from . import lazy",
@@ -133,6 +129,7 @@ HELPERS = {
     "pair": "import socket\nsocket.socketpair()",
     "rude": "import os\nos.closerange(0, 3)\nos.chdir(os.sep)\nos.environ.clear()",
     "speedups": "def _load():\n    import app._c\ntry:\n    _load()\nexcept ImportError:\n    pass",
+    "tests/test_it": "1 / 0",
     "cli/__init__": "",
     "cli/main": "def run(): pass",
     "templates/project/env": "1 / 0",

@@ -6,6 +6,7 @@ import pytest
 from kit.imports import LINUX, app_modules, not_found, raised
 
 from wheelproof.trials.cases import FailedImport, ImportContext
+from wheelproof.trials.causes import weighed_fault
 from wheelproof.trials.excuses import EXCUSES, find_excuse
 from wheelproof.trials.failures import Failure, FailureKind
 
@@ -35,7 +36,7 @@ RAISES = {"a.py": "raise Error"}
 GUARDED = "import sys\nif sys.platform == 'win32':\n    import app.a"
 LAZY = "import sys\ndef f():\n    if {}:\n        import app.a"
 TYPING = "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import app.a, app._a"
-TRIES = "if broken:\n    raise Error\ndef load():\n    import {}"
+TRIES = "if not HAS_{0}:\n    raise Error\ndef load():\n    import {0}"
 
 # For each excuse: words of its reason, what it excuses, and changes to that which each take the excuse away.
 TABLE = {
@@ -68,6 +69,7 @@ TABLE = {
         [
             {"wheel": {"needs": ["fir; sys_platform == 'linux'"]}},
             {"wheel": {"needs": ["fir; python_version < '3.9'"]}},
+            {"wheel": {"needs": ["fir; python_version < '3.9' and sys_platform == 'linux'"]}},
             {"failure": not_found("elm")},
         ],
     ),
@@ -85,14 +87,13 @@ TABLE = {
         "refuses this platform",
         Example(raised(line=3), {"a.py": "import sys\nif sys.platform != 'win32':\n    raise Error"}),
         [
+            {"files": {"a.py": "import sys\nif sys.platform == 'linux':\n    raise Error"}},
+            {"files": {"a.py": "import sys\nif sys.version_info >= (3, 8):\n    raise Error"}},
+            {"files": {"a.py": "if sys.platform != 'win32':\n    if not found:\n        raise Error"}},
+            {"files": {"a.py": "import sys\nif not found:  # windows\n    raise Error"}},
             {"files": {"a.py": "import sys\nif sys.argv:\n    raise Error"}},
             {"files": {"a.py": "import sys\nif sys.platform != 'win32':\n    1 / 0"}},
         ],
-    ),
-    "refuses_plain_import": (
-        "not for a plain import",
-        Example(raised(message="must not be imported directly"), RAISES),
-        [{"files": {"a.py": "call()"}}, {"failure": raised()}],
     ),
     "refuses_without_named_package": (
         "without fir",
@@ -105,13 +106,9 @@ TABLE = {
         [
             {"files": {"a.py": TRIES.format("json")}},
             {"files": {"a.py": TRIES.format("app")}},
+            {"files": {"a.py": TRIES.format("qt").replace("HAS_qt", "schema")}},
             {"failure": raised(ValueError, line=2)},
         ],
-    ),
-    "announces_removal": (
-        "moved or removed",
-        Example(raised(ImportError, "this has moved"), RAISES),
-        [{"failure": raised(ValueError, "this has moved")}, {"files": {"a.py": "if broken: raise Error"}}],
     ),
     "is_foreign_extension": (
         "built for another",
@@ -127,30 +124,32 @@ TABLE = {
         "only on another platform",
         Example(raised(), imported_by(LAZY.format("sys.version_info < (3, 9)")), context={"passed": {"app.b"}}),
         [
-            {"context": {}},
+            {"failure": not_found("app.gone")},
             {"files": imported_by(GUARDED + "\nimport app.a")},
-            {"files": imported_by(LAZY.format("sys.platform == 'win32'"))},
+            {"files": imported_by(LAZY.format("sys.platform == 'linux'"))},
         ],
     ),
-    "imports_tests": (
-        "imports tests",
-        Example(raised(at="app/tests/b.py"), {"a.py": "", "tests/b.py": ""}),
-        [{"failure": raised(at="fir/tests/b.py")}, {"failure": raised()}],
+    "is_unused_alternative": (
+        "false here",
+        Example(raised(), imported_by("if NEW:\n    import app.a"), context={"passed": {"app.b"}}),
+        [
+            {"context": {}},
+            {"context": {"passed": {"app.b"}, "loaded": {"app.a"}}},
+            {"failure": not_found("app.gone")},
+            {"failure": raised(NameError)},
+            {"files": imported_by("def f():\n    if NEW:\n        import app.a")},
+            {"files": imported_by("try:\n    import app.a\nexcept Exception:\n    pass")},
+        ],
     ),
-    "is_template": (
-        "a template",
-        Example(raised(NameError, "name '__NAME__' is not defined")),
-        [{"files": imported_by("import app.a")}, {"failure": raised(NameError, "name '__name_' is not defined")}],
+    "needs_test_tool": (
+        "test runner",
+        Example(not_found("pytest", at=None), {"conftest.py": "", "a.py": ""}, "app.conftest"),
+        [{"module": "app.a"}, {"failure": not_found("fir")}],
     ),
     "is_for_type_checkers": (
         "type checkers",
         Example(raised(at=None), {"a.py": "", "_a.py": "", "b.py": TYPING}, "app._a"),
         [{"module": "app.a"}, {"files": {"_a.py": "", "b.py": TYPING + "\nimport app._a"}}],
-    ),
-    "is_named_for_another_platform": (
-        "is for another platform",
-        Example(raised(at="app/win32.py"), {"a.py": "", "win32.py": "", "linux.py": "", "window.py": ""}),
-        [{"failure": raised(at="app/linux.py")}, {"failure": raised(at="app/window.py")}],
     ),
     "is_unused_vendored_code": (
         "vendored",
@@ -165,12 +164,8 @@ TABLE = {
             {"wheel": {"entry_points": "[fir]\na = app.b\n"}},
             {"wheel": {"entry_points": "[console_scripts]\na = app.a:main\n"}},
             {"failure": not_found("typing_extensions")},
+            {"failure": not_found("elm")},
         ],
-    ),
-    "is_build_plugin": (
-        "a build plugin",
-        Example(not_found("setuptools")),
-        [{"failure": not_found("pkg_resources")}, {"context": {"enabled": {"app.a"}}}],
     ),
     "is_imported_conditionally": (
         "only conditionally",
@@ -204,16 +199,50 @@ def test_nothing_excuses_the_core(tmp_path, excuse):
     assert find_excuse(in_core.case(tmp_path)) is None
 
 
+def verdict(folder, example):
+    case = example.case(folder)
+    if find_excuse(case):
+        return "skipped"
+    return weighed_fault(case).severity
+
+
 @pytest.mark.parametrize(
-    ("failure", "reason"),
+    ("failure", "expected"),
     [
-        (raised(message="pip install fir"), "refuses to load without an optional package"),
-        (raised(ImportError, "fir is required"), "refuses to load without an optional package"),
-        (raised(message="pip install elm", at="fir/a.py", behind="elm"), "refuses to load without elm"),
-        (raised(message="this requires Windows"), "refuses this platform or Python"),
-        (raised(message="fir is required"), None),
-        (Failure(FailureKind.CRASHED, "pip install fir", raised().frames), None),
+        (raised(message="pip install fir"), "warning"),
+        (raised(ImportError, "fir is required"), "warning"),
+        (raised(message="pip install elm", at="fir/a.py", behind="elm"), "warning"),
+        (raised(message="this requires Windows"), "warning"),
+        (raised(ImportError, "this has moved"), "warning"),
+        (raised(message="must not be imported directly"), "warning"),
+        (raised(NameError, "name '__NAME__' is not defined"), "warning"),
+        (raised(message="win32 only"), "warning"),
+        (raised(message="fir is required"), "error"),
+        (raised(message="pip install app", behind="app.gone"), "error"),
+        (not_found("distutils"), "error"),
+        (Failure(FailureKind.CRASHED, "pip install fir", raised().frames), "error"),
     ],
 )
-def test_a_refusal_is_read_for_what_it_asks(tmp_path, failure, reason):
-    assert find_excuse(Example(failure, RAISES).case(tmp_path)) == reason
+def test_wording_at_most_makes_a_warning(tmp_path, failure, expected):
+    assert verdict(tmp_path, Example(failure, RAISES)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        *((name, "error") for name in ("win_rate", "mac_address", "nt_score", "vendor", "ab_test", "examples")),
+        *((name, "warning") for name in ("win32", "backend_macosx", "mac", "conftest", "examples/plot")),
+    ],
+)
+def test_only_a_convincing_name_makes_a_warning(tmp_path, name, expected):
+    files = {f"{name}.py": "", "examples/__init__.py": ""}
+    if name == "examples":
+        del files["examples/__init__.py"]
+    example = Example(raised(OSError, at=f"app/{name}.py"), files, f"app.{name.replace('/', '.')}")
+    assert verdict(tmp_path, example) == expected
+
+
+@pytest.mark.parametrize(("name", "expected"), [("api", "error"), ("_api", "skipped"), ("win_api", "skipped")])
+def test_a_public_module_must_guard_its_import_of_a_back_end(tmp_path, name, expected):
+    files = {"a.py": "import winreg", f"{name}.py": "import app.a"}
+    assert verdict(tmp_path, Example(not_found("winreg"), files, f"app.{name}")) == expected

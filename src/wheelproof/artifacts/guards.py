@@ -23,8 +23,10 @@ class GuardKind(StrEnum):
     OTHER = "if"
 
 
+SYSTEM_GUARDS = frozenset([GuardKind.VERSION, GuardKind.PLATFORM])
+_TYPE_CHECKING = re.compile(r"(?P<negated>not )?(\w+\.)?(TYPE_CHECKING|MYPY)")
 _SIGNS = {
-    GuardKind.TYPING: re.compile(r"TYPE_CHECKING|\bMYPY\b|__name__ *==|^\s*if (False|0)\b"),
+    GuardKind.TYPING: re.compile(r"TYPE_CHECKING|\bMYPY\b|__name__ *==|^(False|0)$"),
     GuardKind.VERSION: re.compile(
         r"version_info|hexversion|python_version|sys\.version\b|\b_?(IS_)?PY_?\d|\bPY(THON)?_VERSION"
     ),
@@ -63,10 +65,16 @@ def kinds_of(guards: Iterable[Guard]) -> frozenset[GuardKind]:
     return frozenset(kind for guard in guards for kind in guard.kinds)
 
 
-def classify(lines: str, *, in_function: bool) -> frozenset[GuardKind]:
-    """What a condition seems to be about, from the whole lines that it stands on."""
-    kinds = [kind for kind, sign in _SIGNS.items() if sign.search(lines)]
-    if not kinds and (not in_function or _LOOKS_BEFORE_IMPORTING.search(lines)):
+def is_run_time_branch(condition: str, *, branch: bool) -> bool:
+    """Whether this is the branch of a test for type checkers that always runs."""
+    match = _TYPE_CHECKING.fullmatch(condition)
+    return match is not None and bool(match["negated"]) == branch
+
+
+def classify(condition: str, *, in_function: bool) -> frozenset[GuardKind]:
+    """What a condition seems to be about. This is a guess from its words: only `Guard.holds` is evidence."""
+    kinds = [kind for kind, sign in _SIGNS.items() if sign.search(condition)]
+    if not kinds and (not in_function or _LOOKS_BEFORE_IMPORTING.search(condition)):
         kinds.append(GuardKind.OTHER)
     return _shared(frozenset(kinds))
 

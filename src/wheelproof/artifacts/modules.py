@@ -1,7 +1,7 @@
 """The modules of a wheel, which of them are its core, and which import which."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,10 +10,11 @@ from packaging.utils import canonicalize_name
 from wheelproof.artifacts import names
 from wheelproof.artifacts.archive import Archive
 from wheelproof.artifacts.guards import GuardKind
-from wheelproof.artifacts.paths import is_test_path
+from wheelproof.artifacts.paths import find_suites
 from wheelproof.artifacts.source import Import, ParsedModule
 
 _MODULE_FILE = re.compile(r"([^.]+)\.(py|pyc|(?:[\w-]+\.)?(?:so|pyd))")
+_NUMBERED_FILE = re.compile(r"\d\w*\.py")  # such as a migration, which only importlib can name
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,10 @@ def module_of(path: str) -> str | None:
     parts = list(folders)
     if match[1] != "__init__":
         parts.append(match[1])
-    if not parts or "__pycache__" in parts or not all(map(str.isidentifier, parts)):
+    if not parts or "__pycache__" in parts or not all(map(str.isidentifier, folders)):
+        return None
+    is_numbered = folders and _NUMBERED_FILE.fullmatch(file)
+    if not parts[-1].isidentifier() and not is_numbered:
         return None
     return ".".join(parts)
 
@@ -125,7 +129,7 @@ class Modules:
         roots = [name for name in self.roots if not self.is_stray(name)]
         alike = [name for name in roots if names.could_supply(wheel, name)]
         public = [name for name in roots if not name.startswith("_")]
-        return [name for name in roots if self._is_namesake(name)] or alike or public
+        return [name for name in roots if self._is_namesake(name)] or alike or public or roots
 
     def is_stray(self, top: str) -> bool:
         return top in names.STRAY_FOLDERS | names.STRAY_CODE and not self._is_namesake(top)
@@ -138,11 +142,24 @@ class Modules:
     def _root_set(self) -> frozenset[str]:
         return frozenset(self.roots)
 
+    @cached_property
+    def _suites(self) -> tuple[str, ...]:
+        """The test suites inside the wheel's packages. A folder that holds a whole package is the product."""
+        roots = [f"{root.replace('.', '/')}/" for root in self.main]
+        suites = find_suites(self.archive.installed)
+        return tuple(suite for suite in suites if not any(root.startswith(suite) for root in roots))
+
+    @cached_property
+    def is_pure(self) -> bool:
+        """Whether every platform gets this same wheel, so that a module that it lacks is lacking everywhere."""
+        return self.archive.path.stem.endswith("-any")
+
     def why_not_imported(self, name: str) -> str | None:
         module = self.all[name]
         if name.rpartition(".")[2] == "__main__":
             return "it runs a program"
-        if self.is_stray(name.partition(".")[0]) or is_test_path(module.path or f"{name.replace('.', '/')}/_"):
+        path = module.path or f"{name.replace('.', '/')}/"
+        if self.is_stray(name.partition(".")[0]) or path.startswith(self._suites):
             return "tests and examples are not imported"
         if name in self.importers:
             return None
@@ -206,15 +223,16 @@ class Modules:
     def only_under(self, kinds: frozenset[str]) -> frozenset[str]:
         """The modules that are imported, and only ever under these kinds of guard, directly or through each other."""
         if kinds not in self._only_under:
-            self._only_under[kinds] = self._find_only_under(kinds)
+            self._only_under[kinds] = self.only_through(lambda _, statement: bool(statement.guard_kinds & kinds))
         return self._only_under[kinds]
 
-    def _find_only_under(self, kinds: frozenset[str]) -> frozenset[str]:
+    def only_through(self, is_guarded: Callable[[str, Import], bool]) -> frozenset[str]:
+        """The modules that only guarded imports lead to. `is_guarded` is given the importer and the statement."""
         guarded = set()
         unguarded: dict[str, list[str]] = {}
         for name, imports in self.importers.items():
             for importer, statement in imports:
-                if statement.guard_kinds & kinds:
+                if is_guarded(importer, statement):
                     guarded.add(name)
                 else:
                     unguarded.setdefault(importer, []).append(name)
@@ -226,14 +244,14 @@ class Modules:
         return frozenset(behind - _reachable(self.all.keys() - behind, unguarded))
 
     def absent_imports(self) -> Iterator[tuple[str, Import, str]]:
-        """Unguarded imports of the wheel's own absent modules: the importer, the statement, and the name taken."""
+        """Imports of the wheel's own absent modules, outside any try: the importer, the statement, the name taken."""
         for importer, statement in self._imports():
             kinds = statement.guard_kinds
-            if kinds - {GuardKind.FUNCTION} or not self.owns(statement.module):
+            if GuardKind.TRY in kinds or not self.owns(statement.module):
                 continue
             if statement.module not in self.all:
                 yield importer, statement, ""
-            elif GuardKind.FUNCTION in kinds:
+            elif kinds or importer.endswith(".__main__"):
                 for name in statement.names:
                     if self.would_be_module(statement.module, name):
                         yield importer, statement, name

@@ -15,12 +15,17 @@ PLATFORM_STDLIB = _words(
     "winreg msvcrt _winapi winsound nt _overlapped _msi msilib _wmi fcntl termios pwd grp resource posix tty pty "
     "syslog curses _curses readline _posixsubprocess _scproxy __pypy__ java js pyodide pyodide_js _android_support"
 )
-_PLATFORM_ATTRIBUTES = _words(
-    "windll WinDLL oledll OleDLL WINFUNCTYPE WinError HRESULT GetLastError get_last_error FormatError startfile "
-    "add_dll_directory O_BINARY SIGBREAK CTRL_C_EVENT STARTUPINFO CREATE_NEW_CONSOLE CREATE_NO_WINDOW "
-    "CREATE_NEW_PROCESS_GROUP ProactorEventLoop WindowsSelectorEventLoopPolicy WindowsProactorEventLoopPolicy "
-    "getwindowsversion kqueue kevent epoll devpoll poll fork getuid geteuid uname AF_UNIX SIGKILL SIGHUP SIGALRM"
-)
+# For each standard module, the names that it has on some systems only.
+_PLATFORM_ATTRIBUTES = {
+    "asyncio": r"\w*Proactor\w*|Windows\w+|\w+_unix_\w+",
+    "ctypes": r"windll|WinDLL|oledll|OleDLL|WINFUNCTYPE|WinError|HRESULT|GetLastError|[gs]et_last_error|FormatError",
+    "os": r"startfile|add_dll_directory|O_(BINARY|TEXT|NOINHERIT|NONBLOCK)|fork|get(e?[ug]id|pgid)|setsid|uname",
+    "select": r"kqueue|kevent|epoll|devpoll|poll|(KQ_|EPOLL|POLL)\w+",
+    "signal": r"SIG(BREAK|KILL|HUP|ALRM|QUIT|CHLD|USR[12]|WINCH|INFO)|CTRL_\w+_EVENT",
+    "socket": r"AF_UNIX",
+    "subprocess": r"STARTUPINFO|STARTF_\w+|CREATE_\w+|DETACHED_PROCESS",
+    "sys": r"getwindowsversion|winver",
+}
 # Parts of the standard library that an interpreter can be built or packaged without.
 OPTIONAL_STDLIB = _words("tkinter _tkinter turtle idlelib _sqlite3 _dbm _gdbm _lzma _bz2 _ssl _ctypes _zstd ensurepip")
 # In the standard library of some of the Pythons from 3.8 on, but not all.
@@ -30,24 +35,27 @@ CHANGING_STDLIB = _words(
     "telnetlib uu xdrlib lib2to3"
 )
 STABLE_STDLIB = sys.stdlib_module_names - CHANGING_STDLIB - PLATFORM_STDLIB
-# What pip, pytest and the like bring in, so that an author never sees it missing. Not setuptools: build plugins
+# What pip, pytest and the like bring in, so that an author never sees it missing. Not setuptools: build helpers
 # import that by right.
 DEVELOPMENT_STAPLES = _words(
-    "typing_extensions packaging pkg_resources six tomli importlib_metadata importlib_resources exceptiongroup zipp"
+    "typing_extensions packaging pkg_resources six tomli importlib_metadata importlib_resources exceptiongroup zipp "
+    "distutils"
 )
 BUILD_TOOLS = _words("setuptools distutils")
+TEST_TOOLS = _words("pytest _pytest hypothesis nose mock testtools")
 STRAY_FOLDERS = _words("test tests doc docs example examples")
 STRAY_CODE = _words("build src scripts benchmarks benchmark testing ci setup conftest noxfile __init__")
-VENDOR_FOLDERS = re.compile(r"(^|\.)_?(vendor(ed)?|extern(als?)?|third_?party|bundled)(\.|$)")
+VENDOR_FOLDERS = re.compile(r"(^|\.)_?(vendor(ed)?|extern(als?)?|third_?party|bundled)\.")
 DATA_FOLDERS = re.compile(
-    r"(^|\.)_?(\w*templates?|data|scripts|static|resources|assets|samples|skel\w*|fixtures)(\.|$)"
+    r"(^|\.)_?(\w*templates?|data|scripts|static|resources|assets|samples|skel\w*|fixtures|examples?|test_?data)(\.|$)"
 )
 _SYSTEM_WORDS = {
-    "win32": r"win|win(32|64|dows|api|reg|con|term)\w*|nt|msvc\w*",
+    "win32": r"win|windows|win(32|64)\w*|win(api|reg|con|console|term)|nt|msvc\w*",
     "darwin": r"darwin|mac(os)?x?|osx|cocoa",
     "linux": r"linux|inotify\w*|epoll",
-    "": r"android|ios|emscripten|pyodide|jython|pypy|cygwin|\w*bsd|kqueue|sunos|solaris|aix",
+    "": r"android|ios|emscripten|pyodide|jython|pypy|cygwin|(free|open|net)?bsd|kqueue|sunos|solaris|aix",
 }
+_EVERYDAY_WORDS = _words("win mac nt ios")  # as in win_rate and mac_address
 # Projects whose import name cannot be told from their own.
 _PROJECTS = {
     "attr": "attrs", "bs4": "beautifulsoup4", "Crypto": "pycryptodome", "cv2": "opencv-python",
@@ -59,8 +67,8 @@ _PROJECTS = {
 }  # fmt: skip
 
 
-def is_platform_attribute(name: str) -> bool:
-    return name in _PLATFORM_ATTRIBUTES or name.startswith(("KQ_", "EPOLL", "POLL"))
+def is_platform_attribute(module: str, name: str) -> bool:
+    return module in _PLATFORM_ATTRIBUTES and bool(re.fullmatch(_PLATFORM_ATTRIBUTES[module], name))
 
 
 def project_for(module: str) -> str:
@@ -77,8 +85,18 @@ def could_supply(project: str, module: str) -> bool:
     return trimmed == wanted or project == canonicalize_name(project_for(module))
 
 
+def mentions_another_system(module: str, sys_platform: str) -> bool:
+    """Whether a word in the module's name, below the top, could stand for another operating system."""
+    return bool(_foreign_words(module, sys_platform))
+
+
 def is_for_another_system(module: str, sys_platform: str) -> bool:
-    """Whether a part of the module's name, below the top, is that of another operating system."""
+    """Whether the module is convincingly named for another system. An everyday word counts only on its own."""
+    parts = {part.strip("_") for part in module.lower().split(".")}
+    return any(word in parts or word not in _EVERYDAY_WORDS for word in _foreign_words(module, sys_platform))
+
+
+def _foreign_words(module: str, sys_platform: str) -> list[str]:
     words = [word for part in module.lower().split(".")[1:] for word in part.split("_")]
     others = "|".join(pattern for system, pattern in _SYSTEM_WORDS.items() if system != sys_platform)
-    return any(re.fullmatch(others, word) for word in words)
+    return [word for word in words if re.fullmatch(others, word)]

@@ -1,8 +1,10 @@
 """What a member's path says: where it is installed, whether it is safe, and whether it is a test."""
 
 import re
+from collections.abc import Iterable
 
-_TEST_FILE = re.compile(r"(test_\w*|\w*_(test|benchmark)|tests|conftest|examples)\.")
+_TEST_FILE = re.compile(r"(test_\w*|\w*_test|tests|conftest)\.py")
+_SUITE_FOLDER = re.compile(r"_?tests?")
 _TEST_FOLDER = re.compile(r"_?(tests?|test_?data|examples?|benchmarks)")
 
 
@@ -25,8 +27,32 @@ def escapes(member: str) -> bool:
 
 
 def is_test_path(path: str) -> bool:
-    """Tests, benchmarks and examples inside a package. They are neither imported nor held against the wheel."""
-    *folders, file = path.split("/")
-    if folders and _TEST_FILE.match(file):
-        return True
-    return any(map(_TEST_FOLDER.fullmatch, folders[1:]))
+    """Whether a file is in a folder, inside a package, that is named for tests, benchmarks or examples."""
+    folders = path.split("/")[1:-1]
+    return any(map(_TEST_FOLDER.fullmatch, folders))
+
+
+def is_test_file(path: str) -> bool:
+    """Whether a test runner would collect the file."""
+    return bool(_TEST_FILE.fullmatch(path.rpartition("/")[2]))
+
+
+def find_suites(paths: Iterable[str]) -> tuple[str, ...]:
+    """List the test suites, each with a final slash: folders of files that a runner collects, beside other code."""
+    suites = set()
+    packages_with_code = set()
+    for path in paths:
+        folder = _suite_folder(path)
+        if folder and is_test_file(path):
+            suites.add(folder)
+        elif not folder and path.endswith((".py", ".so", ".pyd")):
+            packages_with_code.add(path.partition("/")[0])
+    return tuple(sorted(suite for suite in suites if suite.partition("/")[0] in packages_with_code))
+
+
+def _suite_folder(path: str) -> str | None:
+    folders = path.split("/")[:-1]
+    for depth in range(1, len(folders)):
+        if _SUITE_FOLDER.fullmatch(folders[depth]):
+            return "/".join(folders[: depth + 1]) + "/"
+    return None

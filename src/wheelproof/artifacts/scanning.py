@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 from wheelproof.artifacts.artifact import CHUNK_BYTES, record_form
 from wheelproof.artifacts.binaries import Binary, sniff
-from wheelproof.artifacts.paths import is_test_path, site_path
+from wheelproof.artifacts.paths import find_suites, site_path
 from wheelproof.artifacts.source import MAX_SOURCE_BYTES, ParsedModule, read_sources
 from wheelproof.system.process import Runner
 from wheelproof.system.threads import parallel
@@ -69,9 +69,10 @@ def parse_sources(
 def _source_members(sizes: Mapping[str, int]) -> dict[str, str]:
     """The member for each path that is parsed. Smallest first, so that dealing them out gives even shares."""
     members = {}
+    suites = find_suites(site_path(name) or "" for name in sizes)
     for name in sorted(sizes, key=lambda name: sizes[name]):
         path = site_path(name) or ""
-        if path.endswith(".py") and sizes[name] <= MAX_SOURCE_BYTES and not is_test_path(path):
+        if path.endswith(".py") and sizes[name] <= MAX_SOURCE_BYTES and not path.startswith(suites):
             members[path] = name
     return members
 

@@ -12,13 +12,24 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from wheelproof.artifacts.calls import certain_calls
 from wheelproof.artifacts.grammar import Problem, parse, text_of
-from wheelproof.artifacts.guards import IN_FUNCTION, IN_LOOP_ELSE, IN_TRY, Guard, GuardKind, classify, kinds_of
+from wheelproof.artifacts.guards import (
+    IN_FUNCTION,
+    IN_LOOP_ELSE,
+    IN_TRY,
+    Guard,
+    GuardKind,
+    classify,
+    is_run_time_branch,
+    kinds_of,
+)
 
 # A syntax tree takes about a hundred times its source's size. Larger files are imported but not parsed.
 MAX_SOURCE_BYTES = 2**20
 _CATCHES = re.compile(r"ImportError|ModuleNotFoundError|\b(Base)?Exception\b")
-_SUPPRESSES = re.compile("(?i)suppress|import")
+_SUPPRESSES = re.compile(r"(?i)suppress|ignore|(try|optional|safe|lazy|guard)\w*import|import\w*(error|guard)")
+_MODULE_GETATTR = re.compile(r"^ *(def __getattr__\((?!self|cls)|__getattr__\b.*=)", re.MULTILINE)
 _PLAIN_STATEMENTS = (ast.Expr, ast.Assign, ast.Return)
 
 
@@ -27,6 +38,7 @@ class Import(NamedTuple):
     names: tuple[str, ...]  # after `from module import`
     line: int
     guards: tuple[Guard, ...]  # outermost first
+    function: str = ""  # the innermost one that it is in
 
     @property
     def guard_kinds(self) -> frozenset[GuardKind]:
@@ -40,6 +52,8 @@ class ParsedModule:
     syntax_error: Problem | None = None  # on the oldest Python that the wheel allows
     words: frozenset[str] = frozenset()  # of an __init__.py: a name that is not among them is not bound there
     leading: int = 0  # how many of the imports come before any other statement
+    calls: dict[str, list[str]] = field(default_factory=dict)  # for each top-level function, those it always calls
+    has_lazy_exports: bool = False  # it has both __all__ and a module's __getattr__
 
     def refusal_kinds(self, line: int) -> frozenset[GuardKind] | None:
         """The kinds of guard around the `raise` or `assert` on this line. None if there is no such statement."""
@@ -72,6 +86,7 @@ def parse_module(data: bytes, path: str, oldest_minor: int | None = None) -> Par
     *package, file = path.split("/")
     text = text_of(data)
     _Walk(source, ".".join(package), text.split("\n")).module(tree)
+    source.has_lazy_exports = "__all__" in text and bool(_MODULE_GETATTR.search(text))
     if file == "__init__.py":
         source.words = frozenset(re.findall(r"\w+", text))
     return source
@@ -99,21 +114,20 @@ class _Walk:
         self.package = package
         self.lines = lines
         self.tried: list[ast.stmt] = []
-        self.owners: list[str] = []  # for each import, the function that it is in
 
     def module(self, tree: ast.Module) -> None:
         self.block(tree.body, _Scope())
         self.source.leading = _count_leading(tree, self.source.imports)
-        if self.tried and any(self.owners):
+        self.source.calls = certain_calls(tree)
+        if self.tried and any(statement.function for statement in self.source.imports):
             self.guard_tried_functions()
 
     def guard_tried_functions(self) -> None:
         """A function that is called inside a try is guarded by it."""
         text = "\n".join(map(self.text, self.tried))
         imports = self.source.imports
-        for position, owner in enumerate(self.owners):
-            if owner and re.search(rf"\b{owner}\(", text):
-                statement = imports[position]
+        for position, statement in enumerate(imports):
+            if statement.function and re.search(rf"\b{statement.function}\(", text):
                 imports[position] = statement._replace(guards=(IN_TRY, *statement.guards))
 
     def block(self, body: Iterable[ast.stmt], scope: _Scope) -> _Scope:
@@ -178,13 +192,12 @@ class _Walk:
         guards = self.guards(scope)
         names = tuple(alias.name for alias in node.names)
         if isinstance(node, ast.Import):
-            found = [Import(name, (), node.lineno, guards) for name in names]
+            found = [Import(name, (), node.lineno, guards, scope.function) for name in names]
         elif module := _absolute(node, self.package):
-            found = [Import(module, names, node.lineno, guards)]
+            found = [Import(module, names, node.lineno, guards, scope.function)]
         else:
             return
         self.source.imports += found
-        self.owners += [scope.function] * len(found)
 
     def note_refusal(self, node: ast.Raise | ast.Assert, scope: _Scope) -> None:
         if isinstance(node, ast.Assert):
@@ -218,10 +231,13 @@ class _Walk:
         assert scope.test
         if isinstance(scope.test, Guard):
             return scope.test
-        kinds = classify(self.text(scope.test), in_function=in_function)
+        condition = self.segment(scope.test)
+        kinds = classify(condition, in_function=in_function)
         if scope.branch is None:
             return Guard(kinds)
-        return Guard(kinds, self.segment(scope.test), scope.branch)
+        if is_run_time_branch(condition, branch=scope.branch):
+            kinds = frozenset()
+        return Guard(kinds, condition, scope.branch)
 
     def text(self, node: ast.expr | ast.stmt) -> str:
         """The whole lines that a node stands on."""

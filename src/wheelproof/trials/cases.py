@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from wheelproof.artifacts import names
+from wheelproof.artifacts.guards import Guard, GuardKind
 from wheelproof.artifacts.modules import Modules
+from wheelproof.artifacts.source import Import
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.targets import Target
-from wheelproof.trials.diagnosis import Fault, diagnose
-from wheelproof.trials.failures import Failure, Frame, own_module_frame
+from wheelproof.trials.diagnosis import Fault, diagnose, refusal_guards
+from wheelproof.trials.failures import Failure, Frame, module_at, own_module_frame
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,20 @@ class ImportContext:
     passed: Collection[str] = frozenset()
     extra: str = ""  # the one that is installed
     enabled: Collection[str] = frozenset()  # failed without the extra, for a package that it brings
+    loaded: Collection[str] = frozenset()  # by importing the core
+
+    @cached_property
+    def unused(self) -> frozenset[str]:
+        """The modules whose every import stands under a condition that is false here."""
+        return self.modules.only_through(self._is_kept_out).difference(self.loaded)
+
+    def _is_kept_out(self, importer: str, statement: Import) -> bool:
+        if any(guard.holds(self.target) is False for guard in statement.guards):
+            return True
+        kinds = statement.guard_kinds
+        if not kinds or kinds & {GuardKind.FUNCTION, GuardKind.TRY}:
+            return False
+        return importer in self.passed  # had the import run, its failure would have been the importer's
 
 
 @dataclass(frozen=True)
@@ -42,6 +58,29 @@ class FailedImport:
     def module_frame(self) -> Frame | None:
         """The innermost top-level line of the wheel's own that was running."""
         return own_module_frame(self.modules, self.failure.frames)
+
+    @property
+    def culprit(self) -> str:
+        """The module whose own line failed."""
+        return module_at(self.module_frame) or self.module
+
+    @property
+    def refusal(self) -> tuple[Guard, ...] | None:
+        """The guards around the wheel's own `raise` or `assert`. None if something else failed."""
+        return refusal_guards(self.modules, self.failure)
+
+    @property
+    def sys_platform(self) -> str:
+        return self.context.target.platform.sys_platform
+
+    @property
+    def is_mistake_in_source(self) -> bool:
+        return not {"NameError", "SyntaxError"}.isdisjoint(self.failure.types)
+
+    @property
+    def lacks_module_everywhere(self) -> bool:
+        """Whether it needs a module of the wheel's own that no other platform's wheel could have."""
+        return self.fault.rule is Rule.MODULE_MISSING and self.modules.is_pure
 
     @property
     def is_imported_by_wheel(self) -> bool:

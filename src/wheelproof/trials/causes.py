@@ -8,7 +8,8 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Place
 from wheelproof.trials.cases import FailedImport
 from wheelproof.trials.diagnosis import Fault
-from wheelproof.trials.failures import Failure, module_at, own_frame
+from wheelproof.trials.doubts import is_doubtful
+from wheelproof.trials.failures import Failure, own_frame
 
 Cause = tuple[object, ...]
 
@@ -30,16 +31,9 @@ def weighed_fault(case: FailedImport) -> Fault:
     """Return the fault, as a warning if it is only likely to break something for a user."""
     if case.module in case.context.core:
         return case.fault
-    if case.may_lack_optional_package or _may_be_script(case):
+    if is_doubtful(case):
         return replace(case.fault, severity="warning")
     return case.fault
-
-
-def _may_be_script(case: FailedImport) -> bool:
-    """Whether the file may be a script that only looks like a module."""
-    if case.fault.rule is not Rule.IMPORT_FAILED or case.is_imported_by_wheel:
-        return False
-    return case.modules.is_loose(case.module) or ".testing." in case.module
 
 
 def order_fault(modules: Modules, module: str) -> Fault | None:
@@ -72,10 +66,9 @@ def group_by_cause(cases: Iterable[FailedImport]) -> dict[Cause, FailureGroup]:
 
 def _precedence(case: FailedImport) -> tuple[object, ...]:
     """Sort errors first, then modules that fail on a line of their own, then the core."""
-    culprit = module_at(case.module_frame) or case.module
     return (
         weighed_fault(case).severity,
-        culprit != case.module,
+        case.culprit != case.module,
         case.module not in case.context.core,
         case.module,
     )

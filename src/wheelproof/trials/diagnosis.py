@@ -2,10 +2,10 @@
 
 import re
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from wheelproof.artifacts import names
-from wheelproof.artifacts.guards import GuardKind
+from wheelproof.artifacts.guards import Guard, GuardKind
 from wheelproof.artifacts.modules import Modules
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Severity
@@ -24,13 +24,15 @@ class Fault:
     rule: Rule
     subject: str = ""  # the module that is missing, if one is
     severity: Severity = "error"
+    # The subject was taken by `from package import name`, so it may have been a function or a class.
+    may_be_name: bool = field(default=False, compare=False)
 
 
 def diagnose(modules: Modules, failure: Failure) -> Fault:
     """Say what is wrong, supposing that nothing excuses the failure."""
     taken = CANNOT_IMPORT.match(failure.message)
     if taken and modules.would_be_module(taken["module"], taken["name"]):
-        return Fault(Rule.MODULE_MISSING, f"{taken['module']}.{taken['name']}")
+        return Fault(Rule.MODULE_MISSING, f"{taken['module']}.{taken['name']}", may_be_name=True)
     if taken and not failure.missing:
         return Fault(Rule.IMPORT_FAILED)
     missing = _missing_module(modules, failure)
@@ -45,7 +47,7 @@ def diagnose(modules: Modules, failure: Failure) -> Fault:
 
 def _missing_module(modules: Modules, failure: Failure) -> str:
     """Name the module to blame. One that only led to the exception counts if the exception is there to report it."""
-    if failure.is_import_error or refusal_guards(modules, failure) is not None:
+    if failure.is_import_error or failure.is_exit or refusal_guards(modules, failure) is not None:
         return failure.absent_module
     return failure.missing
 
@@ -69,15 +71,15 @@ def trace_optional_import(modules: Modules, failure: Failure) -> Failure:
     return failure
 
 
-def refusal_guards(modules: Modules, failure: Failure) -> frozenset[str] | None:
-    """Return the kinds of guard around the wheel's own `raise` or `assert`. None if something else failed."""
+def refusal_guards(modules: Modules, failure: Failure) -> tuple[Guard, ...] | None:
+    """Return the guards around the wheel's own `raise` or `assert`. None if something else failed."""
     if not failure.is_exception or not failure.frames:
         return None
     frame = failure.frames[-1]
     source = modules.archive.sources.get(frame.path)
     if source is None:
         return None
-    return source.refusal_kinds(frame.line)
+    return source.refusals.get(frame.line)
 
 
 def extras_supplying(modules: Modules, target: Target, module: str) -> list[str]:

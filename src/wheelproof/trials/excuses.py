@@ -1,28 +1,30 @@
 """The reasons why a module outside the core may fail to import with nothing wrong in the wheel.
 
-Each excuse is a function whose docstring states its evidence. It returns the reason to show, or None.
+Each excuse is a function whose docstring states its evidence. It returns the reason to show, or None. Evidence is
+what was raised, a guard that is false here, or the wheel's metadata. Guesses are in `doubts`.
 """
 
 import re
 from collections.abc import Callable
 
 from wheelproof.artifacts import names
-from wheelproof.artifacts.archive import is_test_path
-from wheelproof.artifacts.guards import GuardKind
-from wheelproof.artifacts.modules import is_private, is_within, lineage
+from wheelproof.artifacts.guards import SYSTEM_GUARDS, GuardKind
+from wheelproof.artifacts.modules import is_private, is_within
+from wheelproof.artifacts.paths import is_test_file, is_test_path
+from wheelproof.model.catalogue import Rule
 from wheelproof.model.pins import parse_requirement
+from wheelproof.model.targets import Target
 from wheelproof.trials import refusals
 from wheelproof.trials.cases import FailedImport
 from wheelproof.trials.diagnosis import CANNOT_IMPORT, extras_supplying
-from wheelproof.trials.failures import module_at
-from wheelproof.trials.refusals import SYSTEM_GUARDS
 
 Excuse = Callable[[FailedImport], str | None]
 
-_RUN_TIME_GUARDS = SYSTEM_GUARDS | {GuardKind.FUNCTION, GuardKind.TRY, GuardKind.OTHER}
+_CHOOSING_GUARDS = SYSTEM_GUARDS | {GuardKind.TRY, GuardKind.OTHER}
+_RUN_TIME_GUARDS = _CHOOSING_GUARDS | {GuardKind.FUNCTION}
 _NO_ATTRIBUTE = re.compile(r"module '(?P<module>\w+)' has no attribute '(?P<name>\w+)'")
 _SYSTEM_MARKER = re.compile("platform|os_name|implementation")
-_PLACEHOLDER = re.compile("name '__[A-Z_]+__' is not defined")
+_BUILD_GROUPS = ("distutils.", "setuptools.", "egg_info.")
 
 
 def needs_platform_stdlib(case: FailedImport) -> str | None:
@@ -45,18 +47,17 @@ def needs_platform_attribute(case: FailedImport) -> str | None:
     """A standard module lacks a name that it is known to have on another platform."""
     message = case.failure.message
     lacks = _NO_ATTRIBUTE.match(message) or CANNOT_IMPORT.match(message)
-    if not lacks or lacks["module"] not in names.STABLE_STDLIB:
-        return None
-    if names.is_platform_attribute(lacks["name"]):
+    if lacks and names.is_platform_attribute(lacks["module"], lacks["name"]):
         return f"needs {lacks['module']}.{lacks['name']}, which another platform has"
     return None
 
 
 def needs_windows_stdlib(case: FailedImport) -> str | None:
-    """WindowsError is undefined, or the message is that of asyncio's modules for Windows."""
+    """WindowsError is undefined, or the standard library itself refuses, as asyncio's modules for Windows do."""
     failure = case.failure
     lacks_builtin = failure.message == "name 'WindowsError' is not defined"
-    if lacks_builtin or (failure.frames and failure.message == "win32 only"):
+    is_outside_packages = failure.frames and not failure.frames[-1].path
+    if lacks_builtin or (is_outside_packages and failure.message == "win32 only"):
         return "needs a part of the standard library that only Windows has"
     return None
 
@@ -67,23 +68,37 @@ def needs_platform_dependency(case: FailedImport) -> str | None:
     if not top:
         return None
     for requirement in map(parse_requirement, case.modules.archive.wheel.requires):
-        marker = requirement.marker or ""
-        if not _SYSTEM_MARKER.search(marker) or "extra" in marker:
-            continue
-        if not case.context.target.matches(marker) and names.could_supply(requirement.name, top):
+        if names.could_supply(requirement.name, top) and _is_for_elsewhere(requirement.marker, case.context.target):
             return f"needs {requirement.name}, a dependency on another platform"
     return None
 
 
+def _is_for_elsewhere(marker: str | None, target: Target) -> bool:
+    """Whether it is the platform, and not the Python version or an extra, that makes a marker false."""
+    if not marker or not _SYSTEM_MARKER.search(marker) or "extra" in marker or target.matches(marker):
+        return False
+    if "_version" in marker:
+        return any(other.matches(marker) for other in refusals.on_other_systems(target))
+    return True
+
+
 def needs_extra(case: FailedImport) -> str | None:
     """The wheel requires the missing package in an extra that is not installed."""
-    missing = case.failure.missing
+    missing = case.failure.missing or _reported_by_dependency(case)
     if not missing or case.modules.owns(missing):
         return None
     extras = extras_supplying(case.modules, case.context.target, missing)
     if extras and case.context.extra not in extras:
         return f"needs {missing}, which comes with the extra {extras[0]}"
     return None
+
+
+def _reported_by_dependency(case: FailedImport) -> str:
+    """Name the missing module that led another project to raise an exception of its own."""
+    frames = case.failure.frames
+    if frames and frames[-1].path and frames[-1].path not in case.modules.archive.sources:
+        return case.failure.behind
+    return ""
 
 
 def is_foreign_extension(case: FailedImport) -> str | None:
@@ -104,27 +119,29 @@ def is_shared_library(case: FailedImport) -> str | None:
 
 def is_imported_only_elsewhere(case: FailedImport) -> str | None:
     """Every import of the module is under a test of the platform or the version, and each test kept it out."""
-    if case.module not in case.modules.only_under(SYSTEM_GUARDS):
+    if case.lacks_module_everywhere or case.module not in case.context.unused:
         return None
-    for part in lineage(case.module):
-        for importer, statement in case.modules.importers.get(part, ()):
-            guards = statement.guard_kinds
-            if guards & SYSTEM_GUARDS and not _guard_held(case, importer, guards):
-                return None
-    return "is imported only on another platform or Python"
-
-
-def imports_tests(case: FailedImport) -> str | None:
-    """The top-level line that failed is in the wheel's tests."""
-    if case.module_frame and is_test_path(case.module_frame.path):
-        return "imports tests"
+    if case.module in case.modules.only_under(SYSTEM_GUARDS):
+        return "is imported only on another platform or Python"
     return None
 
 
-def is_template(case: FailedImport) -> str | None:
-    """A name like __THIS__ is undefined, and nothing in the wheel imports the module."""
-    if _PLACEHOLDER.fullmatch(case.failure.message) and not case.is_imported_by_wheel:
-        return "is a template, with placeholders to fill in"
+def is_unused_alternative(case: FailedImport) -> str | None:
+    """Every import of the module is in a branch that was not taken, and the fault could go with the other choice."""
+    if case.fault.rule is Rule.MODULE_MISSING or case.is_mistake_in_source:
+        return None
+    if case.module in case.context.unused and not case.is_enabled_by_extra:
+        return "is imported only under a condition that is false here"
+    return None
+
+
+def needs_test_tool(case: FailedImport) -> str | None:
+    """The missing module is a test tool, and the file is one that a runner loads."""
+    found = case.modules.all.get(case.module)
+    if not found or not found.path or _missing_top(case) not in names.TEST_TOOLS:
+        return None
+    if is_test_file(found.path) or is_test_path(found.path):
+        return f"is for a test runner, and needs {_missing_top(case)}"
     return None
 
 
@@ -135,39 +152,35 @@ def is_for_type_checkers(case: FailedImport) -> str | None:
     return None
 
 
-def is_named_for_another_platform(case: FailedImport) -> str | None:
-    """The module whose line failed has another operating system in its name."""
-    culprit = module_at(case.module_frame) or case.module
-    if names.is_for_another_system(culprit, case.context.target.platform.sys_platform):
-        return "is for another platform"
-    return None
-
-
 def is_unused_vendored_code(case: FailedImport) -> str | None:
-    """The module is in a folder of vendored code, and fails for want of another module."""
+    """The module is private vendored code that the wheel has no unguarded import of, and lacks a package or a part."""
     missing = case.fault.subject
-    if missing and names.VENDOR_FOLDERS.search(case.module):
-        return f"is a part of a vendored package that the wheel does not load, and needs {missing}"
-    return None
+    if not missing or not is_private(case.module) or not names.VENDOR_FOLDERS.search(case.module):
+        return None
+    if case.modules.owns(missing) and not names.VENDOR_FOLDERS.search(missing):
+        return None
+    for importer, statement in case.modules.importers.get(case.module, ()):
+        if not names.VENDOR_FOLDERS.search(importer) and not statement.guard_kinds & _CHOOSING_GUARDS:
+            return None
+    return f"is a part of a vendored package that the wheel does not load, and needs {missing}"
 
 
 def is_plugin_without_host(case: FailedImport) -> str | None:
-    """An entry point names the module or its package as a plugin, and an undeclared package is missing."""
-    if not case.may_lack_optional_package:
+    """An entry point names the module or its package as a plugin, and its group is named for the missing package."""
+    if case.fault.rule is not Rule.UNDECLARED_DEPENDENCY or case.is_enabled_by_extra:
         return None
     for point in case.modules.archive.entry_points:
         if point.is_script or point.module in case.modules.main:
             continue
-        if is_within(case.module, point.module):
+        if is_within(case.module, point.module) and _is_host(case.fault.subject, point.group):
             return f"is a plugin, and needs its host {case.fault.subject}"
     return None
 
 
-def is_build_plugin(case: FailedImport) -> str | None:
-    """The undeclared package is a build tool, which is there whenever it loads its plugins."""
-    if case.may_lack_optional_package and case.fault.subject in names.BUILD_TOOLS:
-        return f"is a build plugin, and needs {case.fault.subject}"
-    return None
+def _is_host(module: str, group: str) -> bool:
+    if module in names.BUILD_TOOLS:
+        return group.startswith(_BUILD_GROUPS)
+    return module.strip("_").partition(".")[0].lower() in group.lower()
 
 
 def is_imported_conditionally(case: FailedImport) -> str | None:
@@ -177,33 +190,33 @@ def is_imported_conditionally(case: FailedImport) -> str | None:
     return None
 
 
-EXCUSES: tuple[Excuse, ...] = (
-    # What it needs is somewhere else.
+# These show that a module is for another system. They say nothing for a public module that imports it regardless.
+PLATFORM_EXCUSES: tuple[Excuse, ...] = (
     needs_platform_stdlib,
-    needs_optional_stdlib,
     needs_platform_attribute,
     needs_windows_stdlib,
     needs_platform_dependency,
+    refusals.refuses_this_system,
+)
+EXCUSES: tuple[Excuse, ...] = (
+    *PLATFORM_EXCUSES,
+    # What it needs is somewhere else.
+    needs_optional_stdlib,
     needs_extra,
     # It refuses on purpose.
     refusals.needs_configured_application,
-    refusals.refuses_this_system,
-    refusals.refuses_plain_import,
     refusals.refuses_without_named_package,
     refusals.refuses_without_optional_package,
-    refusals.announces_removal,
     # It is never imported here.
     is_foreign_extension,
     is_shared_library,
     is_imported_only_elsewhere,
-    imports_tests,
-    is_template,
+    is_unused_alternative,
     is_for_type_checkers,
-    is_named_for_another_platform,
     is_unused_vendored_code,
     # Whoever imports it brings the package that it needs.
+    needs_test_tool,
     is_plugin_without_host,
-    is_build_plugin,
     is_imported_conditionally,
 )
 
@@ -213,18 +226,21 @@ def find_excuse(case: FailedImport) -> str | None:
     if case.module in case.context.core:
         return None
     for excuse in EXCUSES:
+        if excuse in PLATFORM_EXCUSES and _is_meant_for_every_system(case):
+            continue
         if reason := excuse(case):
             return reason
     return None
 
 
+def _is_meant_for_every_system(case: FailedImport) -> bool:
+    """Whether this is a public module that failed in another of the wheel's, with no sign of being a back end."""
+    if case.culprit == case.module or is_private(case.module):
+        return False
+    if names.mentions_another_system(case.module, case.sys_platform):
+        return False
+    return case.module not in case.modules.only_under(_CHOOSING_GUARDS)
+
+
 def _missing_top(case: FailedImport) -> str:
     return case.failure.missing.partition(".")[0]
-
-
-def _guard_held(case: FailedImport, importer: str, guards: frozenset[str]) -> bool:
-    """Whether a guard kept its import from running, as shown by its module importing without trouble."""
-    if importer not in case.context.passed:
-        return False
-    has_yet_to_run = GuardKind.FUNCTION in guards
-    return not has_yet_to_run or GuardKind.VERSION in guards

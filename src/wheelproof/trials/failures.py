@@ -41,6 +41,10 @@ class Failure:
         return "ImportError" in self.types
 
     @property
+    def is_exit(self) -> bool:
+        return "SystemExit" in self.types
+
+    @property
     def absent_module(self) -> str:
         """The module that was not found, whether that was the exception or only led to it."""
         return self.missing or self.behind

@@ -19,6 +19,7 @@ from wheelproof.trials.diagnosis import Fault, trace_optional_import
 from wheelproof.trials.excuses import find_excuse
 from wheelproof.trials.failures import Failure, FailureKind, module_at, own_frame, own_module_frame
 from wheelproof.trials.installed import InstalledPackages
+from wheelproof.trials.latent import add_absent_imports, broken_exports, broken_script_imports
 from wheelproof.trials.plan import Plan
 from wheelproof.trials.sweep import Sweep
 from wheelproof.trials.tasks import Outcomes, Task, TaskKind
@@ -46,17 +47,22 @@ def check_imports(
     With an extra installed, `without_extra` tells which modules it was meant to enable.
     """
     outcomes = sweep.run(plan.tasks)
+    passed = {name for name, task in plan.imports.items() if task in outcomes.passed}
     context = ImportContext(
         modules=plan.modules,
         target=target,
-        core=plan.core,
-        passed={name for name, task in plan.imports.items() if task in outcomes.passed},
+        core=_core(plan, passed),
+        passed=passed,
         extra=plan.extra,
         enabled=_enabled_by_extra(without_extra, installed_packages),
+        loaded=outcomes.loaded,
     )
     result = Imports(skipped=dict(plan.skipped), imported=len(context.passed))
-    groups = group_by_cause(_unexcused(plan, outcomes, context, result))
-    _add_absent_imports(groups, plan, outcomes)
+    cases = _unexcused(plan, outcomes, context, result)
+    cases += broken_script_imports(plan, outcomes, context)
+    cases += broken_exports(outcomes, context)
+    groups = group_by_cause(cases)
+    add_absent_imports(groups, plan, outcomes, context)
     _recheck_order(groups, sweep, context, result)
     for cause, group in groups.items():
         result.findings[cause] = finding_for(group, context, installed_packages)
@@ -68,6 +74,14 @@ def check_imports(
     ):
         result.findings[finding.code, finding.message] = finding
     return result
+
+
+def _core(plan: Plan, passed: set[str]) -> set[str]:
+    """Return the modules that nothing excuses. If none of the wheel's code imports, that is all of them."""
+    files = {name for name, module in plan.modules.all.items() if module.path}
+    if files.isdisjoint(passed):
+        return plan.core | files
+    return plan.core
 
 
 def _enabled_by_extra(without_extra: Imports | None, installed_packages: InstalledPackages) -> set[str]:
@@ -98,9 +112,18 @@ def _unexcused(plan: Plan, outcomes: Outcomes, context: ImportContext, result: I
 def _is_failure_of_module(plan: Plan, task: Task, failure: Failure) -> bool:
     if task.kind is TaskKind.IMPORT:
         return True
-    if task.kind is not TaskKind.SCRIPT or "SystemExit" in failure.types:
+    if task.kind is not TaskKind.SCRIPT or _ran_its_program(failure):
         return False
     return _failed_inside_program(plan, task, failure)
+
+
+def _ran_its_program(failure: Failure) -> bool:
+    """Whether an exit is that of a __main__ which runs its program when it is imported, and is no refusal to start."""
+    if not failure.is_exit or failure.behind:
+        return False
+    has_complaint = failure.message not in ("", "None") and not failure.message.isdigit()
+    is_top_level = bool(failure.frames) and failure.frames[-1].function == "<module>"
+    return not (has_complaint and is_top_level)
 
 
 def _failed_inside_program(plan: Plan, script: Task, failure: Failure) -> bool:
@@ -108,22 +131,6 @@ def _failed_inside_program(plan: Plan, script: Task, failure: Failure) -> bool:
     if script.module in plan.imports:
         return False
     return own_frame(plan.modules, failure.frames) is not None
-
-
-def _add_absent_imports(groups: dict[Cause, FailureGroup], plan: Plan, outcomes: Outcomes) -> None:
-    for absent in plan.confirmed_absent(outcomes):
-        cause = (Rule.MODULE_MISSING, absent.missing)
-        if cause not in groups:
-            path = plan.modules.all[absent.importer].path or ""
-            groups[cause] = FailureGroup(
-                fault=Fault(Rule.MODULE_MISSING, absent.missing),
-                failure=None,
-                modules=[],
-                place=Place(path, absent.line),
-            )
-        affected = groups[cause].modules
-        if absent.importer not in affected:
-            affected.append(absent.importer)
 
 
 def _recheck_order(groups: dict[Cause, FailureGroup], sweep: Sweep, context: ImportContext, result: Imports) -> None:
@@ -183,7 +190,7 @@ def _broken_entry_points(plan: Plan, outcomes: Outcomes) -> Iterator[Finding]:
     """Find the entry points that are at fault themselves. A failure inside the module is reported for the module."""
     for task, point in plan.entry_points.items():
         failure = outcomes.failed.get(task)
-        if not failure or "SystemExit" in failure.types:
+        if not failure or failure.is_exit:
             continue
         if point.is_script:
             is_broken = not _failed_inside_program(plan, task, failure)

@@ -3,17 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from wheelproof.artifacts import names
 from wheelproof.artifacts.archive import EntryPoint
+from wheelproof.artifacts.guards import GuardKind
 from wheelproof.artifacts.modules import Modules, is_within, lineage
+from wheelproof.trials.deferred import ImportSite, script_imports
 from wheelproof.trials.failures import Failure
 from wheelproof.trials.tasks import Outcomes, Task, TaskKind
 
 
 class AbsentImport(NamedTuple):
-    importer: str
-    line: int
+    site: ImportSite
     missing: str
+    may_be_name: bool
 
 
 class Plan:
@@ -36,9 +37,10 @@ class Plan:
         self.imports: dict[str, Task] = {}
         self.entry_points: dict[Task, EntryPoint] = {}
         self.skipped: dict[str, str] = {}
-        self._sys_platform = sys_platform
+        self.script_imports: dict[Task, ImportSite] = {}
+        self.sys_platform = sys_platform
         self._why_skipped = why_skipped
-        self._suspects: dict[Task, list[tuple[str, int]]] = {}  # each importer, with its line
+        self._suspects: dict[Task, list[ImportSite]] = {}
 
         points = self._choose_entry_points()
         scripts = [point.module for point in points if point.is_script]
@@ -46,6 +48,7 @@ class Plan:
         self._add_imports(_with_parents(api))
         self._add_entry_points(points)
         self._add_suspects()
+        self._add_script_imports(points)
 
     def confirmed_absent(self, outcomes: Outcomes) -> Iterator[AbsentImport]:
         """Yield the suspected imports whose module the installed package lacks too."""
@@ -53,8 +56,8 @@ class Plan:
             missing = _confirmed_missing(task, outcomes.failed.get(task))
             if not missing:
                 continue
-            for importer, line in sites:
-                yield AbsentImport(importer, line, missing)
+            for site in sites:
+                yield AbsentImport(site, missing, may_be_name=bool(task.name))
 
     def _choose_entry_points(self) -> list[EntryPoint]:
         """Return the entry points to load, and note as skipped those that need another extra."""
@@ -88,6 +91,8 @@ class Plan:
             )
             self._add(task, below=parent)
             self.imports[name] = task
+            if self.modules.source(name).has_lazy_exports:
+                task.children.append(Task(TaskKind.EXPORTS, name))
 
     def _add_entry_points(self, points: list[EntryPoint]) -> None:
         for point in points:
@@ -102,20 +107,30 @@ class Plan:
         """Try each import that looks absent. The installed package may make the module at run time."""
         tasks: dict[tuple[str, str], Task] = {}
         for importer, statement, name in self.modules.absent_imports():
-            if not self._is_checked(importer, statement.module):
+            if importer.removesuffix(".__main__") not in self.imports:
                 continue
             key = (statement.module, name)
             if key not in tasks:
                 tasks[key] = self._add_confirmation(importer, statement.module, name)
             sites = self._suspects.setdefault(tasks[key], [])
-            sites.append((importer, statement.line))
+            sites.append(ImportSite(importer, statement))
 
-    def _is_checked(self, importer: str, imported: str) -> bool:
-        if importer.removesuffix(".__main__") not in self.imports:
-            return False
-        if names.VENDOR_FOLDERS.search(importer):
-            return False
-        return not names.is_for_another_system(f"{importer}.{imported}", self._sys_platform)
+    def _add_script_imports(self, points: list[EntryPoint]) -> None:
+        """Try what each script imports once it is called, since loading the script does not."""
+        for point in points:
+            if point.is_script:
+                for site in script_imports(self.modules, point.module, point.attribute):
+                    self._add_script_import(site)
+
+    def _add_script_import(self, site: ImportSite) -> None:
+        statement = site.statement
+        if GuardKind.TRY in statement.guard_kinds or site in self.script_imports.values():
+            return
+        if any(map(self._why_skipped, [site.importer, *self.modules.targets(statement)])):
+            return
+        for name in statement.names or [""]:
+            task = self._add_confirmation(site.importer, statement.module, name)
+            self.script_imports[task] = site
 
     def _add_confirmation(self, importer: str, module: str, name: str) -> Task:
         task = Task(TaskKind.CONFIRM, module, name)

@@ -15,6 +15,7 @@ class TaskKind(Enum):
     SCRIPT = "script"  # load an entry point as a launcher does
     PLUGIN = "plugin"  # load one as importlib.metadata does
     CONFIRM = "confirm"  # try an import that the source suggests is missing
+    EXPORTS = "exports"  # take each name in __all__ that the module makes on demand
 
 
 @dataclass(eq=False)

@@ -120,20 +120,64 @@ def perform(task: Task) -> None:
             pass
     module = task["module"]
     name = task["name"]
-    if task["kind"] == "plugin":
+    if task["kind"] == "exports":
+        take_exports(module)
+    elif task["kind"] == "plugin":
         __import__(module)
         found = sys.modules[module]
         if name:
             for part in name.split("."):
                 found = getattr(found, part)
     elif name:
-        # As a launcher does. Unlike EntryPoint.load, it finds `cli` in `pkg:cli.main` even if pkg does not import it.
-        scope: dict[str, Any] = {}
-        exec(f"from {module} import {name.partition('.')[0]}", scope)
+        scope = take_as_launcher(module, name.partition(".")[0])
         if task["kind"] == "script" and not callable(eval(name, scope)):
             raise TypeError(f"{name} is not callable")
     else:
         __import__(module)
+
+
+def take_as_launcher(module: str, name: str) -> dict[str, Any]:
+    """Import a name into a new scope. Unlike EntryPoint.load, this finds `cli` even if `pkg` does not import it."""
+    scope: dict[str, Any] = {}
+    try:
+        exec(f"from {module} import {name}", scope)
+    except SystemExit as error:
+        if missing_module_behind(error) or was_defined(module, name, error):
+            raise
+        raise ImportError(f"{module} exits ({error.code}) without having defined {name}") from None
+    return scope
+
+
+def was_defined(module: str, name: str, error: SystemExit) -> bool:
+    """Whether a module had bound a name by the time that it exited. True if the exit came before the module ran."""
+    trace = error.__traceback__
+    while trace:
+        scope = trace.tb_frame.f_globals
+        if scope.get("__name__") == module:
+            return name in scope
+        trace = trace.tb_next
+    return True
+
+
+def take_exports(module: str) -> None:
+    """Take each name in __all__, and raise the failure that is likeliest to be the wheel's own fault."""
+    __import__(module)
+    top = module.partition(".")[0]
+    lacking = []
+    for name in list(getattr(sys.modules[module], "__all__", ())):
+        try:
+            exec(f"from {module} import {name}", {})
+        except ImportError as error:
+            if any(function == "<module>" and file != "<string>" for file, _, function in error_stack(error)):
+                continue  # a module failed, which has a task of its own
+            if missing_module(error).partition(".")[0] == top:
+                raise
+            if str(error).startswith("cannot import name"):
+                lacking.append(error)
+        except Exception:
+            continue
+    if lacking:
+        raise lacking[0]
 
 
 def describe(error: BaseException) -> dict[str, object]:

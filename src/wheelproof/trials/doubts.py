@@ -1,0 +1,128 @@
+"""The guesses that make a warning of an error: a convincing name, or a message's wording. None is an excuse."""
+
+import re
+from collections.abc import Callable
+
+from wheelproof.artifacts import names
+from wheelproof.artifacts.guards import SYSTEM_GUARDS
+from wheelproof.artifacts.paths import is_test_file, is_test_path
+from wheelproof.model.catalogue import Rule
+from wheelproof.trials.cases import FailedImport
+
+_NAMES_SYSTEM = re.compile(
+    r"(?i)(only|requires?|support|available|needs?).{0,40}\b(windows|win32|mac ?os|os ?x|darwin|linux|python \d|pypy)"
+    r"|\b(windows|win32|mac ?os|darwin|linux|pypy)\b.{0,12}\bonly|(unsupported|on this) (platform|operating system)"
+)
+_ASKS_FOR_PACKAGE = re.compile(
+    r"(?i)pip install|(please|must|need to|needs to be|to use .{0,60}) install|not installed"
+)
+_LACKS_PACKAGE = re.compile(r"(?i)\b(install|requires?|required|optional|extra)\b")
+_RETIRED = re.compile(r"(?i)\b(moved|removed|renamed|no longer|deprecated|separately|instead)\b")
+_NOT_FOR_IMPORT = re.compile(
+    r"(?i)only (be )?(use|run|call)\w* .{0,30}\b(inside|within|from|as)\b|not (\w+ ){0,3}imported directly"
+)
+_PLACEHOLDER = re.compile("name '__[A-Z_]+__' is not defined")
+_FLAG = re.compile(r"(not )?[\w.]+(\(\))?")
+
+
+def may_lack_optional_package(case: FailedImport) -> bool:
+    return case.may_lack_optional_package
+
+
+def may_be_script(case: FailedImport) -> bool:
+    """Nothing imports the file, and its folder has no __init__.py or is named for testing."""
+    if case.fault.rule is not Rule.IMPORT_FAILED or case.is_imported_by_wheel:
+        return False
+    return case.modules.is_loose(case.module) or ".testing." in case.module
+
+
+def may_be_test_or_example(case: FailedImport) -> bool:
+    """It is named as a test is, or is in a folder of tests or examples, and only its like import it."""
+    importers = [importer for importer, _ in case.modules.importers.get(case.module, ())]
+    return all(_is_named_as_test(case, module) for module in (case.module, *importers))
+
+
+def _is_named_as_test(case: FailedImport, module: str) -> bool:
+    found = case.modules.all.get(module)
+    if not found or not found.path:
+        return False
+    root = next((root for root in case.modules.roots if module.startswith(f"{root}.")), module)
+    below_root = found.path.split("/", root.count("."))[-1]
+    if is_test_path(below_root):
+        return True
+    has_tests = any(function.startswith("test") for function in case.modules.source(module).calls)
+    return is_test_file(found.path) and (has_tests or module.endswith(".conftest"))
+
+
+def may_be_for_another_system(case: FailedImport) -> bool:
+    """It is convincingly named for another system, and the fault is one that a system can cause."""
+    if case.lacks_module_everywhere or case.is_mistake_in_source:
+        return False
+    return names.is_for_another_system(case.module, case.sys_platform)
+
+
+def may_be_kept_out(case: FailedImport) -> bool:
+    """Each import of it is under a guard that seems to be about the system, and that cannot be answered."""
+    if case.lacks_module_everywhere or case.module not in case.modules.only_under(SYSTEM_GUARDS):
+        return False
+    for _, statement in case.modules.importers.get(case.module, ()):
+        guards = [guard for guard in statement.guards if guard.kinds & SYSTEM_GUARDS]
+        if guards and all(guard.holds(case.context.target) for guard in guards):
+            return False
+    return True
+
+
+def may_be_trimmed(case: FailedImport) -> bool:
+    """It is in a folder of vendored code, and so is the module that it lacks."""
+    return bool(names.VENDOR_FOLDERS.search(case.module) and names.VENDOR_FOLDERS.search(case.fault.subject))
+
+
+def may_be_template(case: FailedImport) -> bool:
+    """A name like __THIS__ is undefined, and nothing in the wheel imports the module."""
+    is_own_line = case.culprit == case.module
+    return is_own_line and not case.is_imported_by_wheel and bool(_PLACEHOLDER.fullmatch(case.failure.message))
+
+
+def may_refuse_this_system(case: FailedImport) -> bool:
+    """Its own refusal names a system, or stands under a flag that is named for one."""
+    guards = case.refusal
+    if guards is None or case.culprit != case.module:
+        return False
+    if guards and guards[-1].kinds & SYSTEM_GUARDS and _FLAG.fullmatch(guards[-1].condition or ""):
+        return True
+    return bool(_NAMES_SYSTEM.search(case.failure.message))
+
+
+def may_refuse_on_purpose(case: FailedImport) -> bool:
+    """The refusal asks for a package, or says that the module has gone or is not for a plain import."""
+    failure = case.failure
+    if case.is_enabled_by_extra or case.fault.subject:
+        return False
+    if (case.refusal is not None or failure.behind) and _ASKS_FOR_PACKAGE.search(failure.message):
+        return True
+    if case.refusal is None:
+        return False
+    if failure.is_import_error and _LACKS_PACKAGE.search(failure.message):
+        return True
+    if case.culprit != case.module:
+        return False
+    if failure.is_import_error and _RETIRED.search(failure.message):
+        return True
+    return bool(_NOT_FOR_IMPORT.search(failure.message))
+
+
+DOUBTS: tuple[Callable[[FailedImport], bool], ...] = (
+    may_lack_optional_package,
+    may_be_script,
+    may_be_test_or_example,
+    may_be_for_another_system,
+    may_be_kept_out,
+    may_be_trimmed,
+    may_be_template,
+    may_refuse_this_system,
+    may_refuse_on_purpose,
+)
+
+
+def is_doubtful(case: FailedImport) -> bool:
+    return any(doubt(case) for doubt in DOUBTS)
