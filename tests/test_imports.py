@@ -197,7 +197,7 @@ def test_an_extra_must_make_its_modules_import(smoke):
     smoke(package).clean()
     outcome = smoke(package, "--all-extras")
     assert outcome.found == ["import-failed", "undeclared-dependency"]
-    assert outcome.report["findings"][0]["hint"] == "add elm to the extra x"
+    assert outcome.report["findings"][0]["hint"] == "add the project that supplies elm to the extra x"
 
 
 def test_api_modules_must_import_and_skip_patterns_give_their_reason(smoke, project):
