@@ -2,7 +2,7 @@
 
 import re
 import sys
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.guards import Guard, GuardKind
@@ -24,15 +24,13 @@ class Fault:
     rule: Rule
     subject: str = ""  # the module that is missing, if one is
     severity: Severity = "error"
-    # The subject was taken by `from package import name`, so it may have been a function or a class.
-    may_be_name: bool = field(default=False, compare=False)
 
 
 def diagnose(modules: Modules, failure: Failure) -> Fault:
     """Say what is wrong, supposing that nothing excuses the failure."""
     taken = CANNOT_IMPORT.match(failure.message)
     if taken and modules.would_be_module(taken["module"], taken["name"]):
-        return Fault(Rule.MODULE_MISSING, f"{taken['module']}.{taken['name']}", may_be_name=True)
+        return Fault(Rule.MODULE_MISSING, f"{taken['module']}.{taken['name']}")
     if taken and not failure.missing:
         return Fault(Rule.IMPORT_FAILED)
     missing = _missing_module(modules, failure)

@@ -61,7 +61,7 @@ def add_absent_imports(
         is_for_another_wheel = importer in context.unused and not plan.modules.is_pure
         if severity is None or is_for_another_wheel:
             continue
-        fault = Fault(Rule.MODULE_MISSING, absent.missing, severity, absent.may_be_name)
+        fault = Fault(Rule.MODULE_MISSING, absent.missing, severity)
         place = Place(plan.modules.all[importer].path or "", absent.site.statement.line)
         cause = (Rule.MODULE_MISSING, absent.missing)
         group = groups.setdefault(cause, FailureGroup(fault, failure=None, modules=[], place=place))

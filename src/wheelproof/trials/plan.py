@@ -14,7 +14,6 @@ from wheelproof.trials.tasks import Outcomes, Task, TaskKind
 class AbsentImport(NamedTuple):
     site: ImportSite
     missing: str
-    may_be_name: bool
 
 
 class Plan:
@@ -57,7 +56,7 @@ class Plan:
             if not missing:
                 continue
             for site in sites:
-                yield AbsentImport(site, missing, may_be_name=bool(task.name))
+                yield AbsentImport(site, missing)
 
     def _choose_entry_points(self) -> list[EntryPoint]:
         """Return the entry points to load, and note as skipped those that need another extra."""
