@@ -1,4 +1,4 @@
-"""What differs between two locks."""
+"""The pins that `lock` changed. `differences` compares two locks in full."""
 
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
@@ -8,6 +8,7 @@ from packaging.version import Version
 from wheelproof.model.pins import Lock, Pin
 from wheelproof.model.report import Change
 from wheelproof.model.text import without_login
+from wheelproof.system.secrets import redact
 
 # One package's pins, by their version, or by their location if they have none.
 _Releases = dict[Version | str, list[Pin]]
@@ -80,5 +81,5 @@ def _release(pin: Pin) -> Version | str | None:
     if pin.version:
         return pin.version
     if pin.archive:
-        return without_login(pin.archive.written)
+        return redact(without_login(pin.archive.written))
     return None
