@@ -1,7 +1,7 @@
 """Whether a lock on disk is still what its inputs ask for. No engine is imported here, so the check starts fast."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wheelproof.index.indexes import Indexes
 from wheelproof.locking.baseline import options_for, platforms_for
@@ -23,6 +23,7 @@ from wheelproof.verifying.evidence import Depth, EvidenceByPin
 from wheelproof.verifying.verification import Verification, verify_lock
 
 _POLICY_OPTIONS = ("--only-binary", "--no-binary")
+_FIXES_THAT_ASK_FOR_A_TARGET = {Rule.NO_INSTALLABLE_FILE.fix, Rule.PYTHON_EXCLUDED.fix}
 _CURED_BY_LOCKING = {Rule.DEPENDENCY_MISSING.code, Rule.DEPENDENCY_CONFLICT.code, Rule.TOO_NEW.code}
 
 
@@ -102,6 +103,8 @@ def as_drift(finding: Finding, *, quick: bool, has_new_policy: bool = False) -> 
         return None
     if finding.code in _CURED_BY_LOCKING:
         return as_stale(finding)
+    if finding.hint in _FIXES_THAT_ASK_FOR_A_TARGET:
+        return replace(finding, hint=Rule.STALE.fix)  # the check's targets are already those that `lock` would take
     return finding
 
 
