@@ -14,7 +14,8 @@ from wheelproof.project.settings import DECLARATIONS
 
 def test_options_has_every_setting():
     script = runpy.run_path(str(Path(__file__).parents[2] / "scripts/generate_options.py"))
-    assert script["DESTINATION"].read_text("utf-8") == script["generate"]()
+    for path, text in script["generate"]().items():
+        assert path.read_text("utf-8") == text
     assert list(Options.__annotations__) == list(DECLARATIONS)
 
 

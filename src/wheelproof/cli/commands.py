@@ -244,7 +244,7 @@ def explain(code: str | None, form: str) -> None:
 
 @cli.command(epilog=_examples("cache info", "cache clear"))
 @click.argument("action", type=click.Choice(["info", "clear"]))
-@options.setting("cache_dir")
+@options.cache_dir
 @options.project
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
 def cache(action: str, form: str, **arguments: Any) -> None:

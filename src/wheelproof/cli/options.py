@@ -5,16 +5,12 @@ from typing import Any, TypeVar
 
 import click
 
-from wheelproof.project import values
-from wheelproof.project.declaration import FlagGroup
-from wheelproof.project.settings import DECLARATIONS
+from wheelproof.cli import flags
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
 PATH = click.Path(readable=False)
 FOLDER = click.Path(file_okay=False, readable=False)
-# For completion and --help. The values are checked where the settings are loaded.
-_CLICK_TYPES = {values.PATH: FOLDER, values.PATHS: PATH, values.ENGINE: click.Choice(values.ENGINES)}
 
 
 def _group(*decorators: Decorator) -> Callable[[F], F]:
@@ -26,43 +22,21 @@ def _group(*decorators: Decorator) -> Callable[[F], F]:
     return apply
 
 
-def setting(name: str) -> Callable[[F], F]:
-    """The flag of a setting. It is None unless it is given, so that it does not override the stored value."""
-    declared = DECLARATIONS[name]
-    assert declared.flag
-    words = declared.flag.usage.split()
-    spellings = [word for word in words if word.startswith("-")]
-    if declared.type is values.BOOLEAN:
-        return click.option(*spellings, name, is_flag=True, default=None, help=declared.flag.help)
-    return click.option(
-        *spellings,
-        name,
-        type=_CLICK_TYPES.get(declared.type),
-        multiple=declared.type.is_list,
-        metavar=next((word for word in words if word not in spellings), None),
-        help=declared.flag.help,
-    )
-
-
-def _settings(group: FlagGroup) -> Callable[[F], F]:
-    names = [name for name, declared in DECLARATIONS.items() if declared.flag and declared.flag.group is group]
-    return _group(*map(setting, names))
-
-
 project = click.option("--project", type=FOLDER, metavar="DIR", help="The project's folder. [default: the nearest]")
 lock = click.option("--lock", type=PATH, metavar="FILE", help="Install from this lock, not the wheel's own.")
-targets = _settings(FlagGroup.TARGETS)
-index = _settings(FlagGroup.INDEX)
-resolving = _settings(FlagGroup.RESOLVING)
-verifying = _settings(FlagGroup.VERIFYING)
+cache_dir = flags.INDEX["cache_dir"]
+targets = _group(*flags.TARGETS.values())
+index = _group(*flags.INDEX.values())
+resolving = _group(*flags.RESOLVING.values())
+verifying = _group(*flags.VERIFYING.values())
 testing = _group(
     click.option("--lowest", is_flag=True, help="Use the oldest direct dependencies that the wheel allows."),
-    _settings(FlagGroup.TESTING),
+    *flags.TESTING.values(),
     click.option("--keep", is_flag=True, help="Keep each environment, and say how to enter it."),
 )
 output = _group(
     project,
-    _settings(FlagGroup.OUTPUT),
+    *flags.OUTPUT.values(),
     click.option(
         "--format",
         "form",
