@@ -89,7 +89,7 @@ def test_a_dependency_is_built_from_its_sdist(index, project, engine):
 def test_a_build_that_fails_is_install_failed(index, project, engine):
     oak = index.publish(sdist("oak", build_needs=["absent"]))
     project.write("pins.txt", "--no-binary oak\n" + entry(oak))
-    project("test", project.put(app(needs=["oak"])), "--lock", "pins.txt").only("install-failed", "absent")
+    project("test", project.put(app(needs=["oak"])), "--lock", "pins.txt").only("build-failed", "absent")
 
 
 def test_run_builds_the_wheel_by_way_of_the_sdist(index, project, engine):

@@ -15,7 +15,7 @@ from pip._internal.req.req_file import parse_requirements
 
 from wheelproof.formats.lockfile import read_lock, write_lock
 from wheelproof.formats.requirements import Reader
-from wheelproof.locking.merge import marker_for
+from wheelproof.locking.markers import marker_for
 from wheelproof.model.errors import WheelproofError
 from wheelproof.model.pins import Header, Lock, Option, Pin
 from wheelproof.model.targets import Platform, Python, Target

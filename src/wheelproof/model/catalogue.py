@@ -147,7 +147,7 @@ class Rule(Enum):
     )
     TOO_NEW = (
         "lock", "error",
-        "With --min-age: a file that a target would install was uploaded too recently.",
+        "A locked file was uploaded after the --exclude-newer cut-off, or more recently than --min-age allows.",
         "wait, or lock with --exclude-newer",
     )
     INSECURE_INDEX = (
@@ -205,7 +205,7 @@ class Rule(Enum):
     )
     BUILD_FAILED = (
         "wheel", "error",
-        "`run` was given no wheel, and building the sdist, or the wheel from that sdist, failed.",
+        "The project's sdist, the wheel from that sdist, or a dependency's sdist failed to build.",
         "reproduce it with `python -m build`; files that the sdist leaves out are a common cause",
     )
     WHEEL_MALFORMED = (
@@ -232,7 +232,8 @@ class Rule(Enum):
     )
     WHEEL_EMPTY = (
         "wheel", "error",
-        "The wheel installs no file and has no dependency.",
+        "The wheel has no code to install, or is an editable wheel. It is a warning where the wheel may be meant to "
+        "hold only data.",
         "check the build backend's package discovery, such as a missing src/ setting",
     )
     STRAY_TOP_LEVEL = (
@@ -243,7 +244,8 @@ class Rule(Enum):
     )
     MODULE_SHADOWED = (
         "wheel", "error",
-        "A module can never be imported, because a package of the same name or the standard library comes first.",
+        "A module can never be imported, because a package of the same name or the standard library comes first. A "
+        "script file that is named like the module it imports hides that module too.",
         "remove the leftover (delete build/ before building), or rename one of the two",
     )
     TOO_LARGE = (
@@ -253,12 +255,13 @@ class Rule(Enum):
     )
     SYNTAX_ERROR = (
         "wheel", "error",
-        "A module does not parse on the oldest Python that Requires-Python allows.",
+        "A module or script does not parse on the oldest Python that Requires-Python allows, or on the one under "
+        "test.",
         "raise requires-python, or rewrite the line",
     )
     MODULE_MISSING = (
         "wheel", "error",
-        "The wheel imports one of its own modules, which is not in it.",
+        "The wheel imports one of its own modules, or a .pth file names a folder, which is not in it.",
         "include it in the build: check package discovery and that each folder has an __init__.py",
     )
     MODULE_REMOVED = (
@@ -284,7 +287,7 @@ class Rule(Enum):
     )
     IMPORT_FAILED = (
         "wheel", "error",
-        "Importing a module raised, crashed, exited or hung.",
+        "Importing a module, or running a start-up hook, raised, crashed, exited or hung.",
         "fix the line that is named; if the module cannot be imported here by design, add it to the skip setting",
     )
     IMPORT_ORDER = (
@@ -299,7 +302,8 @@ class Rule(Enum):
     )
     ENTRY_POINT_BROKEN = (
         "wheel", "error",
-        "A script or plugin entry point names a module or attribute that is not there, or a script is not callable.",
+        "A script or plugin entry point names a module or attribute that is not there, or a script is not callable. "
+        "It is a warning for a script file whose #! line names a private interpreter.",
         "correct the entry point in the project's metadata",
     )
     COMMAND_FAILED = (
