@@ -18,6 +18,7 @@ def test_an_input_with_a_misspelt_extra(index, project):
 def test_a_wheels_misspelt_extra_is_one_finding(index, project):
     index.publish(OAK)
     path = project.put(wheel("demo", needs=["oak[sock]"]))
+    project("test", path).only("warning unknown-extra", "oak[sock]")
     project("run", path).only("warning unknown-extra", "oak[sock]")
     project("test", path).only("warning unknown-extra", "oak[sock]")
 

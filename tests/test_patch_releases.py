@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from kit import wheel
+from kit import entry, wheel
 from kit.project import HERE
 
 from wheelproof.locking.markers import marker_for_targets
@@ -55,13 +55,14 @@ def test_an_early_dependency_is_pinned_and_installs(index, project, engine):
     assert project.pip_accepts(project.lock_file("wheel"))
 
 
-def test_versions_can_differ_between_patch_releases(index, project):
-    project.env["WHEELPROOF_ENGINE"] = "auto"
+def test_versions_can_differ_between_patch_releases(index, project, engine):
     index.publish(wheel("oak", needs=[f"fir<2; {EARLY}", f"fir>=2; {LATE}"]), wheel("fir"), wheel("fir", "2.0"))
     project.write("requirements/requirements.in", "oak\n")
     project("lock").clean()
     assert project.pins("requirements") == [f"fir==1.0 ; {EARLY}", f"fir==2.0 ; {LATE}", "oak==1.0"]
     assert project("lock").clean().reasons("move") == "nothing to write"
+    project("lock", "--check").clean()
+    project("verify").clean()
 
 
 def test_releases_that_a_pin_rules_out_need_no_pins(index, project):
@@ -69,3 +70,28 @@ def test_releases_that_a_pin_rules_out_need_no_pins(index, project):
     project.write("requirements/requirements.in", "oak\n")
     project("lock").clean()
     assert project.pins("requirements") == ["oak==1.0"]
+    project("lock", "--check").clean()
+
+
+def test_verify_sees_what_only_early_releases_lack(index, project):
+    oak = index.publish(wheel("oak", needs=[f"fir; {EARLY}"]))
+    project.verify(entry(oak)).only("dependency-missing", "fir")
+
+
+def test_pip_tools_needs_no_interpreter_of_an_early_release(index, project):
+    project.env["WHEELPROOF_ENGINE"] = "pip-tools"
+    index.publish(wheel("oak"), wheel("fir"))
+    project.write("requirements/base.in", f"oak\nfir; python_full_version == '{HERE}.0'\n")
+    project.write("requirements/dev.in", "-r ../wheel_test/base_lock_" + HERE.replace(".", "_") + ".txt\n")
+    project("lock").clean()
+    assert project.pins("dev") == [f'fir==1.0 ; python_full_version < "{HERE}.1"', "oak==1.0"]
+    project("lock", "--check").clean()
+
+
+def test_the_fix_for_a_pin_that_leaves_this_release_out_works(index, project):
+    index.publish(wheel("oak"), wheel("oak", "2.0", python=f">={NEXT}"))
+    path = project.put(wheel("demo", needs=["oak"]))
+    hint = project("run", path).only("python-excluded", "oak")["hint"]
+    project.write("requirements/wheel.in", hint.split("`")[1])
+    project("run", path).clean()
+    assert project.pins("wheel") == [f"oak==1.0 ; {EARLY}", f"oak==2.0 ; {LATE}"]

@@ -163,7 +163,16 @@ class Gateway:
             # Both engines skip a release for this, where uv ignores a cap and would stop at bad metadata.
             return Metadata(name=file.name, version=str(file.version), requires_python=_NO_PYTHON)
         self.expect(self._dependency_names(metadata))
-        return replace(metadata, requires=tuple(map(self._without_forbidden_url, metadata.requires)))
+        requires = map(self._without_forbidden_url, metadata.requires)
+        return replace(metadata, requires=tuple(map(self._settled, requires)))
+
+    def _settled(self, text: str) -> str:
+        """A requirement whose marker means the same whichever patch release runs the engine."""
+        requirement = parse_requirement(text)
+        marker = requirement.marker
+        if not marker or self.view.target.settled(marker) == marker:
+            return text
+        return f"{requirement} ; {self.view.target.settled(marker)}"
 
     def _without_forbidden_url(self, text: str) -> str:
         """Hide the URL of an sdist that is ruled out, since pip would fetch and build it behind our back."""

@@ -1,6 +1,7 @@
 """Choosing the engine for a job, and running it behind the gateway."""
 
 import contextlib
+import copy
 import sys
 import threading
 from collections.abc import Mapping, Sequence
@@ -56,6 +57,13 @@ class Engines:
         """An interpreter for this Python, which is looked for only once."""
         cache = self._cache / "interpreters"
         return self._once(python, lambda: find_interpreter(python, cache, self.host))
+
+    def with_fallback(self) -> "Engines":
+        """These engines, with uv standing in where pip-tools was chosen and cannot do the job."""
+        engines = copy.copy(self)
+        if self._choice == PipTools.name:
+            engines._choice = "auto"
+        return engines
 
     def engine_for(self, target: Target, *, lowest: bool = False) -> Engine:
         """The engine that the user chose, or else pip-tools wherever it can do the job."""

@@ -112,6 +112,9 @@ def pin_drift(
     lock: Lock, inputs: Mapping[Target, TargetInputs], evidence: Mapping[Target, EvidenceByPin]
 ) -> Iterator[Finding]:
     """Pins that `lock` would mark for other platforms, or take from another place."""
+    if evidence.keys() - inputs.keys():
+        yield from _patch_drift(inputs, evidence)
+        return
     platforms = [target.platform for target in inputs]
     users: dict[Pin, list[Platform]] = {}
     for target, known in evidence.items():
@@ -131,6 +134,21 @@ def pin_drift(
         elif pin.marker != marker_for(needed_on, platforms):
             where = some([str(platform) for platform in needed_on])
             yield Rule.STALE.at(pin, f"{pin} is now needed on {where}, so it gets another marker")
+
+
+def _patch_drift(inputs: Mapping[Target, TargetInputs], evidence: Mapping[Target, EvidenceByPin]) -> Iterator[Finding]:
+    """The same for a lock that tells patch releases apart. Each pin must be needed wherever it applies."""
+    for target, known in evidence.items():
+        series = Target(target.python.series, target.platform)
+        given = inputs[series]
+        if given.is_partial:
+            return
+        closure = walk(given, known, target)
+        for pin in known:
+            if pin.name in closure.reached and pin.name not in given.local_packages:
+                yield from _origin_drift(pin, closure, series)
+            else:
+                yield Rule.STALE.at(pin, f"{pin} applies where nothing asks for it").on(series)
 
 
 def _origin_drift(pin: Pin, closure: Closure, target: Target) -> Iterator[Finding]:
@@ -153,7 +171,7 @@ def platform_drift(lock: Lock, configured: Sequence[Platform], targets: Sequence
         message = f"{lock.path} was not made for {some(absent)}, which the settings name"
         yield Rule.STALE.at(Place(lock.path), message)
     for pin in lock.pins:
-        if not any(target.matches(pin.marker) for target in targets):
+        if not any(target.ever_matches(pin.marker) for target in targets):
             yield Rule.STALE.at(pin, f"{pin} applies on none of the lock's platforms")
 
 

@@ -52,6 +52,8 @@ def _solve_patch(solver: Solver, inputs: Mapping[Target, TargetInputs], latest: 
         closure = walk(inputs[series], solution.evidence_by_pin, early)
         if not is_ruled_out(early, closure, inputs[series], solution.evidence_by_pin.values()):
             served[early] = inputs[series]
+    # pip-tools would need an interpreter of that very release, which the user never asked for.
+    solver = replace(solver, engines=solver.engines.with_fallback())
     try:
         return starts | _solve_together(solver, served, starts)
     except Defect as defect:

@@ -53,7 +53,9 @@ def _who_resolved(solutions: Solutions) -> str:
     platforms: dict[str, list[str]] = {}
     for target, solution in solutions.items():
         for engine in sorted(solution.engines):
-            platforms.setdefault(engine, []).append(str(target.platform))
+            names = platforms.setdefault(engine, [])
+            if str(target.platform) not in names:
+                names.append(str(target.platform))
     if not platforms:
         return "no resolver ran"
     return "; ".join(f"{engine} resolved {', '.join(names)}" for engine, names in platforms.items())

@@ -56,8 +56,12 @@ class LockInputs:
         for name, (path, lock) in layers.items():
             only_constrains = self.layers[name]
             via = Via.file(path, constrains=only_constrains)
-            for pin in lock.active(target):
+            for pin in lock.pins:
+                if not target.ever_matches(pin.marker):
+                    continue
                 requirement = _requirement_for(pin, via)
+                if target.patch_boundaries(pin.marker):
+                    requirement = replace(requirement, marker=pin.marker)
                 if only_constrains:
                     constraints.append(requirement)
                 elif pin.is_exact:

@@ -18,6 +18,7 @@ from wheelproof.project.planning import target_inputs_for
 from wheelproof.trials.context import TrialContext
 from wheelproof.verifying.checks import as_stale
 from wheelproof.verifying.closure import Closure
+from wheelproof.verifying.closure_checks import check_extras
 from wheelproof.verifying.evidence import EvidenceByPin
 from wheelproof.verifying.verification import examine
 
@@ -138,7 +139,8 @@ class NewestPins(PinChoice):
         )
         solver = Solver(self.view.index, self.context.engines, lock_options, tuple(self.options))
         solution = solver.solve(self.target, inputs, preferred)
-        return Selection(solution.evidence_by_pin, solution.closure, _reached(inputs, solution.closure))
+        findings = list(check_extras(solution.closure, solution.evidence_by_pin))
+        return Selection(solution.evidence_by_pin, solution.closure, _reached(inputs, solution.closure), findings)
 
 
 class LowestPins(NewestPins):

@@ -101,7 +101,7 @@ def _nothing_fits(pin: Pin, release: Release, target: Target, policy: FilePolicy
     relevant = fitting(locked, target, policy.binary) or locked
     suits_python = any(target.python.satisfies(file.requires_python) for file in relevant)
     if relevant and not suits_python:
-        return _python_excluded(pin, relevant[0].requires_python)
+        return _python_excluded(pin, relevant[0].requires_python, target)
 
     if ruled_out := fitting(locked, target, BinaryPolicy()):
         return _wrong_format(pin, ruled_out[0])
@@ -119,9 +119,16 @@ def _wrong_format(pin: Pin, ruled_out: IndexFile) -> Finding:
     return Rule.NO_INSTALLABLE_FILE.at(pin, message, hint)
 
 
-def _python_excluded(pin: Pin, requires_python: str | None) -> Finding:
+def _python_excluded(pin: Pin, requires_python: str | None, target: Target) -> Finding:
     required = one_line(requires_python or "")
-    return Rule.PYTHON_EXCLUDED.at(pin, f"{pin} requires Python {required}")
+    message = f"{pin} requires Python {required}"
+    python = target.python
+    if pin.archive or not python.series.satisfies(requires_python):
+        return Rule.PYTHON_EXCLUDED.at(pin, message)
+    # The pin suits the series, so locking again would keep it.
+    line = f"{pin.name}<{pin.version}; python_full_version <= '{python.full_version}'"
+    hint = f"use a later release of Python {python.series}, or add `{line}` to the lock's input and lock again"
+    return Rule.PYTHON_EXCLUDED.at(pin, message, hint)
 
 
 def _yanked(candidate: Candidate) -> Iterator[Finding]:
@@ -142,7 +149,7 @@ def _unusable_metadata(candidate: Candidate) -> Iterator[Finding]:
         hint = "pin another release: `wheelproof lock` passes this one over"
         yield Rule.NO_INSTALLABLE_FILE.at(pin, message, hint)
     elif not candidate.target.python.satisfies(metadata.requires_python):
-        yield _python_excluded(pin, metadata.requires_python)
+        yield _python_excluded(pin, metadata.requires_python, candidate.target)
     elif metadata.is_dynamic:
         message = f"{pin} states its dependencies only when it is built, so they were not checked"
         yield Rule.UNVERIFIED.at(pin, message)

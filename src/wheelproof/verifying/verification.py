@@ -14,6 +14,8 @@ from wheelproof.verifying.checks import check_closure, check_pin, check_text, ch
 from wheelproof.verifying.closure import Closure, walk
 from wheelproof.verifying.evidence import Depth, Evidence, EvidenceByPin
 from wheelproof.verifying.gather import gather
+from wheelproof.verifying.patches import InputsByTarget, on_every_patch
+from wheelproof.verifying.listed_files import check_listed
 from wheelproof.verifying.pin_checks import check_spare_files
 from wheelproof.verifying.release_checks import filenames_by_digest, unknown_digests
 
@@ -35,6 +37,10 @@ def verify_lock(
     depth: Depth = _BASIC,
 ) -> Verification:
     """Run every check on a lock. `inputs` has a key for each target, with None where they are not known."""
+    return on_every_patch(lambda targets: _verify_targets(index, lock, targets, depth), lock, inputs)
+
+
+def _verify_targets(index: Index, lock: Lock, inputs: InputsByTarget, depth: Depth) -> Verification:
     findings = list(lock.problems)
     active = {}
     for target in inputs:
@@ -56,12 +62,14 @@ def verify_lock(
             found += check_pin(evidence, target, index.policy, depth.uploaded_before)
             if lock.header.is_ours:
                 found += check_spare_files(evidence, index.policy)
+        listed = check_listed(index, installed, target, deep=depth.deep)
+        found += listed.findings
         if lock.pins:
             found += check_closure(lock, closure, known)
         else:
             found += _check_empty(lock, closure, inputs[target])
         findings += (finding.on(target) for finding in found)
-        if reason := outage_of(installed):
+        if reason := outage_of([*installed, *listed.unreached]):
             outages[target] = reason
 
     findings += check_unused(lock, inputs, evidence_by_target, exact=depth.exact)
