@@ -1,6 +1,6 @@
 """Recording the `verify` step, one for each lock."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from wheelproof.commands.session import Session
@@ -21,8 +21,13 @@ from wheelproof.verifying.selection import VerifyJob, inputs_by_target
 _LOCKS_AT_ONCE = 4
 
 
-def verify_locks(session: Session, jobs: Iterable[VerifyJob], *, after_lock_step: bool = False) -> None:
+def verify_locks(session: Session, jobs: Sequence[VerifyJob], *, after_lock_step: bool = False) -> None:
     """Verify the locks side by side."""
+    if len(jobs) > 1:
+        # One lock's pins can show a bucket to be open for another lock, whichever thread runs first.
+        for job in jobs:
+            lock = read_lock(job.path, session.project.reader)
+            session.indexes.client.wanted_projects.update(pin.name for pin in lock.pins)
     verify = partial(_verify, session, after_lock_step=after_lock_step)
     parallel(verify, jobs, _LOCKS_AT_ONCE)
 
@@ -39,7 +44,7 @@ def verify_planned_locks(session: Session, jobs: Iterable[LockJob]) -> None:
 def record_outages(step: OpenStep, outages: Mapping[Target, str]) -> None:
     """Record why each of these targets was not checked in full."""
     for target, reason in outages.items():
-        step.outages[str(target)] = reason
+        step.mark_target_incomplete(target, reason)
 
 
 def _verify(session: Session, job: VerifyJob, *, after_lock_step: bool) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -33,7 +32,6 @@ class LockOptions:
     packages: tuple[Requirement, ...] = ()  # -P
     refresh_hashes: bool = False
     pre: bool = False
-    cutoff: datetime | None = None  # has no effect: the index's policy decides
     lowest: bool = False
     is_ignored: Callable[[Finding], bool] = lambda finding: False
 

@@ -89,6 +89,8 @@ def _portable_pin(pin: Pin, root: Path) -> Pin:
         written = relative(url_path(url), root)
         if not written.startswith("../"):
             written = f"./{written}"
+        if subdirectory := pin.archive.subdirectory:
+            written = f"file:{written}#subdirectory={subdirectory}"
     return replace(pin, origin=ArchiveOrigin(url, written))
 
 

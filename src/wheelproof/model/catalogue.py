@@ -200,7 +200,8 @@ class Rule(Enum):
     )
     UNVERIFIED = (
         "lock", "warning",
-        "A package's dependencies cannot be read without building it, so that part of the closure is unchecked.",
+        "A package's dependencies cannot be read without building it, so that part of the closure is unchecked. "
+        "With --audit: no index lists vulnerabilities for it.",
         "pin a release that has a wheel or static metadata; `wheelproof test` builds and installs it",
     )
     BUILD_FAILED = (

@@ -30,6 +30,7 @@ def gather(
 
     The file that a target takes does not depend on the closure, so nothing has to wait for its parent.
     """
+    index = index.for_pins(pins)
     jobs = [_Job(target, pin) for target, active in pins.items() for pin in active]
     threads = index.client.connections
     if index.trust_cache and index.has_recalled(job.pin for job in jobs):

@@ -14,8 +14,8 @@ from wheelproof.verifying.checks import check_closure, check_pin, check_text, ch
 from wheelproof.verifying.closure import Closure, walk
 from wheelproof.verifying.evidence import Depth, Evidence, EvidenceByPin
 from wheelproof.verifying.gather import gather
-from wheelproof.verifying.patches import InputsByTarget, on_every_patch
 from wheelproof.verifying.listed_files import check_listed
+from wheelproof.verifying.patches import InputsByTarget, on_every_patch
 from wheelproof.verifying.pin_checks import check_spare_files
 from wheelproof.verifying.release_checks import filenames_by_digest, unknown_digests
 
