@@ -231,6 +231,12 @@ class Rule(Enum):
         "platforms, are fine in an `any` wheel.",
         "build the wheel with the tags of the platform and Python that its binaries need",
     )
+    LIBRARY_MISSING = (
+        "wheel", "error",
+        "A binary needs a library that is not in the wheel where the loader looks, and that the platform does not "
+        "guarantee. It is a warning if a dependency or a driver may bring it.",
+        "bundle it with auditwheel, delocate or delvewheel, or link it statically",
+    )
     WHEEL_EMPTY = (
         "wheel", "error",
         "The wheel has no code to install, or is an editable wheel. It is a warning where the wheel may be meant to "
@@ -260,10 +266,23 @@ class Rule(Enum):
         "test.",
         "raise requires-python, or rewrite the line",
     )
+    NOT_PORTABLE = (
+        "wheel", "error",
+        "Reading the wheel shows that it needs a standard module, name or form that a target lacks, or has a file "
+        "name that the target cannot create. It is a warning outside the core on another platform, and for a newer "
+        "Python that is allowed but not claimed.",
+        "guard the line, or narrow requires-python or the platforms",
+    )
     MODULE_MISSING = (
         "wheel", "error",
         "The wheel imports one of its own modules, or a .pth file names a folder, which is not in it.",
         "include it in the build: check package discovery and that each folder has an __init__.py",
+    )
+    FILE_MISSING = (
+        "wheel", "error",
+        "The wheel lacks a file that its code opens, or that the source tree, the sdist, a sibling wheel or the "
+        "release before has. It is a warning if neither the code nor the metadata names the file.",
+        "include it in the build as package data",
     )
     MODULE_REMOVED = (
         "wheel", "warning",
