@@ -191,7 +191,7 @@ def test_named_inputs(make, tmp_path):
 
 def test_lines_that_differ_in_extras_are_exported_once():
     pins = [WINDOWS_PIN, replace(WINDOWS_PIN, extras=frozenset("x")), Pin("b", None)]
-    assert [pin.name for pin in export.distinct_pins(pins)] == ["a"]
+    assert [pin.name for pin in export.distinct_pins(pins)] == ["a", "b"]
 
 
 def test_first_settings_adopt_another_tools_lock(make):

@@ -14,6 +14,7 @@ from wheelproof.model.pins import LocalPackage, Lock, Option, Pin, Requirement, 
 from wheelproof.model.targets import Target
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs
+from wheelproof.project.layers import input_options
 from wheelproof.project.planning import target_inputs_for
 from wheelproof.trials.context import TrialContext
 from wheelproof.verifying.checks import as_stale
@@ -57,7 +58,7 @@ class PinChoice(ABC):
 
     @property
     def options(self) -> Sequence[Option]:
-        return self.inputs.options
+        return input_options(self.context.project, self.inputs, self.target.python)
 
     @property
     def view(self) -> IndexView:
