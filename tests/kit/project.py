@@ -10,6 +10,8 @@ from functools import cache
 from importlib.resources import files
 from textwrap import dedent
 
+from kit.launcher import CAN_FORK, launch
+
 HERE = f"3.{sys.version_info.minor}"
 COMMAND = [sys.executable, "-P", "-m", "wheelproof"]
 
@@ -108,7 +110,11 @@ class Project:
         return Outcome(child.returncode, out.decode(), err.decode())
 
     def plain(self, *arguments, **options):
-        outcome = self.call(*COMMAND, *arguments, **options)
+        if CAN_FORK and not options:
+            status, out, err = launch(arguments, self.root, self.env)
+            outcome = Outcome(status, out.decode(), err.decode())
+        else:
+            outcome = self.call(*COMMAND, *arguments, **options)
         assert "internal error" not in outcome.out and ("-v" in arguments or "Traceback" not in outcome.err), outcome
         return outcome
 
