@@ -86,7 +86,7 @@ def test_a_dependency_is_built_from_its_sdist(index, project, engine):
     project("test", project.put(app("import oak", ["oak"]))).clean()
 
 
-def test_a_build_that_fails_is_install_failed(index, project, engine):
+def test_a_build_that_fails_is_build_failed(index, project, engine):
     oak = index.publish(sdist("oak", build_needs=["absent"]))
     project.write("pins.txt", "--no-binary oak\n" + entry(oak))
     project("test", project.put(app(needs=["oak"])), "--lock", "pins.txt").only("build-failed", "absent")

@@ -37,16 +37,21 @@ def test_tasks_nest_under_their_modules_and_skips_have_reasons(tmp_path):
 
 @pytest.mark.parametrize(
     ("failure", "absent"),
-    [(not_found("app.gone"), [("app.a", 2, "app.gone")]), (not_found("fir"), []), (None, [])],
+    [
+        (not_found("app.gone"), [("app.a", 2, "app.gone"), ("app.win_rate", 2, "app.gone")]),
+        (not_found("fir"), []),
+        (None, []),
+    ],
 )
 def test_a_suspected_import_is_absent_only_if_trying_it_says_so(tmp_path, failure, absent):
-    files = dict.fromkeys(["a.py", "win32.py", "_vendor/a.py"], "def f():\n    import app.gone")
+    files = dict.fromkeys(["a.py", "win_rate.py"], "def f():\n    import app.gone")
     plan = Plan(app_modules(tmp_path, files), "linux", "", [], {}.get)
     [task] = [task for task in flattened(plan.tasks) if task.kind is TaskKind.CONFIRM]
     outcomes = Outcomes()
     if failure:
         outcomes.failed[task] = failure
-    assert list(plan.confirmed_absent(outcomes)) == absent
+    confirmed = plan.confirmed_absent(outcomes)
+    assert [(site.importer, site.statement.line, missing) for site, missing in confirmed] == absent
 
 
 @pytest.mark.parametrize(

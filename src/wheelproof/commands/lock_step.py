@@ -53,7 +53,9 @@ def write_locks(
         jobs = planned_jobs(session, wheels, only, writing=True)
         require_jobs(session, jobs)
         batch = _stage_all(session, jobs, lock_options)
-        if not any(job.inputs for job in jobs) and not wheels and (jobs or collector.findings):
+        is_idle = not wheels and not any(job.inputs for job in jobs)
+        was_asked_to_change = lock_options.upgrade or lock_options.packages or lock_options.refresh_hashes
+        if is_idle and (collector.findings or (jobs and was_asked_to_change)):
             collector.record(StepKind.LOCK, "incomplete", "no lock has its inputs at hand: add one, or pass --wheel")
         if collector.has_stopped:
             collector.record(StepKind.MOVE, "skipped", "no lock was changed")

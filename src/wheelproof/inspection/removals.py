@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.modules import Modules, is_private, parent_of
+from wheelproof.artifacts.paths import is_test_path
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 
@@ -28,5 +29,7 @@ def removals(old: Modules, new: Modules) -> Iterator[Finding]:
 
 def _is_public(modules: Modules, name: str) -> bool:
     if is_private(name) or names.VENDOR_FOLDERS.search(name):
+        return False
+    if is_test_path(modules.all[name].path or ""):
         return False
     return not modules.why_not_imported(name.removesuffix(".__main__"))

@@ -20,8 +20,10 @@ def is_dynamic(pyproject: Path) -> bool:
         return True
     if not pyproject.is_file():
         return False
-    tables = read_toml(pyproject)
-    return "project" in tables or "build-system" in tables
+    match read_toml(pyproject):
+        case {"build-system": _} | {"project": _, "tool": {"setuptools": _}}:
+            return True
+    return pyproject.with_name("setup.cfg").is_file()
 
 
 def needs_backend(project: Project, specs: Sequence[LockSpec], *, has_wheels: bool) -> list[Path]:
