@@ -17,7 +17,15 @@ _TAG_MACHINES = {
     "i686": ["x86"],
     "win32": ["x86"],
     "universal2": ["x86_64", "arm64"],
-    "ppc64le": ["ppc64"],
+    "i386": ["x86"],
+    "intel": ["x86_64"],
+    "armv6l": ["arm"],
+    "armv7l": ["arm"],
+    "armv8l": ["arm"],
+    "ppc64": ["ppc64"],
+    "ppc64le": ["ppc64le"],
+    "riscv64": ["riscv64"],
+    "loongarch64": ["loongarch64"],
     "s390x": ["s390x"],
 }
 _EXTENSION = re.compile(r"\.(cp[\w-]+|abi3)\.so$|\.pyd$")
@@ -32,15 +40,15 @@ def mismatch(tag_set: str, stated: list[str], binaries: Mapping[str, Binary], pa
     if inner and _promises(tags).isdisjoint(_promises(inner)):
         return f"is named {tag_set}, but its WHEEL file says {some(stated)}"
     if any(tag.platform == "any" for tag in tags):
-        return _in_a_pure_wheel(binaries) or _for_another_python(tags, paths)
+        return _in_a_pure_wheel(binaries) or _for_another_python(tags, _without_optional(paths, binaries))
     return _for_other_systems(tags, binaries) or _for_another_python(tags, paths)
 
 
 def _promises(tags: Iterable[Tag]) -> set[tuple[str, frozenset[System]]]:
-    return {(tag.abi, _systems(tag)) for tag in tags}
+    return {(tag.abi, promised_systems(tag)) for tag in tags}
 
 
-def _systems(tag: Tag) -> frozenset[System]:
+def promised_systems(tag: Tag) -> frozenset[System]:
     """What a tag promises to run on. Empty for a platform that is not known here."""
     name = _operating_system(tag.platform)
     for suffix, machines in _TAG_MACHINES.items():
@@ -71,12 +79,23 @@ def _in_a_pure_wheel(binaries: Mapping[str, Binary]) -> str | None:
     return f"is tagged for any platform, but has code for {binaries[code[0]]}: {some(code)}"
 
 
+def _without_optional(paths: list[str], binaries: Mapping[str, Binary]) -> list[str]:
+    """Leave out the extensions if only some of the systems that the wheel serves have any: it can do without them."""
+    served = {system.name for path in _without_launchers(binaries) for system in binaries[path].systems}
+    extended = {system.name for path in filter(_EXTENSION.search, binaries) for system in binaries[path].systems}
+    if extended and extended < served:
+        return [path for path in paths if not _EXTENSION.search(path)]
+    return paths
+
+
 def _for_other_systems(tags: frozenset[Tag], binaries: Mapping[str, Binary]) -> str | None:
     code = _without_launchers(binaries)
+    if not any(tag.platform.startswith("win") for tag in tags):
+        code = code or [path for path in binaries if ".data/scripts/" in path]
     extensions = {path: binaries[path] for path in code if _EXTENSION.search(path)}
     present = {system for binary in binaries.values() for system in binary.systems}
     for tag in sorted(tags, key=str):
-        wanted = _systems(tag)
+        wanted = promised_systems(tag)
         if code and wanted - present:
             return f"is tagged {tag.platform}, but has code only for {binaries[code[0]]}: {some(code)}"
         if wanted and (alien := _alien_extensions(extensions, wanted)):

@@ -1,0 +1,128 @@
+"""Needed libraries that the loader does not find, and whether something else may supply them."""
+
+import posixpath
+import re
+import zipfile
+from collections.abc import Iterator
+from functools import cached_property
+
+from wheelproof.artifacts.archive import Archive, is_test_path, site_path
+from wheelproof.inspection.native.image import Image, file_name
+from wheelproof.inspection.native.loader import Links
+from wheelproof.inspection.native.promises import Promise
+from wheelproof.inspection.native.stable_abi import is_extension
+from wheelproof.inspection.native.system_libraries import usual_source
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.findings import Finding
+from wheelproof.model.text import some
+
+_LARGEST_SOURCE = 2**22
+_LOADS = re.compile(
+    r"\b(CDLL|WinDLL|PyDLL|LoadLibrary\w*|load_library|dlopen|add_dll_directory|[AS]\w\wDllDirectory\w?"
+    r"|(DY)?LD_LIBRARY_PATH)\b|environ\[.PATH.\]\s*\+?=(?!=)"
+)
+_UNDER_AN_EXTRA = re.compile(r";.*\bextra\s*==")
+_SEARCH_FIX = "add its folder to the binary's run path, or load it first"
+
+
+class Libraries:
+    """Judges what is left once the loader has looked."""
+
+    def __init__(self, archive: Archive, promise: Promise, links: Links) -> None:
+        self.archive = archive
+        self.promise = promise
+        self.links = links
+
+    def findings(self) -> Iterator[tuple[str, Finding]]:
+        """Each library's name with one finding, however many binaries need it."""
+        users: dict[str, list[Image]] = {}
+        for image, names in self.links.unfound.items():
+            for name in names:
+                users.setdefault(name, []).append(image)
+        for name, images in sorted(users.items()):
+            members = some(sorted(image.member for image in images))
+            opening = f"{name} is needed by {members} in {self.archive.path.name}"
+            copy = self._bundled(name)
+            if not copy:
+                yield name, self._absent(name, opening)
+            elif not self._is_preloaded(copy):
+                for finding in self._misplaced(copy, images, opening):
+                    yield name, finding
+
+    def _bundled(self, name: str) -> str | None:
+        for image in self.links.loads:
+            if image.own_name == name:
+                return image.member
+        wanted = file_name(name).lower()
+        return next((member for member in self.archive.members if file_name(member).lower() == wanted), None)
+
+    def _absent(self, name: str, opening: str) -> Finding:
+        message = f"{opening}, but it is not in the wheel, and {self.promise.tag} does not guarantee it"
+        source = usual_source(name) or self._dependency_for(name)
+        if not source:
+            return Rule.LIBRARY_MISSING.at(self.archive.wheel, message)
+        return Rule.LIBRARY_MISSING.at(self.archive.wheel, f"{message}; {source} may bring it", severity="warning")
+
+    def _dependency_for(self, name: str) -> str | None:
+        """Any dependency may load a library first. One under an extra counts only if it is named like the library."""
+        stem = _stem(name).lower()
+        if stem.startswith("python"):
+            return None
+        for requirement in self.archive.wheel.requires:
+            if not _UNDER_AN_EXTRA.search(requirement) or stem in requirement.partition(";")[0].lower():
+                return "a dependency"
+        return None
+
+    def _misplaced(self, copy: str, users: list[Image], opening: str) -> Iterator[Finding]:
+        message = f"{opening}, but the loader does not look for it at {copy}"
+        is_linked_elsewhere = self._is_loaded_by_another(copy)
+        are_plugins = not any(image.is_program or is_extension(self.archive, image) for image in users)
+        if is_linked_elsewhere and are_plugins:
+            return  # a plugin is opened by code that has the library loaded
+        if is_linked_elsewhere or self._loading_code or not site_path(copy):
+            message += "; it works only if something loads it first"
+            yield Rule.LIBRARY_MISSING.at(self.archive.wheel, message, _SEARCH_FIX, severity="warning")
+        else:
+            yield Rule.LIBRARY_MISSING.at(self.archive.wheel, message, _SEARCH_FIX)
+
+    def _is_loaded_by_another(self, copy: str) -> bool:
+        for root, loaded in self.links.loads.items():
+            can_be_first = root.member != copy or is_extension(self.archive, root)
+            if can_be_first and any(image.member == copy for image in loaded):
+                return True
+        return False
+
+    def _is_preloaded(self, copy: str) -> bool:
+        """Whether code that loads libraries names this one, one that brings it in, or their folder."""
+        words = set()
+        for root, loaded in self.links.loads.items():
+            if any(image.member == copy for image in loaded):
+                words.add(_stem(root.member))
+                words.add(file_name(posixpath.dirname(root.member)))
+        patterns = [re.compile(rf"""["'/\\](lib)?{re.escape(word)}(?![A-Za-z])""") for word in words if word]
+        if any(pattern.search(text) for pattern in patterns for text in self._loading_code.values()):
+            return True
+        folder = posixpath.dirname(copy)
+        return any("add_dll_directory" in text for path, text in self._loading_code.items() if _is_in(path, folder))
+
+    @cached_property
+    def _loading_code(self) -> dict[str, str]:
+        """The modules that load libraries or widen the search for them, with their text."""
+        found = {}
+        with zipfile.ZipFile(self.archive.path) as opened:
+            for member, size in self.archive.members.items():
+                if member.endswith((".py", ".pth")) and size <= _LARGEST_SOURCE and not is_test_path(member):
+                    text = opened.read(member).decode("utf-8", "replace")
+                    if _LOADS.search(text):
+                        found[member] = text
+        return found
+
+
+def _is_in(path: str, folder: str) -> bool:
+    return posixpath.dirname(path) == folder
+
+
+def _stem(path: str) -> str:
+    """A library's name without its prefix, version and suffix."""
+    name = file_name(path).partition(".")[0].removeprefix("lib")
+    return name.rstrip("0123456789-_") or name

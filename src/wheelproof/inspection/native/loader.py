@@ -1,0 +1,116 @@
+"""Looking for needed libraries as each system's loader does, in the folders that the wheel installs to."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from wheelproof.artifacts.archive import Archive, site_path
+from wheelproof.inspection.native.image import Image
+from wheelproof.inspection.native.promises import Promise
+from wheelproof.inspection.native.system_libraries import MACOS_FOLDERS, is_guaranteed
+
+SITE_PACKAGES = "/prefix/lib/python/site-packages/"
+_SCHEMES = {"scripts": "/prefix/bin/", "data": "/prefix/"}
+_ORIGIN = re.compile(r"^(\$ORIGIN|\$\{ORIGIN\}|@loader_path)")
+_VERSIONED_FOLDER = re.compile(r"(?<=^/prefix/)lib(64)?/python3\.\d+t?(?=/)")
+_RPATH = "@rpath/"
+_IN_MACOS = re.compile(r"@rpath/lib(swift\w+|c\+\+(abi)?|z|System|objc)\.[\w.]*dylib")
+
+
+def installed_at(member: str) -> str:
+    """Where a member goes, in an environment at /prefix."""
+    if path := site_path(member):
+        return SITE_PACKAGES + path
+    _, scheme, path = member.split("/", 2)
+    return _SCHEMES.get(scheme, "/prefix/include/") + path
+
+
+@dataclass
+class Links:
+    """The outcome of loading each binary by itself."""
+
+    loads: dict[Image, set[Image]] = field(default_factory=dict)  # all that each brings in, with itself
+    unfound: dict[Image, list[str]] = field(default_factory=dict)
+
+
+class Loader:
+    def __init__(self, archive: Archive, promise: Promise, images: list[Image]) -> None:
+        self.promise = promise
+        self.images = {image.member: image for image in images}
+        self.members = {self._key(installed_at(member)): member for member in archive.members}
+
+    def link(self) -> Links:
+        """A library is judged as part of what loads it, and by itself only if nothing does."""
+        links = Links()
+        failures = {}
+        for image in self.images.values():
+            links.loads[image], failures[image] = self._load(image)
+        for root, unfound in failures.items():
+            if any(root in loaded and other not in links.loads[root] for other, loaded in links.loads.items()):
+                continue
+            for image, name in unfound:
+                names = links.unfound.setdefault(image, [])
+                if name not in names:
+                    names.append(name)
+        return links
+
+    def _load(self, root: Image) -> tuple[set[Image], list[tuple[Image, str]]]:
+        """Load breadth first. A name that is loaded already is not looked for again."""
+        loaded = {root}
+        names = {root.own_name}
+        unfound = []
+        queue: list[tuple[Image, list[str]]] = [(root, [])]
+        for image, inherited in queue:
+            handed_down = self._handed_down(image, root) + inherited
+            folders = self._expanded(image.runpath, image, root) or handed_down
+            if self.promise.libc == "musl":
+                folders = handed_down
+            for name in image.needed:
+                member = self._find(name, folders, image, root)
+                if not member:
+                    if not self._is_in_system(name, folders):
+                        unfound.append((image, name))
+                    continue
+                names.add(name)
+                library = self.images.get(member)
+                if library and library not in loaded:
+                    loaded.add(library)
+                    names.add(library.own_name)
+                    queue.append((library, handed_down))
+        return loaded, [(image, name) for image, name in unfound if name not in names]
+
+    def _handed_down(self, image: Image, root: Image) -> list[str]:
+        """The folders that are also searched for the libraries that an image brings in."""
+        if self.promise.system.name == "Windows":
+            return [_folder(image)]
+        if self.promise.libc == "musl":
+            return self._expanded(image.rpath + image.runpath, image, root)
+        return self._expanded(image.rpath, image, root)
+
+    def _expanded(self, paths: Iterable[str], image: Image, root: Image) -> list[str]:
+        program = _folder(root) if root.is_program else _SCHEMES["scripts"]
+        paths = (path.replace("@executable_path", program) for path in paths)
+        return [_ORIGIN.sub(lambda _: _folder(image), path) for path in paths]
+
+    def _find(self, name: str, folders: list[str], image: Image, root: Image) -> str | None:
+        if name.startswith(_RPATH) or ("/" not in name and self.promise.system.name != "macOS"):
+            candidates = [f"{folder}/{name.removeprefix(_RPATH)}" for folder in folders]
+        else:
+            candidates = self._expanded([name], image, root)
+        return next(filter(None, (self.members.get(self._key(path)) for path in candidates)), None)
+
+    def _is_in_system(self, name: str, folders: list[str]) -> bool:
+        if _IN_MACOS.fullmatch(name):
+            return any(f"{folder}/".startswith(MACOS_FOLDERS) for folder in folders)
+        return is_guaranteed(name, self.promise)
+
+    def _key(self, path: str) -> str:
+        path = _VERSIONED_FOLDER.sub("lib/python", posixpath.normpath(path))
+        if self.promise.system.name == "Linux":
+            return path
+        return path.lower()
+
+
+def _folder(image: Image) -> str:
+    return posixpath.dirname(installed_at(image.member))
