@@ -10,10 +10,10 @@ from wheelproof.artifacts import names
 from wheelproof.artifacts.archive import Archive
 from wheelproof.artifacts.guards import GuardKind
 from wheelproof.artifacts.modules import Modules, lineage
+from wheelproof.inspection.native import native_findings
 from wheelproof.inspection.payload import missing_code
 from wheelproof.inspection.removals import removals
 from wheelproof.inspection.scripts import script_faults
-from wheelproof.inspection.tags import mismatch
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.text import some
@@ -142,11 +142,8 @@ def syntax(modules: Modules) -> Iterator[Finding]:
         yield Rule.SYNTAX_ERROR.at(place, message, package=archive.wheel.name, module=name)
 
 
-def tags(subject: Subject) -> Iterator[Finding]:
-    archive = subject.archive
-    problem = mismatch(archive.wheel.tags or "", archive.tags, archive.binaries, archive.installed)
-    if problem:
-        yield Rule.TAG_MISMATCH.at(archive.wheel, f"{archive.path.name} {problem}")
+def native_code(subject: Subject) -> Iterator[Finding]:
+    yield from native_findings(subject.archive)
 
 
 def size(subject: Subject) -> Iterator[Finding]:
@@ -169,6 +166,6 @@ CHECKS: tuple[Callable[[Subject], Iterator[Finding]], ...] = (
     shadows,
     unskipped_syntax,
     scripts,
-    tags,
+    native_code,
     size,
 )
