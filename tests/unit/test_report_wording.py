@@ -10,9 +10,10 @@ from wheelproof.model.findings import Finding
 from wheelproof.model.report import Change, PytestResult, Report, SkipCause, Step
 from wheelproof.report.explanations import explanation
 from wheelproof.report.github import render_annotations
+from wheelproof.report.grid import grid
 from wheelproof.report.junit import render_junit
 from wheelproof.report.markdown import render_markdown
-from wheelproof.report.summary import change_text, grid, short_target, step_lines, targets_text
+from wheelproof.report.summary import change_text, short_target, step_lines, targets_text
 from wheelproof.report.terminal import render_terminal
 
 OLD = "3.9 win_amd64"

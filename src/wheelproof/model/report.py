@@ -20,6 +20,7 @@ class StepKind(StrEnum):
     MOVE = "move"
     VERIFY = "verify"
     INSPECT = "inspect"
+    READ = "read"
     COMPARE = "compare"
     INSTALL = "install"
     IMPORT = "import"
@@ -45,6 +46,7 @@ class SkipCause(StrEnum):
     """Why a step was skipped, where more than the reader depends on it."""
 
     FOREIGN_PLATFORM = "foreign-platform"
+    NO_WHEEL = "no-wheel"
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from wheelproof.model.findings import Finding
 from wheelproof.model.report import Change, Report
 from wheelproof.model.text import counted, inert
 from wheelproof.report.changes import change_groups
+from wheelproof.report.grid import Cell, grid
 from wheelproof.report.summary import (
-    grid,
     hashes_text,
     joined,
     place,
@@ -18,7 +18,6 @@ from wheelproof.report.summary import (
     targets_text,
 )
 
-_CELLS = {"passed": "passed", "failed": "**failed**", "incomplete": "**incomplete**", "skipped": "skipped", None: ""}
 _MOST_ROWS = 200  # GitHub refuses a long comment or summary outright
 
 
@@ -117,8 +116,13 @@ def _grid(report: Report) -> Iterator[str]:
     if rows:
         yield from _table_head("Target", *map(_cell, names))
     for label, statuses in rows.items():
-        cells = [_CELLS[status] for status in statuses]
-        yield _row([_cell(label), *cells])
+        yield _row([_cell(label), *map(_outcome, statuses)])
+
+
+def _outcome(cell: Cell | None) -> str:
+    if cell in ("failed", "incomplete"):
+        return f"**{cell}**"
+    return cell or ""
 
 
 def _remarks(report: Report) -> Iterator[str]:

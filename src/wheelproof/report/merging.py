@@ -1,11 +1,13 @@
 """One report from the reports of several CI jobs."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from wheelproof.model.findings import labelled_target, merged
-from wheelproof.model.report import Ignored, Report, Step, StepKind
+from wheelproof.model.report import Ignored, Report, SkipCause, Step, StepKind
 from wheelproof.model.targets import Target
+from wheelproof.report.reconciling import across_jobs
 from wheelproof.report.tidying import Redact, tidied
 
 _NAME = StepKind.REPORT.value
@@ -19,8 +21,8 @@ class JobReport(NamedTuple):
 
 
 def mentioned_targets(jobs: Sequence[JobReport]) -> set[Target]:
-    """The targets that any step names, as far as this release knows them."""
-    labels = {label for step in _steps(jobs) for label in step.targets}
+    """The targets that the jobs had, as far as this release knows them. A wheel is read for more than those."""
+    labels = {label for step in _steps(jobs) if step.name != StepKind.READ for label in step.targets}
     return set(filter(None, map(labelled_target, labels)))
 
 
@@ -35,7 +37,7 @@ def foreign_labels(jobs: Sequence[JobReport]) -> list[str]:
 
 def merge(jobs: Sequence[JobReport], expected: Iterable[str], redact: Redact, *, strict: bool) -> Report:
     """Merge the jobs' reports. The result is incomplete unless they cover every expected target."""
-    steps = list(_steps(jobs))
+    steps = list(_without_superseded(list(_steps(jobs))))
     covered = _covered_labels(steps)
     missing = [label for label in dict.fromkeys(expected) if label not in covered]
     if missing:
@@ -43,7 +45,7 @@ def merge(jobs: Sequence[JobReport], expected: Iterable[str], redact: Redact, *,
     reports = [job.report for job in jobs]
     raw = Report(
         command=_NAME,
-        findings=tuple(finding for report in reports for finding in report.findings),
+        findings=tuple(across_jobs([finding for report in reports for finding in report.findings])),
         ignored=tuple(_ignored(reports)),
         steps=tuple(step for step in dict.fromkeys(steps) if not step.is_foreign),
         changes=tuple(change for report in reports for change in report.changes),
@@ -67,12 +69,30 @@ def _steps(jobs: Sequence[JobReport]) -> Iterator[Step]:
             yield Step(_NAME, "failed", "the job failed", subject=file)
 
 
+def _without_superseded(steps: Sequence[Step]) -> Iterator[Step]:
+    """Stop saying that a target was only read, or has no wheel, once another job got further with it."""
+    imported = _labels_reached(steps, StepKind.IMPORT)
+    with_wheel = imported | _labels_reached(steps, StepKind.READ)
+    for step in steps:
+        if step.name != StepKind.READ or step.status == "failed":
+            yield step
+            continue
+        superseded = with_wheel if step.cause == SkipCause.NO_WHEEL else imported
+        if remaining := tuple(label for label in step.targets if label not in superseded):
+            yield replace(step, targets=remaining)
+
+
+def _labels_reached(steps: Sequence[Step], name: StepKind) -> set[str]:
+    done = [step for step in steps if step.name == name and step.status in ("passed", "failed")]
+    return {label for step in done for label in step.targets}
+
+
 def _covered_labels(steps: Sequence[Step]) -> set[str]:
     # Any job can verify every target, but only the job on a target's own machine can test it.
     has_installs = any(step.name == StepKind.INSTALL and step.targets for step in steps)
     covered: set[str] = set()
     for step in steps:
-        if step.is_foreign:
+        if step.is_foreign or step.name == StepKind.READ:
             continue
         if not has_installs or step.name == StepKind.INSTALL or step.status == "failed":
             covered.update(step.targets)

@@ -5,14 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from wheelproof.model.findings import Finding, Place, labelled_target, target_order
-from wheelproof.model.report import Change, Report, Step, StepKind, StepStatus, step_position
+from wheelproof.model.report import Change, Report, Step, StepKind
 from wheelproof.model.targets import ALIASES
 from wheelproof.model.text import counted, some
 
-_WORST_FIRST: tuple[StepStatus, ...] = ("failed", "incomplete", "passed", "skipped")
 _ALIAS_BY_TAG = {tag: alias for alias, tag in ALIASES.items()}
 _ABOUT_LOCKS = (StepKind.LOCK, StepKind.VERIFY)
-_ABOUT_WHEELS = (StepKind.BUILD, StepKind.INSPECT, StepKind.COMPARE)
 _MOST_SUBJECTS = 3
 
 
@@ -21,13 +19,6 @@ class StepLine(NamedTuple):
 
     step: Step
     text: str
-
-
-class Grid(NamedTuple):
-    """The steps' names, and for each target the worst status under each."""
-
-    names: list[str]
-    rows: dict[str, list[StepStatus | None]]
 
 
 def place(finding: Finding) -> str:
@@ -127,38 +118,6 @@ def skipped_lines(report: Report) -> Iterator[str]:
         modules.setdefault(entry.reason, []).append(entry.module)
     for reason, names in modules.items():
         yield f"{some(names)}: {reason}"
-
-
-def grid(report: Report) -> Grid:
-    """Lay the steps out by target and name."""
-    statuses = _statuses_by_target(report.steps)
-    present = dict.fromkeys(name for row in statuses.values() for name in row)
-    names = sorted(present, key=step_position)
-    rows = {}
-    for label in sorted(statuses, key=target_order):
-        row = statuses[label]
-        rows[label] = [_worst(row.get(name, ())) for name in names]
-    return Grid(names, rows)
-
-
-def _statuses_by_target(steps: Sequence[Step]) -> dict[str, dict[str, list[StepStatus]]]:
-    rows: dict[str, dict[str, list[StepStatus]]] = {}
-    for step in steps:
-        for label in step.targets:
-            row = rows.setdefault(label, {})
-            row.setdefault(step.name, []).append(step.status)
-    for step in filter(_counts_for_every_target, steps):
-        for row in rows.values():
-            row.setdefault(step.name, []).append(step.status)
-    return rows
-
-
-def _counts_for_every_target(step: Step) -> bool:
-    return step.name in _ABOUT_WHEELS and not step.targets and step.status != "skipped"
-
-
-def _worst(statuses: Sequence[StepStatus]) -> StepStatus | None:
-    return min(statuses, key=_WORST_FIRST.index, default=None)
 
 
 def status_line(report: Report) -> str:

@@ -9,13 +9,13 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from wheelproof.model.findings import Finding
-from wheelproof.model.report import Report, Step, StepKind, StepStatus
+from wheelproof.model.report import Report, Step, StepKind
 from wheelproof.model.text import inert
 from wheelproof.report.changes import change_groups
+from wheelproof.report.grid import Cell, grid
 from wheelproof.report.summary import (
     change_sign,
     change_text,
-    grid,
     place,
     short_target,
     skipped_lines,
@@ -31,9 +31,11 @@ _STYLES = {
     "incomplete": "yellow",
     "warning": "yellow",
     "skipped": "dim",
+    "read": "cyan",
+    "no wheel": "yellow",
 }
 _CELLS = {"passed": "ok", "failed": "FAIL", "incomplete": "?", "skipped": "-"}
-_ROUTINE = (StepKind.BUILD, StepKind.VERIFY, StepKind.INSPECT, StepKind.INSTALL)
+_ROUTINE = (StepKind.BUILD, StepKind.VERIFY, StepKind.INSPECT, StepKind.READ, StepKind.INSTALL)
 _STYLE_BY_SIGN = {"+": "green", "-": "red", "~": "cyan"}
 
 
@@ -137,7 +139,7 @@ def _grid(report: Report) -> Iterator[RenderableType]:
     yield table
 
 
-def _cell(status: StepStatus | None) -> Text:
+def _cell(status: Cell | None) -> Text:
     if status is None:
         return _text("")
-    return _text(_CELLS[status], _STYLES[status])
+    return _text(_CELLS.get(status, status), _STYLES.get(status, ""))
