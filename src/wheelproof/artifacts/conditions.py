@@ -1,4 +1,4 @@
-"""Whether a condition in a module's source is true on a target: true, false, or None for unknown.
+"""The value of an expression in a module's source on a target, where the target decides it.
 
 Nothing is executed. Parse workers import this, so it imports no third-party package.
 """
@@ -8,6 +8,8 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -24,6 +26,20 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.In: lambda item, container: item in container,
     ast.NotIn: lambda item, container: item not in container,
 }
+_STRING_METHODS = frozenset("startswith endswith lower upper casefold strip find".split())
+_CONVERSIONS: dict[str, Callable[..., object]] = {"bool": bool, "int": int, "tuple": tuple, "len": len}
+_FINAL_RELEASE = 0xF0
+# The expressions that a target decides, by their source text.
+_FACTS: dict[str, Callable[[Target], object]] = {
+    "os.name": lambda target: target.environment["os_name"],
+    "platform.machine()": lambda target: target.platform.machine,
+    "platform.python_implementation()": lambda _: "CPython",
+    "platform.system()": lambda target: target.environment["platform_system"],
+    "sys.hexversion": lambda target: int.from_bytes([3, target.python.minor, target.python.patch, _FINAL_RELEASE]),
+    "sys.implementation.name": lambda _: "cpython",
+    "sys.platform": lambda target: target.environment["sys_platform"],
+    "sys.version_info": lambda target: _VersionInfo(3, target.python.minor, target.python.patch),
+}
 
 
 class _VersionInfo(NamedTuple):
@@ -34,91 +50,246 @@ class _VersionInfo(NamedTuple):
     serial: int = 0
 
 
-class _Unknown(Exception):
-    """The target alone does not decide an expression's value."""
+class Opaque(Enum):
+    """A value of which at most the truth is known."""
+
+    UNKNOWN = auto()
+    TRUTHY = auto()
+    FALSY = auto()
+
+
+UNKNOWN = Opaque.UNKNOWN
+
+
+@dataclass(frozen=True, slots=True)
+class Standard:
+    """A module of the standard library, a name in it, or an attribute of that."""
+
+    module: str
+    name: str = ""
+    attribute: str = ""
+
+    def __str__(self) -> str:
+        return ".".join(filter(None, (self.module, self.name, self.attribute)))
+
+    def child(self, name: str) -> Standard | Opaque:
+        if self.attribute:
+            return UNKNOWN
+        if self.name:
+            return Standard(self.module, self.name, name)
+        return Standard(self.module, name)
+
+
+class Mutable(tuple[object, ...]):
+    """A list or a set as it is written. Once it has a name, anything may change it."""
 
 
 def evaluate(condition: str, target: Target) -> bool | None:
     """The truth of a condition's source text. As for markers, a Python with no patch number is a late one."""
     try:
         tree = ast.parse(f"({condition}\n)", mode="eval")
-        return _truth(tree.body, _known_values(target))
+        return truth(_LoneCondition(target).value(tree.body))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
 
-def _known_values(target: Target) -> dict[str, Any]:
-    """The expressions that the target decides, by their source text."""
-    return {
-        "sys.platform": target.environment["sys_platform"],
-        "os.name": target.environment["os_name"],
-        "platform.system()": target.environment["platform_system"],
-        "sys.version_info": _VersionInfo(3, target.python.minor, target.python.patch),
-        "TYPE_CHECKING": False,
-    }
+def fact(expression: str, target: Target) -> object:
+    return _FACTS[expression](target)
 
 
-def _truth(node: ast.expr, known: dict[str, Any]) -> bool | None:
-    match node:
-        case ast.UnaryOp(op=ast.Not()):
-            return NEGATION[_truth(node.operand, known)]
-        case ast.BoolOp():
-            answers = [_truth(value, known) for value in node.values]
-            return _combine(answers, decisive=isinstance(node.op, ast.Or))
+def is_constant(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(is_constant, value))
+    return value is None or isinstance(value, str | bytes | int | float)
+
+
+def truth(value: object) -> bool | None:
+    if value is Opaque.TRUTHY:
+        return True
+    if value is Opaque.FALSY:
+        return False
+    if isinstance(value, Standard) and not value.name:
+        return True
+    if is_constant(value):
+        return bool(value)
+    return None
+
+
+def known(answer: bool | None) -> object:  # noqa: FBT001
+    """Turn an answer that may be None, for unknown, into a value."""
+    return UNKNOWN if answer is None else answer
+
+
+class Evaluator:
+    """Evaluates constants, comparisons, logic and what a target decides. A subclass says what names stand for."""
+
+    def name(self, node: ast.Name) -> object:
+        raise NotImplementedError
+
+    def fact(self, expression: str) -> object:
+        raise NotImplementedError
+
+    def value(self, node: ast.expr) -> object:
+        handler = _HANDLERS.get(type(node))
+        if handler:
+            return handler(self, node)
+        return self.other(node)
+
+    def perhaps(self, node: ast.expr) -> object:
+        """The value of an expression that may not be reached."""
+        return self.value(node)
+
+    def other(self, node: ast.expr) -> object:
+        """The value of a kind of expression that has no rule here."""
+        return UNKNOWN
+
+    def member(self, owner: object, name: str, line: int) -> object:
+        """The value of `owner.name`."""
+        if name == "TYPE_CHECKING":  # under any alias of typing
+            return False
+        if isinstance(owner, _VersionInfo) and name in owner._fields:
+            return getattr(owner, name)
+        if isinstance(owner, str) and name in _STRING_METHODS:
+            return getattr(owner, name)
+        if not isinstance(owner, Standard):
+            return UNKNOWN
+        child = owner.child(name)
+        if str(child) in _FACTS:
+            return self.fact(str(child))
+        return child
+
+    def item(self, owner: object, index: object, line: int) -> object:
+        """The value of `owner[index]`."""
+        if is_constant(owner) and isinstance(index, int | slice):
+            return _applied(operator.getitem, owner, index)
+        return UNKNOWN
+
+    def result(self, callee: object, arguments: list[object], keywords: dict[str, object], line: int) -> object:
+        """The value of a call."""
+        if isinstance(callee, Standard):
+            if f"{callee}()" in _FACTS:
+                return self.fact(f"{callee}()")
+            if callee.module == "builtins" and not callee.attribute:
+                callee = _CONVERSIONS.get(callee.name)
+        if callable(callee) and not keywords and all(map(is_constant, arguments)):
+            return _applied(callee, *arguments)
+        return UNKNOWN
+
+    def _call(self, node: ast.Call) -> object:
+        callee = self.value(node.func)
+        arguments = [self.value(argument) for argument in node.args]
+        keywords = {keyword.arg or "": self.value(keyword.value) for keyword in node.keywords}
+        if "" in keywords or _has_star(node.args):
+            return UNKNOWN
+        return self.result(callee, arguments, keywords, node.lineno)
+
+    def _sequence(self, node: ast.Tuple | ast.List | ast.Set) -> object:
+        items = tuple(self.value(item) for item in node.elts)
+        if _has_star(node.elts):
+            return UNKNOWN
+        if isinstance(node, ast.Tuple):
+            return items
+        return Mutable(items)
+
+    def _slice(self, node: ast.Slice) -> object:
+        bounds = [bound and self.value(bound) for bound in (node.lower, node.upper, node.step)]
+        if all(map(is_constant, bounds)):
+            return slice(*bounds)
+        return UNKNOWN
+
+    def _unary(self, node: ast.UnaryOp) -> object:
+        operand = self.value(node.operand)
+        if isinstance(node.op, ast.Not):
+            return known(NEGATION[truth(operand)])
+        return UNKNOWN
+
+    def _logic(self, node: ast.BoolOp) -> object:
+        """One true operand decides an `or`, and one false operand an `and`, whatever the others are."""
+        decisive = isinstance(node.op, ast.Or)
+        operands = iter(node.values)
+        for operand in operands:
+            value = self.value(operand)
+            if truth(value) is None:
+                break
+            if truth(value) == decisive:
+                return value
+        else:
+            return value
+        if not any(truth(self.perhaps(operand)) == decisive for operand in operands):
+            return UNKNOWN
+        return Opaque.TRUTHY if decisive else Opaque.FALSY
+
+    def _choice(self, node: ast.IfExp) -> object:
+        holds = truth(self.value(node.test))
+        if holds is None:
+            return UNKNOWN
+        return self.value(node.body if holds else node.orelse)
+
+    def _comparison(self, node: ast.Compare) -> object:
+        left = self.value(node.left)
+        for comparison, operand in zip(node.ops, node.comparators, strict=True):
+            right = self.value(operand)
+            answer = _compare(left, comparison, right)
+            if answer is not True:
+                return answer
+            left = right
+        return True
+
+
+_HANDLERS: dict[type[ast.expr], Callable[[Evaluator, Any], object]] = {
+    ast.Constant: lambda _, node: node.value,
+    ast.Name: lambda self, node: self.name(node),
+    ast.Attribute: lambda self, node: self.member(self.value(node.value), node.attr, node.lineno),
+    ast.Subscript: lambda self, node: self.item(self.value(node.value), self.value(node.slice), node.lineno),
+    ast.Call: Evaluator._call,
+    ast.Tuple: Evaluator._sequence,
+    ast.List: Evaluator._sequence,
+    ast.Set: Evaluator._sequence,
+    ast.Slice: Evaluator._slice,
+    ast.UnaryOp: Evaluator._unary,
+    ast.BoolOp: Evaluator._logic,
+    ast.IfExp: Evaluator._choice,
+    ast.Compare: Evaluator._comparison,
+}
+
+
+class _LoneCondition(Evaluator):
+    """With no module around it, a name is taken for the standard module of that name."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    def name(self, node: ast.Name) -> object:
+        if node.id == "TYPE_CHECKING":
+            return False
+        if node.id in ("os", "platform", "sys"):
+            return Standard(node.id)
+        return UNKNOWN
+
+    def fact(self, expression: str) -> object:
+        return fact(expression, self.target)
+
+
+def _has_star(nodes: list[ast.expr]) -> bool:
+    return any(isinstance(node, ast.Starred) for node in nodes)
+
+
+def _applied(function: Callable[..., object], *arguments: object) -> object:
     try:
-        return bool(_value(node, known))
-    except (_Unknown, TypeError, LookupError, AttributeError):
-        return None
+        return function(*arguments)
+    except (TypeError, ValueError, LookupError, OverflowError):
+        return UNKNOWN
 
 
-def _combine(answers: list[bool | None], *, decisive: bool) -> bool | None:
-    """One true operand decides an `or`, and one false operand an `and`, whatever the others are."""
-    if decisive in answers:
-        return decisive
-    if None in answers:
-        return None
-    return not decisive
-
-
-def _value(node: ast.expr, known: dict[str, Any]) -> Any:
-    match node:
-        case ast.Constant():
-            return node.value
-        case ast.Tuple():
-            return tuple(_value(item, known) for item in node.elts)
-        case ast.List() | ast.Set():
-            return [_value(item, known) for item in node.elts]
-        case ast.Compare():
-            return _compare(node, known)
-        case ast.Subscript():
-            return _value(node.value, known)[_index(node.slice, known)]
-        case ast.Attribute(attr="TYPE_CHECKING"):  # under any alias of typing
-            return False
-        case ast.Attribute(attr="major" | "minor" | "micro"):
-            return getattr(_value(node.value, known), node.attr)
-        case ast.Call(func=ast.Attribute(attr="startswith" | "endswith" | "lower") as method, keywords=[]):
-            arguments = [_value(argument, known) for argument in node.args]
-            return getattr(_value(method.value, known), method.attr)(*arguments)
-    text = ast.unparse(node)
-    if text not in known:
-        raise _Unknown
-    return known[text]
-
-
-def _index(node: ast.expr, known: dict[str, Any]) -> Any:
-    if not isinstance(node, ast.Slice):
-        return _value(node, known)
-    bounds = (node.lower, node.upper, node.step)
-    return slice(*(bound and _value(bound, known) for bound in bounds))
-
-
-def _compare(node: ast.Compare, known: dict[str, Any]) -> bool:
-    left = _value(node.left, known)
-    for comparison, operand in zip(node.ops, node.comparators, strict=True):
-        if type(comparison) not in _COMPARISONS:
-            raise _Unknown
-        right = _value(operand, known)
-        if not _COMPARISONS[type(comparison)](left, right):
-            return False
-        left = right
-    return True
+def _compare(left: object, comparison: ast.cmpop, right: object) -> object:
+    if isinstance(comparison, ast.Is | ast.IsNot):
+        is_singleton = right is None or isinstance(right, bool)
+        if not is_singleton or isinstance(left, Opaque) or truth(left) is None:
+            return UNKNOWN
+        return (left is right) == isinstance(comparison, ast.Is)
+    is_membership = isinstance(comparison, ast.In | ast.NotIn)
+    if isinstance(left, Mutable) or (isinstance(right, Mutable) and not is_membership):
+        return UNKNOWN
+    if is_constant(left) and is_constant(right):
+        return _applied(_COMPARISONS[type(comparison)], left, right)
+    return UNKNOWN
