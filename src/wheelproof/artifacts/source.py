@@ -8,10 +8,11 @@ import gc
 import pickle
 import re
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from wheelproof.artifacts.adaptations import Adaptations, find_adaptations
 from wheelproof.artifacts.calls import certain_calls
 from wheelproof.artifacts.grammar import Problem, parse, text_of
 from wheelproof.artifacts.guards import (
@@ -24,6 +25,7 @@ from wheelproof.artifacts.guards import (
     is_run_time_branch,
     kinds_of,
 )
+from wheelproof.artifacts.import_time import Statement, import_time_code
 
 # A syntax tree takes about a hundred times its source's size. Larger files are imported but not parsed.
 MAX_SOURCE_BYTES = 2**20
@@ -54,6 +56,8 @@ class ParsedModule:
     leading: int = 0  # how many of the imports come before any other statement
     calls: dict[str, list[str]] = field(default_factory=dict)  # for each top-level function, those it always calls
     has_lazy_exports: bool = False  # it has both __all__ and a module's __getattr__
+    code: Sequence[Statement] = ()  # what importing it evaluates
+    adaptations: Adaptations = field(default_factory=Adaptations)
 
     def refusal_kinds(self, line: int) -> frozenset[GuardKind] | None:
         """The kinds of guard around the `raise` or `assert` on this line. None if there is no such statement."""
@@ -85,7 +89,10 @@ def parse_module(data: bytes, path: str, oldest_minor: int | None = None) -> Par
         return source
     *package, file = path.split("/")
     text = text_of(data)
-    _Walk(source, ".".join(package), text.split("\n")).module(tree)
+    lines = text.split("\n")
+    _Walk(source, ".".join(package), lines).module(tree)
+    source.adaptations = find_adaptations(tree, text, lines)
+    source.code = import_time_code(tree)  # last, because it cuts the tree down
     source.has_lazy_exports = "__all__" in text and bool(_MODULE_GETATTR.search(text))
     if file == "__init__.py":
         source.words = frozenset(re.findall(r"\w+", text))
@@ -193,7 +200,7 @@ class _Walk:
         names = tuple(alias.name for alias in node.names)
         if isinstance(node, ast.Import):
             found = [Import(name, (), node.lineno, guards, scope.function) for name in names]
-        elif module := _absolute(node, self.package):
+        elif module := absolute_module(node, self.package):
             found = [Import(module, names, node.lineno, guards, scope.function)]
         else:
             return
@@ -251,7 +258,7 @@ class _Walk:
         return b"\n".join(lines).decode(errors="replace")
 
 
-def _absolute(node: ast.ImportFrom, package: str) -> str | None:
+def absolute_module(node: ast.ImportFrom, package: str) -> str | None:
     """The module after `from`. None if it is above the top package."""
     if not node.level:
         return node.module
