@@ -1,0 +1,124 @@
+"""Reading a wheel's Python code for targets that are not run. None of the code is executed."""
+
+import zipfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from wheelproof.artifacts.modules import Modules, lineage
+from wheelproof.formats.metadata import ZIP_ERRORS
+from wheelproof.formats.wheelfile import malformed
+from wheelproof.inspection.reading import library, verdicts
+from wheelproof.inspection.reading.frames import execute
+from wheelproof.inspection.reading.functions import FunctionReader
+from wheelproof.inspection.reading.importer import Importer, Record
+from wheelproof.inspection.reading.survey import Survey
+from wheelproof.inspection.reading.values import Failure
+from wheelproof.inspection.reading.wheel import WheelCode
+from wheelproof.model.findings import Finding, merged
+from wheelproof.model.targets import Target
+
+__all__ = ["REFUSAL", "Reading", "read_wheel_for"]
+
+REFUSAL = "refusal"  # in `Reading.failing`, for a module that raises or exits with nothing missing
+
+
+@dataclass(frozen=True)
+class Reading:
+    findings: list[Finding]
+    in_functions: frozenset[Finding]  # those of the findings that importing would not show
+    failing: Mapping[Target, Mapping[str, str]]  # each module that fails to import, with what it misses
+
+
+def read_wheel_for(
+    modules: Modules,
+    targets: Sequence[Target],
+    *,
+    unclaimed: Collection[Target] = (),
+    api_modules: Sequence[str] = (),
+    is_skipped: Callable[[str], object],
+) -> Reading:
+    """Find what the wheel's code needs that a target lacks. A fault on an `unclaimed` target is at most a warning."""
+    readable = [name for name in sorted(modules.all) if _is_read(modules, name) and not is_skipped(name)]
+    entries = _entries(modules, api_modules, readable)
+    wanted = list(dict.fromkeys([*targets, *unclaimed]))
+    try:
+        with zipfile.ZipFile(modules.archive.path) as opened:
+            code = WheelCode(modules, opened)
+            everywhere = _survey(code, wanted, readable, entries)
+            surveys = everywhere[: len(wanted)]
+            in_functions = list(_function_findings(code, surveys, everywhere))
+    except (OSError, *ZIP_ERRORS) as error:
+        raise malformed(modules.archive.path, str(error)) from None
+
+    def by_cause(findings: Iterable[Finding]) -> list[Finding]:
+        return _by_cause((each for each in findings if not is_skipped(each.module or "")), unclaimed)
+
+    on_import = by_cause(_import_findings(surveys, everywhere))
+    causes = {(finding.module, finding.message) for finding in on_import}
+    later = by_cause(finding for finding in in_functions if (finding.module, finding.message) not in causes)
+    failing = {survey.target: _failing(survey) for survey in surveys}
+    return Reading([*on_import, *later], frozenset(later), failing)
+
+
+def _is_read(modules: Modules, name: str) -> bool:
+    """A package's `__main__` is not imported by a trial, but it is part of the product."""
+    if name.endswith(".__main__"):
+        return not modules.why_not_imported(name.removesuffix(".__main__"))
+    return not modules.why_not_imported(name)
+
+
+def _entries(modules: Modules, api_modules: Sequence[str], readable: list[str]) -> list[str]:
+    scripts = [point.module for point in modules.archive.entry_points if point.is_script and not point.extras]
+    named = [part for name in (*modules.main, *scripts, *api_modules) for part in lineage(name)]
+    return [name for name in dict.fromkeys(named) if name in readable]
+
+
+def _survey(code: WheelCode, targets: list[Target], modules: list[str], entries: list[str]) -> list[Survey]:
+    """Survey the targets, then each system that they leave out, which shows what is a branch for a platform."""
+    systems = {target.platform.sys_platform for target in targets}
+    others = [platform for platform in library.PLATFORMS if platform.sys_platform not in systems]
+    contrasts = [replace(target, platform=platform) for target in targets[:1] for platform in others]
+    records: dict[str, list[Record]] = {}
+    return [Survey(Importer(code, target, records, execute), modules, entries) for target in (*targets, *contrasts)]
+
+
+def _import_findings(surveys: list[Survey], everywhere: list[Survey]) -> Iterator[Finding]:
+    for survey in surveys:
+        for check in (verdicts.import_failures, verdicts.undeclared_imports):
+            yield from (finding.on(survey.target) for finding in check(survey, everywhere))
+
+
+def _function_findings(code: WheelCode, surveys: list[Survey], everywhere: list[Survey]) -> Iterator[Finding]:
+    reader = FunctionReader(code, [survey.target for survey in everywhere])
+    if not surveys or reader.wheel_adapts():
+        return
+    for module in surveys[0].modules:
+        tree = reader.suspect_tree(module)
+        if not tree:
+            continue
+        for survey in surveys:
+            if module in survey.failures:
+                continue
+            for failure in reader.failures(survey.importer, module, tree):
+                if not survey.is_for_others(module):
+                    yield verdicts.lacking(code, failure, survey.target, is_core=False).on(survey.target)
+
+
+def _by_cause(findings: Iterable[Finding], unclaimed: Collection[Target]) -> list[Finding]:
+    """Make one finding of each cause. It is an error if it is one on any target that is claimed."""
+    labels = set(map(str, unclaimed))
+    distinct = list(dict.fromkeys(findings))
+    errors = {each.on() for each in distinct if each.severity == "error" and labels.isdisjoint(each.targets)}
+    graded = []
+    for finding in distinct:
+        is_error = replace(finding, severity="error", targets=()) in errors
+        graded.append(replace(finding, severity="error" if is_error else "warning"))
+    return sorted(merged(graded), key=lambda finding: (finding.file or "", finding.line or 0))
+
+
+def _failing(survey: Survey) -> dict[str, str]:
+    return {module: _missing(survey.failures[module]) for module in survey.modules if module in survey.failures}
+
+
+def _missing(failure: Failure) -> str:
+    return str(failure.feature or REFUSAL)

@@ -1,0 +1,50 @@
+"""What statements may do to their scope, for when it is not known whether they run."""
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from wheelproof.artifacts.adaptations import imported_names
+from wheelproof.artifacts.import_time import Definition, Statement
+
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, Definition)
+
+
+def walk(body: Iterable[Statement]) -> Iterator[ast.AST | Definition]:
+    """Every node of one scope. A function or class in it is given, but not entered."""
+    pending: list[ast.AST | Definition] = list(body)
+    while pending:
+        node = pending.pop()
+        yield node
+        if not isinstance(node, _SCOPES):
+            pending += _children(node)
+
+
+def _children(node: ast.AST) -> Iterator[ast.AST | Definition]:
+    for _, value in ast.iter_fields(node):
+        if isinstance(value, ast.AST):
+            yield value
+        elif isinstance(value, list):
+            yield from (item for item in value if isinstance(item, ast.AST | Definition))
+
+
+def bound_names(body: Iterable[Statement]) -> set[str]:
+    """The names that statements may bind or delete. A star import gives `*`."""
+    return {name for node in walk(body) for name in names_bound_by(node)}
+
+
+def names_bound_by(node: ast.AST | Definition) -> Iterable[str]:
+    if isinstance(node, ast.Name):
+        return () if isinstance(node.ctx, ast.Load) else (node.id,)
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return imported_names(node)
+    if isinstance(node, ast.alias):
+        return ()
+    name = getattr(node, "name", None) or getattr(node, "rest", None)  # definitions, handlers and patterns
+    return (name,) if isinstance(name, str) else ()
+
+
+def is_refusal(node: ast.AST | Definition) -> bool:
+    match node:
+        case ast.Raise() | ast.Call(func=ast.Attribute(attr="exit" | "_exit") | ast.Name(id="exit" | "quit")):
+            return True
+    return False

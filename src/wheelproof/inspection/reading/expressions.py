@@ -1,0 +1,282 @@
+"""Expressions in a module: names, attributes, imports and calls, any of which may surely fail on the target."""
+
+import ast
+import builtins
+from collections.abc import Iterable
+from typing import NoReturn
+
+from wheelproof.artifacts.conditions import UNKNOWN, Evaluator, Opaque, Standard, is_constant, known
+from wheelproof.artifacts.modules import is_within, lineage
+from wheelproof.inspection import stdlib
+from wheelproof.inspection.reading.importer import Importer
+from wheelproof.inspection.reading.values import (
+    STARS,
+    UNION,
+    Failure,
+    Feature,
+    Namespace,
+    Outcome,
+    OwnImport,
+    OwnModule,
+    PlainType,
+    Raised,
+    ThirdPartyImport,
+    Use,
+)
+from wheelproof.model.findings import Place
+
+_EXITS = frozenset(["sys.exit", "os._exit", "builtins.exit", "builtins.quit"])
+_LOWER_CASE_CLASSES = frozenset("date datetime time timedelta timezone deque defaultdict socket partial".split())
+
+
+class Expressions(Evaluator):
+    """Evaluates in one scope of `module`. That is the module being imported, unless it calls into another."""
+
+    def __init__(self, importer: Importer, outcome: Outcome, module: str, scopes: list[Namespace]) -> None:
+        self.importer = importer
+        self.code = importer.code
+        self.outcome = outcome
+        self.module = module
+        self.scopes = scopes  # innermost first; the module's own is among them only while it is being imported
+        self.adaptations = self.code.sources[module].adaptations
+
+    def place(self, line: int) -> Place:
+        return Place(self.code.path(self.module), line)
+
+    def fail(self, exception: type[BaseException] | None, line: int, feature: Feature | None = None) -> NoReturn:
+        raise Raised(Failure(exception, self.module, self.place(line), feature, is_deliberate=feature is None))
+
+    def require(self, feature: Feature, exception: type[BaseException], line: int) -> bool:
+        """Fail if the target lacks the feature. Return whether it surely has it."""
+        answer = self.importer.has(feature)
+        if answer is False:
+            self.fail(exception, line, feature)
+        if answer is None:
+            self.outcome.doubts += 1
+        return bool(answer)
+
+    def value(self, node: ast.expr) -> object:
+        value = super().value(node)
+        if isinstance(value, Opaque):
+            self.outcome.doubts += 1
+        return value
+
+    def evaluate_all(self, nodes: Iterable[ast.expr | None]) -> None:
+        for node in nodes:
+            if node:
+                self.value(node)
+
+    def perhaps(self, node: ast.expr) -> object:
+        count = len(self.outcome.imports)
+        try:
+            return self.value(node)
+        except Raised:
+            return UNKNOWN
+        finally:
+            del self.outcome.imports[count:]
+
+    def fact(self, expression: str) -> object:
+        return self.importer.fact(expression)
+
+    def name(self, node: ast.Name) -> object:
+        if node.id in self.adaptations.unstable:
+            return UNKNOWN
+        if bound := self.lookup(node.id):
+            return bound[0]
+        if node.id == "__name__":
+            return self.module
+        return self._unbound(node)
+
+    def lookup(self, name: str) -> tuple[object, ...]:
+        for scope in self.scopes:
+            if name in scope:
+                return (scope[name],)
+        if self.scopes[-1] is self.outcome.namespace:
+            return ()
+        return self.importer.lookup(self.module, name)
+
+    def _unbound(self, node: ast.Name) -> object:
+        """A name that no statement has bound comes from a star import, or is built in."""
+        stars = self.star_sources()
+        candidates = [Feature(Standard(star.module, node.id)) for star in stars if isinstance(star, Standard)]
+        candidates.append(Feature(Standard("builtins", node.id)))
+        answers = [self.importer.has(feature) for feature in candidates]
+        if UNKNOWN in stars or self.adaptations.changes_globals:
+            return UNKNOWN
+        if True in answers:
+            subject = candidates[answers.index(True)].subject
+            return self.member(Standard(subject.module), node.id, node.lineno)
+        if False in answers and not self.code.is_assigned("builtins", node.id):
+            self.fail(NameError, node.lineno, candidates[answers.index(False)])
+        return UNKNOWN
+
+    def star_sources(self) -> tuple[object, ...]:
+        match self.lookup(STARS):
+            case (tuple(sources),):
+                return sources
+        return ()
+
+    def member(self, owner: object, name: str, line: int) -> object:
+        if isinstance(owner, OwnModule):
+            return self._own_member(owner.name, name)
+        if isinstance(owner, str):
+            self.require(Feature(Standard("builtins", "str", name)), AttributeError, line)
+        if not isinstance(owner, Standard) or owner.attribute:
+            return super().member(owner, name, line)
+        if not owner.name and self.importer.has(Feature(submodule := Standard(f"{owner.module}.{name}"))):
+            return submodule
+        child = owner.child(name)
+        assert isinstance(child, Standard)
+        is_there = self.require(Feature(child), AttributeError, line)
+        value = super().member(owner, name, line)
+        if value == child and not is_there:
+            return UNKNOWN
+        return value
+
+    def _own_member(self, module: str, name: str) -> object:
+        if bound := self.importer.lookup(module, name):
+            return bound[0]
+        if f"{module}.{name}" in self.code.sources:
+            return OwnModule(f"{module}.{name}")
+        return UNKNOWN
+
+    def item(self, owner: object, index: object, line: int) -> object:
+        if not isinstance(owner, Standard) or not owner.name or owner.attribute:
+            return super().item(owner, index, line)
+        if owner.module == "typing":
+            return PlainType()
+        if self.require(Feature(owner, Use.SUBSCRIPT), TypeError, line):
+            return PlainType()
+        return UNKNOWN
+
+    def other(self, node: ast.expr) -> object:
+        match node:
+            case ast.BinOp():
+                return self._arithmetic(node)
+            case ast.Dict():
+                self.evaluate_all([*node.keys, *node.values])
+            case ast.JoinedStr():
+                self.evaluate_all(node.values)
+            case ast.FormattedValue() | ast.Starred() | ast.NamedExpr():
+                self.value(node.value)
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                self.value(node.generators[0].iter)
+            case ast.Lambda():
+                self.evaluate_all([*node.args.defaults, *node.args.kw_defaults])
+        return UNKNOWN
+
+    def _arithmetic(self, node: ast.BinOp) -> object:
+        operands = [self.value(node.left), self.value(node.right)]
+        types = [operand for operand in operands if operand is not None]
+        if isinstance(node.op, ast.BitOr) and types and all(map(is_plain_type, types)):
+            self.require(UNION, TypeError, node.lineno)
+            return PlainType()
+        return UNKNOWN
+
+    def result(self, callee: object, arguments: list[object], keywords: dict[str, object], line: int) -> object:
+        if not isinstance(callee, Standard):
+            return super().result(callee, arguments, keywords, line)
+        if str(callee) in _EXITS:
+            self.fail(SystemExit, line)
+        match str(callee), arguments:
+            case "builtins.hasattr", [owner, str(name)]:
+                return known(self._has_member(owner, name))
+            case "builtins.getattr", [owner, str(name)]:
+                return self.member(owner, name, line)
+            case "builtins.getattr", [owner, str(name), default]:
+                return self._member_or(default, owner, name, line)
+            case "importlib.import_module", [str(name)] if not name.startswith("."):
+                return self.import_module(name, line)
+            case "builtins.__import__", [str(name)] if not keywords and "." not in name:
+                return self.import_module(name, line)
+            case "typing.TypeVar", _:
+                return PlainType()
+        return super().result(callee, arguments, keywords, line)
+
+    def _has_member(self, owner: object, name: str) -> bool | None:
+        if not isinstance(owner, Standard):
+            return None
+        child = owner.child(name)
+        if not isinstance(child, Standard):
+            return None
+        return self.importer.has(Feature(child))
+
+    def _member_or(self, default: object, owner: object, name: str, line: int) -> object:
+        answer = self._has_member(owner, name)
+        if answer is None:
+            return UNKNOWN
+        return self.member(owner, name, line) if answer else default
+
+    def import_module(self, name: str, line: int) -> object:
+        """Import a module and its packages, and return it."""
+        top = name.partition(".")[0]
+        is_own = top in self.code.sources
+        if stdlib.is_standard(top) and (not is_own or self.importer.has(Feature(Standard(top)))):
+            answers = [self.require(Feature(Standard(part)), ModuleNotFoundError, line) for part in lineage(name)]
+            return Standard(name) if answers[-1] else UNKNOWN
+        if not is_own:
+            self.outcome.doubts += 1
+            self.outcome.imports.append(ThirdPartyImport(name, self.module, self.place(line)))
+            return UNKNOWN
+        for part in lineage(name):
+            if part not in self.code.sources:
+                self.outcome.doubts += 1
+                return UNKNOWN
+            self.outcome.imports.append(OwnImport(part, self.place(line)))
+            failure = self.importer.load(part)
+            if not is_within(self.module, part) and not (failure and failure.is_only_way):
+                self.outcome.doubts += 1
+            if failure:
+                raise Raised(failure)
+        return OwnModule(name)
+
+    def import_name(self, owner: object, name: str, line: int) -> object:
+        """Take a name as `from owner import name` does."""
+        if isinstance(owner, OwnModule):
+            submodule = f"{owner.name}.{name}"
+            if submodule in self.code.sources and not self.importer.lookup(owner.name, name):
+                self.import_module(submodule, line)
+            elif not self.importer.lookup(owner.name, name):
+                self.outcome.doubts += 1
+        if isinstance(owner, Standard):
+            self.require(Feature(Standard(owner.module, name)), ImportError, line)
+        return self.member(owner, name, line)
+
+
+def is_plain_type(value: object) -> bool:
+    """Whether the value is a type for which only Python itself could define `|`."""
+    if isinstance(value, PlainType):
+        return True
+    if not isinstance(value, Standard) or not value.name or value.attribute:
+        return False
+    if value.module == "builtins":
+        return isinstance(getattr(builtins, value.name, None), type)
+    is_capitalised = value.name[0].isupper() and not value.name.isupper()
+    return is_capitalised or value.name in _LOWER_CASE_CLASSES
+
+
+def exception_class(value: object) -> type[BaseException] | None:
+    """The built-in exception that a value is."""
+    if not isinstance(value, Standard) or value.module != "builtins" or value.attribute:
+        return None
+    found = getattr(builtins, value.name, None)
+    if isinstance(found, type) and issubclass(found, BaseException):
+        return found
+    return None
+
+
+def catches(handled: object, failure: Failure) -> bool | None:
+    """Whether `except handled` stops the failure."""
+    if isinstance(handled, tuple):
+        answers = {catches(each, failure) for each in handled}
+        if True in answers:
+            return True
+        return None if None in answers else False
+    if failure.exception is None or is_constant(handled):
+        return None
+    if isinstance(handled, PlainType):
+        return False
+    exception = exception_class(handled)
+    if exception is None:
+        return None
+    return issubclass(failure.exception, exception)

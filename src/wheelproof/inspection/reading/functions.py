@@ -1,0 +1,160 @@
+"""What functions use that a target lacks. A caller may guard any function, so this is for wheels that guard nothing."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+
+from wheelproof.artifacts.adaptations import imported_names
+from wheelproof.artifacts.conditions import UNKNOWN, truth
+from wheelproof.artifacts.grammar import parse
+from wheelproof.artifacts.import_time import parameters
+from wheelproof.inspection import stdlib
+from wheelproof.inspection.reading import library
+from wheelproof.inspection.reading.bindings import bound_names
+from wheelproof.inspection.reading.importer import Importer
+from wheelproof.inspection.reading.statements import Statements
+from wheelproof.inspection.reading.values import UNION, Failure, Feature, Namespace, Outcome, Raised
+from wheelproof.inspection.reading.wheel import WheelCode
+from wheelproof.model.targets import Target
+
+_CHANGING_BUILTINS = "aiter anext ExceptionGroup EncodingWarning PythonFinalizationError WindowsError".split()
+_MAY_USE_NEW_FORM = re.compile(r"\b(isinstance|issubclass|cast)\(.*[|\[]|\]\(\)")
+_Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+class FunctionReader:
+    def __init__(self, code: WheelCode, targets: Sequence[Target]) -> None:
+        self.code = code
+        self.targets = targets
+        self._is_lacking: dict[str, bool] = {}
+        self._probes = {probe for source in code.sources.values() for probe in source.adaptations.probes}
+        self._probed_words = {probe.rpartition(".")[2] for probe in self._probes}
+
+    def wheel_adapts(self) -> bool:
+        """Whether the wheel anywhere tests the version or the platform, if only by looking for a name."""
+        if any(source.adaptations.tests_system for source in self.code.sources.values()):
+            return True
+        return any(map(self._lacks, self._probes))
+
+    def _lacks(self, dotted: str) -> bool:
+        """Whether a dotted name is of the standard library, and some target lacks it."""
+        if dotted not in self._is_lacking:
+            features = library.features_in(dotted)
+            answers = (library.has(feature, target) for feature in features for target in self.targets)
+            self._is_lacking[dotted] = False in answers
+        return self._is_lacking[dotted]
+
+    def suspect_tree(self, module: str) -> ast.Module | None:
+        """Parse a module again, if its text names something that a target lacks."""
+        source = self.code.sources[module]
+        if not source.code:
+            return None
+        text = self.code.text(module)
+        if any(map(self._lacks, self._dotted_names(module, text))) or self._may_use_new_form(text):
+            return parse(text.encode(), None).tree
+        return None
+
+    def _dotted_names(self, module: str, text: str) -> Iterator[str]:
+        source = self.code.sources[module]
+        yield from (statement.module for statement in source.imports)
+        for alias, name in source.adaptations.aliases.items():
+            if stdlib.is_standard(name.partition(".")[0]):
+                yield name
+                yield from (name + rest for rest in set(re.findall(rf"{re.escape(alias)}(\.[\w.]*\w)", text)))
+        for name in _CHANGING_BUILTINS:
+            if name in text:
+                yield f"builtins.{name}"
+
+    def _may_use_new_form(self, text: str) -> bool:
+        has_old_python = not all(library.has(UNION, target) for target in self.targets)
+        return has_old_python and bool(_MAY_USE_NEW_FORM.search(text))
+
+    def failures(self, importer: Importer, module: str, tree: ast.Module) -> Iterator[Failure]:
+        """The first use, in a module's functions, of each thing that the importer's target lacks."""
+        search = _Search(importer, module, self._probed_words)
+        try:
+            search.visit(tree, [])
+        except RecursionError:
+            return
+        for feature, failure in search.found.items():
+            subject = feature.subject
+            if (subject.attribute or subject.name or subject.module) not in self._probed_words or feature == UNION:
+                yield failure
+
+
+class _Search:
+    def __init__(self, importer: Importer, module: str, probed_words: set[str]) -> None:
+        self.importer = importer
+        self.module = module
+        self.probed_words = probed_words
+        self.found: dict[Feature, Failure] = {}
+
+    def frame(self, scopes: list[Namespace]) -> Statements:
+        return Statements(self.importer, Outcome(), self.module, [*scopes, {}])
+
+    def visit(self, node: ast.AST, scopes: list[Namespace]) -> None:
+        """`scopes` are those of the functions around the node, innermost first."""
+        if isinstance(node, _Function):
+            self.function(node, scopes)
+            return
+        if scopes and isinstance(node, ast.ClassDef):
+            scopes = [dict.fromkeys(bound_names(node.body), UNKNOWN), *scopes]
+        if scopes:
+            self.check(node, scopes)
+        for child in self.children(node, scopes):
+            self.visit(child, scopes)
+
+    def function(self, node: _Function, scopes: list[Namespace]) -> None:
+        names = {parameter.arg for parameter in parameters(node.args)}
+        if isinstance(node, ast.Lambda):
+            self.visit(node.body, [dict.fromkeys(names, UNKNOWN), *scopes])
+            return
+        if node.name in self.probed_words:
+            return  # it is called inside a try
+        scope: Namespace = dict.fromkeys(names | bound_names(node.body), UNKNOWN)
+        for statement in node.body:
+            self.visit(statement, [scope, *scopes])
+
+    def children(self, node: ast.AST, scopes: list[Namespace]) -> Sequence[ast.AST]:
+        """The parts of a node that can run, and whose failure is not caught on the spot."""
+        match node:
+            case ast.If():
+                holds = truth(self.frame(scopes).perhaps(node.test))
+                if holds is not None:
+                    return node.body if holds else node.orelse
+            case ast.AnnAssign():
+                return [node.value] if node.value else []
+            case ast.Try() | ast.TryStar() if node.handlers and not all(map(_is_unrelated, node.handlers)):
+                return node.finalbody
+            case ast.With() if "suppress" in ast.unparse(node.items[0]):
+                return []
+        return list(ast.iter_child_nodes(node))
+
+    def check(self, node: ast.AST, scopes: list[Namespace]) -> None:
+        frame = self.frame(scopes)
+        try:
+            if isinstance(node, ast.Import | ast.ImportFrom) and _is_standard(node):
+                frame.block([node])
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                frame.bind(node.id, UNKNOWN)
+            elif isinstance(node, ast.BinOp) or (isinstance(node, ast.expr) and _is_loaded(node)):
+                frame.value(node)
+        except Raised as raised:
+            if raised.failure.feature and raised.failure.module == self.module:
+                self.found.setdefault(raised.failure.feature, raised.failure)
+
+
+def _is_loaded(node: ast.expr) -> bool:
+    return isinstance(node, ast.Name | ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Load)
+
+
+def _is_standard(node: ast.Import | ast.ImportFrom) -> bool:
+    return all(stdlib.is_standard(name.partition(".")[0]) for name in imported_names(node).values())
+
+
+def _is_unrelated(handler: ast.ExceptHandler) -> bool:
+    """Whether a clause names only errors other than those that a missing name raises."""
+    if not handler.type:
+        return False
+    pattern = r"(Import|ModuleNotFound|Attribute|Name|Type)Error|\b(Base)?Exception\b|\b_?[A-Z_]+\b"
+    return not re.search(pattern, ast.unparse(handler.type))

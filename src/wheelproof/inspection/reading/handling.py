@@ -1,0 +1,145 @@
+"""Raising and catching: `raise`, `try` and `with`."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import replace
+
+from wheelproof.artifacts.conditions import UNKNOWN, Standard
+from wheelproof.artifacts.import_time import Statement
+from wheelproof.inspection.reading.bindings import is_refusal, walk
+from wheelproof.inspection.reading.expressions import catches, exception_class
+from wheelproof.inspection.reading.statements import Returned, Statements
+from wheelproof.inspection.reading.values import Failure, Raised
+
+_SUPPRESS = Standard("contextlib", "suppress")
+_NEVER_SUPPRESS = (Standard("warnings", "catch_warnings"), Standard("builtins", "open"))
+
+
+class Handling(Statements):
+    handled: Failure | None = None  # inside an `except` clause
+
+    def compound(self, node: Statement) -> None:
+        if isinstance(node, ast.Try):
+            self._try(node)
+        elif isinstance(node, ast.With):
+            self._with(node)
+        elif isinstance(node, ast.Raise):
+            self._raise(node)
+        else:
+            super().compound(node)
+
+    def _raise(self, node: ast.Raise) -> None:
+        if self.handled and not node.exc:
+            raise Raised(self.handled)
+        raised = node.exc.func if isinstance(node.exc, ast.Call) else node.exc
+        exception = exception_class(raised and self.perhaps(raised))
+        if self.handled:
+            raise Raised(replace(self.handled, exception=exception, is_deliberate=True))
+        self.fail(exception, node.lineno)
+
+    def _try(self, node: ast.Try) -> None:
+        try:
+            if node.handlers:
+                self._try_except(node)
+            else:
+                self.block(node.body)
+        except (Raised, Returned):
+            self.pass_over(node.finalbody)
+            raise
+        self.block(node.finalbody)
+
+    def _try_except(self, node: ast.Try) -> None:
+        doubts = self.outcome.doubts
+        try:
+            failure = self._attempt(node.body)
+        except Returned:
+            if self.outcome.doubts > doubts:
+                raise Returned(UNKNOWN) from None
+            raise
+        is_certain = self.outcome.doubts == doubts
+        if failure:
+            self._handle(node, failure, is_certain=is_certain)
+        elif is_certain or all(_ends_in_refusal(handler) for handler in node.handlers):
+            self.block(node.orelse)
+        else:
+            self._pass_over_try(node)
+
+    def _attempt(self, body: Sequence[Statement]) -> Failure | None:
+        """Follow statements whose failure may be caught, so that none of their imports is a sure need."""
+        count = len(self.outcome.imports)
+        try:
+            self.block(body)
+        except Raised as raised:
+            return raised.failure
+        finally:
+            del self.outcome.imports[count:]
+        return None
+
+    def _handle(self, node: ast.Try, failure: Failure, *, is_certain: bool) -> None:
+        """Without `is_certain`, an earlier step may have raised something else, which another clause may catch."""
+        for handler in node.handlers:
+            answer = catches(self.value(handler.type), failure) if handler.type else True
+            if answer and (is_certain or len(node.handlers) == 1):
+                if not is_certain:
+                    self.pass_over(node.body)
+                self._run_handler(handler, failure)
+                return
+            if answer is not False:
+                break
+        else:
+            if is_certain:
+                raise Raised(failure)
+        self._pass_over_try(node)
+
+    def _run_handler(self, handler: ast.ExceptHandler, failure: Failure) -> None:
+        if handler.name:
+            self.bind(handler.name, UNKNOWN)
+        outer = self.handled
+        self.handled = failure
+        try:
+            self.block(handler.body)
+        finally:
+            self.handled = outer
+
+    def _pass_over_try(self, node: ast.Try) -> None:
+        handling = [statement for handler in node.handlers for statement in handler.body]
+        self.pass_over([*node.body, *handling, *node.orelse])
+
+    def _with(self, node: ast.With) -> None:
+        suppressed = tuple(self._suppressed_by(item.context_expr) for item in node.items)
+        for item in node.items:
+            if item.optional_vars:
+                self.assign(item.optional_vars, UNKNOWN)
+        if not any(suppressed):
+            self.block(node.body)
+            return
+        doubts = self.outcome.doubts
+        try:
+            failure = self._attempt(node.body)
+        except Returned:
+            raise Returned(UNKNOWN) from None
+        is_certain = self.outcome.doubts == doubts
+        if failure and is_certain and catches(suppressed, failure) is False:
+            raise Raised(failure)
+        if not is_certain or (failure and not catches(suppressed, failure)):
+            self.pass_over(node.body)
+
+    def _suppressed_by(self, manager: ast.expr) -> tuple[object, ...]:
+        """The exceptions that a context manager swallows."""
+        if not isinstance(manager, ast.Call):
+            self.value(manager)
+            return (UNKNOWN,)
+        callee = self.value(manager.func)
+        arguments = tuple(self.value(argument) for argument in manager.args)
+        if callee == _SUPPRESS:
+            return arguments
+        if callee in _NEVER_SUPPRESS:
+            return ()
+        return (UNKNOWN,)
+
+
+def _ends_in_refusal(handler: ast.ExceptHandler) -> bool:
+    if any(isinstance(node, ast.Return) for node in walk(handler.body)):
+        return False
+    last = handler.body[-1] if handler.body else handler
+    return is_refusal(last.value if isinstance(last, ast.Expr) else last)
