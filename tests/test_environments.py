@@ -51,6 +51,7 @@ def test_the_environment_has_the_closure_and_nothing_else(index, project, engine
         "move",
         "verify",
         "inspect",
+        "read",
         "install",
         "import",
     ]

@@ -1,14 +1,16 @@
-"""Testing wheels, for `test` and `run`: inspect each, run the trials, and record their stages."""
+"""Testing wheels, for `test` and `run`: inspect and read each, run the trials, and record their stages."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from wheelproof.artifacts.modules import Modules
 from wheelproof.commands.inspecting import inspect_wheel
+from wheelproof.commands.read_step import WheelReading, read_for_targets, record_reading
 from wheelproof.commands.session import Session
 from wheelproof.formats.filenames import project_of
 from wheelproof.model.pins import LocalPackage
-from wheelproof.model.report import SkippedModule, StepKind
+from wheelproof.model.report import SkipCause, SkippedModule, StepKind
 from wheelproof.model.targets import Target
 from wheelproof.project.inputs import LockInputs, require_extras
 from wheelproof.project.layout import WHEEL
@@ -16,7 +18,9 @@ from wheelproof.project.planning import lock_inputs_for
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.threads import parallel
 from wheelproof.trials.context import TrialContext
-from wheelproof.trials.pairing import Pair, TrialOptions, pair_up, without_dependents
+from wheelproof.trials.duties import duties_of
+from wheelproof.trials.observations import TrialOutcome, observed
+from wheelproof.trials.pairing import Pair, Pairing, TrialOptions, pair_up, without_dependents, without_wheel
 from wheelproof.trials.stages import Stage
 from wheelproof.trials.trial import run_trial
 
@@ -33,16 +37,44 @@ def smoke_test(
     sound = without_dependents([modules for modules in inspected if modules], names)
     if not sound:
         return
-    pairing = pair_up(trial_context(session), sound, inputs, options, projects=set(filter(None, names)))
+    projects = set(filter(None, names))
+    pairing = pair_up(trial_context(session), sound, inputs, options, projects)
+    _record_untried(session, pairing, sound)
+    _run_and_read(session, pairing, sound, projects)
+
+
+def _record_untried(session: Session, pairing: Pairing, wheels: Sequence[Modules]) -> None:
+    collector = session.collector
     for targets in pairing.foreign:
-        session.collector.record_foreign(targets)
+        collector.record_foreign(targets)
+        # Another machine may have a wheel of its own, so the target stays foreign too.
+        if lacking := without_wheel(targets, wheels, session.host):
+            collector.record(StepKind.READ, "skipped", "no wheel fits", targets=lacking, cause=SkipCause.NO_WHEEL)
     for untried in pairing.untried:
-        session.collector.record(StepKind.INSTALL, untried.status, untried.reason, targets=untried.targets)
+        collector.record(StepKind.INSTALL, untried.status, untried.reason, targets=untried.targets, cause=untried.cause)
 
-    def run_and_record(pair: Pair) -> None:
-        record_stages(session, run_trial(pair.trial), pair.targets)
 
-    parallel(run_and_record, pairing.pairs, session.jobs)
+def _run_and_read(session: Session, pairing: Pairing, wheels: Sequence[Modules], projects: Collection[str]) -> None:
+    """Run the trials, and read the wheels while the trials wait for their processes."""
+    outcomes: list[TrialOutcome] = []
+    readings: list[WheelReading] = []
+
+    def run_and_record(pair: Pair) -> TrialOutcome:
+        stages = run_trial(pair.trial)
+        record_stages(session, stages, pair.targets)
+        return TrialOutcome(pair, stages)
+
+    def run_all() -> None:
+        outcomes.extend(parallel(run_and_record, pairing.pairs, session.jobs))
+
+    def read_all() -> None:
+        for modules in wheels:
+            duties = duties_of(modules, wheels, session.project, projects)
+            readings.append(read_for_targets(session, modules, pairing.targets, duties.api_modules))
+
+    parallel(lambda work: work(), [run_all, read_all], session.jobs)
+    for reading in readings:
+        record_reading(session, reading, observed(reading.modules, outcomes))
 
 
 def trial_context(session: Session) -> TrialContext:

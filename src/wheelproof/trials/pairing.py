@@ -9,9 +9,11 @@ from packaging.utils import canonicalize_name
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.wheelhouse import Wheelhouse
 from wheelproof.formats.lockfile import read_lock
+from wheelproof.inspection.targets import serves
 from wheelproof.model.errors import UsageError
+from wheelproof.model.host import Host
 from wheelproof.model.pins import LocalPackage, Lock, Requirement, parse_requirement
-from wheelproof.model.report import StepStatus
+from wheelproof.model.report import SkipCause, StepStatus
 from wheelproof.model.targets import Python, Target
 from wheelproof.model.text import some
 from wheelproof.project.inputs import LockInputs
@@ -50,10 +52,12 @@ class Untried:
     status: StepStatus
     reason: str
     targets: Sequence[Target] = ()
+    cause: SkipCause | None = None
 
 
 @dataclass
 class Pairing:
+    targets: list[Target] = field(default_factory=list)  # all of the run's
     pairs: list[Pair] = field(default_factory=list)
     untried: list[Untried] = field(default_factory=list)
     foreign: list[list[Target]] = field(default_factory=list)  # for each Python, what only another machine can run
@@ -84,14 +88,23 @@ def pair_up(
     own = [platform for platform in platforms if project.host.can_run(platform)]
     others = [platform for platform in platforms if platform not in own]
 
-    def pair_for(python: Python) -> list[Pair] | Untried:
+    pairing = Pairing([Target(python, platform) for python in pythons for platform in platforms])
+    served = []
+    for python in pythons:
         targets = [Target(python, platform) for platform in own]
+        lacking = without_wheel(targets, wheels, project.host)
+        if lacking:
+            reason = f"no wheel fits Python {python} here"
+            pairing.untried.append(Untried("skipped", reason, lacking, SkipCause.NO_WHEEL))
+        if remaining := [target for target in targets if target not in lacking]:
+            served.append(remaining)
+
+    def pair_for(targets: list[Target]) -> list[Pair] | Untried:
         return _pairs_on(context, targets, wheels, inputs, options, given)
 
-    pairing = Pairing()
     if others:
         pairing.foreign = [[Target(python, platform) for platform in others] for python in pythons]
-    for found in parallel(pair_for, pythons if own else []):
+    for found in parallel(pair_for, served):
         if isinstance(found, Untried):
             pairing.untried.append(found)
         else:
@@ -99,6 +112,11 @@ def pair_up(
     if leftover := _unpaired(pairing, wheels):
         pairing.untried.append(leftover)
     return pairing
+
+
+def without_wheel(targets: Iterable[Target], wheels: Sequence[Modules], host: Host) -> list[Target]:
+    """The targets that none of the wheels is for."""
+    return [target for target in targets if not any(serves(each.archive.wheel, target, host) for each in wheels)]
 
 
 def _pairs_on(
@@ -112,7 +130,7 @@ def _pairs_on(
     host = context.project.host
     python = targets[0].python
     if not _fitting(wheels, host.target(python)):
-        return Untried("skipped", f"no wheel fits Python {python} here", targets)
+        return Untried("skipped", f"no wheel fits Python {python} here", targets, SkipCause.NO_WHEEL)
     interpreter = context.engines.interpreter(python)
     if not interpreter:
         return Untried("incomplete", f"Python {python} was not found on PATH, or through pyenv or uv", targets)
@@ -123,7 +141,8 @@ def _pairs_on(
     pairs = []
     for trial in _trials(context, interpreter, fitting, inputs, lock, options):
         duties = duties_of(trial.modules, fitting, context.project, given)
-        pairs.append(Pair(replace(trial, duties=duties), targets))
+        if served := [target for target in targets if serves(trial.modules.archive.wheel, target, host)]:
+            pairs.append(Pair(replace(trial, duties=duties), served))
     return pairs
 
 
