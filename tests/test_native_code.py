@@ -1,5 +1,6 @@
 """Native code against the tags, for Linux, macOS and Windows."""
 
+import contextlib
 import platform
 import sys
 import tracemalloc
@@ -10,7 +11,9 @@ from kit.binaries import compiled, elf_header, mach_o, pe, universal
 
 from wheelproof.artifacts.archive import open_archive
 from wheelproof.formats.wheelfile import read_wheel
+from wheelproof.inspection.auditwheel import audit_tags
 from wheelproof.inspection.native import native_findings
+from wheelproof.system.process import Runner
 
 GLIBC = "py3-none-manylinux_2_17_x86_64"
 MUSL = "py3-none-musllinux_1_2_x86_64"
@@ -187,7 +190,11 @@ def test_the_windows_loader(check):
     files["app.libs/helper.dll"] = pe()
     assert_found(check(WINDOWS, files), MISSING, "app.libs/helper.dll")
     assert not check(WINDOWS, {**files, "app/__init__.py": "os.add_dll_directory(ROOT / 'app.libs')"})
-    assert_found(check(WINDOWS, {"app/a.pyd": pe(needs=["MSVCP140.dll"])}), DOUBTFUL, "Redistributable")
+
+
+def test_the_libraries_of_one_installer_are_one_warning(check):
+    files = {"app/a.pyd": pe(needs=["MSVCP140.dll", "VCOMP140.dll"])}
+    assert_found(check(WINDOWS, files), DOUBTFUL, "Redistributable may bring it, with vcomp140.dll")
 
 
 def elf_extension(symbol):
@@ -249,3 +256,15 @@ def test_a_large_binary_is_not_held_in_memory(check, scan):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert found and peak < 2**23
+
+
+@on_linux
+def test_auditwheel_adds_only_what_was_not_found(scan):
+    def audited(library, version):
+        files = {"app/a.so": compiled(CALLS_G, needs={"libc.so.6": "", library: version})}
+        with contextlib.closing(Runner()) as runner:
+            return list(audit_tags(runner, scan(GLIBC, files)))
+
+    assert not audited("libc.so.6", "GLIBC_2.25")
+    [finding] = audited("libcuda.so.1", "")
+    assert "auditwheel finds it fit only for linux_x86_64" in finding.message

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wheelproof.artifacts.archive import Archive
+from wheelproof.inspection.native import native_findings
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding
@@ -22,9 +23,15 @@ def audit_tags(runner: Runner, archive: Archive) -> Iterator[Finding]:
         return
     fit = _audited_tag(runner, archive.path)
     oldest = min(claimed, key=lambda platform: platform.version)
-    if fit.startswith("linux_") or Platform.parse(fit).version > oldest.version:
+    is_unfit = fit.startswith("linux_") or Platform.parse(fit).version > oldest.version
+    if is_unfit and not _is_reported(archive):
         message = f"{archive.path.name} is tagged {oldest}, but auditwheel finds it fit only for {fit}"
         yield Rule.TAG_MISMATCH.at(archive.wheel, message, "run `auditwheel repair`, or build on an older image")
+
+
+def _is_reported(archive: Archive) -> bool:
+    """Whether our own checks fail the wheel. They name the file, which auditwheel's verdict does not."""
+    return any(finding.severity == "error" for finding in native_findings(archive))
 
 
 def _audited_tag(runner: Runner, wheel: Path) -> str:

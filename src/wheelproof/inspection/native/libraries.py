@@ -34,20 +34,25 @@ class Libraries:
         self.links = links
 
     def findings(self) -> Iterator[tuple[str, Finding]]:
-        """Each library's name with one finding, however many binaries need it."""
+        """Each cause with one finding. It is a library, or what installs several, however many binaries need it."""
         users: dict[str, list[Image]] = {}
         for image, names in self.links.unfound.items():
             for name in names:
                 users.setdefault(name, []).append(image)
+        absent: dict[str, list[str]] = {}
         for name, images in sorted(users.items()):
-            members = some(sorted(image.member for image in images))
-            opening = f"{name} is needed by {members} in {self.archive.path.name}"
             copy = self._bundled(name)
             if not copy:
-                yield name, self._absent(name, opening)
+                absent.setdefault(usual_source(name) or name, []).append(name)
             elif not self._is_preloaded(copy):
-                for finding in self._misplaced(copy, images, opening):
+                for finding in self._misplaced(copy, images, self._opening(name, images)):
                     yield name, finding
+        for cause, (name, *others) in absent.items():
+            yield cause, self._absent(name, self._opening(name, users[name]), others)
+
+    def _opening(self, name: str, users: list[Image]) -> str:
+        members = some(sorted(image.member for image in users))
+        return f"{name} is needed by {members} in {self.archive.path.name}"
 
     def _bundled(self, name: str) -> str | None:
         for image in self.links.loads:
@@ -56,12 +61,15 @@ class Libraries:
         wanted = file_name(name).lower()
         return next((member for member in self.archive.members if file_name(member).lower() == wanted), None)
 
-    def _absent(self, name: str, opening: str) -> Finding:
+    def _absent(self, name: str, opening: str, others: list[str]) -> Finding:
         message = f"{opening}, but it is not in the wheel, and {self.promise.tag} does not guarantee it"
         source = usual_source(name) or self._dependency_for(name)
         if not source:
             return Rule.LIBRARY_MISSING.at(self.archive.wheel, message)
-        return Rule.LIBRARY_MISSING.at(self.archive.wheel, f"{message}; {source} may bring it", severity="warning")
+        message += f"; {source} may bring it"
+        if others:
+            message += f", with {some(others)}"
+        return Rule.LIBRARY_MISSING.at(self.archive.wheel, message, severity="warning")
 
     def _dependency_for(self, name: str) -> str | None:
         """Any dependency may load a library first. One under an extra counts only if it is named like the library."""
