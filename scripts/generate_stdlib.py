@@ -8,6 +8,7 @@ import argparse
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,10 @@ TABLE = Path(__file__).parents[1] / "src/wheelproof/inspection/stdlib/table.txt"
 PROBE_SECONDS = 600
 WIDTH = 120
 NOT_PROBED = ("_wmi", "antigravity", "idlelib", "this", "turtledemo")
+# For the other modules the table also lists the names that are always there, which settles a guard that tests one.
+DIFFERENCES_ONLY = re.compile(
+    r"(^|\.)_|^(distutils|encodings|lib2to3|tkinter|turtle|xml|sre_|posix$|nt$)|\.(?!abc$|path$)"
+)
 HEAD = """\
 # The standard library on each target. scripts/generate_stdlib.py writes this file.
 #
@@ -101,8 +106,7 @@ def imports(module: str, build: Build, cell: Cell) -> bool | None:
 def module_marks(module: str, builds: Builds) -> Marks:
     seen = {cell: agreed(imports(module, build, cell) for build in found) for cell, found in builds.items()}
     declared = frozenset(cell for cell in CELLS if typeshed.declared(module, cell))
-    marks = Evidence(seen, declared).marks()
-    marks.update(seen)  # typeshed declares modules that cannot be imported, such as curses on Windows
+    marks = Evidence(seen, declared, is_module=True).marks()
     for cell in CELLS:
         if cell not in seen and not typeshed.is_in_version(module, cell.minor):
             marks[cell] = LACKS
@@ -133,16 +137,18 @@ class Module:
         self.ever_declared = set().union(*self.declared.values())
         self.shown: dict[Cell, list[set[str]]] = defaultdict(list)
         self.classes: set[str] = set()
-        self.imported: set[str] = set()
+        self.incidental: set[str] = set()
         for cell, found in builds.items():
             for description in filter(None, (build["modules"].get(name) for build in found)):
                 self.shown[cell].append(shown_by(description))
                 self.classes.update(description["classes"])
-                self.imported.update(description["modules"])
+                self.incidental.update(description["modules"], set(description["borrowed"]) - self.ever_declared)
         self.ever_shown = set().union(*(entries for found in self.shown.values() for entries in found))
 
     def entries(self, inherited: set[str]) -> Iterator[tuple[str, Marks]]:
         """The entries that are worth listing. `inherited` has the attributes that come from a built-in base."""
+        if not self.ever_declared:
+            return
         for entry in sorted(self.ever_shown | self.ever_declared):
             if entry == owner_of(entry):
                 marks = self._name_marks(entry)
@@ -155,23 +161,30 @@ class Module:
 
     def _name_marks(self, name: str) -> Marks | None:
         is_public = name in self.ever_declared and not name.startswith("_")
-        is_incidental = name in self.imported or (name.startswith("__") and name not in self.ever_declared)
-        if is_incidental or not (is_public or name in self.ever_shown):
+        is_incidental = name in self.incidental or (name.startswith("__") and name not in self.ever_declared)
+        is_internal = name not in self.ever_declared and DIFFERENCES_ONLY.search(self.name)
+        if is_incidental or is_internal or not (is_public or name in self.ever_shown):
             return None
         marks = self._marks(name, self.shown)
-        if self._differs(marks) or (is_public and name in self.ever_shown):
+        if self._differs(marks) or (is_public and name in self.ever_shown and not DIFFERENCES_ONLY.search(self.name)):
             return marks
         return None
 
     def _class_marks(self, entry: str) -> Marks | None:
         owner = owner_of(entry)
-        if owner.startswith("_") or owner not in self.classes & self.ever_declared or entry not in self.ever_shown:
+        if owner.startswith("_") or owner not in self.classes or owner not in self.ever_declared:
+            return None
+        if entry not in self.ever_shown:
             return None
         with_class = {cell: found for cell, found in self.shown.items() if all(owner in entries for entries in found)}
         if all(entry in entries for found in with_class.values() for entries in found):
             return None
         marks = self._marks(entry, with_class)
-        return marks if self._differs(marks) else None
+        owner_marks = self._marks(owner, self.shown)
+        where_defined = {cell: mark for cell, mark in marks.items() if owner_marks[cell] != LACKS}
+        if not self._differs(where_defined):
+            return None
+        return dict.fromkeys(CELLS, LACKS) | where_defined
 
     def _marks(self, entry: str, shown: dict[Cell, list[set[str]]]) -> Marks:
         evidence = Evidence(
@@ -215,6 +228,7 @@ def table_lines(builds: Builds) -> Iterator[str]:
     names.update(name for name in typeshed.stub_files() if is_optional(name, "linux"))
     built_in = Module("builtins", builds).entries(set())
     inherited = {entry.partition(".")[2] for entry, _ in built_in if "." in entry}
+    inherited.add("mro")
     for name in sorted(names):
         yield from section(Module(name, builds), inherited)
     for name in NOT_PROBED:

@@ -58,6 +58,7 @@ class Evidence:
     seen: Mapping[Cell, str]  # by real interpreters
     declared: frozenset[Cell]  # by typeshed
     is_configured: bool = False
+    is_module: bool = False  # typeshed declares modules that cannot be imported, such as curses on Windows
 
     def marks(self) -> Marks:
         marks = {cell: self._where_seen(cell) for cell in self.seen}
@@ -67,7 +68,7 @@ class Evidence:
         return marks
 
     def _where_seen(self, cell: Cell) -> str:
-        if self.seen[cell] != LACKS:
+        if self.is_module or self.seen[cell] != LACKS:
             return self.seen[cell]
         if not self.declared:
             return UNSURE if self.is_configured else LACKS
@@ -85,16 +86,28 @@ class Evidence:
         return set(self._seen_on(cell.minor)) == {LACKS} and self._is_ever_seen()
 
     def _where_unseen(self, cell: Cell, marks: Marks) -> str:
+        if self._is_as_before(cell):
+            return marks[Cell(cell.platform, cell.minor - 1)]
         elsewhere = {marks[other] for other in self.seen if other.minor == cell.minor}
         if self._is_for_other_platforms(cell):
             return LACKS
         if elsewhere == {LACKS} and self._goes_by_version(cell):
             return LACKS
-        if cell in self.declared and (HAS in elsewhere or self._is_only_declared_for(cell)):
+        if self._is_overstated(cell):
+            return UNSURE
+        if cell in self.declared and (marks.get(Cell("linux", cell.minor)) == HAS or self._is_only_declared_for(cell)):
             return HAS
         if elsewhere == {HAS} and not self.is_configured:
             return HAS
         return UNSURE
+
+    def _is_as_before(self, cell: Cell) -> bool:
+        """Whether the Python before was seen on this platform, and neither Linux nor typeshed shows a change since."""
+        before = Cell(cell.platform, cell.minor - 1)
+        if before not in self.seen or cell.minor <= typeshed.OLDEST_MINOR:
+            return False
+        is_same_on_linux = self.seen.get(Cell("linux", cell.minor)) == self.seen.get(Cell("linux", before.minor))
+        return is_same_on_linux and (cell in self.declared) == (before in self.declared)
 
     def _is_for_other_platforms(self, cell: Cell) -> bool:
         """Whether typeshed keeps it from this platform, and no interpreter shows that it leaves things out."""
@@ -105,10 +118,16 @@ class Evidence:
     def _goes_by_version(self, cell: Cell) -> bool:
         """Whether what the other platforms lack on this Python is lacking here too."""
         if not self.declared:
-            return self._is_ever_seen()
+            return any(mark != LACKS for other, mark in self.seen.items() if other.platform == "linux")
         if cell not in self.declared:
             return True
         return cell.minor < typeshed.OLDEST_MINOR and Cell("linux", cell.minor) in self.declared
+
+    def _is_overstated(self, cell: Cell) -> bool:
+        """Whether an interpreter of this platform lacked it where Linux had it."""
+        lacking = [other for other, mark in self.seen.items() if other.platform == cell.platform and mark == LACKS]
+        newest = max(lacking, default=None)
+        return newest is not None and self.seen.get(Cell("linux", newest.minor)) == HAS
 
     def _is_only_declared_for(self, cell: Cell) -> bool:
         return cell.minor >= typeshed.OLDEST_MINOR and Cell("linux", cell.minor) not in self.declared

@@ -75,11 +75,22 @@ def is_subscriptable(value):
     return hasattr(type(value), "__getitem__") or (isinstance(value, type) and hasattr(value, "__class_getitem__"))
 
 
+def package_of(name):
+    return str(name).partition(".")[0].lstrip("_")
+
+
+def is_borrowed(value, module):
+    """Whether it is a function or a class that the module imported from another package."""
+    is_definition = isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType))
+    return is_definition and package_of(value.__module__) != package_of(module.__name__)
+
+
 def describe(module, asked):
     values = values_of(module, asked)
     return {
         "names": sorted(values),
         "modules": [name for name, value in values.items() if isinstance(value, types.ModuleType)],
+        "borrowed": [name for name, value in values.items() if is_borrowed(value, module)],
         "classes": {name: attributes_of(value) for name, value in values.items() if isinstance(value, type)},
         "subscriptable": [name for name, value in values.items() if is_subscriptable(value)],
         "is_dynamic": hasattr(module, "__getattr__") or type(module) is not types.ModuleType,

@@ -21,6 +21,8 @@ PLATFORM_NAMES = {"linux": "linux", "darwin": "macos", "win32": "windows"}
         ("fcntl", "3.11 macos", True),
         ("pty", "3.13 windows", False),
         ("curses.ascii", "3.13 windows", False),
+        ("termios", "3.15 windows", False),
+        ("_overlapped", "3.15 windows", True),
         ("winreg", "3.8 macos", False),
         ("winreg", "3.8 windows", True),
         ("tomllib", "3.10 macos", False),
