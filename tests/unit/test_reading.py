@@ -44,6 +44,7 @@ ERRORS = [
     ("import os\nif os.name == 'nt':\n    import colorama", "colorama"),
     ("try:\n    import tomllib\nexcept ImportError:\n    import tomli", "tomli"),
     ("import datetime as dt\ndef now(x):\n    if x:\n        return dt.UTC", "UTC"),
+    ("def load(resource):\n    try: resource.read()\n    except Exception: pass\n    import tomllib", "tomllib"),
     ("def load():\n    import tomllib", "tomllib"),
     ("def check(x):\n    return isinstance(x, int | str)", "X | Y"),
 ]
@@ -70,6 +71,10 @@ SOUND = [
     "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from typing import Self",
     "if __name__ == '__main__':\n    import fcntl",
     "import other",
+    "import asyncio\nNEW = hasattr(asyncio, 'TaskGroup')\ndef wait():\n    return asyncio.timeout(1)",
+    "import ssl\nOPTIONS = ssl.OP_NO_SSLv2 | ssl.OP_NO_SSLv3",
+    "OK = True\nglobals().update(OK=False)\nif OK:\n    import fcntl",
+    "import os as _os\nNT = _os.name == 'nt'\ndef uid():\n    return _os.getuid()",
     FLAG + "import os\ndef uid():\n    return os.getuid()",
     "import datetime\ndef now(datetime):\n    return datetime.UTC",
     "import os\ndef uid():\n    return os.getuid()\ndef safe():\n    try: uid()\n    except AttributeError: pass",
@@ -121,6 +126,11 @@ def test_a_cause_has_its_place_and_fails_all_that_import_it(read):
     assert (finding.module, finding.file, finding.line) == ("app.b", "app/b.py", 2)
     assert finding.targets == tuple(str(target) for target in TARGETS if target.platform == WINDOWS.platform)
     assert reading.failing[WINDOWS] == dict.fromkeys(["app", "app.a", "app.b"], "fcntl")
+
+
+def test_a_failing_package_hides_no_other_fault_of_a_python(read):
+    sources = {"": "import tomllib", "a": "from typing import Self", "b": "import datetime\nf = lambda: datetime.UTC"}
+    assert [finding.module for finding in read(sources).findings] == ["app", "app.a", "app.b"]
 
 
 def test_a_platform_fault_is_an_error_only_in_the_core(read):

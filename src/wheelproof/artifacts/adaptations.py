@@ -9,14 +9,15 @@ from dataclasses import dataclass, field
 
 ANY_NAME = "*"
 _SYSTEM_TESTS = (
-    "version_info", "hexversion", "python_version", "sys.version", "sys.platform", "os.name", "os.uname",
+    "hexversion", "python_version", "sys.version", "sys.platform", "os.name", "os.uname",
     "platform.system", "platform.platform", "platform.uname", "get_platform", "builtin_module_names",
 )  # fmt: skip
+_SYSTEM_MODULES = frozenset(["sys", "os", "platform", "sysconfig", "site"])
 _SYSTEM_NAMES = frozenset(["sys.platform", "sys.version", "os.name", "os.uname", "platform.system"])
 _SYSTEM_FLAG = re.compile(r"(?i)_?((is|on)_?(win(32|dows)?|posix|unix|linux|mac(os)?)|windows|posix|(is_)?py_?3_?\d.*)")
 _PROBE = re.compile(r"""attr\((?:(?<=hasattr\()|(?<=getattr\())\s*([\w.]+),\s*['"](\w+)""")
-_SEARCH = re.compile(r"""find_spec\(\s*['"]([\w.]+)""")
-_MEMBERSHIP = re.compile(r"""['"](\w+)['"] (?:not )?in (?:dir\(|vars\()?([\w.]+)""")
+_SEARCH = re.compile(r"""(?:find_spec|import_module|__import__)\(\s*['"]([\w.]+)""")
+_MEMBERSHIP = re.compile(r"""['"](\w+)['"] (?:not )?in dir\(([\w.]+)""")
 _CHANGES_MODULES = re.compile(r"modules(\[.*\] *=[^=]|\.setdefault|\.update)")
 _QUOTED_NAME = re.compile(r"""['"]([\w.]+)['"]""")
 _DOTTED_NAME = re.compile(r"[A-Za-z_][\w.]*")
@@ -40,28 +41,39 @@ class Adaptations:
         head, dot, rest = dotted.partition(".")
         return self.aliases.get(head, head) + dot + rest
 
+    def qualified(self, dotted: str) -> str:
+        """Spell a dotted name in full. One that was not imported can only be of the standard library as a builtin."""
+        if dotted.partition(".")[0] in self.aliases:
+            return self.resolved(dotted)
+        return f"builtins.{dotted}"
+
 
 def find_adaptations(tree: ast.Module, text: str, lines: list[str]) -> Adaptations:
-    found = Adaptations(
-        changes_path="sys.path" in text or "addsitedir" in text,
-        changes_globals="globals()" in text or "exec(" in text,
-    )
+    found = Adaptations(changes_globals="globals()" in text or "exec(" in text)
     walk = _Walk(found, lines)
     walk.run(tree)
     found.patches = {(found.resolved(owner).rpartition(".")[2], name) for owner, name in found.patches}
-    found.probes = {found.resolved(name) for name in found.probes | _probes(text)}
-    found.tests_system = any(test in text for test in _SYSTEM_TESTS) or _imports_system_flag(found)
+    found.probes.update(map(found.qualified, walk.tried | _probes(text)))
+    if "find_spec" in text or "import_" in text:
+        found.probes.update(_SEARCH.findall(text))
+    found.tests_system = "version_info" in text or _imports_system_flag(found)
     if ":=" in text:
         found.unstable.update(_WALRUS.findall(text))
-    if "meta_path" in text or _CHANGES_MODULES.search(text):
-        found.patched_modules.update(_QUOTED_NAME.findall(text))
-    if any(alias != name and name in ("os", "sys", "platform") for alias, name in found.aliases.items()):
-        found.tests_system |= not _SYSTEM_NAMES.isdisjoint(map(found.resolved, _heads(text)))
+    # Searching a text is slow, and most modules import none of these.
+    if any(not _SYSTEM_MODULES.isdisjoint(name.split(".")) for name in found.aliases.values()):
+        _note_system_uses(found, text)
     return found
 
 
-def _heads(text: str) -> set[str]:
-    return set(re.findall(r"\b\w+\.\w+", text))
+def _note_system_uses(found: Adaptations, text: str) -> None:
+    found.changes_path = "sys.path" in text or "addsitedir" in text
+    if "meta_path" in text or _CHANGES_MODULES.search(text):
+        found.patched_modules.update(_QUOTED_NAME.findall(text))
+    spellings = list(_SYSTEM_TESTS)
+    for alias, module in found.aliases.items():
+        if alias != module and module in _SYSTEM_MODULES:
+            spellings += [alias + test.removeprefix(module) for test in _SYSTEM_TESTS if test.startswith(f"{module}.")]
+    found.tests_system |= any(spelling in text for spelling in spellings)
 
 
 def _imports_system_flag(found: Adaptations) -> bool:
@@ -71,9 +83,8 @@ def _imports_system_flag(found: Adaptations) -> bool:
 
 def _probes(text: str) -> set[str]:
     probes = {f"{owner}.{name}" for owner, name in _PROBE.findall(text)}
-    probes.update(_SEARCH.findall(text))
-    if " in dir(" in text or " in vars(" in text or "__dict__" in text:
-        probes.update(f"{owner.removesuffix('.__dict__')}.{name}" for name, owner in _MEMBERSHIP.findall(text))
+    if " in dir(" in text:
+        probes.update(f"{owner}.{name}" for name, owner in _MEMBERSHIP.findall(text))
     return probes
 
 
@@ -83,6 +94,7 @@ class _Walk:
     def __init__(self, found: Adaptations, lines: list[str]) -> None:
         self.found = found
         self.lines = lines
+        self.tried: set[str] = set()  # the dotted names inside a try that allows for their absence
 
     def run(self, tree: ast.Module) -> None:
         pending: list[ast.AST] = list(tree.body)
@@ -94,14 +106,17 @@ class _Walk:
                         self.assignment(target)
             elif type(node) is ast.Expr:
                 self.call(node.value)
+            elif type(node) is ast.If or type(node) is ast.For:
+                pending += node.body
+                pending += node.orelse
+            elif type(node) is ast.FunctionDef:
+                pending += node.body
             elif type(node) is not ast.Return:
                 self.statement(node)
                 for part in ("body", "orelse", "handlers", "finalbody", "cases"):
                     pending += getattr(node, part, ())
 
     def statement(self, node: ast.AST) -> None:
-        if isinstance(node, ast.If | ast.FunctionDef | ast.For):
-            return
         match node:
             case ast.Import() | ast.ImportFrom():
                 self.found.aliases.update(imported_names(node))
@@ -118,8 +133,9 @@ class _Walk:
         if not any(_CATCHES_ABSENCE.search(self.lines[line - 1]) for line in handler_lines):
             return
         text = " ".join(self.lines[body[0].lineno - 1 : body[-1].end_lineno])
-        self.found.probes.update(_DOTTED_NAME.findall(text))
-        for node in body:
+        self.tried.update(_DOTTED_NAME.findall(text))
+        nested = (part for node in body if isinstance(node, ast.If | ast.With) for part in node.body)
+        for node in (*body, *nested):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 self.found.probes.update(imported_names(node).values())
 
@@ -136,12 +152,13 @@ class _Walk:
                     self.assignment(item)
 
     def call(self, node: ast.expr) -> None:
-        match node:
-            case ast.Call(func=ast.Name(id="setattr"), args=[owner, ast.Constant(value=str(name)), _]):
-                self.patch(owner, name)
-            case ast.Call(func=ast.Name(id="setattr"), args=[owner, *_]):
-                self.patch(owner, ANY_NAME)
-            case ast.Call(func=ast.Attribute(value=ast.Attribute(value=owner, attr="__dict__"))):
+        if type(node) is not ast.Call:
+            return
+        match node.func:
+            case ast.Name(id="setattr") if len(node.args) > 1:
+                owner, name, *_ = node.args
+                self.patch(owner, str(name.value) if isinstance(name, ast.Constant) else ANY_NAME)
+            case ast.Attribute(value=ast.Attribute(value=owner, attr="__dict__")):
                 self.patch(owner, ANY_NAME)
 
     def patch(self, owner: ast.expr, name: str) -> None:

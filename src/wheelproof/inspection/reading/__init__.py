@@ -97,7 +97,7 @@ def _function_findings(code: WheelCode, surveys: list[Survey], everywhere: list[
         if not tree:
             continue
         for survey in surveys:
-            if module in survey.failures:
+            if survey.importer.outcomes[module].failure:
                 continue
             for failure in reader.failures(survey.importer, module, tree):
                 if not survey.is_for_others(module):

@@ -2,11 +2,27 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from wheelproof.artifacts.adaptations import imported_names
 from wheelproof.artifacts.import_time import Definition, Statement
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, Definition)
+
+
+class Effects(NamedTuple):
+    names: set[str]
+    may_return: bool
+    may_refuse: bool
+
+
+def effects_of(body: Iterable[Statement]) -> Effects:
+    nodes = list(walk(body))
+    return Effects(
+        names={name for node in nodes for name in names_bound_by(node)},
+        may_return=any(isinstance(node, ast.Return) for node in nodes),
+        may_refuse=any(map(is_refusal, nodes)),
+    )
 
 
 def walk(body: Iterable[Statement]) -> Iterator[ast.AST | Definition]:

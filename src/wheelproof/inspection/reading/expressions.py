@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 from collections.abc import Iterable
 from typing import NoReturn
 
@@ -26,6 +27,7 @@ from wheelproof.inspection.reading.values import (
 from wheelproof.model.findings import Place
 
 _EXITS = frozenset(["sys.exit", "os._exit", "builtins.exit", "builtins.quit"])
+_CLASS_NAME = re.compile(r"UUID|[A-Z][A-Z0-9]*[a-z][A-Za-z0-9]*")  # not a flag, such as ssl.OP_NO_SSLv3
 _LOWER_CASE_CLASSES = frozenset("date datetime time timedelta timezone deque defaultdict socket partial".split())
 
 
@@ -251,8 +253,7 @@ def is_plain_type(value: object) -> bool:
         return False
     if value.module == "builtins":
         return isinstance(getattr(builtins, value.name, None), type)
-    is_capitalised = value.name[0].isupper() and not value.name.isupper()
-    return is_capitalised or value.name in _LOWER_CASE_CLASSES
+    return bool(_CLASS_NAME.fullmatch(value.name)) or value.name in _LOWER_CASE_CLASSES
 
 
 def exception_class(value: object) -> type[BaseException] | None:

@@ -12,7 +12,7 @@ from wheelproof.inspection.reading.importer import Importer
 from wheelproof.inspection.reading.statements import Returned
 from wheelproof.inspection.reading.values import STARS, Function, Namespace, Outcome, PlainType, Raised
 
-MOST_CALLS = 200  # for one module
+_MOST_CALLS = 200  # for one module
 _DEEPEST_CALL = 5
 _FIRST_WITH_LAZY_ANNOTATIONS = (3, 14)
 _CACHES = (Standard("functools", "cache"), Standard("functools", "lru_cache"))
@@ -116,7 +116,7 @@ class Frame(Handling):
 
     def _call_function(self, function: Function, arguments: list[object], keywords: dict[str, object]) -> object:
         self.outcome.calls += 1
-        if function in self.callers or len(self.callers) >= _DEEPEST_CALL or self.outcome.calls > MOST_CALLS:
+        if function in self.callers or len(self.callers) >= _DEEPEST_CALL or self.outcome.calls > _MOST_CALLS:
             return UNKNOWN
         body = self.code.body(function)
         if not body:

@@ -8,7 +8,7 @@ from wheelproof.artifacts.conditions import UNKNOWN, Mutable, Standard, is_const
 from wheelproof.artifacts.import_time import Statement
 from wheelproof.artifacts.modules import parent_of
 from wheelproof.artifacts.source import absolute_module
-from wheelproof.inspection.reading.bindings import is_refusal, names_bound_by, walk
+from wheelproof.inspection.reading.bindings import walk
 from wheelproof.inspection.reading.expressions import Expressions
 from wheelproof.inspection.reading.values import STARS, OwnModule
 
@@ -40,12 +40,10 @@ class Statements(Expressions):
     def pass_over(self, body: Sequence[Statement]) -> None:
         """Allow for statements that may or may not run."""
         self.outcome.doubts += 1
-        may_return = False
-        for node in walk(body):
-            may_return |= isinstance(node, ast.Return)
-            for name in names_bound_by(node):
-                self.bind(name, UNKNOWN)
-        if may_return:
+        effects = self.code.effects(body)
+        for name in effects.names:
+            self.bind(name, UNKNOWN)
+        if effects.may_return:
             raise Returned(UNKNOWN)
 
     def bind(self, name: str, value: object) -> None:
@@ -55,6 +53,7 @@ class Statements(Expressions):
             scope[STARS] = (*self.star_sources(), value)
             return
         may_change = name in self.adaptations.unstable or self.code.is_assigned(self.module, name)
+        may_change |= self.adaptations.changes_globals and is_constant(value)
         if name == "__all__" and isinstance(value, list | tuple):
             value = tuple(value)
         elif isinstance(value, Mutable | list) or may_change:
@@ -126,7 +125,7 @@ class Statements(Expressions):
             self.block(node.body if holds else node.orelse)
             return
         branches = [*node.body, *node.orelse]
-        if self.scopes[0] is self.outcome.namespace and any(map(is_refusal, walk(branches))):
+        if self.scopes[0] is self.outcome.namespace and self.code.effects(branches).may_refuse:
             self.outcome.may_refuse = True
         self.pass_over(branches)
 

@@ -23,6 +23,9 @@ def import_failures(survey: Survey, everywhere: Sequence[Survey]) -> Iterator[Fi
         if not failure or survey.is_for_others(module):
             continue
         is_core = module in survey.core
+        own = survey.importer.outcomes[module].failure
+        if own and own.feature and not own.is_deliberate and not library.is_platform_matter(own.feature, survey.target):
+            failure = own  # its package's failure would hide this one until that is fixed
         if failure.feature:
             yield lacking(survey.importer.code, failure, survey.target, is_core=is_core)
         elif is_core and any(module not in other.failures for other in everywhere):

@@ -3,6 +3,7 @@
 import ast
 import re
 import zipfile
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -11,10 +12,10 @@ from wheelproof.artifacts import names
 from wheelproof.artifacts.adaptations import ANY_NAME
 from wheelproof.artifacts.conditions import Standard
 from wheelproof.artifacts.grammar import parse, text_of
-from wheelproof.artifacts.import_time import parameters
+from wheelproof.artifacts.import_time import Statement, parameters
 from wheelproof.artifacts.modules import Modules, lineage
 from wheelproof.artifacts.paths import site_path
-from wheelproof.inspection.reading.bindings import bound_names, walk
+from wheelproof.inspection.reading.bindings import Effects, effects_of, names_bound_by, walk
 from wheelproof.inspection.reading.values import Function
 from wheelproof.model.pins import Requirement, parse_requirement
 from wheelproof.model.targets import Target
@@ -28,6 +29,7 @@ _SUPPLIES = {
     "windows-curses": "_?curses",
     "pywin32": r"win32\w*|winerror|winnt|ntsecuritycon|pythoncom|pywintypes|servicemanager|sspi\w*|mmapfile",
     "pypiwin32": r"win32\w*|winerror|pythoncom|pywintypes",
+    "cffi": "_cffi_backend",
     "pywinpty": "winpty",
     "legacy-cgi": "cgi|cgitb",
     "crypt-r": "_?crypt",
@@ -47,6 +49,7 @@ class WheelCode:
         self._members = {site_path(member): member for member in modules.archive.members}
         self._bodies: dict[Function, Body | None] = {}
         self._suppliers: dict[str, list[Requirement]] = {}
+        self._effects: dict[tuple[int, ...], Effects] = {}
         self._lines: dict[str, list[str]] = {}
         self._patches: set[tuple[str, str]] = set()
         self._patched_modules: set[str] = set()
@@ -83,9 +86,19 @@ class WheelCode:
             node = node.body[0]
         if not isinstance(node, ast.FunctionDef):
             return None
-        if any(isinstance(part, ast.Yield | ast.YieldFrom) for part in walk(node.body)):
-            return None
-        return Body(node, frozenset(bound_names(node.body) | {each.arg for each in parameters(node.args)}))
+        local_names = {parameter.arg for parameter in parameters(node.args)}
+        for part in walk(node.body):
+            if isinstance(part, ast.Yield | ast.YieldFrom):
+                return None
+            local_names.update(names_bound_by(part))
+        return Body(node, frozenset(local_names))
+
+    def effects(self, body: Sequence[Statement]) -> Effects:
+        """What statements may do. Their trees live as long as this object does, so they are known by identity."""
+        key = tuple(map(id, body))
+        if key not in self._effects:
+            self._effects[key] = effects_of(body)
+        return self._effects[key]
 
     def is_assigned(self, owner: str, name: str) -> bool:
         """Whether any of the wheel's code sets this attribute on a module or class of this name."""
