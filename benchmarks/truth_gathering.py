@@ -100,10 +100,11 @@ def _downloaded(pin: str, folder: Path) -> list[Path]:
 
 
 def install_dependencies(wheels: list[Wheel], interpreter: Interpreter, folder: Path) -> None:
-    """One folder serves all wheels, with the newest releases that the target takes. A wheel may not run there at all,
-    so its bounds are left out."""
+    """Fill one folder for all wheels with the newest releases that the target takes, whatever the wheels' bounds."""
     target = interpreter.target
     names = sorted(set().union(*(wheel.dependencies(target) for wheel in wheels)))
+    if not names:
+        return
     run(
         *(find_uv_bin(), "pip", "install", "--quiet", "--only-binary=:all:", "--python", sys.executable),
         *("--python-version", str(target.python), "--python-platform", UV_PLATFORMS[target.platform.sys_platform]),
