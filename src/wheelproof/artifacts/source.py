@@ -56,7 +56,7 @@ class ParsedModule:
     leading: int = 0  # how many of the imports come before any other statement
     calls: dict[str, list[str]] = field(default_factory=dict)  # for each top-level function, those it always calls
     has_lazy_exports: bool = False  # it has both __all__ and a module's __getattr__
-    code: Sequence[Statement] = ()  # what importing it evaluates
+    code: Sequence[Statement] = field(default=(), compare=False)  # what importing it evaluates; trees have no ==
     adaptations: Adaptations = field(default_factory=Adaptations)
 
     def refusal_kinds(self, line: int) -> frozenset[GuardKind] | None:
