@@ -212,7 +212,8 @@ class Rule(Enum):
     WHEEL_MALFORMED = (
         "wheel", "error",
         "The file is not a sound wheel: a broken zip, a wrong name, missing .dist-info files, a duplicate member, a "
-        "path that escapes the install folder, or a size past the limits. It is not installed.",
+        "path that escapes the install folder, or a size past the limits. It is not installed. A binary that is cut "
+        "short, or whose headers cannot be read, is reported too.",
         "rebuild the wheel from a clean checkout",
     )
     RECORD_MISMATCH = (
@@ -227,8 +228,8 @@ class Rule(Enum):
     )
     TAG_MISMATCH = (
         "wheel", "error",
-        "The native code in the wheel does not fit its tags. Windows launchers, and sets of binaries for several "
-        "platforms, are fine in an `any` wheel.",
+        "The native code in the wheel does not fit its tags: its machine, C library, system version or use of the "
+        "stable ABI. Windows launchers, and sets of binaries for several platforms, are fine in an `any` wheel.",
         "build the wheel with the tags of the platform and Python that its binaries need",
     )
     LIBRARY_MISSING = (
