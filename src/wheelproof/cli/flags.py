@@ -196,3 +196,12 @@ TESTING = {
         help="--no-fork starts a process for each module, as on Windows.",
     ),
 }
+PROVING = {
+    "fetch_python": click.option(
+        "--fetch-python",
+        "fetch_python",
+        is_flag=True,
+        default=None,
+        help="Let uv install the oldest and newest Python if they are missing.",
+    ),
+}

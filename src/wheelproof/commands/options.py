@@ -49,3 +49,7 @@ class Options(TypedDict, total=False):
     skip: Sequence[dict[str, str]]
     commands: Sequence[Words]
     pytest_args: Sequence[str]
+    publish: bool
+    max_extra_size: str | int
+    script_timeout: float
+    fetch_python: bool

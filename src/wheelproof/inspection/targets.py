@@ -45,8 +45,8 @@ def reading_targets(
     asked = [target for target in run if serves(wheel, target, host)]
     allowed = _allowed(wheel, sorted({target.platform for target in run}), host)
     if not allowed and not asked:
-        allowed = _allowed(wheel, _tagged_platforms(wheel)[:1], host)
-    claimed = {target.python.minor for target in run} | set(classified) | _tagged_minors(wheel)
+        allowed = _allowed(wheel, tagged_platforms(wheel)[:1], host)
+    claimed = {target.python.minor for target in run} | set(classified) | tagged_minors(wheel)
     claimed &= {target.python.minor for target in [*allowed, *asked]}
     if allowed and (wheel.requires_python or not claimed):
         claimed.add(allowed[0].python.minor)
@@ -83,19 +83,20 @@ def _builds(wheel: LocalPackage, minor: int) -> Iterator[Python]:
         yield Python(minor, free_threaded=True)
 
 
-def _tagged_minors(wheel: LocalPackage) -> set[int]:
+def tagged_minors(wheel: LocalPackage) -> set[int]:
     """The Pythons that the tags name. One that is older than any target counts as the oldest."""
     matches = (_TAGGED_MINOR.fullmatch(tag.interpreter) for tag in expand_tags(wheel.tags or ""))
     return {max(int(match[1]), OLDEST_MINOR) for match in matches if match}
 
 
-def _tagged_platforms(wheel: LocalPackage) -> list[Platform]:
+def tagged_platforms(wheel: LocalPackage) -> list[Platform]:
     """The platforms that the tags name, each raised to the usual version if it is older."""
     platforms = set()
     for tag in expand_tags(wheel.tags or ""):
-        try:
-            platform = Platform.parse(tag.platform.replace("universal2", "arm64"))
-        except UsageError:
-            continue  # `any`, or a platform that cannot be a target
-        platforms.add(max(platform, platform.at_floor))
+        for machine in ("arm64", "x86_64"):
+            try:
+                platform = Platform.parse(tag.platform.replace("universal2", machine))
+            except UsageError:
+                continue  # `any`, or a platform that cannot be a target
+            platforms.add(max(platform, platform.at_floor))
     return sorted(platforms)

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 
 from wheelproof.model.findings import Finding, Place, Severity
 
-Stage = Literal["lock", "wheel", "settings"]
+Stage = Literal["lock", "wheel", "release", "settings"]
 
 
 class Subject(Protocol):
@@ -336,6 +336,40 @@ class Rule(Enum):
         "wheel", "error",
         "One of your tests failed against the installed wheel, or pytest could not run them.",
         "rerun with --keep and debug the test there",
+    )
+    LOWER_BOUND = (
+        "release", "error",
+        "The wheel fails with an old release of a dependency that its requirement allows, and works with a newer "
+        "one. It is a warning if the requirement states no lower bound.",
+        "raise the lower bound to the first release that works",
+    )
+    SCRIPT_FAILED = (
+        "release", "error",
+        "A script, or `python -m`, lacks a module, a name or a packaged file when it is run with --help.",
+        "fix the line that is named; if the script must not be run, add it to the skip setting",
+    )
+    VERSION_MISMATCH = (
+        "release", "warning",
+        "A package's __version__ differs from the version in the wheel's metadata.",
+        "take the version from one place, such as importlib.metadata.version",
+    )
+    SDIST_DIFFERS = (
+        "release", "error",
+        "The wheel that is built from the sdist has other files or dependencies than the wheel that is released "
+        "beside it.",
+        "include the missing files in the sdist, and build the wheel from the sdist",
+    )
+    WHEEL_MISSING = (
+        "release", "error",
+        "None of the wheels installs on a configured target. It is a warning if an sdist covers the target, or if "
+        "only the release before had a wheel for it.",
+        "build a wheel for the target, or take the target out of the settings",
+    )
+    UPLOAD_REFUSED = (
+        "release", "error",
+        "The public index would refuse the file: for its metadata, classifiers, licence files, description, name, "
+        "tags or zip layout.",
+        "correct the project's metadata and rebuild; for a package that is never published, set publish = false",
     )
     UNUSED_IGNORE = (
         "settings", "warning",

@@ -27,6 +27,10 @@ class Host:
         """This machine as it really is, under one of its interpreters."""
         return Target(python, self.platform)
 
+    def nominal_target(self, python: Python) -> Target:
+        """The target that reports name for what ran here: the Python's series, on the platform's usual floor."""
+        return Target(python.series, self.platform.at_floor)
+
     def can_run(self, platform: Platform) -> bool:
         """Whether this machine can stand for the platform when a wheel is installed and imported."""
         floor = self.platform.at_floor

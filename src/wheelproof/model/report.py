@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
+from wheelproof.model.claims import Claim
 from wheelproof.model.findings import Finding
 
 StepStatus = Literal["passed", "failed", "skipped", "incomplete"]
@@ -121,12 +122,13 @@ class Report:
     notes: tuple[str, ...] = ()
     strict: bool = False
     error: str | None = None  # a usage error, which the library raises and the command line reports
+    claims: tuple[Claim, ...] = ()
 
     @property
     def status(self) -> Status:
         if self.error is not None:
             return "error"
-        statuses = {step.status for step in self.steps}
+        statuses = {step.status for step in self.steps} | {claim.status for claim in self.claims}
         if "failed" in statuses:
             return "failed"
         if any(finding.fails(strict=self.strict) for finding in self.findings):

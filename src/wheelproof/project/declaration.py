@@ -16,6 +16,7 @@ class FlagGroup(Enum):
     RESOLVING = auto()
     VERIFYING = auto()
     TESTING = auto()
+    PROVING = auto()
 
 
 @dataclass(frozen=True)

@@ -175,6 +175,18 @@ class Settings:
     commands: tuple[tuple[str, ...], ...] = setting(values.COMMANDS, default=())
     pytest_args: tuple[str, ...] = setting(values.ARGUMENTS, default=())
 
+    # Proving
+    publish: bool = setting(values.BOOLEAN, default=True)
+    max_extra_size: int = setting(values.SIZE, default=500 * 10**6)
+    script_timeout: float = setting(values.SECONDS, default=10.0)
+    fetch_python: bool = setting(
+        values.BOOLEAN,
+        default=False,
+        flag=Flag(
+            FlagGroup.PROVING, "--fetch-python", "Let uv install the oldest and newest Python if they are missing."
+        ),
+    )
+
     @property
     def layout(self) -> Layout:
         from wheelproof.project.layout import Layout

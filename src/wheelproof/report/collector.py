@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from wheelproof.model.claims import Claim
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding, IgnoreRule
 from wheelproof.model.report import (
@@ -84,6 +85,7 @@ class Collector:
     tests: list[PytestResult] = field(default_factory=list)
     wheels: list[WheelDigest] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
 
     def is_ignored(self, finding: Finding) -> bool:
         return any(rule.matches(finding) for rule in self.ignore)
@@ -176,6 +178,7 @@ class Collector:
             wheels=tuple(self.wheels),
             notes=tuple(self.notes),
             strict=self.strict,
+            claims=tuple(self.claims),
         )
         return tidied(raw, self.secrets.redact, self.ignore)
 

@@ -7,7 +7,7 @@ from wheelproof.model.catalogue import RULES, Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.text import nearest
 
-_TITLES = {"lock": "Locks", "wheel": "Wheels", "settings": "Settings"}
+_TITLES = {"lock": "Locks", "wheel": "Wheels", "release": "Releases", "settings": "Settings"}
 _TEXT_WIDTH = 78
 _MARKDOWN_WIDTH = 120
 _PREFACE = """\

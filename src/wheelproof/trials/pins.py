@@ -112,16 +112,19 @@ class LockedPins(PinChoice):
         return Selection(verification.evidence_by_pin[self.target], closure, _reached(inputs, closure), findings)
 
 
+@dataclass(frozen=True)
 class NewestPins(PinChoice):
     """What a user with no lock would get today. The pins are kept in memory only."""
 
     description = "a temporary lock"
 
+    preferred: Collection[Pin] = ()  # kept where they fit, which spares an engine
+
     def for_wheel(self, extra: str) -> Selection:
         inputs = self._asking_for(self._wheel_with(extra))
         # What the test tools' input asks for may bound the wheel's dependencies, but adds nothing to them.
         bounds = [requirement for requirement in self.inputs.requirements if not requirement.archive]
-        return self._resolved(replace(inputs, constraints=(*inputs.constraints, *bounds)))
+        return self._resolved(replace(inputs, constraints=(*inputs.constraints, *bounds)), self.preferred)
 
     def for_tests(self, installed: Collection[Pin], extras: Collection[str]) -> Selection:
         try:
