@@ -1,0 +1,108 @@
+"""The trials of a release. Each is made once, however many claims rest on it."""
+
+import contextlib
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from wheelproof.artifacts.modules import Modules
+from wheelproof.model.errors import WheelproofError
+from wheelproof.model.pins import Requirement
+from wheelproof.model.targets import Python, Target
+from wheelproof.project.inputs import LockInputs
+from wheelproof.proving.promises import Promises
+from wheelproof.system.interpreters import Interpreter
+from wheelproof.system.threads import Once
+from wheelproof.trials.context import TrialContext
+from wheelproof.trials.duties import Duties, duties_of
+from wheelproof.trials.imports import Imports
+from wheelproof.trials.installing import Installation
+from wheelproof.trials.pairing import best_of_each
+from wheelproof.trials.pins import NewestPins, Selection
+from wheelproof.trials.stages import Stage
+from wheelproof.trials.trial import Trial, import_modules, install_wheel
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    stages: list[Stage]
+    installation: Installation | None = None  # None if the install failed
+    imports: Imports = field(default_factory=Imports)
+
+    @property
+    def outage(self) -> str | None:
+        return next((stage.outage for stage in self.stages if stage.outage), None)
+
+
+class Environments:
+    """`wheels` has every wheel of the run, since the wheels of several projects satisfy each other."""
+
+    def __init__(self, context: TrialContext, wheels: Sequence[Modules]) -> None:
+        self._context = context
+        self._wheels = wheels
+        self.once = Once()
+        self._slots = threading.Semaphore(context.jobs + 1)  # one more, since a trial spends time waiting
+
+    def first_interpreter(self, modules: Modules, promises: Promises, pythons: Iterable[Python]) -> Interpreter | None:
+        """The first of these Pythons that this machine has and the wheel installs on."""
+        host = self._context.project.host
+        if not any(map(host.can_run, promises.platforms)):
+            return None
+        wheel = modules.archive.wheel
+        for python in pythons:
+            interpreter = self._context.engines.interpreter(python) if wheel.fits(host.target(python)) else None
+            if interpreter and wheel.fits(host.target(interpreter.python)):
+                return interpreter
+        return None
+
+    def pins(
+        self, modules: Modules, target: Target, kind: type[NewestPins] = NewestPins, bounds: Iterable[Requirement] = ()
+    ) -> NewestPins:
+        """Choose dependencies as a user's installer would: with no lock, and none of the project's constraints."""
+        wheels = [other.archive.wheel for other in self._wheels]
+        inputs = LockInputs(constraints=list(bounds))
+        return kind(self._context, target, modules.archive.wheel, best_of_each(wheels, target), inputs)
+
+    def selection(self, modules: Modules, target: Target, extra: str = "") -> Selection:
+        """Today's dependencies of the wheel. Raises Defect if there is no solution."""
+        key = "selection", modules.archive.path, target, extra
+        return self.once(key, lambda: self.pins(modules, target).for_wheel(extra))
+
+    def newest(self, modules: Modules, interpreter: Interpreter, extra: str = "") -> TrialResult:
+        """Install the wheel with today's dependencies, and import it. An extra reports only what it adds."""
+
+        def attempt() -> TrialResult:
+            without_extra = self.newest(modules, interpreter).imports if extra else None
+            target = self._context.project.host.target(interpreter.python)
+            pins = self.pins(modules, target)
+            with contextlib.suppress(WheelproofError):  # the trial meets it again, and keeps it in its result
+                pins = replace(pins, preferred=self.selection(modules, target, extra).evidence_by_pin.keys())
+            return self.run(modules, interpreter, pins, extra, without_extra)
+
+        return self.once(("trial", modules.archive.path, interpreter, extra), attempt)
+
+    def run(
+        self,
+        modules: Modules,
+        interpreter: Interpreter,
+        pins: NewestPins,
+        extra: str = "",
+        without_extra: Imports | None = None,
+    ) -> TrialResult:
+        trial = self._trial(modules, interpreter, pins)
+        with self._slots:
+            installing, installation = install_wheel(trial, extra)
+            if not installation:
+                return TrialResult([installing])
+            importing, imports = import_modules(trial, installation, extra, without_extra)
+        return TrialResult([installing, importing], installation, imports)
+
+    def api_modules(self, modules: Modules) -> list[str]:
+        """The modules of this wheel that the settings say must import."""
+        projects = {other.archive.wheel.name for other in self._wheels}
+        return duties_of(modules, self._wheels, self._context.project, projects).api_modules
+
+    def _trial(self, modules: Modules, interpreter: Interpreter, pins: NewestPins) -> Trial:
+        fitting = [other for other in self._wheels if other.archive.wheel.fits(pins.target)]
+        siblings = [other for other in fitting if other.archive.wheel.name != pins.wheel.name]
+        return Trial(modules, interpreter, pins, duties=Duties(self.api_modules(modules)), siblings=siblings)
