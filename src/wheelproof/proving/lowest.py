@@ -1,0 +1,226 @@
+"""The claim `lowest`: the wheel works with the oldest direct dependencies that it allows."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from wheelproof.artifacts.modules import Modules
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.claims import ClaimKind
+from wheelproof.model.errors import Defect, Unavailable
+from wheelproof.model.findings import Finding
+from wheelproof.model.pins import Pin, Requirement
+from wheelproof.model.targets import Target
+from wheelproof.model.text import some
+from wheelproof.proving.bisection import Boundary, Outcome, Versions, find_boundary, find_culprit
+from wheelproof.proving.environments import TrialResult
+from wheelproof.proving.extras import installed_extras
+from wheelproof.proving.release import ReleaseUnderProof, WheelClaims
+from wheelproof.proving.results import ClaimResult, checking
+from wheelproof.system.excerpts import one_line
+from wheelproof.system.interpreters import Interpreter
+from wheelproof.system.threads import parallel
+from wheelproof.trials.pins import LowestPins, NewestPins, Selection
+
+_log = logging.getLogger(__name__)
+_MOST_TRIALS = 80
+_FLOOR_OPERATORS = (">=", ">", "~=", "==", "===")
+
+
+def check_lowest(release: ReleaseUnderProof) -> Iterator[ClaimResult]:
+    """Try the wheel's own bounds, then those of each extra that is installed."""
+    for wheel in _oldest_wheels(release):
+        yield from _check_wheel(release, wheel)
+
+
+def _oldest_wheels(release: ReleaseUnderProof) -> list[WheelClaims]:
+    """The wheel that runs on the oldest Python here. Failing that, any one, to say why nothing ran."""
+    runnable = {wheel.oldest.python: wheel for wheel in release.wheels if wheel.oldest}
+    if runnable:
+        return [runnable[min(runnable)]]
+    return release.wheels[:1]
+
+
+def _check_wheel(release: ReleaseUnderProof, wheel: WheelClaims) -> list[ClaimResult]:
+    interpreter = wheel.oldest
+    if not interpreter:
+        return [ClaimResult(ClaimKind.LOWEST, "dependencies", "unchecked", reason="this machine cannot run the wheel")]
+    own = _Search(release, wheel.modules, interpreter)
+    result = _check(own, "dependencies")
+
+    def check_extra(extra: str) -> ClaimResult:
+        return _check(_Search(release, wheel.modules, interpreter, extra, dict(own.floors)), f"[{extra}]")
+
+    return [result, *parallel(check_extra, installed_extras(release, wheel), release.context.jobs)]
+
+
+def _check(search: "_Search", subject: str) -> ClaimResult:
+    with checking(ClaimKind.LOWEST, subject, "ran") as result:
+        search.run(result)
+    return result
+
+
+@dataclass
+class _Search:
+    """Raises lower bounds, one at a time, until the oldest versions that they allow work together."""
+
+    release: ReleaseUnderProof
+    modules: Modules
+    interpreter: Interpreter
+    extra: str = ""
+    floors: dict[str, Version] = field(default_factory=dict)  # the bounds that have been raised
+    _tried: dict[frozenset[tuple[str, Version]], TrialResult] = field(default_factory=dict)
+
+    def run(self, result: ClaimResult) -> None:
+        try:
+            self.release.environments.selection(self.modules, self._target, self.extra)
+        except Defect:
+            result.leave_unchecked("not even the newest dependencies resolve")
+            return
+        findings: dict[str, Finding] = {}
+        while True:
+            selection = self._pins(LowestPins, self.floors, ">=").for_wheel(self.extra)
+            lowest = self._direct_versions(selection)
+            if self._attempt(lowest) is Outcome.WORKS:
+                break
+            if not self._baseline().installation:
+                result.leave_unchecked("not even the newest dependencies install")
+                return
+            self._raise_one_bound(selection, findings, result)
+        target = self.release.context.project.host.nominal_target(self.interpreter.python)
+        result.findings += [finding.on(target) for finding in findings.values()]
+        result.reason = some(f"{name} {version}" for name, version in lowest.items()) or "there are none"
+
+    def _raise_one_bound(self, selection: Selection, findings: dict[str, Finding], result: ClaimResult) -> None:
+        lowest = self._direct_versions(selection)
+        newest = self._newest_versions()
+        older = {name: version for name, version in lowest.items() if version < newest.get(name, version)}
+        if not older:
+            raise Unavailable("the same dependencies both worked and failed, so the result cannot be trusted")
+        name, beside = find_culprit(older, self._attempt)
+        releases = self._releases(selection, name, older[name], newest[name])
+        boundary = find_boundary(releases, lambda version: self._attempt({**beside, name: version}))
+        self.floors[name] = boundary.first_working
+        if boundary.last_failing:
+            failure = self._failures(self._trial({**beside, name: boundary.last_failing}))[0]
+            findings[name] = self._finding(self._stated(selection, name), boundary, failure)
+        else:
+            python = self.interpreter.python.series
+            result.notes.append(f"{name} before {boundary.first_working} does not install on Python {python}")
+
+    def _pins(self, kind: type[NewestPins], versions: Versions, operator: str) -> NewestPins:
+        bounds = [Requirement(name, SpecifierSet(f"{operator}{version.public}")) for name, version in versions.items()]
+        return self.release.environments.pins(self.modules, self._target, kind, bounds)
+
+    @property
+    def _target(self) -> Target:
+        return self.release.context.project.host.target(self.interpreter.python)
+
+    def _baseline(self) -> TrialResult:
+        baseline = self.release.environments.newest(self.modules, self.interpreter, self.extra)
+        if baseline.outage:
+            raise Unavailable(baseline.outage)
+        return baseline
+
+    def _newest_versions(self) -> dict[str, Version]:
+        installation = self._baseline().installation
+        assert installation
+        return self._direct_versions(installation.selection)
+
+    def _trial(self, versions: Versions) -> TrialResult:
+        if not versions:
+            return self._baseline()
+        key = frozenset(versions.items())
+        if key not in self._tried:
+            if len(self._tried) >= _MOST_TRIALS:
+                raise Unavailable(f"no lower bounds that work were found in {_MOST_TRIALS} trials")
+            _log.info("trying %s", some(f"{name} {version}" for name, version in versions.items()))
+            newest = self.release.environments.selection(self.modules, self._target, self.extra)
+            preferred = [*newest.evidence_by_pin, *(Pin(name, version) for name, version in versions.items())]
+            pins = replace(self._pins(NewestPins, versions, "=="), preferred=preferred)
+            self._tried[key] = self.release.environments.run(self.modules, self.interpreter, pins, self.extra)
+        return self._tried[key]
+
+    def _attempt(self, versions: Versions) -> Outcome:
+        trial = self._trial(versions)
+        if trial.outage:
+            raise Unavailable(trial.outage)
+        if not trial.installation:
+            return Outcome.DOES_NOT_INSTALL
+        if self._failures(trial):
+            return Outcome.FAILS
+        return Outcome.WORKS
+
+    def _failures(self, trial: TrialResult) -> list[Finding]:
+        """The errors that the newest dependencies do not have too."""
+        settings = self.release.settings
+        errors = {cause: found for cause, found in trial.imports.findings.items() if found.severity == "error"}
+        errors = {cause: found for cause, found in errors.items() if not settings.is_ignored(found)}
+        if not errors:
+            return []
+        known = self._baseline().imports.findings
+        broken = {found.module for found in known.values() if found.severity == "error" and found.module}
+        return [found for cause, found in errors.items() if cause not in known and found.module not in broken]
+
+    def _direct_versions(self, selection: Selection) -> dict[str, Version]:
+        pins = [pin for pin in selection.evidence_by_pin if not pin.archive and self._stated(selection, pin.name)]
+        return {pin.name: pin.version for pin in sorted(pins, key=lambda pin: pin.name) if pin.version}
+
+    def _stated(self, selection: Selection, name: str) -> list[Requirement]:
+        """The wheel's own requirements on a package."""
+        own = self.modules.archive.wheel.name
+        requirements = [edge.requirement for edge in selection.closure.edges.get(name, ()) if not edge.parent]
+        return [requirement for requirement in requirements if requirement.via and requirement.via.name == own]
+
+    def _releases(self, selection: Selection, name: str, oldest: Version, newest: Version) -> list[Version]:
+        """The releases to choose among. Those that would have to be built are left out if any has a wheel."""
+        view = self._pins(NewestPins, {}, "==").view
+        stated = self._stated(selection, name)
+        files = []
+        for version in reversed(view.index.project(name).versions):
+            is_candidate = oldest < version < newest and not version.is_prerelease
+            if is_candidate and all(requirement.allows(version) for requirement in stated):
+                files.append(view.best(name, version))
+        usable = [file for file in files if file and file.yanked is None]
+        wheels = [file for file in usable if file.is_wheel]
+        return [oldest, *(file.version for file in wheels or usable if file.version), newest]
+
+    def _finding(self, stated: list[Requirement], boundary: Boundary, failure: Finding) -> Finding:
+        requirement = max(stated, key=lambda requirement: "extra" in (requirement.marker or ""))
+        has_bound = any(clause.operator in _FLOOR_OPERATORS for each in stated for clause in each.specifier)
+        allows = f"{requirement} allows" if has_bound else f"{requirement} has no lower bound, so it allows"
+        message = f"{allows} {requirement.name} {boundary.last_failing}, with which {one_line(failure.message, 300)}"
+        where = f" in the extra {self.extra}" if self.extra and "extra" in (requirement.marker or "") else ""
+        finding = Rule.LOWER_BOUND.at(
+            None,
+            message,
+            f"require{where}: {raised_to(requirement, boundary.first_working)}",
+            package=requirement.name,
+            module=failure.module,
+            severity="error" if has_bound else "warning",
+        )
+        return replace(finding, file=failure.file, line=failure.line)
+
+
+def raised_to(requirement: Requirement, floor: Version) -> str:
+    """The requirement as a line to paste, with a new lower bound and all else that it said."""
+    clauses = [f">={floor.public}"]
+    for clause in sorted(requirement.specifier, key=str):
+        is_range = clause.operator == "~=" or (clause.operator == "==" and clause.version.endswith(".*"))
+        if clause.operator == "~=":
+            prefix = Version(clause.version).release[:-1]
+            clauses.append(f"=={'.'.join(map(str, prefix))}.*")
+        elif is_range or clause.operator not in _FLOOR_OPERATORS:
+            clauses.append(str(clause))
+    line = requirement.bare + ",".join(clauses)
+    marker = _without_extra(requirement.marker)
+    return f"{line}; {marker}" if marker else line
+
+
+def _without_extra(marker: str | None) -> str:
+    """A marker as pyproject.toml has it: a build backend appends the extra's name itself."""
+    return re.sub(r"""(^|\s+and\s+)extra == "[^"]*"$""", "", marker or "")
