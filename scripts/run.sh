@@ -7,7 +7,7 @@
 
 case "${1:-}" in
   "") set -- run --project "$root" --locked --python "3.$version" ;;
-  run | lock | verify | test | diff | export | matrix | report | init | explain | cache | completion) ;;
+  prove | run | lock | verify | test | diff | export | matrix | report | init | explain | cache | completion) ;;
   *) set -- run "$@" ;;
 esac
 exec "$bin/python" -P -m wheelproof "$@"

@@ -5,20 +5,36 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from wheelproof.commands.lock import lock
+    from wheelproof.commands.prove import prove
     from wheelproof.commands.run import run
     from wheelproof.commands.test import test
     from wheelproof.commands.verify import verify
+    from wheelproof.model.claims import Claim
     from wheelproof.model.errors import UsageError, WheelproofError
     from wheelproof.model.findings import Finding
     from wheelproof.model.report import Change, Report, Step
 
-__all__ = ["Change", "Finding", "Report", "Step", "UsageError", "WheelproofError", "lock", "run", "test", "verify"]
+__all__ = [
+    "Change",
+    "Claim",
+    "Finding",
+    "Report",
+    "Step",
+    "UsageError",
+    "WheelproofError",
+    "lock",
+    "prove",
+    "run",
+    "test",
+    "verify",
+]
 
 _HOMES = {
     **dict.fromkeys(("UsageError", "WheelproofError"), "model.errors"),
     **dict.fromkeys(("Change", "Report", "Step"), "model.report"),
-    **{name: f"commands.{name}" for name in ("lock", "run", "test", "verify")},
+    **{name: f"commands.{name}" for name in ("lock", "prove", "run", "test", "verify")},
     "Finding": "model.findings",
+    "Claim": "model.claims",
 }
 
 

@@ -52,12 +52,31 @@ def _settings(arguments: dict[str, Any]) -> Settings:
 @click.group(
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog=_examples("init && wheelproof run", "run --locked dist/", "verify requirements.txt --platform windows")
+    epilog=_examples(
+        "prove dist/", "init && wheelproof run", "run --locked dist/", "verify requirements.txt --platform windows"
+    )
     + "\n\nExit status: 0 passed, 1 an error was found, 2 wrong usage, 3 something could not be checked.",
 )
 @click.version_option(package_name="wheelproof", message="%(prog)s %(version)s")
 def cli() -> None:
-    """Will this wheel, with exactly these pinned dependencies, install and work for its users?"""
+    """Does this wheel work with your pins (run), and for its users everywhere that it claims to (prove)?"""
+
+
+@cli.command(epilog=_examples("prove dist/", "prove --out dist", "prove dist/ --platform linux --platform macos"))
+@click.argument("dists", nargs=-1, type=options.PATH)
+@options.targets
+@options.proving
+@options.index
+@options.output
+def prove(**arguments: Any) -> int:
+    """Check every claim that a release makes.
+
+    DISTS are wheels, sdists and folders. With none, builds them from the project. Needs no settings and no lock.
+    This runs the release's code and its scripts, and is not a sandbox.
+    """
+    from wheelproof.commands import prove as command
+
+    return _execute(arguments, command.prove)
 
 
 @cli.command(cls=_WithPytestArguments, epilog=_examples("run", "run --locked dist/ --python 3.12", "run -- -k smoke"))

@@ -1,0 +1,55 @@
+"""`prove`: check every claim that a release makes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Unpack
+
+from wheelproof.commands.arguments import Paths, StrPath, as_list
+from wheelproof.commands.options import Options
+from wheelproof.commands.release_files import gather_releases
+from wheelproof.commands.session import Session, opened
+from wheelproof.commands.testing import trial_context
+from wheelproof.model.report import Report, SkippedModule
+from wheelproof.project.loading import load_settings
+from wheelproof.proving.checklist import check_claims, claims_of
+from wheelproof.proving.environments import Environments
+from wheelproof.proving.release import ReleaseFiles, ReleaseUnderProof
+from wheelproof.proving.results import ClaimResult
+from wheelproof.system.threads import parallel
+
+
+def prove(
+    dists: Paths = (), *, project: StrPath | None = None, out: StrPath | None = None, **options: Unpack[Options]
+) -> Report:
+    """Check that wheels and sdists work for users who have no lock, everywhere that they claim to.
+
+    With none named, build them from the project. Nothing is written but `out`, which gets the files if they pass.
+    """
+    settings = load_settings(project, options)
+    if settings.engine == "auto":
+        settings = replace(settings, engine="uv")
+    with opened("prove", settings) as session:
+        releases = gather_releases(session, as_list(dists))
+        _prove_all(session, releases)
+    return session.collector.report()
+
+
+def _prove_all(session: Session, releases: Sequence[ReleaseFiles]) -> None:
+    context = trial_context(session)
+    context = replace(context, engines=context.engines.with_fallback())
+    environments = Environments(context, [modules for files in releases for modules in files.wheels])
+
+    def check(files: ReleaseFiles) -> list[ClaimResult]:
+        return check_claims(ReleaseUnderProof(files, context, environments))
+
+    for files, results in zip(releases, parallel(check, releases, session.jobs), strict=True):
+        _record(session, files, results)
+
+
+def _record(session: Session, files: ReleaseFiles, results: Sequence[ClaimResult]) -> None:
+    collector = session.collector
+    collector.claims += claims_of(results, files.name, session.settings)
+    for result in results:
+        collector.findings += result.findings
+        collector.notes += result.notes
+        collector.skipped += [SkippedModule(module, reason) for module, reason in result.skipped_modules.items()]
