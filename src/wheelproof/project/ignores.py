@@ -3,11 +3,21 @@
 from collections.abc import Collection, Sequence
 
 from wheelproof.model.catalogue import RULES, Rule, Stage
+from wheelproof.model.claims import Claim, ClaimKind
 from wheelproof.model.findings import Finding, IgnoreRule, Place
 from wheelproof.model.report import Step, StepKind
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.system.files import shown
+
+# `wheel-missing` and `upload-refused` are left out: they depend on which of a release's files a run is given.
+_CLAIM_BY_RULE = {
+    Rule.LOWER_BOUND: ClaimKind.LOWEST,
+    Rule.SCRIPT_FAILED: ClaimKind.SCRIPT,
+    Rule.VERSION_MISMATCH: ClaimKind.VERSION,
+    Rule.SDIST_DIFFERS: ClaimKind.SDIST,
+}
+_DEPEND_ON_TARGET = (Rule.LOWER_BOUND, Rule.SCRIPT_FAILED)
 
 
 def unused_ignores(
@@ -15,6 +25,7 @@ def unused_ignores(
     stages: Collection[Stage],
     steps: Sequence[Step],
     findings: Sequence[Finding],
+    claims: Sequence[Claim] = (),
 ) -> list[Finding]:
     """Report each entry that matched nothing. Only a run that could have met a finding can say that it is gone."""
     settings = project.settings
@@ -27,7 +38,9 @@ def unused_ignores(
     unused = []
     for entry in settings.ignore:
         rule = RULES[entry.code]
-        could_match = rule.stage in stages and _was_checked(rule, settings, steps)
+        if rule.stage not in stages:
+            continue
+        could_match = _was_proved(rule, claims) if rule.stage == "release" else _was_checked(rule, settings, steps)
         if could_match and not any(map(entry.matches, findings)):
             unused.append(_unused(entry, settings))
     return unused
@@ -62,6 +75,18 @@ def _was_checked(rule: Rule, settings: Settings, steps: Sequence[Step]) -> bool:
     if rule.stage == "lock":
         return StepKind.VERIFY in ran
     return StepKind.IMPORT in ran and not any(step.is_foreign for step in steps)
+
+
+def _was_proved(rule: Rule, claims: Sequence[Claim]) -> bool:
+    """Whether the claim that can raise this finding ran in full. Another claim's failure may have hidden it."""
+    if any(claim.status in ("failed", "incomplete") for claim in claims):
+        return False
+    own = [claim for claim in claims if claim.claim == _CLAIM_BY_RULE.get(rule)]
+    if not own:
+        return False
+    if rule in _DEPEND_ON_TARGET:
+        own += [claim for claim in claims if claim.claim == ClaimKind.PLATFORM]
+    return all(claim.how == "ran" for claim in own)
 
 
 def _unused(entry: IgnoreRule, settings: Settings) -> Finding:
