@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from wheelproof.cli.streams import emit, is_terminal
 from wheelproof.model.text import inert
+from wheelproof.report.activity import Activity
 from wheelproof.system.secrets import redact
 
 _SPINNER_AND_CLOCK_WIDTH = 12
@@ -30,17 +31,16 @@ def showing_progress(*, quiet: bool, verbose: bool) -> Iterator[None]:
 
 
 class _Handler(logging.Handler):
-    def __init__(self, write: Callable[[str], None]) -> None:
+    def __init__(self, write: Callable[[logging.LogRecord], None]) -> None:
         super().__init__()
         self._write = write
 
     def emit(self, record: logging.LogRecord) -> None:
-        message = redact(record.getMessage())
-        self._write(inert(message))
+        self._write(record)
 
 
 @contextlib.contextmanager
-def _logging_to(write: Callable[[str], None], level: int) -> Iterator[None]:
+def _logging_to(write: Callable[[logging.LogRecord], None], level: int) -> Iterator[None]:
     logger = logging.getLogger("wheelproof")
     handler = _Handler(write)
     logger.setLevel(level)
@@ -51,14 +51,15 @@ def _logging_to(write: Callable[[str], None], level: int) -> Iterator[None]:
         logger.removeHandler(handler)
 
 
-def _write_lines(text: str) -> None:
+def _write_lines(record: logging.LogRecord) -> None:
+    text = inert(redact(record.getMessage()))
     lines = [f"wheelproof: {line}\n" for line in text.split("\n")]
     emit(sys.stderr, "".join(lines))
 
 
 @contextlib.contextmanager
-def _spinner() -> Iterator[Callable[[str], None]]:
-    """Run a spinner, and give the function that sets the text beside it."""
+def _spinner() -> Iterator[Callable[[logging.LogRecord], None]]:
+    """Run a spinner, and give the function that keeps the text beside it up to date."""
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
@@ -71,7 +72,11 @@ def _spinner() -> Iterator[Callable[[str], None]]:
         redirect_stdout=False,
     )
 
-    def describe(text: str) -> None:
+    activity = Activity()
+
+    def describe(record: logging.LogRecord) -> None:
+        activity.follow(record)
+        text = inert(redact(str(activity)))
         room = progress.console.width - _SPINNER_AND_CLOCK_WIDTH
         progress.update(task, description=text[:room])
 

@@ -17,6 +17,13 @@ from wheelproof.system.secrets import redact
 def merge_reports(settings: Settings, paths: Sequence[Path]) -> Report:
     """Merge the JSON reports in these files and folders."""
     jobs = [JobReport(file.name, read_report(file)) for file in report_files(paths)]
+    return merge(jobs, _expected(settings, jobs), redact, strict=settings.strict)
+
+
+def _expected(settings: Settings, jobs: Sequence[JobReport]) -> list[str]:
+    """The targets that the jobs must cover between them."""
+    with_targets = [job for job in jobs if not job.is_proof]
+    if not with_targets:
+        return []
     project = Project(settings, Reader(settings.root), detect_host())
-    expected = expected_labels(project, mentioned_targets(jobs), foreign_labels(jobs))
-    return merge(jobs, expected, redact, strict=settings.strict)
+    return list(expected_labels(project, mentioned_targets(with_targets), foreign_labels(with_targets)))

@@ -5,11 +5,15 @@ from collections.abc import Callable, Iterator, Mapping
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import Report
 from wheelproof.model.text import inert
+from wheelproof.report.claims import outage_lines
 from wheelproof.report.summary import step_lines, targets_text
 
 
 def render_annotations(report: Report, locate: Callable[[str], str] = str) -> str:
-    """Write an annotation for each finding and each incomplete step. `locate` gives a file's path in the repository."""
+    """Write an annotation for each finding, and for each step or claim that is incomplete.
+
+    `locate` gives a file's path in the repository.
+    """
     return "".join(f"{line}\n" for line in _commands(report, locate))
 
 
@@ -21,6 +25,8 @@ def _commands(report: Report, locate: Callable[[str], str]) -> Iterator[str]:
     for step, text in step_lines(report.steps):
         if step.status == "incomplete":
             yield _command("error", {"title": f"{step.name} is incomplete"}, text)
+    for line in outage_lines(report.claims):
+        yield _command("error", {"title": "prove is incomplete"}, line)
 
 
 def _annotation(finding: Finding, locate: Callable[[str], str]) -> str:

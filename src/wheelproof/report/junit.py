@@ -1,4 +1,4 @@
-"""JUnit XML: a case for each step, each finding, and each of the user's own tests."""
+"""JUnit XML: a case for each step, each claim, each finding, and each of the user's own tests."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from wheelproof.model.catalogue import Rule
+from wheelproof.model.claims import Claim
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import PytestResult, Report, Step
 from wheelproof.model.text import inert
@@ -64,6 +65,7 @@ def _checks(report: Report) -> Iterator[_Case]:
         if step.status == "failed" and report.findings:
             continue  # its findings are the failures
         yield _step_case(step)
+    yield from map(_claim_case, report.claims)
     has_failed_tests = any(test.outcome == "failed" for test in report.tests)
     for finding in report.findings:
         if finding.code == Rule.TEST_FAILED.code and finding.file and has_failed_tests:
@@ -82,6 +84,15 @@ def _step_case(step: Step) -> _Case:
         tag=_TAG_BY_STATUS.get(step.status),
         text=step.reason or "",
         duration=step.duration,
+    )
+
+
+def _claim_case(claim: Claim) -> _Case:
+    return _Case(
+        group=f"wheelproof.claim.{claim.claim}",
+        name=joined(" ", claim.package, claim.subject, f"({claim.how})"),
+        tag=_TAG_BY_STATUS.get(claim.status),
+        text=claim.reason or "",
     )
 
 

@@ -7,6 +7,7 @@ from wheelproof.model.findings import Finding
 from wheelproof.model.report import Change, Report
 from wheelproof.model.text import counted, inert
 from wheelproof.report.changes import change_groups
+from wheelproof.report.claims import outage_lines, rows_by_project
 from wheelproof.report.grid import Cell, grid
 from wheelproof.report.summary import (
     hashes_text,
@@ -25,7 +26,7 @@ def render_markdown(report: Report) -> str:
     if report.error is not None:
         return f"## wheelproof could not begin\n\n{_code(report.error)}\n"
     paragraphs = [f"## wheelproof {status_line(report)}"]
-    for section in (_findings, _changes, _grid, _remarks):
+    for section in (_claims, _findings, _changes, _grid, _remarks):
         if lines := list(section(report)):
             paragraphs.append("\n".join(_capped(lines)))
     return "\n\n".join(paragraphs) + "\n"
@@ -66,6 +67,20 @@ def _row(cells: Iterable[str]) -> str:
 def _table_head(*titles: str) -> Iterator[str]:
     yield _row(titles)
     yield "|---" * len(titles) + "|"
+
+
+def _claims(report: Report) -> Iterator[str]:
+    for position, (project, rows) in enumerate(rows_by_project(report.claims).items()):
+        if position:
+            yield ""
+        if project:
+            yield f"### {_code(project)}"
+            yield ""
+        yield from _table_head("Result", "Claim", "Subject", "How", "Detail")
+        for row in rows:
+            claim = row.first
+            outcome = _outcome(claim.status)
+            yield _row([outcome, _cell(claim.claim), _cell(row.subject_text), claim.how, _cell(row.detail)])
 
 
 def _findings(report: Report) -> Iterator[str]:
@@ -129,6 +144,8 @@ def _remarks(report: Report) -> Iterator[str]:
     for step, text in step_lines(report.steps):
         if step.status == "incomplete":
             yield f"- **Not checked** ({_code(step.name)}): {_code(text)}"
+    for line in outage_lines(report.claims):
+        yield f"- **Not checked**: {_code(line)}"
     for line in skipped_lines(report):
         yield f"- Skipped {_code(line)}"
     for note in report.notes:

@@ -1,9 +1,11 @@
 """One report from the reports of several CI jobs."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from wheelproof.model.claims import Claim, ClaimKind
 from wheelproof.model.findings import labelled_target, merged
 from wheelproof.model.report import Ignored, Report, SkipCause, Step, StepKind
 from wheelproof.model.targets import Target
@@ -11,6 +13,10 @@ from wheelproof.report.reconciling import across_jobs
 from wheelproof.report.tidying import Redact, tidied
 
 _NAME = StepKind.REPORT.value
+# One job's pass cannot make up for another's failure or outage, since it was on another machine.
+_WORST_FIRST = ("failed", "incomplete", "passed", "skipped")
+_STRONGEST_FIRST = ("ran", "read", "unchecked")
+_KIND_POSITIONS: dict[str, int] = {kind: position for position, kind in enumerate(ClaimKind)}
 
 
 class JobReport(NamedTuple):
@@ -18,6 +24,13 @@ class JobReport(NamedTuple):
 
     file: str
     report: Report
+
+    @property
+    def is_proof(self) -> bool:
+        """Whether it comes from `prove` alone, which answers for claims rather than for the project's targets."""
+        if self.report.command == _NAME:
+            return bool(self.report.claims) and not any(step.targets for step in self.report.steps)
+        return self.report.command == "prove"
 
 
 def mentioned_targets(jobs: Sequence[JobReport]) -> set[Target]:
@@ -54,6 +67,7 @@ def merge(jobs: Sequence[JobReport], expected: Iterable[str], redact: Redact, *,
         wheels=tuple(wheel for report in reports for wheel in report.wheels),
         notes=tuple(note for report in reports for note in report.notes),
         strict=strict,
+        claims=tuple(_merged_claims(reports)),
     )
     return tidied(raw, redact)
 
@@ -62,10 +76,11 @@ def _steps(jobs: Sequence[JobReport]) -> Iterator[Step]:
     """Every job's steps, and one more for a job that went wrong without a step to show for it."""
     for file, report in jobs:
         yield from report.steps
-        has_failed_step = any(step.status == "failed" for step in report.steps)
+        shows_failure = any(step.status == "failed" for step in report.steps)
+        shows_failure |= any(claim.status == "failed" for claim in report.claims)
         if report.error is not None:
             yield Step(_NAME, "incomplete", f"the job could not begin: {report.error}", subject=file)
-        elif report.status == "failed" and not has_failed_step:
+        elif report.status == "failed" and not shows_failure:
             yield Step(_NAME, "failed", "the job failed", subject=file)
 
 
@@ -97,6 +112,28 @@ def _covered_labels(steps: Sequence[Step]) -> set[str]:
         if not has_installs or step.name == StepKind.INSTALL or step.status == "failed":
             covered.update(step.targets)
     return covered
+
+
+def _merged_claims(reports: Sequence[Report]) -> list[Claim]:
+    """For each claim, its worst outcome, from the job that got furthest with it."""
+    groups: dict[tuple[str | None, str, str], list[Claim]] = {}
+    for report in reports:
+        for claim in report.claims:
+            groups.setdefault((claim.package, claim.claim, claim.subject), []).append(claim)
+    deciding = [min(group, key=_precedence) for group in groups.values()]
+    return sorted(deciding, key=_claim_order)
+
+
+def _precedence(claim: Claim) -> tuple[int, int]:
+    return _WORST_FIRST.index(claim.status), _STRONGEST_FIRST.index(claim.how)
+
+
+def _claim_order(claim: Claim) -> tuple[str, int, int]:
+    """By project and kind, with 3.9 before 3.10. Other subjects keep their order."""
+    position = _KIND_POSITIONS.get(claim.claim, len(ClaimKind))
+    python = re.fullmatch(r"3\.([0-9]{1,3})", claim.subject)
+    minor = int(python[1]) if python else 0
+    return claim.package or "", position, minor
 
 
 def _ignored(reports: Sequence[Report]) -> Iterator[Ignored]:

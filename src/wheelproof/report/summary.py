@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from wheelproof.model.claims import Claim
 from wheelproof.model.findings import Finding, Place, labelled_target, target_order
 from wheelproof.model.report import Change, Report, Step, StepKind
 from wheelproof.model.targets import ALIASES
@@ -12,6 +13,7 @@ from wheelproof.model.text import counted, some
 _ALIAS_BY_TAG = {tag: alias for alias, tag in ALIASES.items()}
 _ABOUT_LOCKS = (StepKind.LOCK, StepKind.VERIFY)
 _MOST_SUBJECTS = 3
+_MOST_SKIP_REASONS = 3  # beside a table of claims
 
 
 class StepLine(NamedTuple):
@@ -112,10 +114,14 @@ def _targets_of(group: Sequence[Step]) -> str:
 
 
 def skipped_lines(report: Report) -> Iterator[str]:
-    """One line for each reason that modules were skipped for."""
+    """One line for each reason that modules were skipped for, unless those lines would bury the claims."""
     modules: dict[str, list[str]] = {}
     for entry in report.skipped:
         modules.setdefault(entry.reason, []).append(entry.module)
+    if report.claims and len(modules) > _MOST_SKIP_REASONS:
+        skipped = dict.fromkeys(entry.module for entry in report.skipped)
+        yield f"{some(skipped, limit=2)}: --format json gives the reasons"
+        return
     for reason, names in modules.items():
         yield f"{some(names)}: {reason}"
 
@@ -128,4 +134,20 @@ def status_line(report: Report) -> str:
         parts.append(f"{len(report.ignored)} ignored")
     if any(step.status == "incomplete" for step in report.steps):
         parts.append("not everything could be checked")
-    return f"{report.status}: {', '.join(parts)}"
+    return joined("; ", f"{report.status}: {', '.join(parts)}", _reservations(report.claims))
+
+
+def _reservations(claims: Sequence[Claim]) -> str:
+    """How many claims a pass does not fully vouch for."""
+    counts = {
+        "only read": sum(claim.status == "passed" and claim.how == "read" for claim in claims),
+        "skipped": sum(claim.status == "skipped" for claim in claims),
+        "could not be checked": sum(claim.status == "incomplete" for claim in claims),
+    }
+    parts: list[str] = []
+    for words, count in counts.items():
+        if count and parts:
+            parts.append(f"{count} {words}")
+        elif count:
+            parts.append(f"{counted(count, 'claim')} {words}")
+    return ", ".join(parts)

@@ -1,6 +1,6 @@
 """Colour and layout for a terminal. Foreign text goes in as rich's Text, so it is never read as markup."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -12,6 +12,7 @@ from wheelproof.model.findings import Finding
 from wheelproof.model.report import Report, Step, StepKind
 from wheelproof.model.text import inert
 from wheelproof.report.changes import change_groups
+from wheelproof.report.claims import GAP, MARKS, TableLine, outage_lines, rows_by_project, table_lines
 from wheelproof.report.grid import Cell, grid
 from wheelproof.report.summary import (
     change_sign,
@@ -34,7 +35,7 @@ _STYLES = {
     "read": "cyan",
     "no wheel": "yellow",
 }
-_CELLS = {"passed": "ok", "failed": "FAIL", "incomplete": "?", "skipped": "-"}
+_STYLE_BY_HOW = {"ran": "green", "read": "cyan", "unchecked": "yellow"}
 _ROUTINE = (StepKind.BUILD, StepKind.VERIFY, StepKind.INSPECT, StepKind.READ, StepKind.INSTALL)
 _STYLE_BY_SIGN = {"+": "green", "-": "red", "~": "cyan"}
 
@@ -42,14 +43,22 @@ _STYLE_BY_SIGN = {"+": "green", "-": "red", "~": "cyan"}
 def render_terminal(report: Report, width: int) -> str:
     console = Console(force_terminal=True, width=width, highlight=False)
     with console.capture() as captured:
-        for section in (_findings, _changes, _steps, _grid):
-            items = list(section(report))
+        for section in _sections(report, width):
+            items = list(section)
             for item in items:
                 console.print(item)
             if items:
                 console.print()
         console.print(_text(status_line(report), f"bold {_STYLES[report.status]}"))
     return captured.get()
+
+
+def _sections(report: Report, width: int) -> Iterator[Iterable[RenderableType]]:
+    for section in (_findings, _changes, _steps, _grid):
+        yield section(report)
+    for project, rows in rows_by_project(report.claims).items():
+        yield _claim_table(project, table_lines(rows, width))
+    yield _outages(report)
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -139,7 +148,36 @@ def _grid(report: Report) -> Iterator[RenderableType]:
     yield table
 
 
+def _claim_table(project: str, lines: Iterable[TableLine]) -> Iterator[RenderableType]:
+    if project:
+        yield _text(project, "bold")
+    yield from map(_claim_line, lines)
+
+
+def _claim_line(line: TableLine) -> Text:
+    claim = line.claim
+    if claim is None:
+        return _text(str(line), "dim")
+    cells = line.cells
+    style = _STYLES[claim.status]
+    parts = [
+        _text(cells.mark, f"bold {style}"),
+        _text(cells.claim),
+        _text(cells.subject),
+        _text(cells.how, _STYLE_BY_HOW[claim.how]),
+        _text(cells.detail, "dim" if claim.status == "passed" else style),
+    ]
+    text = Text(GAP).join(parts)
+    text.rstrip()
+    return text
+
+
+def _outages(report: Report) -> Iterator[RenderableType]:
+    for line in outage_lines(report.claims):
+        yield _text("incomplete: ", _STYLES["incomplete"]) + _text(line)
+
+
 def _cell(status: Cell | None) -> Text:
     if status is None:
         return _text("")
-    return _text(_CELLS.get(status, status), _STYLES.get(status, ""))
+    return _text(MARKS.get(status, status), _STYLES.get(status, ""))

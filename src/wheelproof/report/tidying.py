@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from wheelproof.model.claims import Claim
 from wheelproof.model.findings import Finding, IgnoreRule, merged, target_order
 from wheelproof.model.report import Change, Ignored, PytestResult, Report, SkippedModule, Step, step_position
 
@@ -31,6 +32,7 @@ def tidied(raw: Report, redact: Redact, ignore: Sequence[IgnoreRule] = ()) -> Re
         tests=tuple(_tests(raw.tests, redact)),
         wheels=tuple(wheels),
         notes=tuple(notes),
+        claims=tuple(_claims(raw.claims, redact)),
     )
 
 
@@ -80,6 +82,12 @@ def _skipped(skipped: Iterable[SkippedModule], redact: Redact) -> Iterator[Skipp
     for (module, reason), labels in sorted(targets.items()):
         ordered = sorted(labels, key=target_order)
         yield SkippedModule(module, reason, tuple(ordered))
+
+
+def _claims(claims: Iterable[Claim], redact: Redact) -> Iterator[Claim]:
+    for claim in claims:
+        reason = claim.reason and redact(claim.reason)
+        yield replace(claim, subject=redact(claim.subject), reason=reason)
 
 
 def _tests(tests: Iterable[PytestResult], redact: Redact) -> Iterator[PytestResult]:
