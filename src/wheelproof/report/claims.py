@@ -10,9 +10,10 @@ from wheelproof.model.text import inert, some
 
 MARKS = {"passed": "ok", "failed": "FAIL", "incomplete": "?", "skipped": "-"}
 GAP = "  "
-_WIDEST_SUBJECT = 30
+_USUAL_SUBJECT = 22  # four Pythons
+_WIDEST_SUBJECT = 32
 _NARROWEST_COLUMN = 12
-_LONGEST_LIST = 2 * _WIDEST_SUBJECT
+_LONGEST_LIST = 3 * _USUAL_SUBJECT
 
 
 class ClaimRow(NamedTuple):
@@ -66,8 +67,9 @@ def rows_by_project(claims: Iterable[Claim]) -> dict[str, list[ClaimRow]]:
         key = claim.package, claim.claim, claim.how, claim.status, claim.reason
         rows.setdefault(key, ClaimRow(claim, [])).subjects.append(claim.subject)
     projects: dict[str, list[ClaimRow]] = {}
-    for row in rows.values():
-        projects.setdefault(row.first.package or "", []).append(row)
+    for (project, _), of_a_kind in itertools.groupby(rows.values(), lambda row: (row.first.package, row.first.claim)):
+        ran_first = sorted(of_a_kind, key=lambda row: row.first.how != "ran")
+        projects.setdefault(project or "", []).extend(ran_first)
     return projects
 
 
@@ -104,6 +106,8 @@ def _column_widths(table: Sequence[Cells], width: int) -> list[int]:
     mark, claim, subject, how, _ = (max(map(len, column)) for column in zip(*table, strict=True))
     gaps = len(GAP) * (len(_TITLES) - 1)
     room = width - mark - claim - how - gaps
+    longest_word = max(len(word) for cells in table for word in cells.subject.split())
+    subject = min(subject, max(_USUAL_SUBJECT, longest_word))
     subject = min(subject, _WIDEST_SUBJECT, max(room - _NARROWEST_COLUMN, _NARROWEST_COLUMN))
     detail = max(room - subject, _NARROWEST_COLUMN)
     return [mark, claim, subject, how, detail]
