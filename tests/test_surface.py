@@ -139,6 +139,31 @@ def accepts_as_much(choices, earlier_choices):
     return bool(earlier_choices) and set(earlier_choices) <= set(choices)
 
 
+def test_prove_keeps_its_signature(current):
+    assert {"prove", "Claim"} <= set(current["exports"])
+    promised = {
+        "dists": {"kind": "POSITIONAL_OR_KEYWORD", "position": 0, "default": "()"},
+        "project": {"kind": "KEYWORD_ONLY", "default": "None"},
+        "out": {"kind": "KEYWORD_ONLY", "default": "None"},
+    }
+    assert promised.items() <= current["signatures"]["prove"].items()
+    assert {"python", "platforms", "fetch_python", "max_extra_size"} <= set(current["options"]["prove"])
+
+
+def test_claims_keep_their_fields(current):
+    assert "claims" in current["fields"]["Report"]
+    assert current["fields"]["Claim"][:6] == ["claim", "subject", "how", "status", "reason", "package"]
+
+
+def test_prove_keeps_its_flags(current):
+    command = current["commands"]["prove"]
+    assert command["arguments"] == [{"count": -1, "required": False, "choices": []}]
+    assert command["flags"]["--out"]["takes_value"]
+    assert not command["flags"]["--fetch-python"]["takes_value"]
+    assert command["flags"]["--python"]["repeats"]
+    assert command["flags"]["--platform"]["repeats"]
+
+
 def test_the_entry_point_loads(released):
     [script] = distribution("wheelproof").entry_points.select(name="wheelproof")
     assert script.value == released["scripts"]["wheelproof"] == "wheelproof.cli:main"
