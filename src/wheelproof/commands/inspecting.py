@@ -1,15 +1,20 @@
 """The `inspect` and `compare` steps: what can be said of a wheel without installing it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from wheelproof.artifacts.archive import open_archive
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.published import previous_wheel
+from wheelproof.artifacts.source_tree import open_source_tree
 from wheelproof.commands.session import Session
 from wheelproof.formats.wheelfile import read_wheel
 from wheelproof.inspection.archive import inspect, removals
 from wheelproof.inspection.auditwheel import audit_tags
+from wheelproof.inspection.contents.gaps import find_gaps
+from wheelproof.inspection.contents.references import from_tree
+from wheelproof.inspection.contents.reporting import report_gaps
 from wheelproof.inspection.payload import left_in_checkout
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.pins import LocalPackage
@@ -32,6 +37,21 @@ def inspect_wheel(session: Session, wheel: LocalPackage) -> Modules | None:
     if modules and settings.against:
         _compare(session, modules, settings.against)
     return modules
+
+
+def compare_with_source(session: Session, built: Sequence[Modules]) -> None:
+    """Report the project's files that the wheels built from it lack, unless an earlier step has named them."""
+    collector = session.collector
+    for modules in built:
+        with session.step(StepKind.COMPARE, modules.archive.path.name) as step:
+            tree = from_tree(modules, open_source_tree(session.settings.root, session.runner))
+            findings = report_gaps(modules, find_gaps(modules, [tree]), collector.findings)
+            step.reason = f"with {tree.label}"
+            step.add(findings.new)
+            for graver in [finding for finding in findings.known if finding not in collector.findings]:
+                milder = replace(graver, severity="warning").on()
+                collector.findings = [finding for finding in collector.findings if finding.on() != milder]
+                step.add([graver])
 
 
 def _scanned(session: Session, wheel: LocalPackage) -> Modules:

@@ -44,6 +44,7 @@ def run(
 
     With `locked`, write no lock: one that is missing or outdated is `stale`.
     """
+    from wheelproof.commands.inspecting import compare_with_source
     from wheelproof.commands.lock_step import lock_options_from
     from wheelproof.commands.testing import smoke_test
     from wheelproof.trials.pairing import TrialOptions
@@ -65,7 +66,9 @@ def run(
         if collector.has_stopped:
             collector.record(StepKind.INSTALL, "skipped", _NOT_INSTALLED)
         else:
-            smoke_test(session, local_packages, trial_options)
+            tested = smoke_test(session, local_packages, trial_options)
+            if not wheels:
+                compare_with_source(session, tested)
             point_out_unused(session, ["lock", "wheel"])
         fit_fixes(session, {**options, "wheels": wheels, "project": project})
     return session.collector.report()

@@ -27,20 +27,21 @@ from wheelproof.trials.trial import run_trial
 
 def smoke_test(
     session: Session, wheels: Sequence[LocalPackage], options: TrialOptions, given: Sequence[Path] = ()
-) -> None:
-    """Test the wheels. `given` has every wheel file that was named, the unreadable ones too."""
+) -> list[Modules]:
+    """Test the wheels, and return the sound ones. `given` has every wheel file that was named, unreadable or not."""
     if not wheels:
-        return
+        return []
     inputs = _wheel_inputs(session, wheels)
     inspected = [inspect_wheel(session, wheel) for wheel in wheels]
     names = [*(wheel.name for wheel in wheels), *(project_of(path.name) for path in given)]
     sound = without_dependents([modules for modules in inspected if modules], names)
     if not sound:
-        return
+        return []
     projects = set(filter(None, names))
     pairing = pair_up(trial_context(session), sound, inputs, options, projects)
     _record_untried(session, pairing, sound)
     _run_and_read(session, pairing, sound, projects)
+    return sound
 
 
 def _record_untried(session: Session, pairing: Pairing, wheels: Sequence[Modules]) -> None:

@@ -1,0 +1,76 @@
+"""The names of the files in a published wheel, without downloading a large one."""
+
+import io
+import json
+import zipfile
+from functools import partial
+from typing import IO, cast
+
+from wheelproof.formats.metadata import ZIP_ERRORS
+from wheelproof.index.metadata import RANGE_REFUSED
+from wheelproof.index.pool import Index
+from wheelproof.index.ranges import RangeFile
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.releases import IndexFile
+
+_CACHE_KIND = "members"
+_LARGE_BYTES = 2**21
+_TAIL_BYTES = 2**17
+
+
+def wheel_members(index: Index, file: IndexFile, likely_size: int) -> list[str]:
+    """List a wheel, which has no members if it is not a zip. `likely_size` serves where the index gives no size."""
+    cache = index.client.cache
+    if file.sha256 and (record := cache.read(_CACHE_KIND, file.sha256)):
+        return list(json.loads(record))
+    members = None
+    if (file.size or likely_size) > _LARGE_BYTES and not file.url.startswith("file:"):
+        members = _from_ranges(index, file)
+    if members is None:
+        with index.store.path(file).open("rb") as stream:
+            members = _listed(stream) or []
+    if file.sha256:
+        cache.write(_CACHE_KIND, file.sha256, json.dumps(members).encode())
+    return members
+
+
+def _from_ranges(index: Index, file: IndexFile) -> list[str] | None:
+    """None if the server does not send ranges."""
+    try:
+        size = file.size or _size(index, file)
+        fetch = partial(_fetch, index, file)
+        tail = fetch(max(0, size - _TAIL_BYTES), size)
+        return _listed(cast(IO[bytes], RangeFile(size, tail, fetch)))
+    except (Unavailable, ValueError):
+        return None  # the download that follows reports a real outage
+
+
+def _size(index: Index, file: IndexFile) -> int:
+    _, content_range = _request(index, file, 0, 1)
+    return int(content_range.rpartition("/")[2])
+
+
+def _fetch(index: Index, file: IndexFile, start: int, stop: int) -> bytes:
+    data, _ = _request(index, file, start, stop)
+    return data
+
+
+def _request(index: Index, file: IndexFile, start: int, stop: int) -> tuple[bytes, str]:
+    """The bytes and their Content-Range. The limit cuts short a server that answers with the whole file."""
+    span = f"{start}-{stop - 1}"
+    body = io.BytesIO()
+    headers = {"Range": f"bytes={span}"}
+    limit = stop - start + _TAIL_BYTES
+    reply = index.client.get(file.url, file.source, into=body, limit=limit, headers=headers, expected=RANGE_REFUSED)
+    content_range = reply.headers.get("Content-Range", "")
+    if body.tell() != stop - start or span not in content_range:
+        raise ValueError("another range was sent")
+    return body.getvalue(), content_range
+
+
+def _listed(stream: IO[bytes]) -> list[str] | None:
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            return [name for name in archive.namelist() if not name.endswith("/")]
+    except (OSError, *ZIP_ERRORS):
+        return None

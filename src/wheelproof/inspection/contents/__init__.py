@@ -1,0 +1,1 @@
+"""Comparing a wheel with the other places that hold its files."""
