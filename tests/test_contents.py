@@ -117,3 +117,8 @@ def test_a_module_that_the_imports_miss_is_reported_once(project, index):
     project.write("demo/sub/__init__.py", "")
     outcome = project("prove", project.put(wheel("demo", files={INIT: "import demo.sub"})))
     assert [finding["code"] for finding in outcome.report["findings"]] == ["module-missing"]
+
+
+def test_a_launcher_of_the_same_name_does_not_hide_the_package(opened):
+    modules = opened({INIT: ""})
+    assert severities(modules, sources(modules, "demo.py", f"src/{INIT}", "src/demo/a.py")) == {"demo/a.py": "warning"}

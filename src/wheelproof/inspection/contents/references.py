@@ -91,7 +91,10 @@ def _from_wheel(
 def _source_root(modules: Modules, folder: str, paths: Collection[str]) -> str | None:
     """The folder, such as `src/`, below which most of a package's files are found."""
     shipped = {path for path in modules.archive.installed if path.startswith(folder)}
-    shipped.update([f"{folder}__init__.py", f"{folder.removesuffix('/')}.py"])
+    if shipped:
+        shipped.add(f"{folder}__init__.py")
+    else:  # it is a single module
+        shipped.add(f"{folder.removesuffix('/')}.py")
     votes: Counter[str] = Counter()
     for path in paths:
         for match in re.finditer(rf"(?<![^/]){re.escape(folder[:-1])}", path):
