@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
+from itertools import pairwise
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -47,21 +48,31 @@ def find_culprit(lowest: Versions, attempt: Attempt) -> Culprit:
 
 
 def find_boundary(releases: Sequence[Version], attempt: Callable[[Version], Outcome]) -> Boundary:
-    """Find the first release that works. `releases` run from one that does not work to one that is known to."""
-    oldest, *between, first_working = releases
-    last_failing = oldest if attempt(oldest) is Outcome.FAILS else None
-    while between:
-        middle = len(between) // 2
-        version = between[middle]
-        outcome = attempt(version)
+    """Find the first release that works. `releases` run from one that does not work to one that is known to.
+
+    A release that does not install says nothing about its neighbours, so both ends of a run of them are found by
+    halving. Only a few more trials look inside the run, which keeps the count logarithmic.
+    """
+    last_failing = releases[0] if attempt(releases[0]) is Outcome.FAILS else None
+    low = 0
+    high = len(releases) - 1
+    uninstallable: list[int] = []
+    spare = len(releases).bit_length()
+    while True:
+        marks = [low, *sorted(position for position in uninstallable if low < position < high), high]
+        gaps = [range(start + 1, stop) for start, stop in pairwise(marks)]
+        gap = gaps[-1] or gaps[0]
+        if not gap and spare:
+            spare -= 1
+            gap = max(gaps, key=len)
+        if not gap:
+            return Boundary(releases[high], last_failing)
+        middle = gap[len(gap) // 2]
+        outcome = attempt(releases[middle])
         if outcome is Outcome.WORKS:
-            first_working = version
-            between = between[:middle]
+            high = middle
         elif outcome is Outcome.FAILS:
-            last_failing = version
-            between = between[middle + 1 :]
-        elif last_failing is None:  # so far, old releases only do not install, and this is one more of them
-            between = between[middle + 1 :]
+            low = middle
+            last_failing = releases[middle]
         else:
-            del between[middle]
-    return Boundary(first_working, last_failing)
+            uninstallable.append(middle)

@@ -29,6 +29,7 @@ from wheelproof.trials.pins import LowestPins, NewestPins, Selection
 _log = logging.getLogger(__name__)
 _MOST_TRIALS = 80
 _FLOOR_OPERATORS = (">=", ">", "~=", "==", "===")
+_EXTRA_CLAUSE = re.compile(r"""(^|\s+and\s+)extra == ["'][\w.-]*["']$|^extra == ["'][\w.-]*["']\s+and\s+""")
 
 
 def check_lowest(release: ReleaseUnderProof) -> Iterator[ClaimResult]:
@@ -83,31 +84,41 @@ class _Search:
             return
         findings: dict[str, Finding] = {}
         while True:
-            selection = self._pins(LowestPins, self.floors, ">=").for_wheel(self.extra)
-            lowest = self._direct_versions(selection)
+            lowest = self._lowest_versions()
             if self._attempt(lowest) is Outcome.WORKS:
                 break
             if not self._baseline().installation:
                 result.leave_unchecked("not even the newest dependencies install")
                 return
-            self._raise_one_bound(selection, findings, result)
+            self._raise_one_bound(lowest, findings, result)
         target = self.release.context.project.host.nominal_target(self.interpreter.python)
         result.findings += [finding.on(target) for finding in findings.values()]
         result.reason = some(f"{name} {version}" for name, version in lowest.items()) or "there are none"
 
-    def _raise_one_bound(self, selection: Selection, findings: dict[str, Finding], result: ClaimResult) -> None:
-        lowest = self._direct_versions(selection)
-        newest = self._newest_versions()
+    def _lowest_versions(self) -> dict[str, Version]:
+        """The oldest direct dependencies that resolve together, or else the oldest of each, for bisection to raise."""
+        try:
+            return self._direct_versions(self._pins(LowestPins, self.floors, ">=").for_wheel(self.extra))
+        except Defect:
+            newest = self._direct_versions(self._newest)
+            return {name: min(self._releases(name), default=version) for name, version in newest.items()}
+
+    def _raise_one_bound(self, lowest: Versions, findings: dict[str, Finding], result: ClaimResult) -> None:
+        newest = self._direct_versions(self._newest)
         older = {name: version for name, version in lowest.items() if version < newest.get(name, version)}
         if not older:
             raise Unavailable("the same dependencies both worked and failed, so the result cannot be trusted")
         name, beside = find_culprit(older, self._attempt)
-        releases = self._releases(selection, name, older[name], newest[name])
+        working = self._version_beside(beside, name)
+        if working is None or working <= older[name]:
+            working = newest[name]
+        between = [version for version in self._releases(name) if older[name] < version < working]
+        releases = [older[name], *between, working]
         boundary = find_boundary(releases, lambda version: self._attempt({**beside, name: version}))
         self.floors[name] = boundary.first_working
         if boundary.last_failing:
             failure = self._failures(self._trial({**beside, name: boundary.last_failing}))[0]
-            findings[name] = self._finding(self._stated(selection, name), boundary, failure)
+            findings[name] = self._finding(self._stated(self._newest, name), boundary, failure)
         else:
             python = self.interpreter.python.series
             result.notes.append(f"{name} before {boundary.first_working} does not install on Python {python}")
@@ -126,21 +137,24 @@ class _Search:
             raise Unavailable(baseline.outage)
         return baseline
 
-    def _newest_versions(self) -> dict[str, Version]:
-        installation = self._baseline().installation
-        assert installation
-        return self._direct_versions(installation.selection)
+    @property
+    def _newest(self) -> Selection:
+        return self.release.environments.selection(self.modules, self._target, self.extra)
+
+    def _version_beside(self, beside: Versions, name: str) -> Version | None:
+        """The version that was seen to work beside these old packages, which may rule out the newest."""
+        installation = self._trial(beside).installation
+        return self._direct_versions(installation.selection).get(name) if installation else None
 
     def _trial(self, versions: Versions) -> TrialResult:
-        if not versions:
+        if versions.items() <= self._direct_versions(self._newest).items():
             return self._baseline()
         key = frozenset(versions.items())
         if key not in self._tried:
             if len(self._tried) >= _MOST_TRIALS:
                 raise Unavailable(f"no lower bounds that work were found in {_MOST_TRIALS} trials")
             _log.info("trying %s", some(f"{name} {version}" for name, version in versions.items()))
-            newest = self.release.environments.selection(self.modules, self._target, self.extra)
-            preferred = [*newest.evidence_by_pin, *(Pin(name, version) for name, version in versions.items())]
+            preferred = [*self._newest.evidence_by_pin, *(Pin(name, version) for name, version in versions.items())]
             pins = replace(self._pins(NewestPins, versions, "=="), preferred=preferred)
             self._tried[key] = self.release.environments.run(self.modules, self.interpreter, pins, self.extra)
         return self._tried[key]
@@ -176,18 +190,18 @@ class _Search:
         requirements = [edge.requirement for edge in selection.closure.edges.get(name, ()) if not edge.parent]
         return [requirement for requirement in requirements if requirement.via and requirement.via.name == own]
 
-    def _releases(self, selection: Selection, name: str, oldest: Version, newest: Version) -> list[Version]:
+    def _releases(self, name: str) -> list[Version]:
         """The releases to choose among. Those that would have to be built are left out if any has a wheel."""
         view = self._pins(NewestPins, {}, "==").view
-        stated = self._stated(selection, name)
+        stated = self._stated(self._newest, name)
         files = []
         for version in reversed(view.index.project(name).versions):
-            is_candidate = oldest < version < newest and not version.is_prerelease
+            is_candidate = version >= self.floors.get(name, version) and not version.is_prerelease
             if is_candidate and all(requirement.allows(version) for requirement in stated):
                 files.append(view.best(name, version))
         usable = [file for file in files if file and file.yanked is None]
         wheels = [file for file in usable if file.is_wheel]
-        return [oldest, *(file.version for file in wheels or usable if file.version), newest]
+        return [file.version for file in wheels or usable if file.version]
 
     def _finding(self, stated: list[Requirement], boundary: Boundary, failure: Finding) -> Finding:
         requirement = max(stated, key=lambda requirement: "extra" in (requirement.marker or ""))
@@ -223,4 +237,4 @@ def raised_to(requirement: Requirement, floor: Version) -> str:
 
 def _without_extra(marker: str | None) -> str:
     """A marker as pyproject.toml has it: a build backend appends the extra's name itself."""
-    return re.sub(r"""(^|\s+and\s+)extra == "[^"]*"$""", "", marker or "")
+    return _EXTRA_CLAUSE.sub("", marker or "")
