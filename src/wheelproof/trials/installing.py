@@ -34,8 +34,11 @@ class Installation:
 
 def empty_environment(context: TrialContext, interpreter: Interpreter, *, keep: bool) -> Environment:
     """Make a venv, which goes when the run ends unless it is to be kept."""
-    folder = Path(tempfile.mkdtemp(prefix="wheelproof-kept-")) if keep else context.runner.folder("venv")
-    return Environment.create(context.runner, context.project.host, interpreter, folder.resolve())
+    host = context.project.host
+    if keep:
+        folder = Path(tempfile.mkdtemp(prefix="wheelproof-kept-"))
+        return Environment.create(context.runner, host, interpreter, folder.resolve())
+    return Environment.create_quickly(context.runner, host, interpreter, context.runner.folder("venv").resolve())
 
 
 def fetch(context: TrialContext, selection: Selection, installed: Selection | None = None) -> dict[str, Path]:
