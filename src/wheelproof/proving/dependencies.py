@@ -1,18 +1,21 @@
 """Resolving a wheel's dependencies for each target that it promises to work on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
+from wheelproof.engines.view import IndexView
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import Pin
-from wheelproof.model.targets import Platform, Target
+from wheelproof.model.targets import Platform, Target, expand_tags
 from wheelproof.proving.release import ReleaseUnderProof, WheelClaims
 from wheelproof.proving.results import as_warning
 from wheelproof.system.interpreters import Interpreter
+from wheelproof.verifying.evidence import EvidenceByPin
 
 _RESOLVABLE_LINUX = ("x86_64", "aarch64")  # uv can resolve for other Linux machines only on such a machine
+_SYSTEM_NAMES = {"win32": "Windows", "darwin": "macOS"}
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,10 @@ class Resolution:
     outage: str | None = None
     pins: Collection[Pin] = ()
     is_checked: bool = True
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.findings) and not self.pins
 
 
 def resolve_everywhere(release: ReleaseUnderProof, wheel: WheelClaims, extra: str = "") -> dict[Target, Resolution]:
@@ -37,11 +44,22 @@ def _resolve_all(release: ReleaseUnderProof, wheel: WheelClaims, extra: str) -> 
     resolutions: dict[Target, Resolution] = {}
     known: dict[str, Pin] = {}
     for target in targets:
-        if extra and without_extra[target].findings:
+        if extra and without_extra[target].has_failed:
             continue  # one cause is one finding
-        resolutions[target] = _resolve(release, wheel, target, extra, list(known.values()))
-        known |= {pin.name: pin for pin in resolutions[target].pins}
+        resolution = _resolve(release, wheel, target, extra, list(known.values()))
+        if extra and not resolution.has_failed:
+            warned = {finding.package for finding in without_extra[target].findings}
+            resolution = replace(resolution, findings=[new for new in resolution.findings if new.package not in warned])
+        resolutions[target] = resolution
+        _remember(resolution.pins, known)
     return resolutions
+
+
+def _remember(pins: Collection[Pin], known: dict[str, Pin]) -> None:
+    """Keep a release's first pin, since only an engine's says which package asked for it."""
+    for pin in pins:
+        if pin.name not in known or known[pin.name].version != pin.version:
+            known[pin.name] = pin
 
 
 def _resolve(
@@ -49,19 +67,57 @@ def _resolve(
 ) -> Resolution:
     host = release.context.project.host
     interpreter = release.context.engines.interpreter(target.python) if host.can_run(target.platform) else None
+    pins = replace(release.environments.pins(wheel.modules, target), preferred=known, guesses=False)
     try:
-        if interpreter and interpreter in (wheel.oldest, wheel.newest):  # a trial needs this very answer
-            selection = release.environments.selection(wheel.modules, host.target(interpreter.python), extra)
-        else:
-            pins = release.environments.pins(wheel.modules, target)
-            selection = replace(pins, preferred=known).for_wheel(extra)
+        chosen = pins.first_choices(extra, built=known)
+        if interpreter and interpreter in (wheel.oldest, wheel.newest) and (chosen is None or not extra):
+            # A trial needs this very answer.
+            chosen = release.environments.selection(
+                wheel.modules, host.target(interpreter.python), extra
+            ).evidence_by_pin
+        elif chosen is None:
+            chosen = pins.for_wheel(extra).evidence_by_pin
     except Defect as defect:
         return Resolution([_judged(finding, wheel, target, extra, interpreter) for finding in defect.findings])
     except Unavailable as outage:
         if _needs_such_a_machine(target.platform) and not host.can_run(target.platform):
             return Resolution(is_checked=False)
         return Resolution(outage=str(outage))
-    return Resolution(pins=selection.evidence_by_pin.keys())
+    if host.can_run(target.platform):
+        return Resolution(pins=chosen.keys())
+    warnings = [finding.on(target) for finding in _left_out(wheel, pins.view, chosen)]
+    return Resolution(warnings, pins=chosen.keys())
+
+
+def _left_out(wheel: WheelClaims, view: IndexView, chosen: EvidenceByPin) -> Iterator[Finding]:
+    """Warn of each dependency that has wheels for Linux, but only an sdist for the target's system.
+
+    Wheels for Windows alone show nothing: they are often made just because its users have no compiler.
+    """
+    system = view.target.platform.sys_platform
+    for pin, evidence in chosen.items():
+        if system not in _SYSTEM_NAMES or not pin.version or pin.archive or not evidence.file or evidence.file.is_wheel:
+            continue
+        wheels = [file for file in view.files(pin.name, pin.version) if file.is_wheel]
+        systems = {_system_of(tag.platform) for file in wheels for tag in expand_tags(file.kind)}
+        if "linux" in systems and systems.isdisjoint([system, "any"]):
+            yield Rule.NO_INSTALLABLE_FILE.at(
+                wheel.modules.archive.wheel,
+                f"{pin.name} has wheels for other systems but none for {_SYSTEM_NAMES[system]}, where it may not build",
+                f'if it is not needed there, require it with the marker sys_platform != "{system}"',
+                package=pin.name,
+                severity="warning",
+            )
+
+
+def _system_of(platform_tag: str) -> str:
+    if "linux" in platform_tag:
+        return "linux"
+    if platform_tag.startswith("macosx"):
+        return "darwin"
+    if platform_tag.startswith("win"):
+        return "win32"
+    return platform_tag
 
 
 def _needs_such_a_machine(platform: Platform) -> bool:

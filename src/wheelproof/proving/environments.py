@@ -61,7 +61,7 @@ class Environments:
         """Choose dependencies as a user's installer would: with no lock, and none of the project's constraints."""
         wheels = [other.archive.wheel for other in self._wheels]
         inputs = LockInputs(constraints=list(bounds))
-        return kind(self._context, target, modules.archive.wheel, best_of_each(wheels, target), inputs)
+        return kind(self._context, target, modules.archive.wheel, best_of_each(wheels, target), inputs, guesses=True)
 
     def selection(self, modules: Modules, target: Target, extra: str = "") -> Selection:
         """Today's dependencies of the wheel. Raises Defect if there is no solution."""

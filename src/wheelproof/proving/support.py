@@ -78,7 +78,7 @@ def _gather(release: ReleaseUnderProof, wheel: WheelClaims) -> _Evidence:
         for target in wheel.promises.targets:
             stands_for = host.can_run(target.platform) and target.python.covers(interpreter.python)
             # A failure to resolve is reported once, in the same words for every target.
-            if stands_for and not resolutions[target].findings:
+            if stands_for and not resolutions[target].has_failed:
                 runs[target] = result
     observed = _observed(runs, predicted, wheel)
     findings = [*observed.findings, *reconciled(predicted, observed)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from wheelproof.engines.view import IndexView
+from wheelproof.locking.guessing import first_choices
 from wheelproof.locking.solve import LockOptions, Solver
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
@@ -24,6 +25,7 @@ from wheelproof.verifying.evidence import EvidenceByPin
 from wheelproof.verifying.verification import examine
 
 _BINARY_OPTIONS = ("--only-binary", "--no-binary")
+_PREFERENCE_OPTIONS = ("--pre", "--all-releases", "--prefer-binary")
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,18 @@ class NewestPins(PinChoice):
     description = "a temporary lock"
 
     preferred: Collection[Pin] = ()  # kept where they fit, which spares an engine
+    guesses: bool = False  # try each package's first choice before an engine
+
+    def first_choices(self, extra: str, built: Collection[Pin] = ()) -> EvidenceByPin | None:
+        """The wheel's dependencies, if it takes no engine to choose them. Their hashes are not verified."""
+        return self._first_choices(self._asking_for(self._wheel_with(extra)), lowest=False, built=built)
+
+    def _first_choices(
+        self, inputs: TargetInputs, *, lowest: bool, built: Collection[Pin] = ()
+    ) -> EvidenceByPin | None:
+        if self.context.settings.pre or any(option.name in _PREFERENCE_OPTIONS for option in self.options):
+            return None
+        return first_choices(self.view, inputs, lowest=lowest, built=built)
 
     def for_wheel(self, extra: str) -> Selection:
         inputs = self._asking_for(self._wheel_with(extra))
@@ -141,6 +155,8 @@ class NewestPins(PinChoice):
             lowest=lowest,
             is_ignored=settings.is_ignored,
         )
+        if self.guesses:
+            preferred = self._first_choices(inputs, lowest=lowest) or preferred
         solver = Solver(self.view.index, self.context.engines, lock_options, tuple(self.options))
         solution = solver.solve(self.target, inputs, preferred)
         findings = list(check_extras(solution.closure, solution.evidence_by_pin))

@@ -1,0 +1,109 @@
+"""Resolving with no engine, where nothing has to be given up.
+
+A resolver tries each package's first choice before any other. If all the first choices fit together, they are its
+answer, and the cached metadata shows that far sooner than an engine can start.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from wheelproof.engines.view import IndexView
+from wheelproof.index.store import Mismatch
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.pins import Pin, Requirement, TargetInputs
+from wheelproof.model.releases import IndexFile
+from wheelproof.model.via import Via
+from wheelproof.system.threads import parallel
+from wheelproof.verifying.closure import Closure, direct_requirements, walk
+from wheelproof.verifying.evidence import Evidence, EvidenceByPin
+
+
+def first_choices(
+    view: IndexView, inputs: TargetInputs, *, lowest: bool = False, built: Collection[Pin] = ()
+) -> EvidenceByPin | None:
+    """The newest version of each package, or None if it takes an engine to choose.
+
+    With `lowest`, direct requirements get their oldest wheel. `built` has an engine's pins for another target, which
+    tell what an sdist needs without building it again.
+    """
+    direct = {requirement.name for requirement in direct_requirements(inputs, view.target)}
+    chooser = _Chooser(view, oldest=direct if lowest else set())
+    try:
+        return _follow(chooser, inputs, built)
+    except (Unavailable, Mismatch):
+        return None  # the engine meets it again, unless it can do without that package
+
+
+def _follow(chooser: "_Chooser", inputs: TargetInputs, built: Collection[Pin]) -> EvidenceByPin | None:
+    view = chooser.view
+    constraints = [constraint for constraint in inputs.constraints if view.target.matches(constraint.marker)]
+    chosen: dict[Pin, Evidence] = {}
+    while True:
+        closure = walk(inputs, chosen, view.target)
+        if closure.conflicts or not _is_read_or_built(closure, chosen, built):
+            return None
+        wanted = _wanted(closure, constraints)
+        if not wanted:
+            return chosen
+        for evidence in parallel(chooser.choose, wanted, view.index.client.connections):
+            if evidence is None:
+                return None
+            chosen[evidence.pin] = evidence
+            if evidence.metadata and evidence.metadata.is_dynamic:
+                children = [Requirement(pin.name) for pin in built if Via(evidence.pin.name) in pin.via]
+                inputs = replace(inputs, requirements=(*inputs.requirements, *children))
+
+
+def _is_read_or_built(closure: Closure, chosen: EvidenceByPin, built: Collection[Pin]) -> bool:
+    releases = {(pin.name, pin.version) for pin in built}
+    unread = [pin for pin in chosen if pin.name in closure.unread]
+    return all((pin.name, pin.version) in releases and closure.reached[pin.name] == {""} for pin in unread)
+
+
+def _wanted(closure: Closure, constraints: Sequence[Requirement]) -> list[list[Requirement]]:
+    """For each package that has yet to be chosen, all that is asked of it."""
+    by_name: dict[str, list[Requirement]] = {}
+    for edge in closure.missing:
+        by_name.setdefault(edge.requirement.name, []).append(edge.requirement)
+    for constraint in constraints:
+        if constraint.name in by_name:
+            by_name[constraint.name].append(constraint)
+    return list(by_name.values())
+
+
+@dataclass(frozen=True)
+class _Chooser:
+    view: IndexView
+    oldest: Collection[str]  # the packages whose first choice is their oldest release
+
+    def choose(self, requirements: Sequence[Requirement]) -> Evidence | None:
+        """The first choice for one package, or None if it is not a plain one."""
+        if any(requirement.archive or requirement.specifier.prereleases for requirement in requirements):
+            return None
+        file = self._first_file(requirements)
+        if file is None:
+            return None
+        pin = Pin(requirements[0].name, file.version)
+        metadata = self.view.index.metadata(self._described_by(file), pin)
+        if metadata.fault or not self.view.target.python.satisfies(metadata.requires_python):
+            return None
+        return Evidence(pin, file=file, metadata=metadata)
+
+    def _first_file(self, requirements: Sequence[Requirement]) -> IndexFile | None:
+        name = requirements[0].name
+        versions = list(self.view.index.project(name).versions)
+        if name in self.oldest:
+            versions.reverse()
+        for version in versions:
+            if version.is_prerelease or not all(requirement.allows(version) for requirement in requirements):
+                continue
+            file = self.view.best(name, version)
+            if file and file.yanked is None and (file.is_wheel or name not in self.oldest):
+                return file
+        return None
+
+    def _described_by(self, file: IndexFile) -> IndexFile:
+        """The file to read dependencies from. Any wheel of the release spares the download and build of its sdist."""
+        if file.is_wheel or file.version is None:
+            return file
+        return next((other for other in self.view.files(file.name, file.version) if other.is_wheel), file)
