@@ -36,6 +36,7 @@ CHECKS: dict[ClaimKind, Check] = {
     ClaimKind.UPLOAD: check_upload,
 }
 _ONE_FOR_A_LINE = (Rule.IMPORT_FAILED.code, Rule.UNDECLARED_DEPENDENCY.code, Rule.MODULE_MISSING.code)
+_ONE_FOR_A_PACKAGE = (Rule.UNRESOLVABLE.code, Rule.BUILD_FAILED.code)
 _STRONGEST_FIRST: tuple[How, ...] = ("ran", "read", "unchecked")
 
 
@@ -50,22 +51,26 @@ def check_claims(release: ReleaseUnderProof) -> list[ClaimResult]:
         return [*results, stopped]
 
     results = [result for found in parallel(run, CHECKS) for result in found]
-    _word_each_cause_once(results)
+    word_each_cause_once(results, release.files.name)
     return results
 
 
-def _word_each_cause_once(results: Sequence[ClaimResult]) -> None:
+def word_each_cause_once(results: Sequence[ClaimResult], project: str) -> None:
     """Give a cause its gravest wording on every target, so that the report merges it into one finding."""
     findings = [finding for result in results for finding in result.findings]
     wordings: dict[tuple[object, ...], Finding] = {}
     for finding in sorted(findings, key=lambda finding: finding.severity != "error"):
-        wordings.setdefault(_cause(finding), finding)
+        wordings.setdefault(_cause(finding, project), finding)
     for result in results:
-        result.findings = [replace(wordings[_cause(found)], targets=found.targets) for found in result.findings]
+        result.findings = [
+            replace(wordings[_cause(found, project)], targets=found.targets) for found in result.findings
+        ]
 
 
-def _cause(finding: Finding) -> tuple[object, ...]:
-    """A line of code stands for its cause. Otherwise the heading does, since an engine's reasoning names the target."""
+def _cause(finding: Finding, project: str) -> tuple[object, ...]:
+    """A line of code or a dependency stands for its cause. Otherwise the heading does: the rest may name the target."""
+    if finding.code in _ONE_FOR_A_PACKAGE and finding.package not in (None, project):
+        return finding.code, finding.package
     heading, _, _ = finding.message.partition("\n")
     if finding.line and finding.code in _ONE_FOR_A_LINE:
         return finding.code, finding.file, finding.line, finding.package

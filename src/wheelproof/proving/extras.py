@@ -1,19 +1,14 @@
 """The claim `extra`: each extra resolves for each target, and makes the modules that wait for it import."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
-from packaging.utils import canonicalize_name
-
-from wheelproof.artifacts import names
 from wheelproof.model.claims import ClaimKind
-from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.text import counted
+from wheelproof.proving.awaited import awaited_extras
 from wheelproof.proving.dependencies import resolve_everywhere
 from wheelproof.proving.release import ReleaseUnderProof, WheelClaims
 from wheelproof.proving.results import ClaimResult, checking
 from wheelproof.system.threads import parallel
-from wheelproof.trials.pins import Selection
-from wheelproof.verifying.closure import requirements_of
 
 
 def check_extras(release: ReleaseUnderProof) -> Iterator[ClaimResult]:
@@ -28,14 +23,16 @@ def _check(release: ReleaseUnderProof, wheel: WheelClaims, extra: str) -> ClaimR
             result.findings += resolution.findings
             result.outage = result.outage or resolution.outage
         result.reason = f"resolved for {counted(len(resolutions), 'target')}"
-        if wheel.newest and extra in _awaited(release, wheel):
+        if not resolutions:
+            result.leave_unchecked("the wheel resolves for no target, even without it")
+        if extra in awaited_extras(release, wheel):
             _install(release, wheel, extra, result)
     return result
 
 
 def _install(release: ReleaseUnderProof, wheel: WheelClaims, extra: str, result: ClaimResult) -> None:
     assert wheel.newest
-    if not _is_within_budget(release, wheel, extra):
+    if extra not in installed_extras(release, wheel):
         result.reason = "resolved, but not installed, since it is larger than max-extra-size"
         result.notes.append(f"the extra {extra} was {result.reason}")
         return
@@ -47,58 +44,4 @@ def _install(release: ReleaseUnderProof, wheel: WheelClaims, extra: str, result:
 
 def installed_extras(release: ReleaseUnderProof, wheel: WheelClaims) -> list[str]:
     """The extras that this claim installs."""
-    return [extra for extra in _awaited(release, wheel) if _is_within_budget(release, wheel, extra)]
-
-
-def _awaited(release: ReleaseUnderProof, wheel: WheelClaims) -> list[str]:
-    """The extras that the settings or an entry point name, and for each missing package the smallest that brings it."""
-    if not wheel.newest:
-        return []
-    offered = wheel.modules.archive.wheel.extras
-    wanted = {extra for point in wheel.modules.archive.entry_points for extra in point.extras}
-    wanted.update(map(canonicalize_name, release.settings.asked_extras))
-    if release.settings.all_extras:
-        wanted.update(offered)
-    missing = set(release.environments.newest(wheel.modules, wheel.newest).imports.wanted.values())
-    selections = _selections(release, wheel)
-    for module in missing:
-        if extra := _smallest_supplier(release, wheel, module, selections):
-            wanted.add(extra)
-    return sorted(wanted & selections.keys())
-
-
-def _selections(release: ReleaseUnderProof, wheel: WheelClaims) -> dict[str, Selection]:
-    """What each extra that resolves would install here, on the newest Python."""
-    assert wheel.newest
-    target = release.context.project.host.target(wheel.newest.python)
-    selections = {}
-    for extra in sorted(wheel.modules.archive.wheel.extras):
-        try:
-            selections[extra] = release.environments.selection(wheel.modules, target, extra)
-        except (Defect, Unavailable):
-            continue  # resolving for each target reports it
-    return selections
-
-
-def _smallest_supplier(
-    release: ReleaseUnderProof, wheel: WheelClaims, module: str, selections: dict[str, Selection]
-) -> str | None:
-    """An extra such as `all` or `dev` brings the package too, but is not the one that a user is meant to ask for."""
-    assert wheel.newest
-    target = release.context.project.host.target(wheel.newest.python)
-    ranks = {}
-    for extra, selection in selections.items():
-        named = [each.name for each in requirements_of(wheel.modules.archive.wheel.requires, target, extra)]
-        if _supplies(selection.closure.reached, module):
-            ranks[extra] = (not _supplies(named, module), len(selection.evidence_by_pin))
-    return min(ranks, key=lambda extra: ranks[extra], default=None)
-
-
-def _supplies(projects: Collection[str], module: str) -> bool:
-    return any(names.could_supply(project, module) for project in projects)
-
-
-def _is_within_budget(release: ReleaseUnderProof, wheel: WheelClaims, extra: str) -> bool:
-    selection = _selections(release, wheel)[extra]
-    files = [evidence.file for evidence in selection.evidence_by_pin.values() if evidence.file]
-    return sum(file.size or 0 for file in files) <= release.settings.max_extra_size
+    return sorted(extra for extra, is_affordable in awaited_extras(release, wheel).items() if is_affordable)
