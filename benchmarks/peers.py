@@ -137,3 +137,41 @@ def testing(bench: Bench, name: str) -> None:
 
     ours: Command = [WHEELPROOF, "test", wheel, "--engine=uv"]
     bench.compare(f"test {name}; {len(modules)} processes", lambda: bench.run(ours), peer, 8, 2)
+
+
+def proving(bench: Bench) -> None:
+    """`prove` on the requests wheel, against a bare install and against the same checks by hand. Caches are warm."""
+    download: Command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]
+    bench.run([*download, "-d", bench.fresh("dist"), "requests"])
+    [wheel] = (bench.folder / "dist").iterdir()
+    tools = bench.fresh("tools") / "bin"
+    bench.run(
+        [UV, "venv", "--python", sys.executable, "tools"],
+        [UV, "pip", "install", "--python", tools / "python", "twine", "check-wheel-contents"],
+    )
+
+    def ours() -> float:
+        return bench.run([WHEELPROOF, "prove", wheel])
+
+    def with_pip() -> float:
+        folder = bench.fresh("venv")
+        return bench.run([sys.executable, "-m", "venv", folder], [folder / "bin/pip", "install", wheel])
+
+    def with_uv(*arguments: str | Path) -> float:
+        python = bench.fresh("venv") / "bin/python"
+        return bench.run(
+            [UV, "venv", "--python", sys.executable, "venv"],
+            [UV, "pip", "install", "--python", python, *arguments],
+            [python, "-I", "-c", "import requests"],
+        )
+
+    def by_hand() -> float:
+        seconds = bench.run([tools / "twine", "check", "--strict", wheel], [tools / "check-wheel-contents", wheel])
+        seconds += with_uv(wheel)
+        seconds += with_uv("--resolution=lowest", wheel)
+        return seconds + with_uv(f"{wheel}[socks,use-chardet-on-py3]")
+
+    for warm_up in (ours, with_pip, by_hand):
+        warm_up()
+    bench.compare("prove requests, warm; venv and pip install", ours, with_pip, 2)
+    bench.compare("prove requests, warm; the checks by hand", ours, by_hand, 1)
