@@ -1,0 +1,1 @@
+"""The rules by which PyPI and `twine check --strict` refuse a file."""
