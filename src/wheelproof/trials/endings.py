@@ -1,0 +1,118 @@
+"""Deciding whether a program failed for lack of a module, a name or a packaged file."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from wheelproof.trials.programs import InstalledWheel, Position, ProgramRun, Raised
+
+# When one of these follows a caught exception, the program had gone on, and then failed for another reason.
+_UNRELATED = frozenset({"LookupError", "OSError", "EOFError"})
+_ARGUMENT_PARSERS = frozenset({"parse_args", "parse_known_args", "getopt", "gnu_getopt", "docopt"})
+
+
+def fatal_lack(run: ProgramRun, wheel: InstalledWheel) -> Raised | None:
+    """Find the exception about something missing that made a program fail, whether or not it was caught."""
+    lacks = [raised for raised in _causes(run, wheel) if _is_lack(raised, run, wheel)]
+    if not lacks:
+        return None
+    lack = lacks[0]
+    if "ImportError" in lack.types:  # it may be a rewording, in which case the original names the module
+        return next((raised for raised in lacks if raised.missing), lack)
+    if "NameError" in lack.types:
+        return _failed_import_of(lack, run) or lack
+    return lack
+
+
+def _causes(run: ProgramRun, wheel: InstalledWheel) -> Iterator[Raised]:
+    for raised in run.chain:
+        if _is_lack(raised, run, wheel):
+            yield raised
+        elif _is_unrelated(raised):
+            return
+    for raised in reversed(run.met):
+        if run.origin and raised.frames and _handler_leads_to(raised, run.origin):
+            yield raised
+
+
+def _is_lack(raised: Raised, run: ProgramRun, wheel: InstalledWheel) -> bool:
+    if "FileNotFoundError" in raised.types:
+        # A program that was refused a write may have been making that very file.
+        return wheel.has_folder_of(raised.path) and not run.was_write_refused
+    if "UnboundLocalError" in raised.types:  # a variable that this input left unset
+        return False
+    return bool(raised.attribute) or "ImportError" in raised.types or "NameError" in raised.types
+
+
+def _is_unrelated(raised: Raised) -> bool:
+    is_usage_error = any(frame.function in _ARGUMENT_PARSERS for frame in raised.frames)
+    return is_usage_error or not _UNRELATED.isdisjoint(raised.types)
+
+
+def _failed_import_of(name_error: Raised, run: ProgramRun) -> Raised | None:
+    """The import that would have defined the name."""
+    for raised in run.met:
+        if raised.missing and f"'{raised.missing}'" in name_error.text:
+            return raised
+    return None
+
+
+def _handler_leads_to(raised: Raised, origin: Position) -> bool:
+    """Whether the line that chose to fail is in the exception's handler, or depends on a flag that the handler set."""
+    catcher = raised.frames[0]
+    if catcher.file != origin.file:
+        return False
+    try:
+        tree = ast.parse(Path(origin.file).read_bytes())
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return False
+    handler = _handler_of(tree, catcher.line, raised.types)
+    if not handler:
+        return False
+    return _is_chosen_by(handler, origin.line) or not _flags_set_by(handler).isdisjoint(_deciders(tree, origin.line))
+
+
+def _handler_of(tree: ast.AST, line: int, types: Sequence[str]) -> ast.ExceptHandler | None:
+    attempts = [node for node in ast.walk(tree) if isinstance(node, ast.Try) and _spans(node.body, line)]
+    for attempt in reversed(attempts):
+        for handler in attempt.handlers:
+            if handler.type is None or not _names_in(handler.type).isdisjoint(types):
+                return handler
+    return None
+
+
+def _is_chosen_by(handler: ast.ExceptHandler, line: int) -> bool:
+    """Whether the handler goes straight to this line. Under a condition, the line is part of a working fallback."""
+    conditions = [node for node in ast.walk(handler) if isinstance(node, ast.If)]
+    return _spans(handler.body, line) and not _spans(conditions, line)
+
+
+def _flags_set_by(handler: ast.ExceptHandler) -> set[str]:
+    """The names to which a handler gives a constant, or the exception."""
+    flags: set[str] = set()
+    for statement in handler.body:
+        if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
+            continue
+        if isinstance(statement.value, ast.Constant) or handler.name in _names_in(statement.value):
+            flags |= _names_in(statement)
+    return flags
+
+
+def _deciders(tree: ast.AST, line: int) -> set[str]:
+    """The names that decide a failure on this line: the nearest condition's, and the one that holds the status."""
+    around = [node for node in ast.walk(tree) if isinstance(node, ast.stmt) and _spans([node], line)]
+    found: set[str] = set()
+    conditions = [node.test for node in around if isinstance(node, ast.If)]
+    if conditions and len(_names_in(conditions[-1])) == 1:
+        found |= _names_in(conditions[-1])
+    if around and len(carried := _names_in(around[-1]) - {"sys", "os", "exit", "SystemExit"}) == 1:
+        found |= carried
+    return found
+
+
+def _spans(statements: Sequence[ast.stmt], line: int) -> bool:
+    return any(node.lineno <= line <= (node.end_lineno or node.lineno) for node in statements)
+
+
+def _names_in(node: ast.AST) -> set[str]:
+    return {child.id for child in ast.walk(node) if isinstance(child, ast.Name)}
