@@ -1,5 +1,6 @@
 """A source distribution, tar or zip, as an Artifact. It is streamed under a wheel's limits, and none of it runs."""
 
+import os
 import posixpath
 import shutil
 import stat
@@ -8,7 +9,9 @@ import zipfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from email.message import Message
+from email.parser import HeaderParser
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple, cast
 
@@ -36,6 +39,7 @@ class _Member(NamedTuple):
     mode: int
     open: Callable[[], IO[bytes]] | None  # None for all but a regular file
     link: str | None = None  # what it leads to, from the archive's root
+    modified: float | None = None  # builds compare these times to decide what to generate again
 
 
 class _File(NamedTuple):
@@ -59,6 +63,13 @@ class Sdist:
     @property
     def digests(self) -> dict[str, str]:
         return {path: file.digest for path, file in self._files.items()}
+
+    @cached_property
+    def headers(self) -> Message:
+        """The fields of PKG-INFO. There are none if the file is absent."""
+        if "PKG-INFO" not in self._files:
+            return Message()
+        return HeaderParser().parsestr(self.read("PKG-INFO").decode("utf-8", "replace"))
 
     def read(self, path: str) -> bytes:
         """One file. A tar is decompressed up to it, so use `unpack` to read many."""
@@ -144,6 +155,9 @@ def _write(member: _Member, destination: Path) -> None:
             shutil.copyfileobj(stream, output)
         if member.mode & stat.S_IXUSR:
             destination.chmod(0o755)
+        if member.modified:
+            with suppress(OverflowError, ValueError):
+                os.utime(destination, (member.modified, member.modified))
     except OSError as error:
         raise Unavailable(f"cannot write {shown(destination)}: {error.strerror}") from None
 
@@ -197,7 +211,7 @@ def _tar_members(stream: IO[bytes]) -> Iterator[_Member]:
     with tarfile.open(fileobj=stream) as archive:
         extract = cast(Callable[[tarfile.TarInfo], IO[bytes]], archive.extractfile)
         for entry in archive:
-            member = _Member(entry.name, entry.size, entry.mode, open=None)
+            member = _Member(entry.name, entry.size, entry.mode, open=None, modified=entry.mtime)
             if entry.isfile():
                 member = member._replace(open=partial(extract, entry))
             elif entry.issym():

@@ -46,6 +46,14 @@ class EngineFailed(WheelproofError):
     """The engine ran and said no. The message is its own explanation, cut to a few lines."""
 
 
+class BackendFailed(EngineFailed):
+    """A project's build backend failed. `output` is all that the build printed."""
+
+    def __init__(self, cause: str, output: str) -> None:
+        super().__init__(cause)
+        self.output = output
+
+
 class BuildFailed(EngineFailed):
     """One sdist failed to build, even on its own."""
 

@@ -7,9 +7,19 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from wheelproof.engines.blame import blame_sdist, with_hidden_tools
-from wheelproof.engines.engine import DEADLINE, BuildFailed, Engine, EngineFailed, Resolution, require_finished
+from wheelproof.engines.build_output import cause_of_failure, from_source_folder
+from wheelproof.engines.engine import (
+    DEADLINE,
+    BackendFailed,
+    BuildFailed,
+    Engine,
+    EngineFailed,
+    Resolution,
+    require_finished,
+)
 from wheelproof.engines.gateway import Gateway
 from wheelproof.engines.piptools import OLDEST_PYTHON, PipTools
 from wheelproof.engines.request import (
@@ -38,6 +48,11 @@ from wheelproof.system.process import Runner
 from wheelproof.system.threads import Once
 
 _ASK_BACKEND = Path(__file__).with_name("ask_backend.py")
+_BUILD_ENVIRONMENT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "MATURIN_NO_INSTALL_RUST": "1",  # it would download a toolchain, past the gateway
+    "PYTHONDONTWRITEBYTECODE": "1",  # what setup.py imports would leave bytecode for the backend to pack
+}
 
 
 class Engines:
@@ -170,6 +185,33 @@ class Engines:
         if not wheels:
             raise EngineFailed(last_lines(output, 6))
         return wheels[0]
+
+    def build_one(self, view: IndexView, source: Path, kind: Literal["sdist", "wheel"], python: str) -> Path:
+        """Build one file from a folder, which the backend may write in. Raises BackendFailed if that fails."""
+        require_allowed_tools(source, view)
+        folder = self._runner.folder("dist")
+        output = ""
+        try:
+            with self._slots, Gateway(view).serving() as url:
+                command, env = self._frontend(view.target, python, url)
+                command += [f"--{kind}", "-o", folder, source]
+                finished = self._runner.run(command, timeout=DEADLINE, env=env | _BUILD_ENVIRONMENT)
+                require_finished("the build", finished)
+                output = from_source_folder(f"{finished.stdout}\n{finished.stderr}", source)
+                built = [path for path in folder.iterdir() if not path.name.startswith(".")]
+                if finished.status or not built:
+                    raise EngineFailed(with_hidden_tools(cause_of_failure(output, self._runner.scratch()), view))
+        except EngineFailed as failure:  # as the gateway words it
+            raise BackendFailed(str(failure), output) from None
+        return built[0]
+
+    def _frontend(self, target: Target, python: str, index_url: str) -> tuple[list[str | Path], dict[str, str]]:
+        """The command that builds, and its environment. `build` can use only the Python that runs it."""
+        if python == sys.executable and self.engine_for(target) is self._pip_tools:
+            installer, env = self._pip_tools.build_options(index_url)
+            return [python, "-m", "build", "--installer", installer], env
+        _, env = self._uv.build_options(index_url)
+        return self._uv.build_command(python), env
 
     def project_metadata(self, view: IndexView, folder: Path) -> Metadata:
         """Ask the project's build backend for its metadata, in isolation. Raises EngineFailed if it gives none."""

@@ -57,6 +57,10 @@ class Uv:
     def build_options(self, index_url: str) -> tuple[str, dict[str, str]]:
         return "uv", self._environment(index_url)
 
+    def build_command(self, python: str) -> list[str | Path]:
+        """The start of a command that builds as pip would: through the backend, and with no `tool.uv.sources`."""
+        return [_program(), "build", "--no-config", "--no-sources", "--force-pep517", "--python", python]
+
     def _environment(self, index_url: str | None) -> dict[str, str]:
         env = {
             **loopback_environment(),
@@ -75,19 +79,22 @@ class Uv:
 
     def _pip(self, arguments: list[str | Path], *, env: dict[str, str], cwd: Path) -> None:
         """Run `uv pip`, and raise EngineFailed with its explanation if it fails."""
-        import uv
-
-        try:
-            program = uv.find_uv_bin()
-        except FileNotFoundError:
-            raise Unavailable("the uv program is missing from wheelproof's environment: reinstall it") from None
-        command = [program, "pip", *arguments, "--quiet"]
+        command = [_program(), "pip", *arguments, "--quiet"]
         finished = self._runner.run(command, timeout=DEADLINE, env=env, cwd=cwd)
         require_finished("uv", finished)
         if finished.status:
             plain = re.sub(_DECORATION, "", finished.stderr)
             explanation = re.sub(_NOISE, "", plain)
             raise EngineFailed(last_lines(explanation, 6))
+
+
+def _program() -> str:
+    import uv
+
+    try:
+        return uv.find_uv_bin()
+    except FileNotFoundError:
+        raise Unavailable("the uv program is missing from wheelproof's environment: reinstall it") from None
 
 
 def _platform_flags(platform: Platform, host: Host) -> list[str]:
