@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Unpack
 
+from wheelproof.artifacts.keeping import require_folder
 from wheelproof.commands.arguments import Paths, StrPath, as_list
+from wheelproof.commands.keeping import keep_if_passed
 from wheelproof.commands.options import Options
 from wheelproof.commands.release_files import gather_releases
 from wheelproof.commands.session import Session, opened
@@ -29,8 +32,12 @@ def prove(
     if settings.engine == "auto":
         settings = replace(settings, engine="uv")
     with opened("prove", settings) as session:
-        releases = gather_releases(session, as_list(dists))
-        _prove_all(session, releases)
+        if out is not None:
+            require_folder(Path(out))
+        gathered = gather_releases(session, as_list(dists))
+        _prove_all(session, gathered.releases)
+        if out is not None:
+            keep_if_passed(session, gathered.digests, Path(out))
     return session.collector.report()
 
 
