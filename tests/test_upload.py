@@ -224,6 +224,8 @@ def test_a_fault_of_two_wheels_is_one_finding(project):
 def test_only_the_very_file_that_the_index_has_is_excused(project, index):
     published = demo(UNKNOWN_CLASSIFIER)
     index.publish(published)
+    index.algorithm = None  # so the digest has to be computed
+    project.env["PIP_FIND_LINKS"] = (project.root / "dist").as_uri()  # which lists both files, and excuses neither
     project("prove", project.put(published)).clean()
     rebuilt = demo(UNKNOWN_CLASSIFIER, {"demo/__init__.py": "new = 1"})
     project("prove", project.put(rebuilt)).only("upload-refused", "Nonsense")

@@ -3,12 +3,16 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from packaging.version import Version
+
+from wheelproof.index.pool import Index
 from wheelproof.inspection.upload.candidate import Candidate, Refusal, sdist_candidate, wheel_candidate
 from wheelproof.inspection.upload.rules import refusals
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.claims import ClaimKind
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding, Place
+from wheelproof.model.releases import IndexFile
 from wheelproof.proving.release import ReleaseFiles, ReleaseUnderProof
 from wheelproof.proving.results import ClaimResult, checking
 from wheelproof.system.files import file_digest, shown
@@ -30,19 +34,14 @@ def _check(release: ReleaseUnderProof, result: ClaimResult) -> None:
     if reason := _reason_not_to_check(candidates):
         result.leave_unchecked(reason)
         return
-    faults = {file.path: _new_refusals(file, release.files) for file in candidates}
-    if not any(faults.values()):
-        return
-    published = _published_digests(release, result)
     refused: dict[Refusal, list[Path]] = {}
     for file in candidates:
-        if not faults[file.path]:
-            continue
+        faults = _new_refusals(file, release.files)
         origin = _origin(file, release.files)
-        if published and file_digest(origin) in published:
-            result.notes.append(_accepted_note(origin, faults[file.path]))
+        if faults and _is_published(origin, release, result):
+            result.notes.append(_accepted_note(origin, faults))
             continue
-        for refusal in faults[file.path]:
+        for refusal in faults:
             refused.setdefault(refusal, []).append(file.path)
     result.findings += [_finding(refusal, paths, release.files.name) for refusal, paths in refused.items()]
 
@@ -75,19 +74,26 @@ def _has_invalid_metadata(files: ReleaseFiles) -> bool:
     return Rule.METADATA_INVALID.code in codes
 
 
-def _published_digests(release: ReleaseUnderProof, result: ClaimResult) -> set[str]:
-    """The digests of this version's files on the index. The rules tighten, but a file that is there was accepted."""
+def _is_published(path: Path, release: ReleaseUnderProof, result: ClaimResult) -> bool:
+    """Whether this very file is on the index. The rules tighten, but a file that is there was accepted."""
     version = release.files.version
     if version is None:
-        return set()
+        return False
+    index = release.context.indexes.pool()
     try:
-        listed = release.context.indexes.pool().project(release.files.name).files(version)
+        for file in _uploaded_files(index, release.files.name, version):
+            if file.filename == path.name and index.store.hashed(file).sha256 == file_digest(path):
+                return True
     except Unavailable as outage:
-        result.notes.append(f"could not ask whether the index already has these files: {outage}")
-        return set()
-    # A folder or a page of links takes any file, so it shows nothing.
-    accepted = [file for file in listed if not file.source.is_flat and not file.source.is_local]
-    return {file.sha256 for file in accepted if file.sha256}
+        result.notes.append(f"could not ask whether the index already has {path.name}: {outage}")
+    return False
+
+
+def _uploaded_files(index: Index, name: str, version: Version) -> Iterator[IndexFile]:
+    """The version's files on each true index. A folder or a page of links takes any file, so it shows nothing."""
+    for page in index.project(name).pages:
+        if not page.source.is_flat and not page.source.is_local:
+            yield from page.files(version)
 
 
 def _origin(file: Candidate, files: ReleaseFiles) -> Path:
