@@ -57,3 +57,9 @@ def test_a_computed_version_is_compared(project):
 def test_a_literal_version_is_read_and_its_local_suffix_ignored(project):
     outcome = prove(project, "__version__ = '1.0.0+abc'\ndef main(): pass").clean()
     assert claim(outcome, "version")["how"] == "read"
+
+
+def test_a_single_module_with_a_script_is_also_run_with_dash_m(project):
+    source = "if __name__ == '__main__':\n    main()\ndef _main(): pass\n"
+    built = wheel("demo", files={"demo.py": source}, entry_points=SCRIPT.replace(":main", ":_main"))
+    project("prove", project.put(built)).only("script-failed", "python -m demo", "defines _main")

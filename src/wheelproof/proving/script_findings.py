@@ -1,6 +1,8 @@
 """Wording what a script lacks, unless another check has reported it."""
 
+import re
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 from wheelproof.artifacts import names
 from wheelproof.model.catalogue import Rule
@@ -14,6 +16,8 @@ from wheelproof.trials.installed import InstalledPackages
 from wheelproof.trials.programs import InstalledWheel, Program, ProgramRun, Raised
 from wheelproof.trials.suppliers import is_installable, supplier_of
 
+_UNDEFINED_NAME = re.compile(r"NameError: name '(\w+)'")
+_DEFINITION = re.compile(r"(?m)^(?:def|class) (\w+)")
 _LIBRARY_SUFFIXES = (".so", ".pyd")
 
 
@@ -112,4 +116,18 @@ def _worded(attempt: Attempt, lack: Raised, installed: InstalledPackages) -> Fin
         return Rule.UNDECLARED_DEPENDENCY.at(place, message, hint, package=supplier.package or wheel.name)
     environment = attempt.wheel.environment
     text = lack.text.replace(f"{environment.site}/", "").replace(f"{environment.folder}/", "")
-    return Rule.SCRIPT_FAILED.at(place, f"{command} fails: {one_line(text, 300)}", package=wheel.name)
+    message = f"{command} fails: {one_line(text, 300)}"
+    if similar := _similar_definition(attempt, lack):
+        message += f"; the file defines {similar}"
+    return Rule.SCRIPT_FAILED.at(place, message, package=wheel.name)
+
+
+def _similar_definition(attempt: Attempt, lack: Raised) -> str | None:
+    """The function or class that an undefined name probably means, as after a renaming."""
+    undefined = _UNDEFINED_NAME.match(lack.text)
+    place = attempt.wheel.place_of(lack)
+    archive = attempt.wheel.modules.archive
+    if not undefined or not place or place.file not in archive.sources:
+        return None
+    defined = set(_DEFINITION.findall(archive.read(place.file).decode("utf-8", "replace"))) - {undefined[1]}
+    return next(iter(get_close_matches(undefined[1], defined, n=1, cutoff=0.8)), None)

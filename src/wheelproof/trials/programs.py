@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from wheelproof.model.findings import Place
 from wheelproof.trials.environment import Environment
 
 _GUEST = Path(__file__).parent / "guest" / "program.py"
+_MAIN_GUARD = re.compile(rb"(?m)^if\b.*__name__.*__main__")
 _HOMES = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA")
 _XDG_HOMES = ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR")
 
@@ -69,6 +71,18 @@ def programs_of(modules: Modules) -> Iterator[Program]:
         package = parent_of(name)
         if name.endswith(".__main__") and _is_public(modules, package):
             yield Program("module", f"python -m {package}", package)
+    for name in modules.main:
+        if _runs_as_main(modules, name):
+            yield Program("module", f"python -m {name}", name)
+
+
+def _runs_as_main(modules: Modules, name: str) -> bool:
+    """Whether a single-file module is a program. With no script that names it, its main block may be a self-test."""
+    module = modules.all[name]
+    if module.is_package or not module.path or module.path not in modules.archive.sources:
+        return False
+    is_script = any(point.is_script and point.module == name for point in modules.archive.entry_points)
+    return is_script and bool(_MAIN_GUARD.search(modules.archive.read(module.path)))
 
 
 def _is_public(modules: Modules, package: str) -> bool:

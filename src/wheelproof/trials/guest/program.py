@@ -161,7 +161,7 @@ class Watcher:
 def run(kind: str, target: str, launcher: str) -> None:
     sys.argv = [launcher, "--help"]
     if kind == "module":
-        runpy.run_module(f"{target}.__main__", run_name="__main__", alter_sys=True)
+        runpy.run_module(target, run_name="__main__", alter_sys=True)
         return
     sys.path.insert(0, os.path.dirname(launcher))
     if kind == "file":
