@@ -1,5 +1,6 @@
 """The claims `script` and `version`."""
 
+import pytest
 from kit import wheel
 
 SCRIPT = "[console_scripts]\ndemo = demo:main\n"
@@ -11,6 +12,11 @@ def main():
     except ImportError:
         raise SystemExit("install demo[cli]")
 """
+
+
+@pytest.fixture(autouse=True)
+def not_for_upload(project):
+    project.settings("publish = false")
 
 
 def prove(project, source, **more):
