@@ -147,6 +147,30 @@ RESOLVING = {
         help="Use only sdists for these, or :all:.",
     ),
 }
+LOCKING = {
+    "exclude": click.option(
+        "--unsafe-package",
+        "--no-emit-package",
+        "exclude",
+        metavar="NAME",
+        multiple=True,
+        help="Leave a package out. Repeatable.",
+    ),
+    "strip_extras": click.option(
+        "--strip-extras/--no-strip-extras",
+        "strip_extras",
+        is_flag=True,
+        default=None,
+        help="Keep extras for a pip older than 23.3.",
+    ),
+    "lock_build": click.option(
+        "--lock-build",
+        "lock_build",
+        is_flag=True,
+        default=None,
+        help="Lock the build requirements too, and build with those alone.",
+    ),
+}
 VERIFYING = {
     "deep": click.option(
         "--deep",

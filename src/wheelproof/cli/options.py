@@ -66,12 +66,12 @@ upgrading = _group(
         help="Move one pin. Repeatable.",
     ),
     click.option("--refresh-hashes", is_flag=True, help="Add the hashes of later files, and move no pin."),
+    *flags.LOCKING.values(),
 )
 # pip-compile's flags for what is always so here.
 _ALWAYS_ON = (
     "--generate-hashes",
     "--allow-unsafe",
-    "--strip-extras",
     "--no-emit-index-url",
     "--annotate",
     "--header",

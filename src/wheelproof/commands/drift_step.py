@@ -11,6 +11,7 @@ from wheelproof.locking.move import is_interrupted
 from wheelproof.model.errors import Defect
 from wheelproof.model.report import StepKind
 from wheelproof.project.layout import LockSpec
+from wheelproof.project.overrides import unused_overrides
 from wheelproof.project.planning import LockJob, lock_folders, read_existing
 from wheelproof.system.files import shown
 
@@ -26,6 +27,9 @@ def check_locks(session: Session, jobs: Sequence[LockJob], only: LockSpec | None
             _check(session, job, quick=quick)
         else:
             record_left_alone(session, job)
+    if session.settings.overrides and not only:
+        locks = filter(None, (read_existing(session.project, job.path) for job in jobs))
+        session.collector.findings += unused_overrides(session.settings, locks)
     if quick and not any(job.inputs for job in jobs):
         reason = "no lock could be compared with its inputs: pass --wheel"
         session.collector.record(StepKind.LOCK, "incomplete", reason)

@@ -21,6 +21,7 @@ from wheelproof.model.pins import LocalPackage
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
 from wheelproof.project.layout import LockSpec
+from wheelproof.project.overrides import unused_overrides
 from wheelproof.project.planning import LockJob, lock_folders
 from wheelproof.system.exclusive import exclusive
 from wheelproof.system.files import shown
@@ -60,6 +61,8 @@ def write_locks(
         if collector.has_stopped:
             collector.record(StepKind.MOVE, "skipped", "no lock was changed")
             return jobs
+        if not only:
+            collector.findings += unused_overrides(session.settings, batch.locks.values())
         _move(session, batch)
     for name in batch.unmatched(lock_options.packages):
         collector.notes.append(f"-P {name} names no pin of any lock")

@@ -35,6 +35,11 @@ class Options(TypedDict, total=False):
     constraints: Paths
     only_binary: Words
     no_binary: Words
+    overrides: Words
+    exclude: Words
+    strip_extras: bool
+    lock_build: bool
+    exclude_inputs: Words
     deep: bool
     audit: bool
     min_age: str | date

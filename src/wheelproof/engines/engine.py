@@ -38,6 +38,11 @@ class Resolution:
         return self.folder / "constraints.txt"
 
     @property
+    def overrides(self) -> Path:
+        """For the dependencies of sdists and direct URLs, which bypass the gateway. Only uv can use it."""
+        return self.folder / "overrides.txt"
+
+    @property
     def pins(self) -> Path:
         return self.folder / "pins.txt"
 

@@ -162,9 +162,17 @@ class Gateway:
             self.view.rejected[file.name, file.version] = reason
             # Both engines skip a release for this, where uv ignores a cap and would stop at bad metadata.
             return Metadata(name=file.name, version=str(file.version), requires_python=_NO_PYTHON)
+        metadata = replace(metadata, requires=self._overridden(metadata.requires))
         self.expect(self._dependency_names(metadata))
         requires = map(self._without_forbidden_url, metadata.requires)
         return replace(metadata, requires=tuple(map(self._settled, requires)))
+
+    def _overridden(self, requires: tuple[str, ...]) -> tuple[str, ...]:
+        if not self.view.overrides:
+            return requires
+        requirements = map(parse_requirement, requires)
+        applied = (self.view.overrides.apply(requirement, self.view.target) for requirement in requirements)
+        return tuple(requirement.with_marker for replacements in applied for requirement in replacements)
 
     def _settled(self, text: str) -> str:
         """A requirement whose marker means the same whichever patch release runs the engine."""
@@ -197,7 +205,7 @@ class Gateway:
         metadata = Metadata(
             name=package.name,
             version=str(package.version or 0),
-            requires=package.requires,
+            requires=self._overridden(package.requires),
             extras=tuple(package.extras),
         )
         document = documents.core_metadata(metadata, self.view.local_packages)

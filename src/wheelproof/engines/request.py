@@ -34,6 +34,18 @@ def write_request(job: Resolution, request: ResolveRequest, view: IndexView) -> 
     write_lines(job.constraints, (_line(constraint, view) for constraint in constraints))
     preferred = [f"{name}=={version}" for name, version in request.preferred.items()]
     write_lines(job.pins, preferred)
+    if view.overrides:
+        write_lines(job.overrides, _override_lines(view))
+
+
+def _override_lines(view: IndexView) -> list[str]:
+    """The overrides as uv takes them, with markers settled. One whose marker is never true drops the package."""
+    overrides = view.overrides
+    lines = []
+    for name in sorted({*overrides.excluded, *(override.name for override in overrides.replacements)}):
+        applied = overrides.apply(Requirement(name), view.target)
+        lines += list(map(str, applied)) or [f'{name} ; python_version < "0"']
+    return lines
 
 
 def _line(requirement: Requirement, view: IndexView) -> str:

@@ -40,6 +40,8 @@ class Uv:
         if job.lowest:
             arguments.append("--resolution=lowest-direct")
         arguments += ["--constraints", job.constraints.name]
+        if job.overrides.exists():
+            arguments += ["--overrides", job.overrides.name]
         arguments += ["--output-file", job.pins.name]
         arguments.append(job.requirements.name)
 

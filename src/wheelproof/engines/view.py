@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from wheelproof.index.pool import Index
 from wheelproof.model.errors import Unavailable
+from wheelproof.model.overrides import NO_OVERRIDES, Overrides
 from wheelproof.model.pins import BinaryPolicy, LocalPackage, Requirement
 from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import IndexFile, best_file, fitting
@@ -40,6 +41,7 @@ class IndexView:
     index: Index
     target: Target
     local_packages: Mapping[str, LocalPackage] = field(default_factory=dict)
+    overrides: Overrides = NO_OVERRIDES
     wheels_first: frozenset[str] = frozenset()  # names, or ":all:", whose sdist-only versions are hidden
     rejected: dict[tuple[str, Version], str] = field(default_factory=dict)  # with why; grows as versions fail
     asked: set[str] = field(default_factory=set)  # the projects that an engine has looked at

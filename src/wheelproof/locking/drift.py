@@ -14,6 +14,7 @@ from wheelproof.model.targets import Platform, Target
 from wheelproof.model.text import some
 from wheelproof.model.via import ViaKind
 from wheelproof.project.layers import input_options
+from wheelproof.project.overrides import override_drift
 from wheelproof.project.planning import LockJob, target_inputs_for
 from wheelproof.project.project import Project
 from wheelproof.system.files import shown
@@ -65,6 +66,7 @@ def find_drift(project: Project, indexes: Indexes, job: LockJob, lock: Lock | No
         # This drift leaves every requirement met, but `lock` would still put it right.
         findings.extend(platform_drift(lock, project.settings.platforms, targets))
         findings.extend(option_drift(lock, stated))
+        findings.extend(override_drift(lock, job.inputs.header))
         if _is_complete(project, verification):
             findings.extend(pin_drift(lock, inputs, verification.evidence_by_pin))
     if quick:

@@ -165,6 +165,7 @@ class Solver:
             index=self.index,
             target=target,
             local_packages=inputs.local_packages,
+            overrides=inputs.overrides,
             wheels_first=frozenset(wheels_first),
         )
 

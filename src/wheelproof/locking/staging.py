@@ -31,9 +31,12 @@ class Staged:
 def stage(solver: Solver, inputs: Mapping[Target, TargetInputs], header: Header, path: Path, root: Path) -> Staged:
     """Make the text of the lock at `path`, and write nothing. Raises Defect if a target has no solution."""
     solutions = solve_platforms(solver, inputs)
+    pins = list(merged_pins(solutions))
+    if header.keeps_extras:
+        pins = [_with_extras(pin, solutions) for pin in pins]
     lock = Lock(
         path=shown(path),
-        pins=tuple(_portable_pin(pin, root) for pin in merged_pins(solutions)),
+        pins=tuple(_portable_pin(pin, root) for pin in pins),
         options=_carried_options(solver.options, path),
         header=header,
     )
@@ -47,6 +50,18 @@ def stage(solver: Solver, inputs: Mapping[Target, TargetInputs], header: Header,
         warnings.extend(solution.warnings)
         notes.extend(held_back(solution, solver))
     return Staged(text, changes, warnings, notes, how=_who_resolved(solutions))
+
+
+def _with_extras(pin: Pin, solutions: Solutions) -> Pin:
+    """Name the extras that are asked of the package on every target that uses it, for a pip older than 23.3.
+
+    pip would look for the dependencies of an extra on a target that does not need it, and find no pins.
+    """
+    if pin.archive and pin.archive.url.startswith("file:"):
+        return pin
+    closures = [solution.closure for target, solution in solutions.items() if target.matches(pin.marker)]
+    asked = [closure.reached[pin.name] - {""} for closure in closures if pin.name in closure.reached]
+    return replace(pin, extras=frozenset(set.intersection(*asked) if asked else ()))
 
 
 def _who_resolved(solutions: Solutions) -> str:

@@ -150,6 +150,12 @@ class Rule(Enum):
         "A locked file was uploaded after the --exclude-newer cut-off, or more recently than --min-age allows.",
         "wait, or lock with --exclude-newer",
     )
+    COMMIT_MISSING = (
+        "lock", "error",
+        "A repository no longer has the commit that is pinned, as after a force push, or lacks the branch or tag "
+        "that an input names.",
+        "run `wheelproof lock -P NAME` to pin what the repository has now",
+    )
     INSECURE_INDEX = (
         "lock", "error",
         "An index or --find-links page is reached over plain http, and its host is not trusted. pip ignores such a "
@@ -370,6 +376,11 @@ class Rule(Enum):
         "The public index would refuse the file: for its metadata, classifiers, licence files, description, name, "
         "tags or zip layout.",
         "correct the project's metadata and rebuild; for a package that is never published, set publish = false",
+    )
+    UNUSED_OVERRIDE = (
+        "settings", "warning",
+        "An entry of the overrides setting is for a package that none of the locks needs.",
+        "remove the entry",
     )
     UNUSED_IGNORE = (
         "settings", "warning",

@@ -15,6 +15,7 @@ from packaging.version import InvalidVersion, Version
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.origins import ANY_INDEX, ArchiveOrigin, IndexOrigin, ListedFile, Origin, is_hashable
+from wheelproof.model.overrides import NO_OVERRIDES, Overrides
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.model.text import without_login
 from wheelproof.model.via import Via
@@ -58,6 +59,13 @@ class Requirement:
         if self.archive:
             return f"{self.bare} @ {self.archive.written}"
         return f"{self.bare}{self.specifier}"
+
+    @property
+    def with_marker(self) -> str:
+        """The whole requirement, as metadata or an input would have it."""
+        if self.marker:
+            return f"{self} ; {self.marker}"
+        return str(self)
 
     def allows(self, version: Version | None) -> bool:
         if version is None or not self.specifier:
@@ -170,6 +178,15 @@ class Header:
     extras: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     is_ours: bool = False
+    overrides: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()  # by the settings
+    unsafe: tuple[str, ...] = ()  # excluded by a flag, which later runs need not repeat
+    keeps_extras: bool = False
+    companion: str | None = None  # the name of the file beside the lock that pins its repositories
+
+    @property
+    def overriding(self) -> Overrides:
+        return Overrides(tuple(map(parse_requirement, self.overrides)), frozenset([*self.excluded, *self.unsafe]))
 
 
 @dataclass(frozen=True)
@@ -185,6 +202,7 @@ class Lock:
     extras: tuple[str, ...] = ()  # pylock.toml only
     groups: tuple[str, ...] = ()  # pylock.toml only
     default_groups: tuple[str, ...] = ()  # pylock.toml only
+    overrides: Overrides = NO_OVERRIDES  # that the lock was made under
     unnamed: tuple[Pin, ...] = ()  # folders and repositories that are constraints, or that state no name
 
     @property
@@ -241,6 +259,7 @@ class TargetInputs:
     constraints: tuple[Requirement, ...] = ()
     local_packages: Mapping[str, LocalPackage] = field(default_factory=dict)
     is_partial: bool = False  # some inputs are not at hand, so no pin can be called unused
+    overrides: Overrides = NO_OVERRIDES
 
 
 @dataclass(frozen=True)

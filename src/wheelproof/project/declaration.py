@@ -14,6 +14,7 @@ class FlagGroup(Enum):
     OUTPUT = auto()
     INDEX = auto()
     RESOLVING = auto()
+    LOCKING = auto()
     VERIFYING = auto()
     TESTING = auto()
     PROVING = auto()

@@ -78,6 +78,7 @@ class LockInputs:
             constraints=tuple(constraints),
             local_packages=local_packages,
             is_partial=self.is_partial or not all_hashable,
+            overrides=self.header.overriding,
         )
 
     def _carried(self, target: Target, old: Lock) -> Iterable[Requirement]:

@@ -3,6 +3,7 @@
 import glob
 import re
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from wheelproof.formats.header import MAX_HEADER_LENGTH, read_header
@@ -39,6 +40,7 @@ class Layout:
     folder: Path  # of the locks and the user's tests
     pattern: str
     configured: tuple[LockSpec, ...] = ()
+    excluded_inputs: tuple[str, ...] = ()  # patterns for the `.in` files that get no lock of their own
 
     def specs(self) -> list[LockSpec]:
         """All locks: the configured ones, one for each other `.in` file, the wheel's, and those with only a header."""
@@ -46,6 +48,8 @@ class Layout:
         claimed = {path for spec in self.configured for path in spec.inputs}
         for path in sorted(self.inputs_folder.glob("*.in")):
             spec = specs.get(path.stem, LockSpec(path.stem))
+            if self.leaves_out(path):
+                continue
             if path not in claimed and not spec.inputs and not spec.groups:
                 specs[spec.name] = replace(spec, inputs=(path,))
         specs.setdefault(WHEEL, LockSpec(WHEEL))
@@ -55,6 +59,11 @@ class Layout:
             if described := self._described(path):
                 specs.setdefault(described.name, described)
         return sorted(specs.values(), key=lambda spec: spec.name)
+
+    def leaves_out(self, source: Path) -> bool:
+        """Whether the settings leave an input out, by its lock's name, its file name, or its path from the root."""
+        spellings = (source.stem, source.name, relative(source, self.root))
+        return any(fnmatchcase(spelling, pattern) for spelling in spellings for pattern in self.excluded_inputs)
 
     def files(self) -> list[Path]:
         """Everything in the locks' folder that is named like a lock."""
@@ -75,6 +84,8 @@ class Layout:
         if not match or not (inputs or header.groups):
             return None
         if not all(source.is_file() for source in inputs):
+            return None
+        if inputs and all(map(self.leaves_out, inputs)):
             return None
         return LockSpec(match[1], inputs, extras=header.extras, groups=header.groups)
 

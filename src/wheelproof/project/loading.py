@@ -13,7 +13,12 @@ from wheelproof.system.files import absolute, read_toml, shown
 PARSERS = {name.replace("_", "-"): declared.type.parse for name, declared in DECLARATIONS.items()}
 _PREFIX = "WHEELPROOF_"
 _SINGULARS = {"platform": "platforms", "extra": "extras"}  # so that a variable can be named after its flag
-_CHOSEN = {"python": "chosen_pythons", "platforms": "chosen_platforms", "extras": "chosen_extras"}
+_CHOSEN = {
+    "python": "chosen_pythons",
+    "platforms": "chosen_platforms",
+    "extras": "chosen_extras",
+    "exclude": "chosen_exclude",
+}
 _PROJECT_MARKS = ("pyproject.toml", "wheel_test", "setup.py")
 
 

@@ -14,6 +14,7 @@ from wheelproof.model.text import nearest
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import VIA_PYTEST_ARGUMENTS, LockInputs, read_inputs, require_extras
 from wheelproof.project.layout import WHEEL, Layout, LockSpec, require_one_python
+from wheelproof.project.overrides import with_overrides
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.system.files import relative, shown
@@ -144,7 +145,16 @@ def lock_inputs_for(
     constraints = (*spec.constraints, *project.settings.constraints)
     spec = replace(spec, constraints=constraints)
     if spec.name == WHEEL:
-        return _wheel_lock_inputs(project, spec, specs, wheels)
+        inputs = _wheel_lock_inputs(project, spec, specs, wheels)
+    else:
+        inputs = _other_lock_inputs(project, spec, specs)
+    if inputs:
+        existing = list(project.layout.existing(spec).values())
+        inputs.header = with_overrides(inputs.header, project.settings, existing)
+    return inputs
+
+
+def _other_lock_inputs(project: Project, spec: LockSpec, specs: list[LockSpec]) -> LockInputs:
     if not spec.inputs and not spec.groups:
         raise UsageError(f"the lock {spec.name} has no inputs, no groups and no {spec.name}.in")
     inputs = read_inputs(spec, project.layout, project.reader, specs, read_package=project.package)

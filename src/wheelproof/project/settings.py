@@ -29,6 +29,7 @@ class Settings:
     chosen_pythons: tuple[Python, ...] = ()
     chosen_platforms: tuple[Platform, ...] = ()
     chosen_extras: tuple[str, ...] = ()
+    chosen_exclude: tuple[str, ...] = ()
 
     python: tuple[Python, ...] = setting(
         values.PYTHONS,
@@ -129,6 +130,21 @@ class Settings:
         default=(),
         flag=Flag(FlagGroup.RESOLVING, "--no-binary NAMES", "Use only sdists for these, or :all:."),
     )
+    overrides: tuple[str, ...] = setting(values.OVERRIDES, default=())
+    exclude: tuple[str, ...] | None = setting(
+        values.NAMES,
+        flag=Flag(FlagGroup.LOCKING, "--unsafe-package --no-emit-package NAME", "Leave a package out. Repeatable."),
+    )
+    strip_extras: bool | None = setting(
+        values.BOOLEAN,
+        flag=Flag(FlagGroup.LOCKING, "--strip-extras/--no-strip-extras", "Keep extras for a pip older than 23.3."),
+    )
+    lock_build: bool = setting(
+        values.BOOLEAN,
+        default=False,
+        flag=Flag(FlagGroup.LOCKING, "--lock-build", "Lock the build requirements too, and build with those alone."),
+    )
+    exclude_inputs: tuple[str, ...] = setting(values.NAMES, default=())
 
     # Verifying
     deep: bool = setting(
@@ -197,6 +213,7 @@ class Settings:
             self.root / self.lock_dir,
             self.lock_name,
             self.locks,
+            self.exclude_inputs,
         )
 
     @property

@@ -125,6 +125,19 @@ def _platform(value: Any, base: Path) -> Platform:
     return Platform.parse(text(value, base))
 
 
+def _override(value: Any, base: Path) -> str:
+    from wheelproof.model.pins import parse_requirement
+
+    written = text(value, base)
+    try:
+        requirement = parse_requirement(written)
+    except ValueError as error:
+        raise ValueError(f"cannot parse {one_line(written, 80)!r}: {error}") from None
+    if requirement.archive:
+        raise ValueError(f"an override takes versions, not a URL: name the URL of {requirement.name} in an input")
+    return written
+
+
 def _command(value: Any, base: Path) -> tuple[str, ...]:
     words = shlex.split(value) if isinstance(value, str) else many(text)(value, base)
     if not words:
@@ -181,5 +194,6 @@ PATHS = ValueType(many(path), "Paths", is_list=True)
 URLS = ValueType(many(_url_or_path), "Paths", is_list=True, from_variable=_at_commas)
 PYTHONS = ValueType(many(_python), "Words", is_list=True, from_variable=_at_commas)
 PLATFORMS = ValueType(many(_platform), "Words", is_list=True, from_variable=_at_commas)
+OVERRIDES = ValueType(many(_override), "Words", is_list=True)
 ARGUMENTS = ValueType(many(text), "Sequence[str]", is_list=True, from_variable=shlex.split)
 COMMANDS = ValueType(many(_command), "Sequence[Words]", is_list=True)

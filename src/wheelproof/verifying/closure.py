@@ -1,7 +1,7 @@
 """Walking from what is asked for to all that it brings in, with one target's markers."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -92,13 +92,14 @@ def walk(inputs: TargetInputs, evidence_by_pin: EvidenceByPin, target: Target, *
 
     With `from_pins`, every pin is a root too, as it is when pip installs the lock.
     """
-    roots = [requirement for requirement in inputs.requirements if target.matches(requirement.marker)]
+    asked = [requirement for requirement in inputs.requirements if target.matches(requirement.marker)]
+    roots = [root for requirement in asked for root in inputs.overrides.apply(requirement, target)]
     if from_pins:
         for pin in evidence_by_pin:
             if not pin.optional:
                 roots.append(Requirement(pin.name, extras=pin.extras, place=pin.place))
-    walker = _Walker(inputs.local_packages, evidence_by_pin, target)
-    for requirement in inputs.requirements:
+    walker = _Walker(inputs, evidence_by_pin, target)
+    for requirement in (*inputs.requirements, *inputs.overrides.replacements):
         walker.closure.patch_boundaries |= target.patch_boundaries(requirement.marker)
     walker.follow(roots)
     for constraint in inputs.constraints:
@@ -109,11 +110,10 @@ def walk(inputs: TargetInputs, evidence_by_pin: EvidenceByPin, target: Target, *
 class _Walker:
     """Builds a closure breadth first. A local package hides a pin of the same name."""
 
-    def __init__(
-        self, local_packages: Mapping[str, LocalPackage], evidence_by_pin: EvidenceByPin, target: Target
-    ) -> None:
+    def __init__(self, inputs: TargetInputs, evidence_by_pin: EvidenceByPin, target: Target) -> None:
         self.closure = Closure()
-        self._local_packages = local_packages
+        self._local_packages = inputs.local_packages
+        self._overrides = inputs.overrides
         self._target = target
         self._queue: deque[Edge] = deque()
         self._pinned: dict[str, list[Evidence]] = {}
@@ -150,13 +150,17 @@ class _Walker:
         if name not in self._local_packages:
             self._note_conflict(edge, self._pinned[name])
 
+    def _ask(self, edge: Edge) -> None:
+        for requirement in self._overrides.apply(edge.requirement, self._target):
+            self._queue.append(edge._replace(requirement=requirement))
+
     def _visit_local(self, edge: Edge, package: LocalPackage) -> None:
         if not edge.requirement.allows(package.version):
             self.closure.conflicts.append(Conflict(edge, package.version))
         for extra in self._reach(edge.requirement):
             self._note_metadata(package.name, package.extras, package.requires, extra)
-            requirements = local_requirements(package, self._target, extra)
-            self._queue.extend(map(Edge, requirements))
+            for requirement in local_requirements(package, self._target, extra):
+                self._ask(Edge(requirement))
 
     def _visit_pinned(self, edge: Edge, candidates: list[Evidence]) -> None:
         self._note_conflict(edge, candidates)
@@ -168,10 +172,10 @@ class _Walker:
                 continue
             self._note_metadata(pin.name, metadata.extras, metadata.requires, extra)
             for requirement in requirements_of(metadata.requires, self._target, extra):
-                self._queue.append(Edge(requirement, pin, extra))
+                self._ask(Edge(requirement, pin, extra))
         if edge.is_hearsay or pin.name in self.closure.unread:
             for child in self._commented_children.pop(pin.name, ()):
-                self._queue.append(Edge(Requirement(child), pin, is_hearsay=True))
+                self._ask(Edge(Requirement(child), pin, is_hearsay=True))
 
     def _note_metadata(self, name: str, declared: Iterable[str], requires: tuple[str, ...], extra: str) -> None:
         """Keep what later checks need of a package's metadata, when it is read for one extra or for none."""

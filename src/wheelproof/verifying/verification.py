@@ -113,7 +113,9 @@ def outage_of(evidence: Iterable[Evidence]) -> str | None:
 
 
 def _with_constraints_of(lock: Lock, inputs: TargetInputs) -> TargetInputs:
-    return replace(inputs, constraints=(*inputs.constraints, *lock.constraints))
+    """Add what the lock itself says: its constraints, and the overrides that it was made under."""
+    constraints = (*inputs.constraints, *lock.constraints)
+    return replace(inputs, constraints=constraints, overrides=inputs.overrides or lock.overrides)
 
 
 def _refusal(lock: Lock, target: Target) -> Finding | None:

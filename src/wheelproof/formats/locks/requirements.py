@@ -26,11 +26,13 @@ def read(path: Path, data: bytes, reader: Reader) -> Lock:
     pins = [_completed(_pin(entry), hashed) for entry in entries if not entry.is_constraint]
     required = {pin.name for pin in pins}
     pins += [pin for pin in hashed if pin.name not in required and pin.is_exact]
+    header = read_header(path, parsed.text)
     return Lock(
         path=shown(path),
         pins=tuple(pins),
         options=tuple(parsed.options),
-        header=read_header(path, parsed.text),
+        header=header,
+        overrides=header.overriding,
         constraints=tuple(entry.requirement for entry in entries if _constrains(entry, hashed)),
         problems=(*parsed.problems, *unhashable_problems(parsed.entries)),
         unnamed=tuple(_pin(entry) for entry in parsed.entries if not entry.counts_as_present),
