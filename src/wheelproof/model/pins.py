@@ -123,6 +123,7 @@ class Pin:
     specifier: str = field(default="", compare=False)  # what its line asks for, unless that is a plain ==
     requires_python: str | None = None  # pylock.toml only
     stated_marker: str | None = None  # pylock.toml only: `marker` before its extras and groups were settled
+    groups: frozenset[str] = frozenset()  # the groups, and `[extras]`, that bring it in; empty if a plain install does
 
     @property
     def archive(self) -> ArchiveOrigin | None:
@@ -190,6 +191,15 @@ class Header:
 
 
 @dataclass(frozen=True)
+class LockTool:
+    """Another tool whose lock we read and never write. A fix names its commands."""
+
+    name: str
+    relock: str
+    upgrade: str  # with NAME for the package
+
+
+@dataclass(frozen=True)
 class Lock:
     path: str  # as findings show it
     pins: tuple[Pin, ...] = ()
@@ -203,6 +213,9 @@ class Lock:
     groups: tuple[str, ...] = ()  # pylock.toml only
     default_groups: tuple[str, ...] = ()  # pylock.toml only
     overrides: Overrides = NO_OVERRIDES  # that the lock was made under
+    tool: LockTool | None = None
+    members: tuple[LocalPackage, ...] = ()  # the project, its workspace and its folders, which are not among the pins
+    alternatives: tuple[Lock, ...] = ()  # the same lock for each group or extra that conflicts with those in `pins`
     unnamed: tuple[Pin, ...] = ()  # folders and repositories that are constraints, or that state no name
 
     @property
