@@ -4,8 +4,10 @@ A resolver tries each package's first choice before any other. If all the first 
 answer, and the cached metadata shows that far sooner than an engine can start.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+
+from packaging.version import Version
 
 from wheelproof.engines.view import IndexView
 from wheelproof.index.store import Mismatch
@@ -24,12 +26,16 @@ def first_choices(
     """The newest version of each package, or None if it takes an engine to choose.
 
     With `lowest`, direct requirements get their oldest wheel. `built` has an engine's pins for another target, which
-    tell what an sdist needs without building it again.
+    are the second try, and tell what an sdist needs without building it again.
     """
     direct = {requirement.name for requirement in direct_requirements(inputs, view.target)}
-    chooser = _Chooser(view, oldest=direct if lowest else set())
+    chooser = _Chooser(view, oldest=direct if lowest else set(), known={})
     try:
-        return _follow(chooser, inputs, built)
+        chosen = _follow(chooser, inputs, built)
+        if chosen is None and built:
+            known = {pin.name: pin.version for pin in built}
+            return _follow(replace(chooser, known=known), inputs, built)
+        return chosen
     except (Unavailable, Mismatch):
         return None  # the engine meets it again, unless it can do without that package
 
@@ -75,6 +81,7 @@ def _wanted(closure: Closure, constraints: Sequence[Requirement]) -> list[list[R
 class _Chooser:
     view: IndexView
     oldest: Collection[str]  # the packages whose first choice is their oldest release
+    known: Mapping[str, Version | None]  # versions that fit together on another target, and so come first
 
     def choose(self, requirements: Sequence[Requirement]) -> Evidence | None:
         """The first choice for one package, or None if it is not a plain one."""
@@ -94,6 +101,8 @@ class _Chooser:
         versions = list(self.view.index.project(name).versions)
         if name in self.oldest:
             versions.reverse()
+        if known := self.known.get(name):
+            versions.insert(0, known)
         for version in versions:
             if version.is_prerelease or not all(requirement.allows(version) for requirement in requirements):
                 continue
