@@ -1,9 +1,10 @@
 """A project's first settings, drawn from the inputs and locks that it already has."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from wheelproof.model.pins import Header
 from wheelproof.model.targets import ALIASES, OLDEST_MINOR, Platform, Python
@@ -29,8 +30,13 @@ class FirstSettings:
     left_out: list[str]  # the Pythons that requires-python allows, but that are not installed
 
 
-def first_settings(project: Project, requires_python: str, is_installed: Callable[[Python], bool]) -> FirstSettings:
-    """The settings that suit a project which has none."""
+def first_settings(
+    project: Project,
+    requires_python: str,
+    is_installed: Callable[[Python], bool],
+    carried: Mapping[str, Any] | None = None,
+) -> FirstSettings:
+    """The settings that suit a project which has none. `carried` has those that come from other tools."""
     adopted = list(adopted_locks(project.layout))
     headers = project.headers()
     allowed = _allowed_pythons(requires_python, project.host.python)
@@ -47,6 +53,8 @@ def first_settings(project: Project, requires_python: str, is_installed: Callabl
         _python_line(pythons, left_out),
         _platforms_line(project, headers),
     ]
+    for key, value in (carried or {}).items():
+        lines.append(f"{key} = {json.dumps(value, default=str)}")
     for lock in adopted:
         lines.extend(_lock_table(lock, project.settings.root))
     return FirstSettings("\n".join(lines) + "\n", left_out)
@@ -58,6 +66,8 @@ def adopted_locks(layout: Layout) -> Iterator[AdoptedLock]:
     paths.update(layout.inputs_folder.glob("*.in"))
     stems = [path.stem for path in paths]
     for path in sorted(paths):
+        if layout.leaves_out(path):
+            continue
         name = path.stem
         if path.parent == layout.root and stems.count(name) > 1:
             name = f"root-{name}"

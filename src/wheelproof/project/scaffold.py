@@ -4,6 +4,7 @@ import importlib.metadata
 import json
 import re
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -102,6 +103,12 @@ def wheel_input(layout: Layout) -> StarterFile:
     """The input of the wheel's lock."""
     folder = relative(layout.folder, layout.root)
     return StarterFile(layout.inputs_folder / "wheel.in", _WHEEL_IN.format(folder=folder))
+
+
+def constraints_file(layout: Layout, requirements: Sequence[str]) -> StarterFile:
+    """A file for the constraints that uv keeps in its settings."""
+    lines = ["# Taken from uv's constraint-dependencies.", *requirements]
+    return StarterFile(layout.inputs_folder / "uv-constraints.txt", "\n".join(lines) + "\n")
 
 
 def first_test(layout: Layout, project_name: str | None) -> StarterFile | None:
