@@ -7,6 +7,7 @@ from typing import Unpack
 
 from wheelproof.artifacts.keeping import require_folder
 from wheelproof.commands.arguments import Paths, StrPath, as_list
+from wheelproof.commands.ignores import point_out_unused
 from wheelproof.commands.keeping import keep_if_passed
 from wheelproof.commands.options import Options
 from wheelproof.commands.release_files import gather_releases
@@ -36,6 +37,7 @@ def prove(
             require_folder(Path(out))
         gathered = gather_releases(session, as_list(dists))
         _prove_all(session, gathered.releases)
+        point_out_unused(session, ["release"])
         if out is not None:
             keep_if_passed(session, gathered.digests, Path(out))
     return session.collector.report()

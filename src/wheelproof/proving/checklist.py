@@ -19,6 +19,7 @@ from wheelproof.proving.support import check_support
 from wheelproof.proving.upload import check_upload
 from wheelproof.proving.version import check_version
 from wheelproof.proving.wheels import check_wheels
+from wheelproof.report.activity import under_way
 from wheelproof.system.threads import parallel
 
 Check = Callable[[ReleaseUnderProof], Iterable[ClaimResult]]
@@ -45,7 +46,7 @@ def check_claims(release: ReleaseUnderProof) -> list[ClaimResult]:
 
     def run(kind: ClaimKind) -> list[ClaimResult]:
         results: list[ClaimResult] = []
-        with checking(kind, release.files.name, "unchecked") as stopped:
+        with under_way(kind), checking(kind, release.files.name, "unchecked") as stopped:
             results.extend(CHECKS[kind](release))
             return results
         return [*results, stopped]

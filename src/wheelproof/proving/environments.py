@@ -10,6 +10,7 @@ from wheelproof.model.errors import WheelproofError
 from wheelproof.model.pins import Requirement
 from wheelproof.model.targets import Python, Target
 from wheelproof.project.inputs import LockInputs
+from wheelproof.proving.fetching import FetchedPythons
 from wheelproof.proving.promises import Promises
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.threads import Once
@@ -41,6 +42,7 @@ class Environments:
         self._context = context
         self._wheels = wheels
         self.once = Once()
+        self.fetched = FetchedPythons(context)
         self._slots = threading.Semaphore(context.jobs + 1)  # one more, since a trial spends time waiting
 
     def first_interpreter(self, modules: Modules, promises: Promises, pythons: Iterable[Python]) -> Interpreter | None:
@@ -49,8 +51,11 @@ class Environments:
         if not any(map(host.can_run, promises.platforms)):
             return None
         wheel = modules.archive.wheel
-        for python in pythons:
-            interpreter = self._context.engines.interpreter(python) if wheel.fits(host.target(python)) else None
+        fitting = [python for python in pythons if wheel.fits(host.target(python))]
+        for python in fitting:
+            interpreter = self._context.engines.interpreter(python)
+            if not interpreter and python == fitting[0]:
+                interpreter = self.fetched.interpreter(python)
             if interpreter and wheel.fits(host.target(interpreter.python)):
                 return interpreter
         return None

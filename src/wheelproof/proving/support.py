@@ -59,6 +59,8 @@ def check_support(release: ReleaseUnderProof) -> Iterator[ClaimResult]:
             result = ClaimResult(ClaimKind.PLATFORM, "other", "unchecked", reason=reason)
             result.outage = None if targeted else reason  # a release of which nothing was checked is no pass
             yield result
+    for python, outage in release.environments.fetched.outages.items():
+        yield ClaimResult(ClaimKind.PYTHON, str(python), "read", outage=outage)
 
 
 def _gather(release: ReleaseUnderProof, wheel: WheelClaims) -> _Evidence:
