@@ -1,0 +1,153 @@
+"""Reading uv.lock."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from wheelproof.formats.lines import logical_lines
+from wheelproof.formats.locks.uv_conflicts import DEFAULT_GROUP, Choice, choices
+from wheelproof.formats.locks.uv_fields import InvalidLock, Table
+from wheelproof.formats.locks.uv_graph import Graph, Package
+from wheelproof.formats.locks.uv_manifest import constraints_of, local_package, overrides_of
+from wheelproof.formats.locks.uv_walk import Use
+from wheelproof.formats.requirements import Reader
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.findings import Finding, Place
+from wheelproof.model.marker_text import marker_of, parse_condition
+from wheelproof.model.origins import FolderOrigin, IndexOrigin
+from wheelproof.model.pins import Lock, LockTool, Pin
+from wheelproof.model.via import Via
+from wheelproof.system.excerpts import one_line
+from wheelproof.system.files import decode_text, shown
+
+UV = LockTool("uv", relock="uv lock", upgrade="uv lock --upgrade-package NAME")
+_VERSION = 1  # a later `revision` of it only adds fields
+_OPENING = re.compile(rb"version = \d+\s+(revision = \d+\s+)?requires-python = ")
+_PACKAGE_TABLE = re.compile(r"\s*\[\[\s*package\s*\]\]")
+_LOGIN = re.compile(r'://[^/"@\s]*@')
+
+
+def matches(path: Path, data: bytes) -> bool:
+    """A script's lock is named after the script, and a copy may have any name."""
+    name = path.name.lower()
+    return name == "uv.lock" or name.endswith(".py.lock") or bool(_OPENING.match(data))
+
+
+def read(path: Path, data: bytes, reader: Reader) -> Lock:
+    """Read the lock. Each pin has its index as the lock spells it, until `with_default_index`."""
+    import tomllib
+
+    file = shown(path)
+    try:
+        text = decode_text(data)
+        document = Table(tomllib.loads(text))
+        version = document.need("version", int)
+        if version > _VERSION:
+            return Lock(file, problems=(_too_new(file, version),), tool=UV)
+        if version < _VERSION:
+            raise InvalidLock(f"there is no version {version} of the format")
+        lock = _lock(document, Graph(document, path.parent, _package_lines(text)), file)
+    except (ValueError, RecursionError) as error:
+        return Lock(file, problems=(_invalid(file, error),), tool=UV)
+    return replace(lock, problems=_credentials(text, file))
+
+
+def with_default_index(lock: Lock, default_url: str) -> Lock:
+    """Leave the pins of pip's built-in index to the configured one. uv names that index even if nobody chose it."""
+    pins = []
+    for pin in lock.pins:
+        if isinstance(pin.origin, IndexOrigin) and (pin.origin.url or "").rstrip("/") == default_url.rstrip("/"):
+            pins.append(replace(pin, origin=replace(pin.origin, url=None)))
+        else:
+            pins.append(pin)
+    alternatives = tuple(with_default_index(other, default_url) for other in lock.alternatives)
+    return replace(lock, pins=tuple(pins), alternatives=alternatives)
+
+
+def _too_new(file: str, version: int) -> Finding:
+    message = f"{file} is in version {version} of uv's format, and this wheelproof reads only version {_VERSION}"
+    return Rule.LOCK_INVALID.at(Place(file), message, "upgrade wheelproof")
+
+
+def _invalid(file: str, error: Exception) -> Finding:
+    line = None
+    if isinstance(error, InvalidLock):
+        line = error.line
+    elif stated := re.search(r"at line (\d+)", str(error)):
+        line = int(stated[1])
+    message = f"{file} is not a valid uv.lock: {one_line(str(error))}"
+    return Rule.LOCK_INVALID.at(Place(file, line), message, f"restore the file, or remove it and run `{UV.relock}`")
+
+
+def _credentials(text: str, file: str) -> tuple[Finding, ...]:
+    problems: list[Finding] = []
+    if _LOGIN.search(text):
+        logical_lines(text, file, problems)
+    return tuple(problem for problem in problems if problem.code == Rule.CREDENTIALS.code)
+
+
+def _package_lines(text: str) -> list[int]:
+    return [number for number, line in enumerate(text.split("\n"), 1) if _PACKAGE_TABLE.match(line)]
+
+
+def _lock(document: Table, graph: Graph, file: str) -> Lock:
+    manifest = document.table("manifest")
+    document.need("requires-python", str)
+    common = Lock(
+        path=file,
+        constraints=constraints_of(manifest, file),
+        requires_python=str(document.specifier("requires-python")) or None,
+        environments=_environments(document),
+        overrides=overrides_of(manifest),
+        tool=UV,
+    )
+    default, *others = [_chosen(common, choice, graph) for choice in choices(graph, document)]
+    return replace(default, alternatives=tuple(others))
+
+
+def _environments(document: Table) -> tuple[str, ...]:
+    """The markers that the lock is limited to. Empty if it is for everywhere."""
+    markers = [marker_of(parse_condition(marker, {})) for marker in document.markers("supported-markers")]
+    if None in markers:
+        return ()
+    return tuple(filter(None, markers))
+
+
+def _chosen(common: Lock, choice: Choice, graph: Graph) -> Lock:
+    """The lock as it is for one choice. Its `extras` and `groups` are those that the choice includes."""
+    pins = []
+    members = []
+    for package in graph.packages:
+        if package not in choice.uses:
+            continue
+        if isinstance(package.origin, FolderOrigin):
+            members.append(local_package(package, package.origin, common.path))
+        else:
+            pins.append(_pin(package, choice.uses[package], common.path))
+    groups = {root.group for root in choice.roots if root.group}
+    return replace(
+        common,
+        pins=tuple(pins),
+        members=tuple(members),
+        extras=tuple(sorted({root.extra for root in choice.roots if root.extra})),
+        groups=tuple(sorted(groups)),
+        default_groups=tuple(groups & {DEFAULT_GROUP}),
+    )
+
+
+def _pin(package: Package, use: Use, file: str) -> Pin:
+    # A pin's extras hold wherever the pin does, so one that is asked for only in some places is left out.
+    extras = [extra for extra, where in use.extras.items() if use.where.implies(where)]
+    return Pin(
+        name=package.name,
+        version=package.version,
+        hashes=package.hashes,
+        marker=marker_of(use.where),
+        extras=frozenset(extras),
+        origin=package.origin,
+        via=tuple(map(Via, sorted(use.parents))),
+        place=Place(file, package.line),
+        groups=frozenset(use.labels),
+    )
