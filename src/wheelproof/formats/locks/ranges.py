@@ -12,7 +12,7 @@ from wheelproof.formats.locks.conditions import all_of, any_of
 Range = tuple[SpecifierSet, ...]  # a version is in it if any of these allows it
 ANY_RANGE: Range = (SpecifierSet(),)
 
-_CLAUSE = re.compile(r"(?P<operator>===|~=|==|!=|<>|<=|>=|[<>=^~])?\s*(?P<version>[^\s,]+)")
+_CLAUSE = re.compile(r"\s*(?P<operator>===|~=|==|!=|<>|<=|>=|[<>=^~])?\s*(?P<version>[^\s,]+)")
 _WILDCARD = re.compile(r"(^|\.)[*xX](\.[*xX])*$")
 _SPELLINGS = {None: "==", "=": "==", "<>": "!="}
 _MINORS = range(40)
