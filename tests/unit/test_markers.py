@@ -37,24 +37,27 @@ OTHER_TESTS = st.sampled_from(
         "platform_release >= '20'",
     ]
 )
-MARKERS = st.recursive(
-    VERSION_TESTS | OTHER_TESTS,
-    lambda inner: st.builds("({} {} {})".format, inner, st.sampled_from(["and", "or"]), inner),
-    max_leaves=10,
-)
+
+
+@st.composite
+def markers(draw, depth=3):
+    if not depth or draw(st.booleans()):
+        return draw(VERSION_TESTS | OTHER_TESTS)
+    joint = draw(st.sampled_from(["and", "or"]))
+    return f"({draw(markers(depth - 1))} {joint} {draw(markers(depth - 1))})"
 
 
 def rewritten(marker):
     return marker_of(parse_condition(marker, {}))
 
 
-@given(MARKERS)
+@given(markers())
 def test_a_rewritten_marker_gives_the_same_answers(marker):
     short = rewritten(marker)
     assert [target.matches(short) for target in TARGETS] == [target.matches(marker) for target in TARGETS]
 
 
-@given(MARKERS, MARKERS)
+@given(markers(), markers())
 def test_equal_meanings_are_one_object(first, second):
     left = parse_condition(first, {})
     right = parse_condition(second, {})

@@ -16,8 +16,7 @@ _OPERAND = r"""(?:"[^"]*"|'[^']*'|[\w.]+)"""
 _COMPARISON = re.compile(rf"({_OPERAND})\s*([<>=!~]+|\bnot in\b|\bin\b)\s*({_OPERAND})")
 _TOKEN = re.compile(rf"\band\b|\bor\b|[()]|{_COMPARISON.pattern}|\S")
 _RELEASE = re.compile(r"(\d{1,4}(?:\.\d{1,4}){0,2})(\.\*)?")
-_OPPOSITES = {"<": ">=", "<=": ">", "==": "!=", "in": "not in"}
-_NEGATIVES = {negative: positive for positive, negative in _OPPOSITES.items()}
+_OPPOSITES = {"<": ">=", ">=": "<", "<=": ">", ">": "<=", "==": "!=", "!=": "==", "in": "not in", "not in": "in"}
 _RELEASE_LENGTHS = {"python_version": 2, "python_full_version": 3}
 _TEXT_VARIABLES = frozenset(
     "implementation_name os_name platform_machine platform_python_implementation platform_system sys_platform".split()
@@ -89,14 +88,15 @@ def _parts(comparison: str) -> tuple[str, str, str]:
 
 @functools.cache
 def _comparison(left: str, operator: str, right: str) -> Condition:
-    if operator in _NEGATIVES:
-        return ~_comparison(left, _NEGATIVES[operator], right)
+    if operator in ("!=", "not in"):
+        return ~_comparison(left, _OPPOSITES[operator], right)
     value = right[1:-1]
     if left in _TEXT_VARIABLES and operator == "==" and right.startswith('"'):
         cuts = [Cut(text=value), Cut(text=value, is_after=True)]
         return split(Variable(Kind.TEXT, left), cuts, [NEVER, ALWAYS, NEVER])
     if left in _RELEASE_LENGTHS and (condition := _python_range(operator, value, _RELEASE_LENGTHS[left])):
         return condition
+    # `<` and `>=` stay apart here: on text, both can be false.
     opposite = ""
     if operator in _OPPOSITES:
         opposite = f"{left} {_OPPOSITES[operator]} {right}"
@@ -118,13 +118,10 @@ def _python_range(operator: str, value: str, length: int) -> Condition | None:
     start = Cut(tuple(_padded(release, 3)))
     release[-1] += 1
     end = Cut(tuple(_padded(release, 3)))
-    if operator == "==":
-        return split(_PYTHON, [start, end], [NEVER, ALWAYS, NEVER])
-    if operator == "<":
-        return split(_PYTHON, [start], [ALWAYS, NEVER])
-    if operator == "<=":
-        return split(_PYTHON, [end], [ALWAYS, NEVER])
-    return None
+    below = split(_PYTHON, [start], [ALWAYS, NEVER])
+    above = split(_PYTHON, [end], [NEVER, ALWAYS])
+    ranges = {"<": below, "<=": ~above, "==": ~(below | above), ">=": ~below, ">": above}
+    return ranges.get(operator)
 
 
 def _padded(release: list[int], length: int) -> list[int]:
