@@ -7,7 +7,7 @@ from wheelproof.formats.locks.uv_fields import InvalidLock, Table
 from wheelproof.formats.locks.uv_graph import Package
 from wheelproof.model.findings import Place
 from wheelproof.model.origins import FolderOrigin
-from wheelproof.model.overrides import Overrides
+from wheelproof.model.overrides import Overrides, PackageOverrides
 from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
 
 
@@ -16,8 +16,43 @@ def constraints_of(manifest: Table, file: str) -> tuple[Requirement, ...]:
 
 
 def overrides_of(manifest: Table) -> Overrides:
-    replacements = tuple(map(_requirement, manifest.tables("overrides")))
-    return Overrides(replacements, frozenset(manifest.names("excludes")), keeps_extras=False)
+    """An override or an exclusion is general, or is a table that names the package whose requirements it changes."""
+    replacements = []
+    by_package = []
+    for entry in manifest.tables("overrides"):
+        if "package" in entry:
+            own = tuple(map(_requirement, entry.tables("dependencies")))
+            by_package.append(replace(_scope(entry.table("package")), replacements=own))
+        else:
+            replacements.append(_requirement(entry))
+    names = []
+    for item in manifest.get("excludes", list) or ():
+        if isinstance(item, dict):
+            entry = Table(item)
+            excluded = frozenset(entry.names("dependencies"))
+            by_package.append(replace(_scope(entry.table("package")), excluded=excluded))
+        else:
+            names.append(item)
+    by_package.sort(key=lambda own: own.version is not None)  # one for an exact version has the last word
+    return Overrides(
+        replacements=tuple(replacements),
+        excluded=frozenset(Table({"excludes": names}).names("excludes")),
+        keeps_extras=False,
+        by_package=(*by_package, *_stated_metadata(manifest)),
+    )
+
+
+def _scope(package: Table) -> PackageOverrides:
+    return PackageOverrides(package.name(), package.version())
+
+
+def _stated_metadata(manifest: Table) -> list[PackageOverrides]:
+    """uv's `dependency-metadata`, which it takes in place of a package's own."""
+    stated = []
+    for entry in manifest.tables("dependency-metadata"):
+        requirements = tuple(map(parse_requirement, entry.items("requires-dist", str)))
+        stated.append(replace(_scope(entry), replacements=requirements, is_complete=True))
+    return stated
 
 
 def local_package(package: Package, origin: FolderOrigin, file: str) -> LocalPackage:
