@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wheelproof.formats.locks.uv_fields import Table
-from wheelproof.formats.locks.uv_graph import Graph, Package, Root
+from wheelproof.formats.locks.uv_graph import Edge, Graph, Package, Root
 from wheelproof.formats.locks.uv_walk import Use, Walker
+from wheelproof.model.marker_text import parse_condition
 from wheelproof.model.markers import ALWAYS, NEVER, Condition
 
 DEFAULT_GROUP = "dev"
@@ -28,7 +29,7 @@ def choices(graph: Graph, document: Table) -> list[Choice]:
     """The default choice, and then one for each conflicting root that it leaves out."""
     conflicts = _Conflicts(graph, document)
     found = [conflicts.choose([])]
-    left_out = [root for root in graph.roots if root not in found[0].roots]
+    left_out = [root for root in conflicts.roots if root not in found[0].roots]
     found += [conflicts.choose([root]) for root in left_out]
     # A version may be locked only for two roots together, each from a conflict of its own.
     unreached = set(graph.packages).difference(*(choice.uses for choice in found))
@@ -44,14 +45,14 @@ def choices(graph: Graph, document: Table) -> list[Choice]:
 
 class _Conflicts:
     def __init__(self, graph: Graph, document: Table) -> None:
-        self._roots = graph.roots
         self._rivals: dict[str, set[str]] = {}
         for entries in document.items("conflicts", list):
             items = set(map(_listed_item, Table({"conflicts": entries}).tables("conflicts")))
             for item in items:
                 self._rivals.setdefault(item, set()).update(items - {item})
-        self._folders = {package for package in graph.packages if package.is_folder}
         self._items = {root: self._items_of(root) for root in graph.roots}
+        # uv refuses to install a root that chooses both sides, such as an extra that includes all the others.
+        self.roots = [root for root, items in self._items.items() if not self._clash(items, items)]
 
     def choose(self, wanted: list[Root]) -> Choice:
         """The wanted roots, with what uv installs by default and all that takes no side, as far as they allow."""
@@ -59,7 +60,7 @@ class _Conflicts:
         chosen: Items = {}
         for root in wanted:
             _merge(self._items[root], into=chosen)
-        for root in sorted(self._roots, key=lambda root: bool(root.label)):
+        for root in sorted(self.roots, key=lambda root: bool(root.label)):
             items = self._items[root]
             is_default = root.label in ("", DEFAULT_GROUP)
             if root in wanted or self._clash(items, chosen):
@@ -82,9 +83,20 @@ class _Conflicts:
         if not self._rivals:
             return {}
         items = {_item(root.member, extra=root.extra, group=root.group): ALWAYS}
-        for (package, extra), where in Walker(items, self._folders).reach([root], {}).items():
+        for (package, extra), where in _ChoiceFinder(dict(items)).reach([root], {}).items():
             items.setdefault(_item(package.name, extra=extra), where)
         return {item: where for item, where in items.items() if item in self._rivals}
+
+
+class _ChoiceFinder(Walker):
+    """Follows only the edges between members and folders, to see which of their extras are asked for."""
+
+    def condition(self, edge: Edge) -> Condition:
+        if not edge.package.is_folder:
+            return NEVER
+        # uv marks an edge that asks for a conflicting extra as holding only where that extra is chosen.
+        asked = {_item(edge.package.name, extra=extra): ALWAYS for extra in ("", *edge.extras)}
+        return parse_condition(edge.marker, {**self._chosen, **asked})
 
 
 def _merge(items: Items, *, into: Items) -> None:

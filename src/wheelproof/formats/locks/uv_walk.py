@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from wheelproof.formats.locks.uv_graph import Edge, Package, Root
@@ -27,9 +27,8 @@ class Use:
 class Walker:
     """Follows edges, given where each of the conflicting extras and groups is chosen."""
 
-    def __init__(self, chosen: Mapping[str, Condition], within: Collection[Package] | None = None) -> None:
+    def __init__(self, chosen: Mapping[str, Condition]) -> None:
         self._chosen = chosen
-        self._within = within
         self._conditions: dict[str | None, Condition] = {}
 
     def uses(self, roots: Iterable[Root]) -> dict[Package, Use]:
@@ -62,9 +61,7 @@ class Walker:
 
         def follow(edges: Iterable[Edge], where: Condition) -> None:
             for edge in edges:
-                if self._within is not None and edge.package not in self._within:
-                    continue
-                arriving = where & self._condition(edge.marker)
+                arriving = where & self.condition(edge)
                 for extra in ("", *edge.extras):
                     widen((edge.package, extra), arriving)
 
@@ -86,14 +83,16 @@ class Walker:
             follow(package.edges.get(extra, ()), reach[node])
         return reach
 
-    def _condition(self, marker: str | None) -> Condition:
+    def condition(self, edge: Edge) -> Condition:
+        """Where an edge is followed."""
+        marker = edge.marker
         if marker not in self._conditions:
             self._conditions[marker] = parse_condition(marker, self._chosen)
         return self._conditions[marker]
 
     def _note_parent(self, parent: str, edges: Iterable[Edge], where: Condition, uses: dict[Package, Use]) -> None:
         for edge in edges:
-            if parent not in ("", edge.package.name) and where & self._condition(edge.marker):
+            if parent not in ("", edge.package.name) and where & self.condition(edge):
                 uses[edge.package].parents.add(parent)
 
 
