@@ -11,6 +11,7 @@ from wheelproof.formats.locks.uv_conflicts import DEFAULT_GROUP, Choice, choices
 from wheelproof.formats.locks.uv_fields import InvalidLock, Table
 from wheelproof.formats.locks.uv_graph import Graph, Package
 from wheelproof.formats.locks.uv_manifest import constraints_of, local_package, overrides_of
+from wheelproof.formats.locks.uv_toml import parse_toml
 from wheelproof.formats.locks.uv_walk import Use
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
@@ -37,12 +38,10 @@ def matches(path: Path, data: bytes) -> bool:
 
 def read(path: Path, data: bytes, reader: Reader) -> Lock:
     """Read the lock. Each pin has its index as the lock spells it, until `with_default_index`."""
-    import tomllib
-
     file = shown(path)
     try:
         text = decode_text(data)
-        document = Table(tomllib.loads(text))
+        document = Table(parse_toml(text))
         version = document.need("version", int)
         if version > _VERSION:
             return Lock(file, problems=(_too_new(file, version),), tool=UV)
