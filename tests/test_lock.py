@@ -324,7 +324,11 @@ def test_ambient_settings_do_not_reach_an_engine(index, project, main, engine):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("oak\n-e .\n", ["main.in:2", "build a wheel"]), ("oak 1.0\n", ["main.in:1"]), ("-r gone.in\n", ["gone.in"])],
+    [
+        ("oak\nhg+file:///elm\n", ["main.in:2", "build a wheel"]),
+        ("oak 1.0\n", ["main.in:1"]),
+        ("-r gone.in\n", ["gone.in"]),
+    ],
 )
 def test_a_bad_input_leaves_the_locks_alone(project, main, text, words):
     project("lock").clean()

@@ -26,14 +26,14 @@ def inputs_of(layout, spec):
     return read_inputs(spec, layout, Reader(layout.root), layout.specs())
 
 
-@pytest.mark.parametrize("text", ["oak\n-e .\n", "oak\n-c bounds.txt\n"])
-def test_a_source_tree_leaves_the_inputs_partial_and_cannot_be_locked(tmp_path, text):
+@pytest.mark.parametrize("text", ["oak\n-e hg+file:///elm\n", "oak\n-c bounds.txt\n"])
+def test_another_vcs_or_a_tree_that_constrains_leaves_the_inputs_partial_and_cannot_be_locked(tmp_path, text):
     layout = layout_with(tmp_path, {"main.in": text, "bounds.txt": "\n-e .\n"})
     inputs = inputs_of(layout, layout.spec("main"))
     on_target = inputs.inputs(TARGET, {})
     assert (list(map(str, on_target.requirements)), on_target.constraints) == (["oak"], ())
     assert on_target.is_partial
-    with pytest.raises(UsageError, match=r":2: -e \. is an editable requirement.*\nfix: build a wheel"):
+    with pytest.raises(UsageError, match=r":2: -e \S+ is an editable requirement.*\nfix: build a wheel"):
         inputs.require_hashable()
 
 

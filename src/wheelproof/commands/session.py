@@ -20,10 +20,12 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable, UsageError
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
+from wheelproof.project.trees import Trees
 from wheelproof.report.collector import Collector, OpenStep
 from wheelproof.system.host import detect_host
 from wheelproof.system.keyring import keyring_login
 from wheelproof.system.process import Runner
+from wheelproof.system.repositories import Repositories
 from wheelproof.system.secrets import redact, secrets_scope
 from wheelproof.system.threads import Once
 
@@ -45,7 +47,10 @@ class Session:
         self.collector = Collector(command, settings.strict, settings.ignore)
         self.runner = Runner()
         self.indexes = self._connect()
-        self.project = Project(settings, Reader(settings.root, self.indexes.client.text_file), self.host)
+        repositories = Repositories(self.runner, offline=settings.offline)
+        self.trees = Trees(repositories, self.indexes, lambda: self.engines, self.host)
+        reader = Reader(settings.root, self.indexes.client.text_file, trees=self.trees)
+        self.project = Project(settings, reader, self.host)
         self.layout = self.project.layout
         self._once = Once()
 

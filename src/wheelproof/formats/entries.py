@@ -35,6 +35,7 @@ class Entry:
     via: tuple[Via, ...] = ()
     is_faulty: bool = False  # it has a finding, and is kept so that the name still counts as present
     text: str = ""  # as written, for a folder or a repository
+    comments: tuple[str, ...] = ()  # under a folder's or a repository's line
 
     @property
     def counts_as_present(self) -> bool:

@@ -7,16 +7,21 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from wheelproof.formats.entries import RefusedLine
 from wheelproof.formats.filenames import parse_version
 from wheelproof.formats.metadata import project_metadata
+from wheelproof.formats.requirement_text import editable_origin, source_tree_terms, stated_name
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
+from wheelproof.model.origins import ArchiveOrigin, FolderOrigin
 from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
 from wheelproof.model.text import nearest
 from wheelproof.model.via import Via
 from wheelproof.system.files import decode_text, read_bytes, read_toml, shown
 
 _QUOTED_NAME = re.compile(r"""["']([A-Za-z0-9][\w.-]*)""")
+_FOLDER_LINE = re.compile(r"(?:-e\s+|(?=\.))(.+)")
+_UNNAMED = "unnamed-source-tree"
 
 
 def read_project(path: Path) -> LocalPackage | None:
@@ -60,12 +65,43 @@ def _resolve_group(path: Path, group: str) -> list[Requirement]:
     if canonicalize_name(group) not in map(canonicalize_name, table):
         raise UsageError(f"{missing}; did you mean {nearest(group, table)}?")
     try:
-        return [parse_requirement(text) for text in resolve_dependency_groups(table, group)]
+        table = {name: _as_pep_508(items, path.parent) for name, items in table.items()}
+        return [_group_requirement(text) for text in resolve_dependency_groups(table, group)]
     except ExceptionGroup as errors:
         cause = str(errors.exceptions[0])
-    except (ValueError, TypeError, LookupError) as error:
+    except (ValueError, TypeError, LookupError, RefusedLine) as error:
         cause = str(error)
     raise UsageError(f"{shown(path)}: the group {group} is invalid: {cause.splitlines()[0]}")
+
+
+def _as_pep_508(items: object, base: Path) -> object:
+    """A group's items, with each one such as `-e .` or `./lib[extra]` spelled as NAME @ URL."""
+    if not isinstance(items, list):
+        return items
+    spelled = []
+    for item in items:
+        if isinstance(item, str) and (found := _FOLDER_LINE.fullmatch(item)):
+            spelled.append(_tree_as_pep_508(found[1], base))
+        else:
+            spelled.append(item)
+    return spelled
+
+
+def _tree_as_pep_508(text: str, base: Path) -> str:
+    origin = editable_origin(text, text, base)
+    url = origin.written
+    if isinstance(origin, FolderOrigin):
+        url = (base / origin.path).absolute().as_uri()
+    terms = source_tree_terms(text)
+    name = stated_name(text) or _UNNAMED
+    return replace(terms, name=name, origin=ArchiveOrigin(url, url)).with_marker
+
+
+def _group_requirement(text: str) -> Requirement:
+    requirement = parse_requirement(text)
+    if requirement.name == _UNNAMED:
+        return replace(requirement, name="")
+    return requirement
 
 
 def _first_lines(path: Path, section: str) -> dict[str, int]:

@@ -43,7 +43,7 @@ def read_requirement(text: str, written: str, base: Path) -> Requirement:
         return _parse(text)
     spelling = _spelling(reference, text, written)
     if _VCS.match(reference.target):
-        return Requirement("", origin=_repository(reference.target, spelling))
+        return Requirement("", origin=repository(reference.target, spelling))
     url = reference.target
     if url.startswith("file:") or not URL.match(url):
         url = file_url(url, base)
@@ -61,12 +61,25 @@ def editable_origin(text: str, written: str, base: Path) -> FolderOrigin | GitOr
     reference = _reference(text) or _Reference("", _TRAILING_EXTRAS.sub("", text), "", "")
     spelling = _spelling(reference, text, written)
     if _VCS.match(reference.target):
-        return replace(_repository(reference.target, spelling), is_editable=True)
+        return replace(repository(reference.target, spelling), is_editable=True)
     try:
         path = str(url_path(file_url(reference.target, base)))
     except RefusedLine:  # being editable is the line's one finding
         path = reference.target
     return FolderOrigin(path, spelling, is_editable=True)
+
+
+def with_tree_origin(requirement: Requirement, base: Path) -> Requirement:
+    """Tell whether the URL of a PEP 508 requirement names a repository or a folder, and not an archive."""
+    archive = requirement.archive
+    if not archive:
+        return requirement
+    if _VCS.match(archive.url):
+        return replace(requirement, origin=repository(archive.url, archive.written))
+    if archive.url.startswith("file:") and not filename_in(archive.url).lower().endswith(ARCHIVE_SUFFIXES):
+        folder = url_path(file_url(archive.url, base))
+        return replace(requirement, origin=FolderOrigin(str(folder), archive.written))
+    return requirement
 
 
 def source_tree_terms(text: str) -> Requirement:
@@ -76,12 +89,14 @@ def source_tree_terms(text: str) -> Requirement:
     extras = reference.extras
     if named := _TRAILING_EXTRAS.search(reference.name.strip()):
         extras = named[0]
+    elif egg := re.search(r"[#&]egg=[\w.-]+(\[[^\]]*\])", reference.target):
+        extras = egg[1]
     return _parse(f"source{extras} {reference.marker}")
 
 
 def stated_name(line: str) -> str:
     """The name that a folder's or a repository's line gives it. Empty if only a build would tell."""
-    found = re.search(r"#egg=([\w.-]+)", line) or re.match(r"(\w[\w.-]*)[^@:]*@", line)
+    found = re.search(r"[#&]egg=([\w.-]+)", line) or re.match(r"(\w[\w.-]*)[^@:/]*@", line)
     if not found:
         return ""
     return canonicalize_name(found[1])
@@ -129,7 +144,8 @@ def _spelling(reference: _Reference, text: str, written: str) -> str:
     return re.split(r";\s", unnamed)[0].strip()
 
 
-def _repository(target: str, spelling: str) -> GitOrigin:
+def repository(target: str, spelling: str) -> GitOrigin:
+    """Split `git+URL@REVISION#subdirectory=FOLDER` into its parts."""
     url, _, _ = target.partition("#")
     revision = None
     if found := _REVISION.fullmatch(url):

@@ -26,6 +26,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.origins import Origin, is_hashable
 from wheelproof.model.pins import Option, Requirement
+from wheelproof.model.trees import SourceTrees
 from wheelproof.model.via import Via
 from wheelproof.system.files import read_bytes
 
@@ -41,6 +42,7 @@ class Reader:
     defer: Callable[[Path], bool] | None = None  # picks includes to leave unread
     lenient: bool = False
     load: Callable[[Path], bytes] = read_bytes  # gives the content of a local include
+    trees: SourceTrees | None = None  # reads the folders and repositories that lines name
 
     def read(self, path: Path, data: bytes | None = None, *, constraint: bool = False) -> RequirementsFile:
         """Read one file. `data` stands in for its content."""
@@ -118,8 +120,10 @@ class _Reading:
             replace(terms, name=stated_name(line.text), origin=origin, place=line.place),
             file.location,
             is_constraint=file.is_constraint,
+            via=_via(line),
             is_faulty=True,
             text=line.text,
+            comments=tuple(line.comments),
         )
         self.result.entries.append(entry)
 

@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from wheelproof.formats.companion import companion_pins, hashed_part
 from wheelproof.index.indexes import Indexes
 from wheelproof.locking.baseline import options_for, platforms_for
+from wheelproof.locking.companions import companion_drift
 from wheelproof.locking.markers import marker_for
+from wheelproof.locking.trees import Expander, expand_inputs
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Finding, Place
@@ -50,13 +53,17 @@ def find_drift(project: Project, indexes: Indexes, job: LockJob, lock: Lock | No
         path = shown(job.path)
         raise Defect(Rule.STALE.at(Place(path), f"{path} does not exist"))
     targets = job.targets(platforms_for(project, job.python, lock))
-    inputs = target_inputs_for(project, job.inputs, targets, lock)
     stated = input_options(project, job.inputs, job.python)
     options = options_for(project, indexes, lock, stated)
+    if lock.header.companion and lock.problems:
+        raise Defect(*lock.problems)  # each git requirement would be reported too
+    expander = Expander(project, options, kept=companion_pins(lock), frozen=lock)
+    expansions = expand_inputs(expander, job.inputs, target_inputs_for(project, job.inputs, targets, lock))
+    inputs = {target: expansion.inputs for target, expansion in expansions.items()}
     index = indexes.pool(_under_new_policy(lock, options), stated, trust_cache=quick)
-    verification = verify_lock(index, lock, inputs, Depth(exact=True))
+    verification = verify_lock(index, hashed_part(lock), inputs, Depth(exact=True))
+    findings = list(map(as_stale, companion_drift(lock, expansions, verification.closures)))
     has_new_policy = BinaryPolicy.of(options) != BinaryPolicy.of(lock.options)
-    findings = []
     for finding in verification.findings:
         if _is_accepted(project, finding):
             findings.append(finding)

@@ -20,6 +20,7 @@ from wheelproof.system.files import relative, shown
 JOURNAL = ".wheelproof-move"
 _NEW = ".wheelproof-new"
 _OLD = ".wheelproof-old"
+_REMOVED = "removed"  # in place of a digest
 
 
 class _Entry(NamedTuple):
@@ -31,7 +32,7 @@ class _Entry(NamedTuple):
 
 
 class _Move:
-    def __init__(self, files: Mapping[Path, bytes]) -> None:
+    def __init__(self, files: Mapping[Path, bytes | None]) -> None:
         self._journal = min(files).parent / JOURNAL
         self._files = {_real(path): data for path, data in files.items()}
         self._new_folders = _missing_folders(files)
@@ -46,9 +47,12 @@ class _Move:
         for path, data in self._files.items():
             self.current = path
             _prepare(path, data)
-        for path in self._files:
+        for path, data in self._files.items():
             self.current = path
-            _beside(path, _NEW).replace(path)
+            if data is None:
+                path.unlink(missing_ok=True)
+            else:
+                _beside(path, _NEW).replace(path)
         self._journal.unlink()
 
     def undo(self) -> None:
@@ -58,8 +62,8 @@ class _Move:
                 folder.rmdir()
 
 
-def move(files: Mapping[Path, bytes]) -> None:
-    """Write all of the files. Raises UsageError if one cannot be written, with every old file as it was."""
+def move(files: Mapping[Path, bytes | None]) -> None:
+    """Write all of the files, and remove those with None. Raises UsageError if one fails, with all as they were."""
     if not files:
         return
     attempt = _Move(files)
@@ -100,7 +104,7 @@ def _missing_folders(paths: Iterable[Path]) -> list[Path]:
     return sorted(missing)
 
 
-def _write_journal(journal: Path, files: Mapping[Path, bytes]) -> None:
+def _write_journal(journal: Path, files: Mapping[Path, bytes | None]) -> None:
     start = _real(journal.parent)
     rows = []
     for path, data in files.items():
@@ -117,10 +121,10 @@ def _read_journal(journal: Path) -> list[_Entry]:
         return []  # cut short, so nothing had moved yet
 
 
-def _prepare(path: Path, data: bytes) -> None:
+def _prepare(path: Path, data: bytes | None) -> None:
     """Put the new text, and a copy of the old one, beside the file."""
     new = _beside(path, _NEW)
-    _write(new, data)
+    _write(new, data or b"")
     if path.exists():
         backup = _beside(path, _OLD)
         _write(backup, path.read_bytes())
@@ -130,11 +134,14 @@ def _prepare(path: Path, data: bytes) -> None:
 
 def _restore(entry: _Entry) -> None:
     path = entry.path
-    if not path.is_file() or _digest(path.read_bytes()) != entry.digest:
+    current = None
+    if path.is_file():
+        current = path.read_bytes()
+    if _digest(current) != entry.digest:
         return  # a file that someone has changed since is theirs, and stays
     backup = _beside(path, _OLD)
     if not entry.existed:
-        path.unlink()
+        path.unlink(missing_ok=True)
     elif backup.exists():
         backup.replace(path)
 
@@ -162,5 +169,7 @@ def _write(path: Path, data: bytes) -> None:
         os.fsync(stream.fileno())
 
 
-def _digest(data: bytes) -> str:
+def _digest(data: bytes | None) -> str:
+    if data is None:
+        return _REMOVED
     return hashlib.sha256(data).hexdigest()

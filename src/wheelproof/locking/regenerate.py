@@ -6,20 +6,33 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelproof.engines.selection import Engines
+from wheelproof.formats.companion import companion_path, companion_pins, hashed_part, is_companion, write_companion
 from wheelproof.formats.lockfile import read_lock, write_lock
 from wheelproof.index.indexes import Indexes
 from wheelproof.locking.baseline import Baseline, options_for
+from wheelproof.locking.companions import git_changes
 from wheelproof.locking.solve import LockOptions, Solver
 from wheelproof.locking.staging import Staged, stage
+from wheelproof.locking.trees import Expander, expand_inputs
 from wheelproof.locking.unreadable import unreadable_lines
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import Lock, Option, Requirement, TargetInputs, parse_requirement
+from wheelproof.model.pins import Lock, Option, Pin, Requirement, TargetInputs, parse_requirement
 from wheelproof.model.report import Change
 from wheelproof.model.targets import Target
 from wheelproof.project.layers import input_options
 from wheelproof.project.planning import LockJob, target_inputs_for
 from wheelproof.project.project import Project
+from wheelproof.system.files import read_bytes, shown
+
+
+@dataclass(frozen=True)
+class Companion:
+    """What becomes of a lock's companion."""
+
+    pins: list[Pin]
+    texts: dict[Path, bytes | None]  # to be written, or with None removed
+    changes: list[Change]
 
 
 @dataclass(frozen=True)
@@ -27,11 +40,12 @@ class Candidate:
     """A regenerated lock that is yet to be verified."""
 
     path: Path
-    lock: Lock
+    lock: Lock  # without the companion's pins
     staged: Staged
     inputs: Mapping[Target, TargetInputs]
     options: tuple[Option, ...]
     is_changed: bool
+    companion: Companion
 
 
 @dataclass
@@ -39,11 +53,14 @@ class Batch:
     """The locks of one run, which are moved into place together."""
 
     locks: dict[Path, Lock] = field(default_factory=dict)  # changed or not
-    texts: dict[Path, bytes] = field(default_factory=dict)  # of those that changed
+    texts: dict[Path, bytes | None] = field(default_factory=dict)  # of those that changed
     changes: list[Change] = field(default_factory=list)
 
     def add(self, candidate: Candidate) -> None:
-        self.locks[candidate.path] = candidate.lock
+        lock = candidate.lock
+        self.locks[candidate.path] = replace(lock, pins=(*lock.pins, *candidate.companion.pins))
+        self.texts.update(candidate.companion.texts)
+        self.changes.extend(candidate.companion.changes)
         if candidate.is_changed:
             self.texts[candidate.path] = candidate.staged.text.encode()
             self.changes.extend(candidate.staged.changes)
@@ -81,7 +98,7 @@ def waves(jobs: Sequence[LockJob]) -> Iterator[list[LockJob]]:
 def require_readable(old: Lock) -> None:
     """Raise Defect for a lock that was only half understood, since rewriting it would move pins unasked."""
     problems = []
-    for problem in unreadable_lines(old):
+    for problem in unreadable_lines(replace(old, problems=tuple(old.other_problems))):
         problems.append(replace(problem, hint=f"{problem.hint}; or start afresh with --upgrade"))
     if problems:
         raise Defect(*problems)
@@ -104,19 +121,54 @@ def regenerate(
         require_readable(old)
     options = options_for(project, indexes, old, input_options(project, job.inputs, job.python, batch.locks))
     targets = job.targets(baseline.platforms)
-    inputs = target_inputs_for(project, job.inputs, targets, old, batch.locks)
-    solver = Solver(indexes.pool(options), engines, lock_options, options, old)
+    given = target_inputs_for(project, job.inputs, targets, old, batch.locks)
+    expander = Expander(project, options, kept=_kept_commits(old, lock_options))
+    expansions = expand_inputs(expander, job.inputs, given, batch.locks)
+    inputs = {target: expansion.inputs for target, expansion in expansions.items()}
+    solver = Solver(indexes.pool(options), engines, lock_options, options, old and hashed_part(old))
     header = replace(job.inputs.header, python=job.python, platforms=tuple(baseline.platforms))
-    staged = stage(solver, inputs, header, job.path, project.settings.root)
+    staged = stage(solver, expansions, header, job.path, project.settings.root)
     unchanged = _unchanged_lock(baseline, staged.text)
     return Candidate(
         path=job.path,
-        lock=unchanged or read_lock(job.path, project.reader, staged.text.encode()),
+        lock=unchanged or _read_staged(project, job.path, staged.text),
         staged=staged,
         inputs=inputs,
         options=options,
         is_changed=unchanged is None,
+        companion=_stage_companion(job.path, old, staged.git_pins),
     )
+
+
+def _kept_commits(old: Lock | None, lock_options: LockOptions) -> list[Pin]:
+    if lock_options.upgrade:
+        return []
+    return [pin for pin in companion_pins(old) if not lock_options.names(pin.name)]
+
+
+def _read_staged(project: Project, path: Path, text: str) -> Lock:
+    """Read a lock that is not on disk yet, without the companion that is."""
+    reader = replace(project.reader, load=lambda _: b"")
+    return read_lock(path, reader, text.encode())
+
+
+def _stage_companion(lock: Path, old: Lock | None, pins: list[Pin]) -> Companion:
+    path = companion_path(lock)
+    present = None
+    if path.exists():
+        present = read_bytes(path)
+    is_named = bool(old and old.header.companion == path.name)
+    if present and not is_named and not is_companion(present):
+        if pins:
+            raise UsageError(f"{shown(path)} is in the way of the lock's companion: rename it")
+        return Companion([], {}, [])
+    wanted = None
+    if pins:
+        wanted = write_companion(pins, path).encode()
+    texts = {}
+    if wanted != (present and present.replace(b"\r\n", b"\n")):
+        texts[path] = wanted
+    return Companion(pins, texts, list(git_changes(companion_pins(old), pins, path)))
 
 
 def _unchanged_lock(baseline: Baseline, text: str) -> Lock | None:
@@ -124,6 +176,7 @@ def _unchanged_lock(baseline: Baseline, text: str) -> Lock | None:
     old = baseline.old
     if not old or baseline.predecessor or old.problems:
         return None
+    old = hashed_part(old)
     if write_lock(old) != text:
         return None
     return old

@@ -4,15 +4,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wheelproof.formats.companion import companion_path
 from wheelproof.formats.lines import secrets_in
 from wheelproof.formats.lockfile import write_lock
 from wheelproof.locking.changes import changes_between
+from wheelproof.locking.companions import merged_git_pins
 from wheelproof.locking.merge import Solutions, merged_pins, solve_platforms
 from wheelproof.locking.reasons import explained, held_back
 from wheelproof.locking.solve import Solver
+from wheelproof.locking.trees import Expansion
 from wheelproof.model.findings import Finding
 from wheelproof.model.origins import ArchiveOrigin
-from wheelproof.model.pins import CARRIED, Header, Lock, Option, Pin, TargetInputs
+from wheelproof.model.pins import CARRIED, Header, Lock, Option, Pin
 from wheelproof.model.report import Change
 from wheelproof.model.targets import Target
 from wheelproof.model.text import without_login
@@ -26,11 +29,15 @@ class Staged:
     warnings: list[Finding]
     notes: list[str]
     how: str  # which engine did what
+    git_pins: list[Pin]  # for the companion
 
 
-def stage(solver: Solver, inputs: Mapping[Target, TargetInputs], header: Header, path: Path, root: Path) -> Staged:
+def stage(solver: Solver, expansions: Mapping[Target, Expansion], header: Header, path: Path, root: Path) -> Staged:
     """Make the text of the lock at `path`, and write nothing. Raises Defect if a target has no solution."""
-    solutions = solve_platforms(solver, inputs)
+    solutions = solve_platforms(solver, {target: expansion.inputs for target, expansion in expansions.items()})
+    git_pins = merged_git_pins(expansions, {target: solution.closure for target, solution in solutions.items()})
+    if git_pins:
+        header = replace(header, companion=companion_path(path).name)
     pins = list(merged_pins(solutions))
     if header.keeps_extras:
         pins = [_with_extras(pin, solutions) for pin in pins]
@@ -49,7 +56,7 @@ def stage(solver: Solver, inputs: Mapping[Target, TargetInputs], header: Header,
     for solution in solutions.values():
         warnings.extend(solution.warnings)
         notes.extend(held_back(solution, solver))
-    return Staged(text, changes, warnings, notes, how=_who_resolved(solutions))
+    return Staged(text, changes, warnings, notes, how=_who_resolved(solutions), git_pins=git_pins)
 
 
 def _with_extras(pin: Pin, solutions: Solutions) -> Pin:

@@ -23,8 +23,13 @@ def ask_backend(project: Project, indexes: Indexes, engines: Engines, pyproject:
     if not pyproject.exists():
         place = Place(shown(pyproject.with_name("setup.py")))
     view = IndexView(indexes.pool(), project.host.target(project.host.python))
+    return backend_package(engines, view, pyproject.parent, place)
+
+
+def backend_package(engines: Engines, view: IndexView, folder: Path, place: Place | None) -> LocalPackage:
+    """The project in a folder, with its build tools taken from `view`. Raises Defect if the backend fails."""
     try:
-        metadata = engines.project_metadata(view, pyproject.parent)
+        metadata = engines.project_metadata(view, folder)
     except EngineFailed as failure:
         message = f"the build backend could not tell the project's dependencies:\n{failure}"
         hint = "reproduce it with `python -m build`, or name a built wheel with --wheel"

@@ -9,16 +9,20 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.entries import Entry, Location, unhashable_problems
+from wheelproof.formats.lockfile import read_lock
 from wheelproof.formats.project import group_requirements, read_project
+from wheelproof.formats.requirement_text import with_tree_origin
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.origins import is_hashable
+from wheelproof.model.origins import GitOrigin, is_hashable
 from wheelproof.model.pins import Header, LocalPackage, Lock, Option, Pin, Requirement, TargetInputs
+from wheelproof.model.repositories import is_git, why_refused
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.model.via import Via
+from wheelproof.project.constraints import constraints_from, is_foreign_lock
 from wheelproof.project.layout import WHEEL, Layout, LockSpec
 from wheelproof.system.files import relative, shown, url_path
 from wheelproof.system.secrets import redact
@@ -42,16 +46,26 @@ class LockInputs:
     files: set[Path] = field(default_factory=set)  # all that were named or included, other locks too
     is_partial: bool = False
 
+    @property
+    def trees(self) -> list[Requirement]:
+        """The requirements for folders and git repositories. Those that state no name have an empty one."""
+        return [requirement for requirement in self.requirements if not is_hashable(requirement.origin)]
+
+    @property
+    def lacks_inputs(self) -> bool:
+        """Whether some of what the lock is made from stays unknown, even once its trees are read."""
+        return self.is_partial or any(map(_is_unlockable, self.entries))
+
     def require_hashable(self) -> None:
-        """Raises UsageError if an input asks for something that no hashed lock can hold."""
-        refuse(unhashable_problems(self.entries))
+        """Raises UsageError if an input asks for something that neither a lock nor its companion can hold."""
+        refuse(unhashable_problems(filter(_is_unlockable, self.entries)))
 
     def inputs(self, target: Target, layers: Mapping[str, tuple[str, Lock]], old: Lock | None = None) -> TargetInputs:
-        """What the lock must satisfy on one target.
+        """What the lock must satisfy on one target, apart from its trees.
 
         `layers` has, by name, each other lock for the same Python, with its path from the project's root.
         """
-        requirements = list(self.requirements)
+        requirements = [requirement for requirement in self.requirements if is_hashable(requirement.origin)]
         constraints = list(self.constraints)
         for name, (path, lock) in layers.items():
             only_constrains = self.layers[name]
@@ -72,12 +86,11 @@ class LockInputs:
         if old:
             requirements.extend(self._carried(target, old))
             requirements.extend(self._kept_pytest(target, old))
-        all_hashable = all(is_hashable(entry.requirement.origin) for entry in self.entries)
         return TargetInputs(
             requirements=tuple(requirements),
             constraints=tuple(constraints),
             local_packages=local_packages,
-            is_partial=self.is_partial or not all_hashable,
+            is_partial=self.lacks_inputs or bool(self.trees),
             overrides=self.header.overriding,
         )
 
@@ -101,6 +114,23 @@ class LockInputs:
 
     def _has_build(self, name: str, target: Target) -> bool:
         return any(wheel.name == name and wheel.fits(target) for wheel in self.wheels)
+
+
+def _is_unlockable(entry: Entry) -> bool:
+    """Whether the entry is a source tree that only constrains, or is under another version control system than git."""
+    origin = entry.requirement.origin
+    if is_hashable(origin):
+        return False
+    return entry.is_constraint or (isinstance(origin, GitOrigin) and not is_git(origin))
+
+
+def _refuse_unsafe(requirements: Iterable[Requirement]) -> None:
+    problems = []
+    for requirement in requirements:
+        origin = requirement.origin
+        if isinstance(origin, GitOrigin) and (reason := why_refused(origin)):
+            problems.append(Rule.LOCK_INVALID.at(requirement, redact(f"{origin.written} is refused: {reason}")))
+    refuse(problems)
 
 
 def _requirement_for(pin: Pin, via: Via) -> Requirement:
@@ -146,13 +176,15 @@ def read_inputs(
     inputs.files.update(wheel.path for wheel in wheels if wheel.path)
     for group in spec.groups:
         via = Via(f"{relative(pyproject, layout.root)} (group {group})")
-        inputs.requirements.extend(group_requirements(pyproject, group, via))
+        for requirement in group_requirements(pyproject, group, via):
+            inputs.requirements.append(with_tree_origin(requirement, pyproject.parent))
     files = _InputFiles(inputs, layout, reader, siblings)
     for path in spec.inputs:
         if path not in projects:
             files.add(path, constrains=False)
     for path in spec.constraints:
         files.add(path, constrains=True)
+    _refuse_unsafe(inputs.requirements)
     inputs.layers.pop(spec.name, None)
     if spec.groups and not projects:
         _add_project_if_required(inputs, read_package(pyproject))
@@ -202,7 +234,7 @@ class _InputFiles:
     def _note_include(self, path: Path) -> bool:
         """Record an included file. Returns whether to leave it unread."""
         self.inputs.files.add(path)
-        return self._is_lock(path)
+        return self._is_lock(path) or is_foreign_lock(path)
 
     def _is_lock(self, path: Path) -> bool:
         return self.layout.owner(path, self.siblings) is not None
@@ -210,6 +242,9 @@ class _InputFiles:
     def add(self, path: Path, *, constrains: bool) -> None:
         if constrains and self._is_lock(path):
             self._add_layer(path, only_constrains=True)
+            return
+        if is_foreign_lock(path):
+            self._add_foreign_lock(path, constrains=constrains)
             return
         if path.suffix in (".py", ".cfg"):
             raise UsageError(f"{shown(path)} would have to be run: build a wheel, and lock it with --wheel")
@@ -223,14 +258,26 @@ class _InputFiles:
         for entry in parsed.entries:
             self._add_entry(entry)
         for include in parsed.deferred:
-            self._add_layer(include.path, only_constrains=include.is_constraint)
+            if self._is_lock(include.path):
+                self._add_layer(include.path, only_constrains=include.is_constraint)
+            else:
+                self._add_foreign_lock(include.path, constrains=include.is_constraint)
+
+    def _add_foreign_lock(self, path: Path, *, constrains: bool) -> None:
+        if not constrains:
+            raise UsageError(f"{shown(path)} is not a requirements file: another tool's lock can only constrain (-c)")
+        lock = read_lock(path, self.reader)
+        refuse([problem for problem in lock.other_problems if problem.code == Rule.LOCK_INVALID.code])
+        via = Via.file(self._name(path), constrains=True)
+        self.inputs.constraints.extend(constraints_from(lock, via))
 
     def _add_entry(self, entry: Entry) -> None:
         self.inputs.entries.append(entry)
         archive = entry.requirement.archive
         if archive and archive.url.startswith("file:"):
             self.inputs.files.add(url_path(archive.url))
-        if entry.is_faulty:
+        is_tree = not is_hashable(entry.requirement.origin)
+        if _is_unlockable(entry) or (entry.is_faulty and not is_tree):
             return
         via = Via.file(self._name(entry.file), constrains=entry.is_constraint)
         requirement = replace(entry.requirement, via=via)

@@ -73,17 +73,21 @@ class Runner:
         *,
         timeout: float,
         env: Mapping[str, str] | None = None,
+        without: Sequence[str] = (),
         cwd: Path | None = None,
         confidential: bool = False,
     ) -> Finished:
         """Run a command to its end, in an empty folder unless `cwd` is given.
 
-        `env` adds to a cleaned copy of our own environment. The output of a `confidential` command is not logged.
+        `env` adds to a cleaned copy of our own environment, and `without` names variables to take out of it.
+        The output of a `confidential` command is not logged.
         """
         words = list(map(str, command))
         temporary = self.folder("tmp")
         environment = _clean_environment(temporary)
         environment.update(env or {})
+        for name in without:
+            environment.pop(name, None)
         _log.debug("$ %s", redact(shlex.join(words)))
         # Files rather than pipes, which a grandchild could hold open for ever.
         with tempfile.TemporaryFile(dir=temporary) as stdout, tempfile.TemporaryFile(dir=temporary) as stderr:

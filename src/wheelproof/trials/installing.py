@@ -52,7 +52,8 @@ def fetch(context: TrialContext, selection: Selection, installed: Selection | No
     files = [evidence.file for evidence in wanted.values() if evidence.file]
     paths = parallel(context.indexes.store.path, files, context.indexes.client.connections)
     fetched = {file.name: path for file, path in zip(files, paths, strict=True)}
-    return fetched | {wheel.name: wheel.path for wheel in wheels if wheel.path}
+    built = {name: path for name, path in selection.built.items() if not installed or name not in installed.built}
+    return fetched | built | {wheel.name: wheel.path for wheel in wheels if wheel.path}
 
 
 def install(pins: PinChoice, environment: Environment, files: dict[str, Path]) -> str:

@@ -1,17 +1,21 @@
 """The three ways to choose what a trial installs: a lock's pins, the newest versions, or the lowest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import ClassVar
 
 from wheelproof.engines.view import IndexView
 from wheelproof.locking.guessing import first_choices
 from wheelproof.locking.solve import LockOptions, Solver
+from wheelproof.locking.trees import Expander, Expansion, as_requirement
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding
+from wheelproof.model.origins import GitOrigin, IndexOrigin, is_hashable
 from wheelproof.model.pins import LocalPackage, Lock, Option, Pin, Requirement, TargetInputs
+from wheelproof.model.repositories import is_commit
 from wheelproof.model.targets import Target
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs
@@ -36,6 +40,7 @@ class Selection:
     closure: Closure
     wheels: list[LocalPackage]  # of those under test, the ones that the closure reaches
     findings: Sequence[Finding] = ()  # which do not stop the install
+    built: Mapping[str, Path] = field(default_factory=dict)  # the wheel of each folder and git requirement
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,32 @@ class PinChoice(ABC):
         wheels = {wheel.name: wheel for wheel in (*self.siblings, self.wheel)}
         return replace(inputs, requirements=requirements, local_packages=wheels)
 
+    def _expander(self) -> Expander:
+        return Expander(self.context.project, self.options)
+
+    def _expanded(self, inputs: TargetInputs) -> Expansion:
+        """Add the folders and git requirements. Those of the lock's input supply whatever asks for their names."""
+        roots = [requirement for requirement in inputs.requirements if not is_hashable(requirement.origin)]
+        rest = tuple(requirement for requirement in inputs.requirements if is_hashable(requirement.origin))
+        expander = self._expander()
+        offers = [*self.inputs.trees, *map(as_requirement, expander.inherited)]
+        return expander.expand(replace(inputs, requirements=rest), self.target, roots, offers)
+
+    def _selection(
+        self, expansion: Expansion, evidence: EvidenceByPin, closure: Closure, findings: Sequence[Finding]
+    ) -> Selection:
+        """Build the trees that the closure reaches."""
+        wheels = []
+        built = {}
+        for package in _reached(expansion.inputs, closure):
+            if tree := expansion.trees.get(package.name):
+                reader = self.context.project.reader.trees
+                assert reader
+                built[package.name] = reader.wheel(tree.requirement, self.options, self.target)
+            else:
+                wheels.append(package)
+        return Selection(evidence, closure, wheels, findings, built)
+
     def _wheel_with(self, *extras: str) -> Requirement:
         return Requirement(self.wheel.name, extras=frozenset(filter(None, extras)))
 
@@ -102,8 +133,14 @@ class LockedPins(PinChoice):
         rest = [Requirement(pin.name, extras=pin.extras) for pin in pins]
         return self._verified(self._asking_for(*self._test_tools(), *rest))
 
+    def _expander(self) -> Expander:
+        pins = [pin for pin in self.lock.pins if isinstance(pin.origin, GitOrigin) and is_commit(pin.origin.revision)]
+        is_ours = self.lock.header.is_ours
+        return replace(super()._expander(), inherited=pins, frozen=self.lock, compares_revisions=is_ours)
+
     def _verified(self, inputs: TargetInputs, extra: str = "") -> Selection:
-        verification = examine(self.view.index, self.lock, inputs, self.target)
+        expansion = self._expanded(replace(inputs, overrides=inputs.overrides or self.lock.overrides))
+        verification = examine(self.view.index, self.lock, expansion.inputs, self.target)
         findings = [*self.lock.problems, *(_as_uncovered(finding, extra) for finding in verification.findings)]
         errors = [finding for finding in findings if finding.severity == "error"]
         if any(map(self.context.settings.fails, errors)):
@@ -111,7 +148,7 @@ class LockedPins(PinChoice):
         if outage := verification.outages.get(self.target):
             raise Unavailable(outage)
         closure = verification.closures[self.target]
-        return Selection(verification.evidence_by_pin[self.target], closure, _reached(inputs, closure), findings)
+        return self._selection(expansion, verification.evidence_by_pin[self.target], closure, findings)
 
 
 @dataclass(frozen=True)
@@ -132,12 +169,14 @@ class NewestPins(PinChoice):
     ) -> EvidenceByPin | None:
         if self.context.settings.pre or any(option.name in _PREFERENCE_OPTIONS for option in self.options):
             return None
-        return first_choices(self.view, inputs, lowest=lowest, built=built)
+        return first_choices(self.view, self._expanded(inputs).inputs, lowest=lowest, built=built)
 
     def for_wheel(self, extra: str) -> Selection:
         inputs = self._asking_for(self._wheel_with(extra))
         # What the test tools' input asks for may bound the wheel's dependencies, but adds nothing to them.
-        bounds = [requirement for requirement in self.inputs.requirements if not requirement.archive]
+        bounds = [
+            requirement for requirement in self.inputs.requirements if isinstance(requirement.origin, IndexOrigin)
+        ]
         return self._resolved(replace(inputs, constraints=(*inputs.constraints, *bounds)), self.preferred)
 
     def for_tests(self, installed: Collection[Pin], extras: Collection[str]) -> Selection:
@@ -158,9 +197,10 @@ class NewestPins(PinChoice):
         if self.guesses:
             preferred = self._first_choices(inputs, lowest=lowest) or preferred
         solver = Solver(self.view.index, self.context.engines, lock_options, tuple(self.options))
-        solution = solver.solve(self.target, inputs, preferred)
+        expansion = self._expanded(inputs)
+        solution = solver.solve(self.target, expansion.inputs, preferred)
         findings = list(check_extras(solution.closure, solution.evidence_by_pin))
-        return Selection(solution.evidence_by_pin, solution.closure, _reached(inputs, solution.closure), findings)
+        return self._selection(expansion, solution.evidence_by_pin, solution.closure, findings)
 
 
 class LowestPins(NewestPins):

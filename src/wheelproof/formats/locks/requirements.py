@@ -5,6 +5,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from wheelproof.formats.companion import is_companion, read_companion, with_companion
 from wheelproof.formats.entries import Entry, unhashable_problems
 from wheelproof.formats.filenames import filename_in, version_of
 from wheelproof.formats.header import read_header
@@ -19,6 +20,12 @@ def matches(path: Path, data: bytes) -> bool:
 
 
 def read(path: Path, data: bytes, reader: Reader) -> Lock:
+    if is_companion(data):
+        return read_companion(path, data, reader)
+    return with_companion(_read_hashed(path, data, reader), path, reader)
+
+
+def _read_hashed(path: Path, data: bytes, reader: Reader) -> Lock:
     parsed = reader.read(path, data)
     entries = [entry for entry in parsed.entries if entry.counts_as_present]
     # pip lets a constraint with hashes pin a requirement, and pin a dependency that no line names.

@@ -1,0 +1,79 @@
+"""The part of the `verify` step that is about folders and git requirements."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from wheelproof.commands.session import Session
+from wheelproof.formats.companion import companion_pins, hashed_part
+from wheelproof.locking.companions import companion_drift
+from wheelproof.locking.trees import Expander, Expansion, as_requirement, expand_inputs
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import Defect, Unavailable
+from wheelproof.model.pins import Lock, TargetInputs
+from wheelproof.model.targets import Target
+from wheelproof.report.collector import OpenStep
+from wheelproof.verifying.selection import VerifyJob
+
+_UNKNOWN = TargetInputs(is_partial=True)
+
+
+def verify_trees(
+    session: Session, step: OpenStep, job: VerifyJob, lock: Lock, inputs: Mapping[Target, TargetInputs | None]
+) -> tuple[Lock, dict[Target, TargetInputs | None]]:
+    """Check the companion's commits. Returns the rest of the lock, and inputs that have the trees' dependencies."""
+    pins = companion_pins(lock)
+    if not lock.header.is_ours and not pins:
+        return lock, dict(inputs)
+    expanded = dict(inputs)
+    for target, given in inputs.items():
+        if not job.inputs and not pins:
+            continue
+        expanded[target] = _UNKNOWN
+        if not lock.header.is_ours:
+            continue  # a companion on its own, which has no dependencies in it
+        try:
+            expansion = _expand(session, job, lock, target, given)
+        except Defect as defect:
+            if not lock.problems:  # otherwise a damaged companion is the cause
+                step.add([finding.on(target) for finding in defect.findings])
+        except Unavailable as outage:
+            step.mark_target_incomplete(target, str(outage))
+        else:
+            _record(step, lock, target, expansion)
+            expanded[target] = expansion.inputs
+    _check_commits(session, step, lock, list(inputs))
+    return hashed_part(lock), expanded
+
+
+def _expand(session: Session, job: VerifyJob, lock: Lock, target: Target, given: TargetInputs | None) -> Expansion:
+    pins = companion_pins(lock)
+    expander = Expander(session.project, lock.options, kept=pins, frozen=lock, may_build=False)
+    if job.inputs and given:
+        return expand_inputs(expander, job.inputs, {target: given})[target]
+    expander = replace(expander, inherited=pins)
+    return expander.expand(replace(_UNKNOWN, overrides=lock.overrides), target, map(as_requirement, pins))
+
+
+def _record(step: OpenStep, lock: Lock, target: Target, expansion: Expansion) -> None:
+    if not lock.problems:
+        step.add(list(companion_drift(lock, {target: expansion})))
+    for tree in expansion.trees.values():
+        if tree.pin and not tree.is_read:
+            message = f"only a build can tell what {tree.package.name} needs, so the lock's comments were trusted"
+            hint = "run `wheelproof lock --check`, which asks its backend"
+            step.add([Rule.UNVERIFIED.at(tree.requirement, message, hint).on(target)])
+
+
+def _check_commits(session: Session, step: OpenStep, lock: Lock, targets: list[Target]) -> None:
+    """Ask each repository itself: the cache knows what a commit held, and not whether it is still there."""
+    for pin in companion_pins(lock):
+        users = [target for target in targets if target.ever_matches(pin.marker)]
+        if not users:
+            continue
+        try:
+            session.trees.require_commit(as_requirement(pin))
+        except Defect as defect:
+            step.add([finding.on(*users) for finding in defect.findings])
+        except Unavailable as outage:
+            for target in users:
+                step.mark_target_incomplete(target, str(outage))

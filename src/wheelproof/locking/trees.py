@@ -1,0 +1,253 @@
+"""Letting folders and git requirements stand for their dependencies, as local packages."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from wheelproof.formats.companion import asked_of, commit_of, companion_pins, git_origin, git_pin
+from wheelproof.formats.requirement_text import with_tree_origin
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import Defect
+from wheelproof.model.origins import FolderOrigin, GitOrigin, is_hashable
+from wheelproof.model.pins import BinaryPolicy, LocalPackage, Lock, Option, Pin, Requirement, TargetInputs
+from wheelproof.model.repositories import GitRequest, request_of
+from wheelproof.model.targets import Python, Target
+from wheelproof.model.via import Via
+from wheelproof.project.inputs import LockInputs
+from wheelproof.project.planning import read_layers
+from wheelproof.project.project import Project
+from wheelproof.project.trees import forbidden_repository
+from wheelproof.system.secrets import redact
+from wheelproof.verifying.closure import Edge, walk
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A folder, or a repository at a commit."""
+
+    requirement: Requirement  # with the package's name, and the commit as its revision
+    package: LocalPackage
+    pin: Pin | None  # None for a folder
+    is_read: bool = True  # if not, its dependencies are those that the lock's comments name
+
+
+@dataclass(frozen=True)
+class Expansion:
+    inputs: TargetInputs
+    trees: Mapping[str, Tree]  # those that the inputs bring in, and the offers
+    reached: set[str]  # the names that the inputs and the local packages ask for
+
+    @property
+    def pins(self) -> list[Pin]:
+        return [tree.pin for tree in self.trees.values() if tree.pin]
+
+
+@dataclass(frozen=True)
+class Expander:
+    """Adds to a lock's inputs each source tree that they name, and those that the trees name in turn."""
+
+    project: Project
+    options: Sequence[Option]
+    kept: Sequence[Pin] = ()  # each answers a requirement that asks for what it did
+    inherited: Sequence[Pin] = ()  # each answers any requirement of its name
+    frozen: Lock | None = None  # set if no commit may be chosen: a requirement with no pin makes this lock stale
+    may_build: bool = True
+    compares_revisions: bool = True  # another tool's lock does not say what was asked for
+    _unread: set[Target] = field(default_factory=set)
+
+    def expand(
+        self, given: TargetInputs, target: Target, roots: Iterable[Requirement], offers: Iterable[Requirement] = ()
+    ) -> Expansion:
+        """Require the `roots`. An offer is used only if something asks for its name. Raises Defect or Unavailable."""
+        trees: dict[str, Tree] = {}
+        for offer in offers:
+            self._add(offer, target, given, trees)
+        offered = set(trees)
+        requirements = list(given.requirements)
+        for root in roots:
+            if name := self._add(root, target, given, trees):
+                requirements.append(replace(root, name=name))
+        given = replace(given, requirements=tuple(requirements))
+        while True:
+            packages = {name: tree.package for name, tree in trees.items()}
+            inputs = replace(given, local_packages={**packages, **given.local_packages})
+            edges = _edges(inputs, target)
+            if not self._add_next(edges, target, inputs, trees):
+                break
+        reached = {edge.requirement.name for edge in edges}
+        trees = {name: tree for name, tree in trees.items() if name in reached or name in offered}
+        for edge in edges:
+            if tree := trees.get(edge.requirement.name):
+                self._require_agreement(with_tree_origin(edge.requirement, self.project.reader.base), tree)
+        for tree in trees.values():
+            self._require_usable(tree, target)
+        return Expansion(replace(inputs, is_partial=inputs.is_partial or target in self._unread), trees, reached)
+
+    def _add_next(self, edges: list[Edge], target: Target, inputs: TargetInputs, trees: dict[str, Tree]) -> bool:
+        """Add one tree that a package asks for. Returns whether there was one."""
+        for edge in edges:
+            requirement = with_tree_origin(edge.requirement, self.project.reader.base)
+            if requirement.name in inputs.local_packages:
+                continue
+            if is_hashable(requirement.origin) and not self._inherited_pin(requirement, target):
+                continue
+            _refuse_folder_of_repository(requirement, trees)
+            if self._add(replace(requirement, marker=None), target, inputs, trees) in trees:
+                return True
+        return False
+
+    def _add(self, requirement: Requirement, target: Target, given: TargetInputs, trees: dict[str, Tree]) -> str | None:
+        """Read a tree, unless a wheel of its name is at hand. Returns its name, if that is known and it applies."""
+        if not target.ever_matches(requirement.marker) or requirement.name in given.overrides.excluded:
+            return None
+        if requirement.name in given.local_packages:
+            return requirement.name
+        tree = self._read(requirement, target)
+        if not tree:
+            return None
+        name = tree.package.name
+        if name not in given.local_packages:
+            trees.setdefault(name, tree)
+        return name
+
+    def _read(self, requirement: Requirement, target: Target) -> Tree | None:
+        reader = self.project.reader.trees
+        assert reader
+        pin = self._pin(requirement, target)
+        if pin:
+            requirement = replace(requirement, name=pin.name, origin=pin.origin, place=pin.place or requirement.place)
+        package = reader.package(requirement, self.options, may_build=self.may_build)
+        if not package:
+            self._unread.add(target)
+            return self._from_comments(requirement, pin, target)
+        if requirement.name not in ("", package.name):
+            message = f"{requirement.name} is asked for, but the project there is {package.name}"
+            raise Defect(Rule.NOT_FOUND.at(requirement, message, "correct the name or the location"))
+        if pin:
+            pin = replace(pin, name=package.name)
+            package = replace(package, place=requirement.place, lines=())
+        return Tree(replace(requirement, name=package.name), package, pin)
+
+    def _from_comments(self, requirement: Requirement, pin: Pin | None, target: Target) -> Tree | None:
+        name = requirement.name
+        if not name or not self.frozen:
+            return None
+        requires = tuple(child.name for child in self.frozen.active(target) if Via(name) in child.via)
+        return Tree(requirement, LocalPackage(name, None, requires, requirement.extras), pin, is_read=False)
+
+    def _pin(self, requirement: Requirement, target: Target) -> Pin | None:
+        """Choose the commit for a requirement. None for a folder."""
+        origin = requirement.origin
+        if isinstance(origin, FolderOrigin):
+            return None
+        inherited = self._inherited_pin(requirement, target)
+        if not isinstance(origin, GitOrigin):
+            return inherited
+        request = request_of(origin)
+        for pin in (*self.inherited, *self.kept):
+            if requirement.name not in ("", pin.name):
+                continue
+            if pin.origin is origin:
+                return pin
+            if asked_of(pin) == request:
+                return replace(git_pin(pin.name, origin, commit_of(pin)), place=pin.place)
+        if inherited:
+            return inherited
+        if self.frozen:
+            message = f"{self.frozen.path} pins no commit for {request}"
+            raise Defect(Rule.STALE.at(requirement, redact(message)))
+        assert self.project.reader.trees
+        return git_pin(requirement.name, origin, self.project.reader.trees.commit_for(requirement))
+
+    def _inherited_pin(self, requirement: Requirement, target: Target) -> Pin | None:
+        named = (pin for pin in self.inherited if pin.name == requirement.name)
+        return next((pin for pin in named if target.ever_matches(pin.marker)), None)
+
+    def _require_agreement(self, requirement: Requirement, tree: Tree) -> None:
+        """Raise Defect if a requirement names another source than the one that its package was taken from."""
+        if is_hashable(requirement.origin) and not requirement.archive:
+            return
+        wanted = _source(requirement)
+        taken = _source(tree.requirement)  # the same request, by its commit
+        if wanted == taken or not self.compares_revisions:
+            return
+        if tree.pin:
+            taken = asked_of(tree.pin)
+        if wanted != taken:
+            message = redact(f"{requirement.name} is asked for from {wanted}, and also from {taken}")
+            raise Defect(Rule.UNRESOLVABLE.at(requirement, message, "make them name one source, and lock again"))
+
+    def _require_usable(self, tree: Tree, target: Target) -> None:
+        package = tree.package
+        policy = BinaryPolicy.of([*self.options, *self.project.settings.binary_options()])
+        if tree.pin and not policy.allows(package.name, wheel=False):
+            raise Defect(forbidden_repository(tree.requirement))
+        if not target.python.satisfies(package.requires_python):
+            message = f"{package.name} requires Python {package.requires_python}"
+            raise Defect(Rule.PYTHON_EXCLUDED.at(tree.requirement, message).on(target))
+
+
+def _source(requirement: Requirement) -> GitRequest | str:
+    origin = requirement.origin
+    if isinstance(origin, GitOrigin):
+        return request_of(origin)
+    if isinstance(origin, FolderOrigin):
+        return str(Path(origin.path).resolve())
+    return str(requirement)
+
+
+def _edges(inputs: TargetInputs, target: Target) -> list[Edge]:
+    """Every request that the inputs and the local packages make, on any patch release of the target."""
+    closures = [walk(inputs, {}, target)]
+    if target.python.is_series:
+        for boundary in sorted(closures[0].patch_boundaries):
+            closures.append(walk(inputs, {}, target.at_patch(boundary - 1)))
+    edges: list[Edge] = []
+    for closure in closures:
+        for requests in closure.edges.values():
+            edges.extend(edge for edge in requests if not edge.is_constraint)
+    return edges
+
+
+def _refuse_folder_of_repository(requirement: Requirement, trees: Mapping[str, Tree]) -> None:
+    asker = trees.get(str(requirement.via))
+    if asker and asker.pin and isinstance(requirement.origin, FolderOrigin):
+        message = (
+            f"{asker.package.name} comes from git, and needs {requirement.name} from a folder, which no commit pins"
+        )
+        hint = f"name a source for {requirement.name} in the input"
+        raise Defect(Rule.UNRESOLVABLE.at(requirement, message, hint))
+
+
+def as_requirement(pin: Pin, via: Via | None = None) -> Requirement:
+    """A requirement for exactly the commit of a git pin."""
+    return Requirement(pin.name, marker=pin.marker, origin=git_origin(pin), place=pin.place, via=via)
+
+
+def expand_inputs(
+    expander: Expander,
+    sources: LockInputs,
+    inputs: Mapping[Target, TargetInputs],
+    staged: Mapping[Path, Lock] | None = None,
+) -> dict[Target, Expansion]:
+    """Expand a lock's inputs on each target, with the commits of the locks that it builds on."""
+    pythons = {target.python for target in inputs}
+    by_python = {python: list(_layer_pins(expander.project, sources, python, staged)) for python in pythons}
+    expansions = {}
+    for target, given in inputs.items():
+        inherited = by_python[target.python]
+        roots = list(sources.trees)
+        roots += [as_requirement(pin, via) for pin, via in inherited if not via.is_constraint]
+        with_layers = replace(expander, inherited=[pin for pin, _ in inherited])
+        offers = [as_requirement(pin) for pin, via in inherited if via.is_constraint]
+        given_in_full = replace(given, is_partial=sources.lacks_inputs)
+        expansions[target] = with_layers.expand(given_in_full, target, roots, offers)
+    return expansions
+
+
+def _layer_pins(
+    project: Project, sources: LockInputs, python: Python, staged: Mapping[Path, Lock] | None
+) -> Iterator[tuple[Pin, Via]]:
+    for name, (path, lock) in read_layers(project, sources, python, staged).items():
+        for pin in companion_pins(lock):
+            yield pin, Via.file(path, constrains=sources.layers[name])

@@ -1,0 +1,182 @@
+"""Reading and building the projects in folders and git repositories. What a commit depends on is cached."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from wheelproof.formats.filenames import parse_version
+from wheelproof.formats.project import read_project
+from wheelproof.index.indexes import Indexes
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import Defect, UsageError
+from wheelproof.model.findings import Finding
+from wheelproof.model.host import Host
+from wheelproof.model.origins import FolderOrigin, GitOrigin
+from wheelproof.model.pins import LocalPackage, Option, Requirement
+from wheelproof.model.repositories import GitRequest, request_of, why_refused
+from wheelproof.model.targets import Target
+from wheelproof.system.files import shown
+from wheelproof.system.repositories import Repositories
+from wheelproof.system.secrets import redact
+from wheelproof.system.threads import Once
+
+if TYPE_CHECKING:
+    from wheelproof.engines.selection import Engines
+
+_CACHE_KIND = "commits"
+
+
+class Trees:
+    """The SourceTrees of one run. `engines` is called only for a build, so that a check need not import them."""
+
+    def __init__(self, repositories: Repositories, indexes: Indexes, engines: Callable[[], Engines], host: Host):
+        self._repositories = repositories
+        self._indexes = indexes
+        self._engines = engines
+        self._host = host
+        self._once = Once()
+
+    def commit_for(self, requirement: Requirement) -> str:
+        request = self._request(requirement)
+        commit = self._repositories.commit_of(request.address, request.revision)
+        if not commit:
+            message = f"{request.address} has no branch, tag or commit {request.revision or 'HEAD'}"
+            raise Defect(Rule.COMMIT_MISSING.at(requirement, redact(message), "name a revision that it has"))
+        return commit
+
+    def require_commit(self, requirement: Requirement) -> None:
+        request = self._request(requirement)
+        if not self._repositories.has(request.address, request.revision):
+            raise Defect(_gone(requirement, request))
+
+    def package(self, requirement: Requirement, options: Sequence[Option], *, may_build: bool) -> LocalPackage | None:
+        def read() -> LocalPackage | None:
+            return self._read(requirement, options, may_build=may_build)
+
+        if isinstance(requirement.origin, FolderOrigin):
+            return self._once((requirement.origin.path, may_build), read)
+        key = str(self._request(requirement))
+        cache = self._indexes.client.cache
+        if kept := cache.read(_CACHE_KIND, key):
+            return _decoded(kept)
+        package = self._once((key, may_build), read)
+        if package and not any(map(_has_login, package.requires)):
+            cache.write(_CACHE_KIND, key, _encoded(package))
+        return package
+
+    def wheel(self, requirement: Requirement, options: Sequence[Option], target: Target) -> Path:
+        key = (requirement.origin, target.python)
+        return self._once(key, lambda: self._build(requirement, options, target))
+
+    def _request(self, requirement: Requirement) -> GitRequest:
+        """Everything on its way to git passes through here."""
+        origin = requirement.origin
+        assert isinstance(origin, GitOrigin)
+        if reason := why_refused(origin):
+            raise UsageError(redact(f"{requirement.place or requirement.name}: {origin.written} is refused: {reason}"))
+        self._repositories.remember_login(origin.url)
+        return request_of(origin)
+
+    def _folder(self, requirement: Requirement) -> Path:
+        if isinstance(requirement.origin, FolderOrigin):
+            return Path(requirement.origin.path)
+        request = self._request(requirement)
+        checkout = self._repositories.checkout(request.address, request.revision)
+        if not checkout:
+            raise Defect(_gone(requirement, request))
+        folder = checkout / unquote(request.subdirectory)
+        for path in (folder, folder / "pyproject.toml", folder / "setup.py"):
+            if not path.resolve().is_relative_to(checkout.resolve()):
+                raise UsageError(redact(f"{requirement.place}: {request} is refused: a link leaves the repository"))
+        return folder
+
+    def _read(self, requirement: Requirement, options: Sequence[Option], *, may_build: bool) -> LocalPackage | None:
+        folder = self._folder(requirement)
+        pyproject = folder / "pyproject.toml"
+        if not pyproject.is_file() and not (folder / "setup.py").is_file():
+            message = f"{_label(requirement)} has no pyproject.toml or setup.py"
+            raise Defect(Rule.NOT_FOUND.at(requirement, message, "name the folder that holds the project"))
+        if package := read_project(pyproject):
+            return package
+        if not may_build:
+            return None
+        from wheelproof.engines.view import IndexView
+        from wheelproof.project.backend import backend_package
+
+        self._require_allowed(requirement, options)
+        view = IndexView(self._indexes.pool(options), self._host.target(self._host.python))
+        return backend_package(self._engines(), view, folder, requirement.place)
+
+    def _build(self, requirement: Requirement, options: Sequence[Option], target: Target) -> Path:
+        from wheelproof.engines.engine import EngineFailed
+        from wheelproof.engines.view import IndexView
+
+        self._require_allowed(requirement, options)
+        engines = self._engines()
+        python = sys.executable
+        if found := engines.interpreter(target.python):
+            python = found.executable
+        view = IndexView(self._indexes.pool(options), target)
+        try:
+            return engines.build_one(view, self._folder(requirement), "wheel", python)
+        except EngineFailed as failure:
+            message = f"{requirement.name} does not build from {_label(requirement)}:\n{failure}"
+            raise Defect(Rule.BUILD_FAILED.at(requirement, message)) from None
+
+    def _require_allowed(self, requirement: Requirement, options: Sequence[Option]) -> None:
+        is_allowed = self._indexes.pool(options).policy.binary.allows(requirement.name, wheel=False)
+        if isinstance(requirement.origin, GitOrigin) and not is_allowed:
+            raise Defect(forbidden_repository(requirement))
+
+
+def forbidden_repository(requirement: Requirement) -> Finding:
+    """The finding for a git requirement where only wheels are allowed."""
+    message = f"{_label(requirement)} has to be built, which --only-binary rules out"
+    hint = f"require a wheel, or allow the build with `--no-binary {requirement.name or 'NAME'}`"
+    return Rule.NO_INSTALLABLE_FILE.at(requirement, message, hint)
+
+
+def _label(requirement: Requirement) -> str:
+    origin = requirement.origin
+    if isinstance(origin, FolderOrigin):
+        return shown(Path(origin.path))
+    assert isinstance(origin, GitOrigin)
+    return redact(str(request_of(origin)))
+
+
+def _gone(requirement: Requirement, request: GitRequest) -> Finding:
+    message = f"{request.address} has no branch or tag that leads to the commit {request.revision}"
+    hint = Rule.COMMIT_MISSING.fix.replace("NAME", requirement.name or "NAME")
+    return Rule.COMMIT_MISSING.at(requirement, redact(message), hint)
+
+
+def _has_login(text: str) -> bool:
+    text = text.replace("ssh://git@", "ssh://")  # the usual account, which is no secret
+    return redact(text) != text
+
+
+def _encoded(package: LocalPackage) -> bytes:
+    fields = {
+        "name": package.name,
+        "version": str(package.version or ""),
+        "requires": package.requires,
+        "extras": sorted(package.extras),
+        "requires_python": package.requires_python,
+    }
+    return json.dumps(fields).encode()
+
+
+def _decoded(data: bytes) -> LocalPackage:
+    fields = json.loads(data)
+    return LocalPackage(
+        name=fields["name"],
+        version=parse_version(fields["version"]),
+        requires=tuple(fields["requires"]),
+        extras=frozenset(fields["extras"]),
+        requires_python=fields["requires_python"],
+    )
