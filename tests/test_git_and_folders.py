@@ -41,7 +41,7 @@ class Repository:
 
 @pytest.fixture
 def fork(tmp_path, index):
-    index.add(wheel("oak"), wheel("elm"), wheel("fir"))
+    index.publish(wheel("oak"), wheel("elm"), wheel("fir"))
     return Repository(tmp_path / "fork")
 
 
@@ -176,11 +176,11 @@ def test_what_a_repository_cannot_give_is_named(project, fork):
 
 
 def test_a_pylock_constrains(project, index):
-    index.add(wheel("oak"), wheel("elm"))
+    index.publish(wheel("oak"), wheel("elm"))
     project.write(INPUT, "oak\nelm")
     project("lock").clean()
     assert project.plain("export", str(project.lock_file()), "-o", "pylock.toml").exit == 0
-    index.add(wheel("oak", "2.0"))
+    index.publish(wheel("oak", "2.0"))
     project.write("requirements/dev.in", "-c ../pylock.toml\noak")
     project("lock").clean()
     assert project.pins("dev") == ["oak==1.0"]

@@ -9,7 +9,7 @@ from wheelproof.locking.companions import companion_drift
 from wheelproof.locking.trees import Expander, Expansion, as_requirement, expand_inputs
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.pins import Lock, TargetInputs
+from wheelproof.model.pins import Lock, TargetInputs, parse_requirement
 from wheelproof.model.targets import Target
 from wheelproof.report.collector import OpenStep
 from wheelproof.verifying.selection import VerifyJob
@@ -21,13 +21,10 @@ def verify_trees(
     session: Session, step: OpenStep, job: VerifyJob, lock: Lock, inputs: Mapping[Target, TargetInputs | None]
 ) -> tuple[Lock, dict[Target, TargetInputs | None]]:
     """Check the companion's commits. Returns the rest of the lock, and inputs that have the trees' dependencies."""
-    pins = companion_pins(lock)
-    if not lock.header.is_ours and not pins:
+    if not lock.header.companion and not (lock.header.is_ours and _names_trees(job)):
         return lock, dict(inputs)
     expanded = dict(inputs)
     for target, given in inputs.items():
-        if not job.inputs and not pins:
-            continue
         expanded[target] = _UNKNOWN
         if not lock.header.is_ours:
             continue  # a companion on its own, which has no dependencies in it
@@ -43,6 +40,14 @@ def verify_trees(
             expanded[target] = expansion.inputs
     _check_commits(session, step, lock, list(inputs))
     return hashed_part(lock), expanded
+
+
+def _names_trees(job: VerifyJob) -> bool:
+    """Whether the lock's inputs may bring in a source tree."""
+    if not job.inputs:
+        return False
+    requires = [text for wheel in job.inputs.wheels for text in wheel.requires]
+    return bool(job.inputs.trees) or any(parse_requirement(text).archive for text in requires)
 
 
 def _expand(session: Session, job: VerifyJob, lock: Lock, target: Target, given: TargetInputs | None) -> Expansion:
