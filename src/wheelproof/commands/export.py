@@ -5,10 +5,12 @@ from pathlib import Path
 from wheelproof.commands.session import opened
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.locking.export import as_pylock, require_pylock_name
+from wheelproof.model.errors import Defect
 from wheelproof.model.report import Report, StepKind
 from wheelproof.model.text import counted
 from wheelproof.project.settings import Settings
 from wheelproof.system.files import shown, write_text
+from wheelproof.verifying.tool_fixes import in_tool_terms
 
 
 def export(settings: Settings, path: Path, output: Path) -> Report:
@@ -17,7 +19,11 @@ def export(settings: Settings, path: Path, output: Path) -> Report:
     with opened("export", settings) as session:
         lock = read_lock(path, session.project.reader)
         with session.step(StepKind.EXPORT, lock.path) as step:
-            exported = as_pylock(session.indexes, lock, output.parent)
+            try:
+                exported = as_pylock(session.indexes, lock, output.parent)
+            except Defect as defect:
+                raise Defect(*in_tool_terms(defect.findings, lock)) from None
+            session.collector.notes += exported.notes
             write_text(output, exported.text)
             packages = counted(exported.package_count, "package")
             step.reason = f"wrote {packages} to {shown(output)}"

@@ -5,18 +5,23 @@ from functools import partial
 
 from wheelproof.commands.session import Session
 from wheelproof.formats.lockfile import read_lock
+from wheelproof.locking.baseline import divergence
 from wheelproof.locking.drift import without_unused_pins
-from wheelproof.model.pins import Option
+from wheelproof.model.findings import Finding
+from wheelproof.model.pins import Lock, Option, TargetInputs
 from wheelproof.model.report import StepKind
 from wheelproof.model.targets import Target
 from wheelproof.model.text import counted
 from wheelproof.project.layers import input_options
-from wheelproof.project.planning import LockJob
+from wheelproof.project.planning import LockJob, target_inputs_for
+from wheelproof.project.tool_locks import is_unreadable, read_tool_lock, targets_of, tool_lock_paths
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.threads import parallel
 from wheelproof.verifying.evidence import Depth
 from wheelproof.verifying.overrides import verify_with_overrides
 from wheelproof.verifying.selection import VerifyJob, inputs_by_target
+from wheelproof.verifying.tool_fixes import in_tool_terms
+from wheelproof.verifying.tool_project import check_project
 
 _LOCKS_AT_ONCE = 4
 
@@ -54,7 +59,7 @@ def _verify(session: Session, job: VerifyJob, *, after_lock_step: bool) -> None:
     if job.inputs:
         session.indexes.remember_logins(job.inputs.requirements)
         options = input_options(session.project, job.inputs, job.pythons[0])
-    inputs = inputs_by_target(session.project, job, lock)
+    inputs = _inputs(session, job, lock)
     depth = Depth(deep=settings.deep, audit=settings.audit, uploaded_before=settings.min_age)
     with session.step(StepKind.VERIFY, lock.path, inputs) as step:
         verification = verify_with_overrides(session.indexes, lock, inputs, options, depth)
@@ -62,7 +67,40 @@ def _verify(session: Session, job: VerifyJob, *, after_lock_step: bool) -> None:
         if after_lock_step:
             findings = without_unused_pins(findings)
         step.add(findings)
+        if lock.tool and not is_unreadable(lock):
+            step.add(_check_project(job, lock, inputs.keys() & verification.closures.keys()))
+        if lock.header.is_ours:
+            note_divergence(session, lock)
         if job.orphaned:
             step.add([job.orphaned])
         record_outages(step, verification.outages)
         step.reason = counted(len(lock.pins), "pin")
+
+
+def note_divergence(session: Session, lock: Lock) -> None:
+    """Say so if one of our locks pins other versions than the project's uv.lock, poetry.lock or pdm.lock."""
+    theirs = read_tool_lock(session.project)
+    if not theirs:
+        return
+    note = divergence(lock, theirs)
+    if note and note not in session.collector.notes:
+        session.collector.notes.append(note)
+
+
+def _inputs(session: Session, job: VerifyJob, lock: Lock) -> dict[Target, TargetInputs | None]:
+    if not lock.tool or is_unreadable(lock):
+        return inputs_by_target(session.project, job, lock)
+    from wheelproof.inspection.stdlib import NEWEST_MINOR
+
+    targets = targets_of(session.project, lock, max(NEWEST_MINOR, session.host.python.minor))
+    if not job.inputs:
+        return dict.fromkeys(targets)
+    return dict(target_inputs_for(session.project, job.inputs, targets, lock))
+
+
+def _check_project(job: VerifyJob, lock: Lock, verified: Iterable[Target]) -> list[Finding]:
+    """Compare the lock with its pyproject.toml. A copy under another name may be of any project, or any time."""
+    if job.path not in tool_lock_paths(job.path.parent):
+        return []
+    findings = check_project(lock, job.path.with_name("pyproject.toml"), sorted(verified))
+    return in_tool_terms(findings, lock)

@@ -68,8 +68,7 @@ class Index:
             pin.name,
             pin.version,
             pin.hashes,
-            pin.archive,
-            pin.listed,
+            pin.origin,
         )
         return self.client.once(key, lambda: self._recalled(pin) or self._release(pin))
 
@@ -117,9 +116,11 @@ class Index:
             release = self._direct(pin)
         elif isinstance(pin.origin, IndexOrigin) and pin.origin.url:
             release = self._narrowed_to(pin.origin.url)._listed(pin)
+            if not release.project_exists and _lies_beside(pin, pin.origin.url):
+                release = self._direct(pin)
         else:
             release = self._listed(pin)
-            if pin.listed and not release.project_exists:
+            if pin.listed and not release.project_exists and all(file.url for file in pin.listed):
                 release = self._direct(pin)
         if all(file.sha256 for file in release.files):
             write_record(self.client.cache, record_key(pin, self.sources), release.files)
@@ -189,6 +190,12 @@ class Index:
 
 def _lists_only_local_files(pin: Pin) -> bool:
     return bool(pin.listed) and all(file.url.startswith("file:") for file in pin.listed)
+
+
+def _lies_beside(pin: Pin, url: str) -> bool:
+    """Whether the pin's files are in the folder of `url`, which is then a page of links and not an index."""
+    folders = {file.url.rpartition("/")[0] for file in pin.listed}
+    return folders in ({url.rstrip("/")}, {url.rpartition("/")[0]})
 
 
 def _matching_files(project: ProjectPages, pinned: Version) -> list[IndexFile]:

@@ -110,7 +110,14 @@ class Store:
         if _address(file) in self._fetched or file.url.startswith("file:"):
             return None
         keep = partial(self._keep, file)
-        return from_sidecar(self._client, file) or from_ranges(self._client, file, self._scratch, keep)
+        return self._sidecar(file) or from_ranges(self._client, file, self._scratch, keep)
+
+    def _sidecar(self, file: IndexFile) -> Metadata | None:
+        """The wheels of one release often have the same metadata, which its listed hash shows."""
+        read = partial(from_sidecar, self._client, file)
+        if not file.metadata_hash:
+            return read()
+        return self._once(("sidecar", file.source, file.metadata_hash), read)
 
     def _keep(self, file: IndexFile, body: IO[bytes]) -> None:
         """Keep a whole file that came in answer to a request for a part of it."""

@@ -18,11 +18,18 @@ def changes_between(old: Lock | None, new: Lock) -> Iterator[Change]:
     """List the changes by package: first versions that came or went, then those with other hashes or markers."""
     before = _by_name(old.pins) if old else {}
     after = _by_name(new.pins)
+    if old and old.tool:
+        before = _not_taken_over(before, after)
     for name in sorted(before.keys() | after.keys()):
         was = before.get(name, {})
         now = after.get(name, {})
         yield from _moved(name, was, now, new.path)
         yield from _amended(name, was, now, new.path)
+
+
+def _not_taken_over(lent: dict[str, _Releases], after: dict[str, _Releases]) -> dict[str, _Releases]:
+    """Of another tool's pins, those that had to move. The rest are new to our lock, or were never meant for it."""
+    return {name: was for name, was in lent.items() if name in after and was.keys().isdisjoint(after[name])}
 
 
 def _moved(name: str, was: _Releases, now: _Releases, path: str) -> Iterator[Change]:

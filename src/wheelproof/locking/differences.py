@@ -23,7 +23,9 @@ _Releases = dict[Version | str, list[Pin]]
 
 def differences(old: Lock, new: Lock) -> list[Change]:
     """List the changes, with no secret in them. An option line stands under the option's name."""
-    if _is_pylock(old) != _is_pylock(new):
+    old = _with_every_choice(old)
+    new = _with_every_choice(new)
+    if _format(old) != _format(new):
         old = _in_shared_terms(old)
         new = _in_shared_terms(new)
     changes = [
@@ -37,18 +39,33 @@ def differences(old: Lock, new: Lock) -> list[Change]:
     return [_fit_to_show(change, new.path) for change in changes]
 
 
-def _is_pylock(lock: Lock) -> bool:
-    return lock.path.lower().endswith(".toml")
+def _format(lock: Lock) -> str:
+    if lock.tool:
+        return lock.tool.name
+    if lock.path.lower().endswith(".toml"):
+        return "pylock"
+    return "requirements"
+
+
+def _with_every_choice(lock: Lock) -> Lock:
+    """The lock with the pins of its conflicting groups and extras too."""
+    if not lock.alternatives:
+        return lock
+    pins = dict.fromkeys(pin for choice in lock.choices for pin in choice.pins)
+    return replace(lock, pins=tuple(pins))
 
 
 def _in_shared_terms(lock: Lock) -> Lock:
-    """The lock without what only a pylock.toml can say, which would otherwise make every pin a change."""
+    """The lock without what only some formats can say, which would otherwise make every pin a change."""
     pins = []
     for pin in lock.pins:
         origin = pin.origin
         if isinstance(origin, IndexOrigin):
             origin = IndexOrigin()
-        pins.append(replace(pin, origin=origin, requires_python=None))
+        pins.append(replace(pin, origin=origin, requires_python=None, groups=frozenset()))
+    if lock.tool:
+        pins = [replace(pin, extras=frozenset(), stated_marker=None) for pin in pins]
+        lock = replace(lock, members=(), extras=(), groups=(), default_groups=())
     return replace(lock, pins=tuple(pins), requires_python=None, environments=())
 
 
@@ -145,7 +162,9 @@ def _files_reason(was: list[Pin], now: list[Pin]) -> str | None:
     """Name the files that a pylock lists under another URL, name or size."""
     before = {file for pin in was for file in pin.listed}
     digests = {file.digest for file in before}
-    altered = {file.url for pin in now for file in pin.listed if file.digest in digests and file not in before}
+    altered = {
+        file.url or file.filename for pin in now for file in pin.listed if file.digest in digests and file not in before
+    }
     if not altered:
         return None
     return f"another URL, name or size for {some(sorted(altered))}"
@@ -162,7 +181,7 @@ def _origin_text(origin: Origin) -> str:
         case ArchiveOrigin():
             return origin.written
         case IndexOrigin():
-            hosts = {_host(file.url) for file in origin.files}
+            hosts = {_host(file.url) for file in origin.files if file.url}
             return _index_text(origin.url or _ANY_INDEX, hosts)
         case FolderOrigin():
             text = origin.written
@@ -223,8 +242,14 @@ def _python(pin: Pin) -> str:
     return f"requires Python {pin.requires_python or 'of any version'}"
 
 
+def _groups(pin: Pin) -> str:
+    if pin.groups:
+        return f"is only for {', '.join(sorted(pin.groups))}"
+    return "is part of a plain install"
+
+
 # Each puts one trait of a line into words that can follow "now".
-_TRAITS: tuple[Callable[[Pin], str], ...] = (_source, _condition, _extras, _specifier, _role, _python)
+_TRAITS: tuple[Callable[[Pin], str], ...] = (_source, _condition, _extras, _specifier, _role, _python, _groups)
 
 
 def _value_changes(before: dict[str, list[str]], after: dict[str, list[str]]) -> Iterator[Change]:
@@ -268,13 +293,16 @@ def _ordered_options(lock: Lock) -> list[str]:
 
 
 def _scope(lock: Lock) -> dict[str, list[str]]:
-    """What a pylock.toml says about where and how it may be installed."""
+    """What a lock says about where and how it may be installed."""
     return {
         "(requires-python)": list(filter(None, [lock.requires_python])),
         "(environments)": list(lock.environments),
         "(extras)": list(lock.extras),
         "(dependency-groups)": list(lock.groups),
         "(default-groups)": list(lock.default_groups),
+        "(overrides)": [override.with_marker for override in lock.overrides.replacements],
+        "(excluded)": list(lock.overrides.excluded),
+        "(members)": [f"{member.name} {member.version or ''}".rstrip() for member in lock.members],
     }
 
 

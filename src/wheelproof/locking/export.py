@@ -1,10 +1,11 @@
 """A lock's pins as a pylock.toml."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wheelproof.index.builtin import on_configured_index
 from wheelproof.index.indexes import Indexes
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
@@ -12,6 +13,7 @@ from wheelproof.model.origins import is_hashable
 from wheelproof.model.pins import BinaryPolicy, Lock, Pin
 from wheelproof.model.releases import OTHER, IndexFile
 from wheelproof.model.targets import Platform
+from wheelproof.model.text import counted, some
 from wheelproof.system.secrets import refuse_secrets
 from wheelproof.system.threads import parallel
 from wheelproof.verifying.checks import check_release, check_text
@@ -23,6 +25,7 @@ _PYLOCK_NAME = re.compile(r"pylock\.([^.]+\.)?toml")
 class Exported:
     text: str
     package_count: int
+    notes: tuple[str, ...] = ()
 
 
 def require_pylock_name(output: Path) -> None:
@@ -35,12 +38,38 @@ def as_pylock(indexes: Indexes, lock: Lock, folder: Path) -> Exported:
     """The lock as a pylock.toml that will stand in `folder`. Raises Defect if a pin cannot be exported."""
     from wheelproof.formats.pylock import write_pylock
 
+    whole = lock
+    if lock.tool:
+        lock = _default_install(on_configured_index(lock))
     _require_sound_text(lock)
     pins = distinct_pins(lock.pins)
     files = parallel(lambda pin: _locked_files(indexes, lock, pin), pins, indexes.client.connections)
     text = write_pylock(_with_scope(lock), dict(zip(pins, files, strict=True)), folder)
     refuse_secrets(text, "the pylock.toml")
-    return Exported(text, len(pins))
+    return Exported(text, len(pins), tuple(_left_out(whole, lock)))
+
+
+def _default_install(lock: Lock) -> Lock:
+    """What another tool installs when it is given no extras or groups."""
+    pins = []
+    for pin in lock.pins:
+        if not pin.groups or pin.groups.intersection(lock.default_groups):
+            pins.append(replace(pin, groups=frozenset()))
+    return replace(lock, pins=tuple(pins), extras=(), groups=(), default_groups=())
+
+
+def _left_out(whole: Lock, exported: Lock) -> Iterator[str]:
+    """Notes on what another tool's lock holds besides its default install."""
+    if not whole.tool:
+        return
+    kept = {pin.place for pin in exported.pins}
+    others = {pin.place: pin for choice in whole.choices for pin in choice.pins if pin.place not in kept}
+    if others:
+        groups = sorted({group for pin in others.values() for group in pin.groups})
+        yield f"only the default install was exported, without {counted(len(others), 'package')} for {some(groups)}"
+    if whole.members:
+        names = sorted(member.name for member in whole.members)
+        yield f"the project and its folders were not exported, so install them too: {some(names)}"
 
 
 def _with_scope(lock: Lock) -> Lock:
@@ -97,6 +126,8 @@ def _require_sound_text(lock: Lock) -> None:
         findings.append(Rule.LOCK_INVALID.at(pin.place, message, "write it as NAME @ URL, or add #egg=NAME"))
     applying_together: dict[str | None, list[Pin]] = {}
     for pin in lock.pins:
+        if lock.tool and not is_hashable(pin.origin):
+            continue
         applying_together.setdefault(pin.stated_marker or pin.marker, []).append(pin)
     for pins in applying_together.values():
         findings.extend(check_text(pins))
@@ -118,7 +149,15 @@ def _locked_files(indexes: Indexes, lock: Lock, pin: Pin) -> list[IndexFile]:
     files: dict[str, IndexFile] = {}
     for file in release.files:
         if file.hashes & pin.hashes and file.kind != OTHER and policy.allows(pin.name, wheel=file.is_wheel):
-            files.setdefault(file.filename, file)
+            files.setdefault(file.filename, _at_locked_url(file, pin) if lock.tool else file)
     if not files:
         raise Defect(Rule.NO_INSTALLABLE_FILE.at(pin, f"{pin} has no locked wheel or sdist to export"))
     return list(files.values())
+
+
+def _at_locked_url(file: IndexFile, pin: Pin) -> IndexFile:
+    """The file where the lock says that it is, and not on the mirror that it was checked against."""
+    for listed in pin.listed:
+        if listed.url and listed.filename == file.filename and listed.url != file.url.partition("#")[0]:
+            return file._replace(base="", href=listed.url, source=replace(file.source, is_flat=True))
+    return file

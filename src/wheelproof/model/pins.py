@@ -139,6 +139,10 @@ class Pin:
             return self.origin.files
         return ()
 
+    def __hash__(self) -> int:
+        # Pins are keys in every check, and hashing all of a pin's files each time would outweigh the checks.
+        return hash((self.name, self.version, self.marker))
+
     def __str__(self) -> str:
         if self.version:
             return f"{self.name} {self.version}"
@@ -217,6 +221,15 @@ class Lock:
     members: tuple[LocalPackage, ...] = ()  # the project, its workspace and its folders, which are not among the pins
     alternatives: tuple[Lock, ...] = ()  # the same lock for each group or extra that conflicts with those in `pins`
     unnamed: tuple[Pin, ...] = ()  # folders and repositories that are constraints, or that state no name
+
+    @property
+    def choices(self) -> tuple[Lock, ...]:
+        """This lock, then each of its alternatives."""
+        return (self, *self.alternatives)
+
+    @property
+    def is_uv(self) -> bool:
+        return self.tool is not None and self.tool.name == "uv"
 
     @property
     def source_trees(self) -> list[Pin]:

@@ -9,6 +9,8 @@ from packaging.utils import canonicalize_name
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.wheelhouse import Wheelhouse
 from wheelproof.formats.lockfile import read_lock
+from wheelproof.index.builtin import on_configured_index
+from wheelproof.inspection.stdlib import NEWEST_MINOR
 from wheelproof.inspection.targets import serves
 from wheelproof.model.errors import UsageError
 from wheelproof.model.host import Host
@@ -20,11 +22,13 @@ from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layout import WHEEL, header_of
 from wheelproof.project.planning import lock_path
 from wheelproof.project.settings import Settings
+from wheelproof.project.tool_locks import pythons_in_range
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.threads import parallel
 from wheelproof.trials.context import TrialContext
 from wheelproof.trials.duties import duties_of
 from wheelproof.trials.pins import LockedPins, LowestPins, NewestPins, PinChoice
+from wheelproof.trials.tool_pins import ToolLockPins
 from wheelproof.trials.trial import Trial
 
 
@@ -84,6 +88,8 @@ def pair_up(
     project = context.project
     headers = [header_of(options.lock)] if options.lock else project.headers()
     pythons = project.pythons(headers)
+    if options.lock:
+        pythons = _within_range(context, read_lock(options.lock, project.reader), pythons)
     platforms = project.platforms(headers)
     own = [platform for platform in platforms if project.host.can_run(platform)]
     others = [platform for platform in platforms if platform not in own]
@@ -112,6 +118,19 @@ def pair_up(
     if leftover := _unpaired(pairing, wheels):
         pairing.untried.append(leftover)
     return pairing
+
+
+def _within_range(context: TrialContext, lock: Lock, pythons: list[Python]) -> list[Python]:
+    """The Pythons to test another tool's lock on. Only a flag can ask for one outside its range."""
+    if not lock.tool or context.settings.chosen_pythons:
+        return pythons
+    allowed = [python for python in pythons if python.satisfies(lock.requires_python)]
+    if allowed:
+        return allowed
+    for python in pythons_in_range(lock, NEWEST_MINOR):
+        if context.engines.interpreter(python):
+            return [python]
+    return pythons
 
 
 def without_wheel(targets: Iterable[Target], wheels: Sequence[Modules], host: Host) -> list[Target]:
@@ -164,6 +183,8 @@ def _trials(
     inputs = replace(inputs, requirements=requirements)
 
     def pins_for(wheel: LocalPackage) -> PinChoice:
+        if lock and lock.tool:
+            return ToolLockPins(context, target, wheel, siblings, inputs, lock)
         if lock:
             return LockedPins(context, target, wheel, siblings, inputs, lock)
         if options.lowest:
@@ -199,7 +220,7 @@ def _lock_for(context: TrialContext, python: Python, options: TrialOptions) -> L
     path = options.lock or lock_path(layout, layout.spec(WHEEL), python)
     if options.lowest or not path.exists():
         return None
-    return read_lock(path, context.project.reader)
+    return on_configured_index(read_lock(path, context.project.reader))
 
 
 def _extras(settings: Settings, wheel: LocalPackage) -> list[str]:

@@ -16,6 +16,7 @@ class Depth:
     audit: bool = False
     uploaded_before: datetime | None = None
     exact: bool = False  # a pin is unused if these very targets can do without it
+    ignores_caps: bool = False  # on Requires-Python, as uv does
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from wheelproof.model.pins import BinaryPolicy, Pin
 from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import IndexFile, Release, best_file
 from wheelproof.model.targets import Target
-from wheelproof.system.threads import parallel
+from wheelproof.system.threads import Once, parallel
 from wheelproof.verifying.evidence import Depth, Evidence, EvidenceByPin
+from wheelproof.verifying.python_caps import without_cap, without_caps
 
 
 class _Job(NamedTuple):
@@ -35,42 +36,67 @@ def gather(
     threads = index.client.connections
     if index.trust_cache and index.has_recalled(job.pin for job in jobs):
         threads = 1
-
-    def run(job: _Job) -> Evidence:
-        return _evidence(index, job.pin, job.target, depth)
-
-    found = parallel(run, jobs, threads)
+    found = parallel(_Inquiry(index, depth).evidence, jobs, threads)
     by_target: dict[Target, dict[Pin, Evidence]] = {target: {} for target in pins}
     for job, evidence in zip(jobs, found, strict=True):
         by_target[job.target][job.pin] = evidence
     return dict(by_target)
 
 
-def _evidence(index: Index, pin: Pin, target: Target, depth: Depth) -> Evidence:
-    """Ask about one pin. What was learnt before a failure is kept."""
-    evidence = Evidence(pin)
-    if not pin.is_exact:
-        return evidence
-    try:
-        release = _dated_release(index, pin)
-        file = _file_to_install(pin, release, target, index.policy)
-        evidence = Evidence(pin, release, file)
+class _Inquiry:
+    """Asks about each release and each file once, however many targets share it."""
+
+    def __init__(self, index: Index, depth: Depth) -> None:
+        self._index = index
+        self._depth = depth
+        self._once = Once()
+
+    def evidence(self, job: _Job) -> Evidence:
+        """Ask about one pin on one target. What was learnt before a failure is kept."""
+        pin = job.pin
+        if not pin.is_exact:
+            return Evidence(pin)
+        known = self._once(pin, lambda: self._about_release(pin))
+        release = known.release
+        if release is None:
+            return known
+        file = _file_to_install(pin, release, job.target, self._index.policy)
         if file is None:
-            return evidence
-        metadata = index.metadata(file, pin, deep=depth.deep)
-        evidence = Evidence(pin, release, file, metadata)
-        if depth.audit:
-            known_flaws = tuple(advisories(index, file))
-            evidence = replace(evidence, advisories=known_flaws)
-        if depth.uploaded_before:
-            _require_upload_time(file)
-        if not pin.archive and index.policy.lacks_date(file):
-            raise Unavailable(f"{file.source.label}: --exclude-newer needs upload times, and it gives none")
-    except Mismatch as mismatch:
-        return replace(evidence, mismatch=str(mismatch))
-    except Unavailable as outage:
-        return replace(evidence, outage=str(outage))
-    return evidence
+            return known
+        return self._once((pin, file), lambda: self._about_file(pin, release, file))
+
+    def _about_release(self, pin: Pin) -> Evidence:
+        try:
+            release = _dated_release(self._index, pin)
+        except Mismatch as mismatch:
+            return Evidence(pin, mismatch=str(mismatch))
+        except Unavailable as outage:
+            return Evidence(pin, outage=str(outage))
+        if self._depth.ignores_caps:
+            release = without_caps(release)
+        return Evidence(pin, release)
+
+    def _about_file(self, pin: Pin, release: Release, file: IndexFile) -> Evidence:
+        index = self._index
+        depth = self._depth
+        evidence = Evidence(pin, release, file)
+        try:
+            metadata = index.metadata(file, pin, deep=depth.deep)
+            if depth.ignores_caps:
+                metadata = replace(metadata, requires_python=without_cap(metadata.requires_python))
+            evidence = Evidence(pin, release, file, metadata)
+            if depth.audit:
+                known_flaws = tuple(advisories(index, file))
+                evidence = replace(evidence, advisories=known_flaws)
+            if depth.uploaded_before:
+                _require_upload_time(file)
+            if not pin.archive and index.policy.lacks_date(file):
+                raise Unavailable(f"{file.source.label}: --exclude-newer needs upload times, and it gives none")
+        except Mismatch as mismatch:
+            return replace(evidence, mismatch=str(mismatch))
+        except Unavailable as outage:
+            return replace(evidence, outage=str(outage))
+        return evidence
 
 
 def _dated_release(index: Index, pin: Pin) -> Release:

@@ -41,7 +41,10 @@ def check_listed(index: Index, installed: Iterable[Evidence], target: Target, *,
 
     stating = [evidence for evidence in installed if _states_anything(evidence.pin)]
     total = ListedCheck()
-    for result in parallel(check, stating, index.client.connections):
+    threads = 1
+    if deep or any(evidence.pin.archive for evidence in stating):
+        threads = index.client.connections
+    for result in parallel(check, stating, threads):
         total.findings += result.findings
         total.unreached += result.unreached
     return total
@@ -76,8 +79,11 @@ def _wrong_file(index: Index, evidence: Evidence, *, deep: bool) -> Iterator[Fin
 
 def _other_file_at(listed: ListedFile, evidence: Evidence) -> IndexFile | None:
     assert evidence.release
+    if evidence.file and listed.url in ("", evidence.file.href):
+        return None
+    _, _, last_part = listed.url.rpartition("/")  # joining every file's URL is slow
     for file in evidence.release.files:
-        if file.url == listed.url and file.filename != listed.filename:
+        if file.filename != listed.filename and file.href.endswith(last_part) and file.url == listed.url:
             return file
     return None
 
@@ -101,7 +107,7 @@ def _wrong_bytes(index: Index, pin: Pin, listed: ListedFile, file: IndexFile) ->
 
 def _fetch(index: Index, listed: ListedFile, file: IndexFile) -> Path:
     """The bytes at the lock's own URL. `file` is the same file as the index lists it."""
-    if listed.url == file.url:
+    if listed.url in ("", file.url):
         return index.store.path(file, fresh=True)
     direct = index.direct_file(file.name, listed.url)._replace(filename=listed.filename)
     if urlsplit(listed.url).netloc == urlsplit(file.url).netloc:  # so it takes the login that the index's link does

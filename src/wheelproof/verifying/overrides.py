@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from wheelproof.index.audit import is_audited
+from wheelproof.index.builtin import on_configured_index
 from wheelproof.index.indexes import Indexes
 from wheelproof.index.pool import Index
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.pins import Lock, Option, Pin, TargetInputs
 from wheelproof.model.targets import Target
 from wheelproof.verifying.evidence import Depth
+from wheelproof.verifying.tool_fixes import in_tool_terms
 from wheelproof.verifying.verification import Verification, verify_lock
 
 _NOTHING_AUDITED = "vulnerabilities were not checked: the index does not serve /pypi/NAME/VERSION/json"
@@ -23,6 +25,26 @@ def verify_with_overrides(
     depth: Depth,
 ) -> Verification:
     """Verify a lock, with a finding too for each index that neither the settings nor its inputs name."""
+    if not lock.tool:
+        return _verify_choice(indexes, lock, inputs, input_options, depth)
+    lock = on_configured_index(lock)
+    depth = replace(depth, ignores_caps=lock.is_uv)
+    default, *others = [_verify_choice(indexes, choice, inputs, input_options, depth) for choice in lock.choices]
+    findings = list(default.findings)
+    outages = dict(default.outages)
+    for other in others:
+        findings += other.findings
+        outages = other.outages | outages
+    return replace(default, findings=in_tool_terms(dict.fromkeys(findings), lock), outages=outages)
+
+
+def _verify_choice(
+    indexes: Indexes,
+    lock: Lock,
+    inputs: Mapping[Target, TargetInputs | None],
+    input_options: Sequence[Option],
+    depth: Depth,
+) -> Verification:
     active = {target: lock.active(target) for target in inputs}
     index = indexes.pool(lock.options, input_options).for_pins(active)
     verification = verify_lock(index, lock, inputs, depth)
@@ -30,6 +52,8 @@ def verify_with_overrides(
         verification = _with_unaudited(index, verification)
     findings = list(verification.findings)
     findings += indexes.insecure(lock.options)  # only ignored ones get this far, and the report counts those
+    if lock.tool:  # its indexes are the project's own choice
+        return replace(verification, findings=findings)
     # A line with no `via` was carried over from the old lock, so no input vouches for it.
     vouched_for = [option for option in input_options if option.via]
     for option in indexes.choice.overriding(lock.options, vouched_for):

@@ -28,6 +28,7 @@ class Candidate:
     target: Target
     policy: FilePolicy
     uploaded_before: datetime | None
+    is_pruned: bool = False  # the lock's tool leaves out wheels by rules of its own, so any that fits will do
 
 
 def check_text(pins: Iterable[Pin]) -> Iterator[Finding]:
@@ -62,14 +63,25 @@ def check_pin(
     uploaded_before: datetime | None = None,
 ) -> Iterator[Finding]:
     """What is wrong with a pin on a target, as far as the evidence goes."""
+    if evidence.release:
+        yield from check_release(evidence.pin, evidence.release)
+    yield from check_file(evidence, target, policy, uploaded_before)
+
+
+def check_file(
+    evidence: Evidence,
+    target: Target,
+    policy: FilePolicy,
+    uploaded_before: datetime | None = None,
+    *,
+    is_pruned: bool = False,
+) -> Iterator[Finding]:
+    """The part of `check_pin` that depends on the target."""
     pin = evidence.pin
     release = evidence.release
     if evidence.mismatch:
         yield Rule.HASH_MISMATCH.at(pin, f"{pin}: {evidence.mismatch}")
-    if release is None:
-        return
-    yield from check_release(pin, release)
-    if not release.files:
+    if release is None or not release.files:
         return
     if evidence.file is None:
         yield _nothing_fits(pin, release, target, policy)
@@ -83,6 +95,7 @@ def check_pin(
         target=target,
         policy=policy,
         uploaded_before=uploaded_before,
+        is_pruned=is_pruned,
     )
     for check in FILE_CHECKS:
         yield from check(candidate)
@@ -158,7 +171,7 @@ def _unusable_metadata(candidate: Candidate) -> Iterator[Finding]:
 def _second_best_file(candidate: Candidate) -> Iterator[Finding]:
     """An sdist is a finding of its own only if locking a better file would not cure it."""
     pin = candidate.pin
-    if pin.archive:
+    if pin.archive or (candidate.is_pruned and candidate.file.is_wheel):
         return
     if _has_better_file(candidate):
         message = f"{pin} has a file that suits better than any locked one"

@@ -14,6 +14,7 @@ from wheelproof.project.layout import Layout, LockSpec, header_of
 from wheelproof.project.orphans import orphaned_locks
 from wheelproof.project.planning import lock_inputs_for, target_inputs_for
 from wheelproof.project.project import Project
+from wheelproof.project.tool_locks import tool_lock_paths
 from wheelproof.system.files import absolute, shown
 
 
@@ -35,7 +36,7 @@ def select_locks(project: Project, named: Sequence[Path], input_paths: Sequence[
     owners = {}
     if not named:
         owners = _owners(layout, specs)
-    paths = named or [*owners, *layout.files()]
+    paths = named or [*owners, *layout.files()] or tool_lock_paths(layout.root)
     if not paths:
         raise UsageError(f"there is no lock in {shown(layout.folder)}: name one, or run `wheelproof lock`")
     pythons_by_path = _pythons_by_path(project, paths, named_count=len(named))

@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 from wheelproof.index.pool import Index
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
+from wheelproof.model.origins import is_hashable
 from wheelproof.model.pins import Lock, Pin, TargetInputs
 from wheelproof.model.releases import Release
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
-from wheelproof.verifying.checks import check_closure, check_pin, check_text, check_unused
+from wheelproof.verifying.checks import check_closure, check_pin, check_release, check_text, check_unused
 from wheelproof.verifying.closure import Closure, walk
 from wheelproof.verifying.evidence import Depth, Evidence, EvidenceByPin
 from wheelproof.verifying.gather import gather
 from wheelproof.verifying.listed_files import check_listed
 from wheelproof.verifying.patches import InputsByTarget, on_every_patch
-from wheelproof.verifying.pin_checks import check_spare_files
+from wheelproof.verifying.pin_checks import check_file, check_spare_files
 from wheelproof.verifying.release_checks import filenames_by_digest, unknown_digests
 
 _BASIC = Depth()
@@ -50,30 +51,54 @@ def _verify_targets(index: Index, lock: Lock, inputs: InputsByTarget, depth: Dep
             active[target] = lock.active(target)
 
     evidence_by_target = _with_owners(gather(index, active, depth))
+    of_release = {
+        pin: list(check_release(pin, release)) for pin, release in _releases(evidence_by_target.values()).items()
+    }
     closures = {}
     outages = {}
     for target, known in evidence_by_target.items():
-        given = _with_constraints_of(lock, inputs[target] or TargetInputs())
-        closure = walk(given, known, target, from_pins=True)
+        closure = _installed_closure(lock, inputs[target] or TargetInputs(), known, target)
         closures[target] = closure
         installed = [evidence for pin, evidence in known.items() if pin.name in closure.reached]
-        found = list(check_text(pin for pin in active[target] if pin.name in closure.reached))
+        found = list(check_text(_with_files(lock, (evidence.pin for evidence in installed))))
         for evidence in installed:
-            found += check_pin(evidence, target, index.policy, depth.uploaded_before)
+            found += of_release.get(evidence.pin, ())
+            found += check_file(evidence, target, index.policy, depth.uploaded_before, is_pruned=bool(lock.tool))
             if lock.header.is_ours:
                 found += check_spare_files(evidence, index.policy)
         listed = check_listed(index, installed, target, deep=depth.deep)
         found += listed.findings
         if lock.pins:
             found += check_closure(lock, closure, known)
-        else:
+        elif not lock.tool:
             found += _check_empty(lock, closure, inputs[target])
         findings += (finding.on(target) for finding in found)
         if reason := outage_of([*installed, *listed.unreached]):
             outages[target] = reason
 
-    findings += check_unused(lock, inputs, evidence_by_target, exact=depth.exact)
+    if not lock.tool:  # such a lock serves more groups than any input names
+        findings += check_unused(lock, inputs, evidence_by_target, exact=depth.exact)
     return Verification(findings, outages, evidence_by_target, closures)
+
+
+def _installed_closure(lock: Lock, inputs: TargetInputs, known: EvidenceByPin, target: Target) -> Closure:
+    """All that installing the whole lock brings in on the target."""
+    given = _with_constraints_of(lock, inputs)
+    if not lock.tool:
+        return walk(given, known, target, from_pins=True)
+    pinned = {pin.name for pin in known}
+    members = {member.name: member for member in lock.members if member.name not in pinned}
+    # What a member needs is among the pins already, and is compared with pyproject.toml.
+    stand_ins = {name: replace(member, requires=()) for name, member in members.items()}
+    closure = walk(replace(given, local_packages={**stand_ins, **given.local_packages}), known, target, from_pins=True)
+    for name in members:
+        closure.offered.pop(name, None)
+    return closure
+
+
+def _with_files(lock: Lock, pins: Iterable[Pin]) -> list[Pin]:
+    """The pins that must have a version and hashes. Another tool's lock may hold repositories and folders too."""
+    return [pin for pin in pins if not lock.tool or is_hashable(pin.origin)]
 
 
 def examine(index: Index, lock: Lock, inputs: TargetInputs, target: Target) -> Verification:

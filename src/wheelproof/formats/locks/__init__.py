@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Protocol
 
-from wheelproof.formats.locks import pylock, requirements
+from wheelproof.formats.locks import pdm, poetry, pylock, requirements, unknown, uv
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.pins import Lock
 
@@ -18,8 +18,8 @@ class LockFormat(Protocol):
         """Read the lock. Faults in the text go in its `problems`."""
 
 
-# The first that matches is used. pylock takes any TOML file, and requirements takes any file at all.
-FORMATS: tuple[LockFormat, ...] = (pylock, requirements)
+# The first that matches is used. unknown takes any other TOML file, and requirements takes any file at all.
+FORMATS: tuple[LockFormat, ...] = (uv, poetry, pdm, pylock, unknown, requirements)
 
 
 def format_of(path: Path, data: bytes) -> LockFormat:

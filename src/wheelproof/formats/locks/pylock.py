@@ -31,12 +31,16 @@ if TYPE_CHECKING:
 
 _MEMBERSHIP = re.compile(r'"(?P<name>[^"]*)" (?P<operator>not in|in) (?P<variable>extras|dependency_groups)')
 _PACKAGE_TABLE = re.compile(r"\s*\[\[\s*packages\s*\]\]")
+_VERSION_KEY = re.compile(rb"""(?m)^(\xef\xbb\xbf)?[ \t]*["']?lock-version["']?[ \t]*=""")
 _ALWAYS = 'os_name != ""'
 _NEVER = 'os_name == ""'
 
 
 def matches(path: Path, data: bytes) -> bool:
-    return path.suffix.lower() == ".toml"
+    if path.suffix.lower() == ".toml" and path.name.lower().startswith("pylock"):
+        return True
+    opening, _, _ = data.partition(b"\n[")
+    return bool(_VERSION_KEY.search(opening))
 
 
 def read(path: Path, data: bytes, reader: Reader) -> Lock:

@@ -1,0 +1,146 @@
+"""Whether another tool's lock still matches the pyproject.toml beside it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from wheelproof.formats.project import group_requirements, read_project
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.findings import Finding, Place
+from wheelproof.model.origins import IndexOrigin
+from wheelproof.model.pins import LocalPackage, Lock, Pin, Requirement, parse_requirement
+from wheelproof.model.targets import OLDEST_MINOR, Python, Target
+from wheelproof.model.text import some
+from wheelproof.model.via import Via
+from wheelproof.system.files import read_toml, shown
+from wheelproof.verifying.closure import local_requirements
+
+_MINORS = range(OLDEST_MINOR, 30)
+
+
+def check_project(lock: Lock, pyproject: Path, targets: Sequence[Target]) -> Iterator[Finding]:
+    """What the project asks for and the lock lacks, and what the lock records and the project no longer asks."""
+    if not pyproject.is_file():
+        return
+    project = read_project(pyproject)
+    member = next((member for member in lock.members if project and member.name == project.name), None)
+    if project and lock.is_uv and not member:
+        return  # the lock of some other project
+    grouped = _group_requirements(pyproject, lock)
+    pins = _pins_by_name(lock)
+    for target in targets:
+        asked = [requirement for requirement in grouped if target.matches(requirement.marker)]
+        for declared in _declarations(project, lock, pyproject):
+            asked += _project_requirements(declared, lock, target)
+        for finding in _unmet(asked, lock, pins, target):
+            yield finding.on(target)
+    if project and member and lock.is_uv:
+        yield from _dropped(project, member, lock)
+        yield from _other_range(project, lock)
+
+
+def _declarations(project: LocalPackage | None, lock: Lock, pyproject: Path) -> list[LocalPackage]:
+    """The project as it is now. For Poetry and PDM that is a member, which was read with the tool's own table."""
+    own = []
+    if not lock.is_uv:
+        own = [member for member in lock.members if member.place == Place(shown(pyproject))]
+    if not project:
+        return own
+    return [replace(member, lines=project.lines) for member in own] or [project]
+
+
+def _pins_by_name(lock: Lock) -> dict[str, list[Pin]]:
+    found: dict[str, list[Pin]] = {}
+    for choice in lock.choices:
+        for pin in choice.pins:
+            found.setdefault(pin.name, []).append(pin)
+    return found
+
+
+def _is_locked(group: str, lock: Lock) -> bool:
+    """uv locks every group. The others may leave one out, so only those that the lock names count."""
+    if lock.is_uv:
+        return True
+    named = {*lock.groups, *(name for pin in lock.pins for name in pin.groups)}
+    return canonicalize_name(group) in named or f"[{group}]" in named
+
+
+def _project_requirements(project: LocalPackage, lock: Lock, target: Target) -> list[Requirement]:
+    asked = local_requirements(project, target)
+    for extra in sorted(project.extras):
+        if _is_locked(extra, lock):
+            asked += local_requirements(project, target, extra)
+    return asked
+
+
+def _group_requirements(pyproject: Path, lock: Lock) -> list[Requirement]:
+    document = read_toml(pyproject)
+    groups = document.get("dependency-groups")
+    if not isinstance(groups, dict) or _narrows_groups(document):
+        return []
+    asked: list[Requirement] = []
+    for group in groups:
+        if _is_locked(group, lock):
+            asked += group_requirements(pyproject, group, Via(f"the group {group}"))
+    return asked
+
+
+def _narrows_groups(document: object) -> bool:
+    """Whether uv keeps groups to some Pythons, which their requirements alone do not show."""
+    for key in ("tool", "uv", "dependency-groups"):
+        if not isinstance(document, dict):
+            return False
+        document = document.get(key)
+    return bool(document)
+
+
+def _unmet(asked: Iterable[Requirement], lock: Lock, pins: dict[str, list[Pin]], target: Target) -> Iterator[Finding]:
+    members = {member.name for member in lock.members}
+    for stated in asked:
+        for requirement in lock.overrides.apply(stated, target):
+            if requirement.name in members:
+                continue
+            if reason := _why_unmet(requirement, pins.get(requirement.name, []), lock, target):
+                message = f"{requirement.via} needs {requirement}, but {lock.path} {reason}"
+                yield Rule.STALE.at(requirement.place, message, package=requirement.name)
+
+
+def _why_unmet(requirement: Requirement, pins: list[Pin], lock: Lock, target: Target) -> str | None:
+    if not pins:
+        return "does not have it"
+    active = [pin for pin in pins if target.matches(pin.marker)]
+    if not active and lock.is_uv:
+        return "has it only for other targets"
+    # The tool's own table may narrow a requirement's marker, or take the package from elsewhere at any version.
+    if not active or not all(isinstance(pin.origin, IndexOrigin) for pin in active):
+        return None
+    if any(requirement.allows(pin.version) for pin in active):
+        return None
+    return f"pins {some(sorted(set(map(str, active))))}"
+
+
+def _dropped(project: LocalPackage, member: LocalPackage, lock: Lock) -> Iterator[Finding]:
+    for name in sorted(_names(member) - _names(project) - {project.name}):
+        message = f"{lock.path} has {name} as a dependency of {project.name}, which no longer asks for it"
+        yield Rule.STALE.at(member.place or Place(lock.path), message, package=name)
+
+
+def _names(package: LocalPackage) -> set[str]:
+    return {parse_requirement(text).name for text in package.requires}
+
+
+def _other_range(project: LocalPackage, lock: Lock) -> Iterator[Finding]:
+    """A workspace's range is what all of its members share, so only a lone project's can be compared."""
+    if len(lock.members) > 1 or not project.requires_python:
+        return
+    for minor in _MINORS:
+        python = Python(minor)
+        if python.satisfies(project.requires_python) != python.satisfies(lock.requires_python):
+            message = (
+                f"{project.name} requires Python {project.requires_python}, "
+                f"but {lock.path} was made for {lock.requires_python}"
+            )
+            yield Rule.STALE.at(project.place, message)
+            return
