@@ -20,7 +20,7 @@ JOBS = {
     "pip-compile": lambda bench, given: peers.pip_compiling(bench, given.input.resolve()),
     "test": lambda bench, given: [peers.testing(bench, name) for name in ("pygments", "networkx")],
     "prove": lambda bench, given: peers.proving(bench),
-    "scale": lambda bench, given: [job(bench) for job in (scale.growth, scale.large_wheel)],
+    "scale": lambda bench, given: [job(bench) for job in (scale.growth, scale.many_targets, scale.large_wheel)],
     "limits": lambda bench, given: [job(bench) for job in (scale.start_up, scale.limits)],
 }
 

@@ -1,6 +1,7 @@
 """How time and memory grow with the work, and how soon a limit refuses. These stay on loopback."""
 
 import random
+import resource
 import statistics
 import sys
 import zipfile
@@ -10,6 +11,11 @@ from measure import WHEELPROOF, Bench, Command
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from kit import Server, entry, wheel
+
+_WHEEL_PLATFORMS = (
+    "manylinux_2_17_x86_64", "manylinux_2_17_aarch64", "musllinux_1_2_x86_64", "macosx_11_0_arm64",
+    "macosx_10_13_x86_64", "win_amd64", "win32",
+)  # fmt: skip
 
 # A child's peak memory starts from its parent's, so a small process stands between.
 _SMALL_PARENT = """
@@ -53,6 +59,56 @@ def growth(bench: Bench) -> None:
         bench,
         "test 5,000 modules; 500",
         *([WHEELPROOF, "test", str(n), "--engine=uv", "--no-index"] for n in (500, 5000)),
+    )
+
+
+def _publish_uv_lock(index: Server, count: int) -> str:
+    """A uv.lock in which one package in five has a wheel for each Python and platform, with metadata by platform."""
+    names = ", ".join(f'{{ name = "p{number}" }}' for number in range(count))
+    text = 'version = 1\nrequires-python = ">=3.10"\n\n[[package]]\nname = "app"\nversion = "1"\n'
+    text += f'source = {{ virtual = "." }}\ndependencies = [{names}]\n'
+    for number in range(count):
+        name = f"p{number}"
+        needs = [f"p{number // 2}>=1", f"absent; extra == 'more{number % 9}'"]
+        wheels = [wheel(name, needs=needs)]
+        if number % 5 == 0:
+            wheels = [
+                wheel(name, needs=[*needs, f"absent; extra == '{platform}'"], tag=f"cp3{minor}-cp3{minor}-{platform}")
+                for minor in range(10, 15)
+                for platform in _WHEEL_PLATFORMS
+            ]
+        index.publish(*wheels)
+        text += (
+            f'\n[[package]]\nname = "{name}"\nversion = "1.0"\nsource = {{ registry = "{index.url}" }}\nwheels = [\n'
+        )
+        for built in wheels:
+            text += f'  {{ url = "{index.file_url(built)}", hash = "sha256:{built.digest()}" }},\n'
+        text += "]\n"
+    return text
+
+
+def _cpu_and_memory(bench: Bench, command: Command) -> tuple[float, float]:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    _, peak = _with_memory(bench, command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, peak
+
+
+def many_targets(bench: Bench) -> None:
+    with Server() as index:
+        (bench.folder / "uv.lock").write_text(_publish_uv_lock(index, 350))
+        one = [WHEELPROOF, "verify", "uv.lock", "-i", index.url, "--python=3.10", "--platform=linux"]
+        twelve = [*one, "--python=3.11", "--python=3.12", "--python=3.13", "--platform=macos", "--platform=windows"]
+        runs = [(_cpu_and_memory(bench, one), _cpu_and_memory(bench, twelve)) for _ in range(min(3, bench.rounds))]
+    few, many = (statistics.median(pair[side][0] for pair in runs) for side in (0, 1))
+    peak = max(pair[1][1] for pair in runs)
+    bench.row(
+        "verify a uv.lock of 350 packages for 12 targets; 1",
+        f"{many:.2f} s of CPU, {peak:.0f} MB",
+        f"{few:.2f} s of CPU",
+        f"{many / few:.1f}x the time",
+        "2x, 300 MB",
+        is_met=many / few <= 2 and peak < 300,
     )
 
 
