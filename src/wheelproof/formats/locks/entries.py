@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.filenames import parse_version
-from wheelproof.formats.locks.conditions import ALWAYS, NEVER, all_of, extras_in, for_extras
+from wheelproof.formats.locks.extra_markers import EVERYWHERE, NOWHERE, all_of, checked, extras_in, for_extras
 from wheelproof.formats.locks.ranges import ANY_RANGE, Range, allows
 from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.model.findings import Place
@@ -26,14 +26,15 @@ class Dependency:
     name: str
     versions: Range = ANY_RANGE
     extras: frozenset[str] = frozenset()
-    marker: str = ALWAYS  # `extra` in it is an extra of the package that has this dependency
+    marker: str = EVERYWHERE  # `extra` in it is an extra of the package that has this dependency
     source: str = ""  # the name of an index, or a URL
 
     @classmethod
     def parse(cls, text: str) -> Dependency:
         """From a PEP 508 requirement. Raises ValueError."""
         requirement = parse_requirement(text)
-        return cls(requirement.name, (requirement.specifier,), requirement.extras, requirement.marker or ALWAYS)
+        marker = checked(requirement.marker or EVERYWHERE)
+        return cls(requirement.name, (requirement.specifier,), requirement.extras, marker)
 
     def only_where(self, marker: str) -> Dependency:
         return replace(self, marker=all_of([self.marker, marker]))
@@ -62,7 +63,7 @@ class Entry:
     pin: Pin
     dependencies: Sequence[Dependency] = ()
     markers: Mapping[str, str] | None = None  # by group; None if the lock does not say where it applies
-    pythons: str = ALWAYS  # a marker
+    pythons: str = EVERYWHERE  # a marker
     source: str = ""  # as a dependency would name it
 
 
@@ -91,7 +92,7 @@ class Project:
 
 
 def requires_of(dependencies: Sequence[Dependency]) -> tuple[str, ...]:
-    return tuple(str(dependency) for dependency in dependencies if dependency.marker != NEVER)
+    return tuple(str(dependency) for dependency in dependencies if dependency.marker != NOWHERE)
 
 
 def extras_of(dependencies: Sequence[Dependency]) -> frozenset[str]:

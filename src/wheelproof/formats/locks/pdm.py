@@ -11,8 +11,8 @@ from packaging.version import Version
 
 from wheelproof.formats.lines import expand
 from wheelproof.formats.locks import pdm_project
-from wheelproof.formats.locks.conditions import ALWAYS, NEVER, all_of, any_of, checked, for_extras
 from wheelproof.formats.locks.entries import MAIN, Entry, Project, git_origin, parse_dependencies
+from wheelproof.formats.locks.extra_markers import EVERYWHERE, NOWHERE, all_of, any_of, checked, for_extras
 from wheelproof.formats.locks.pdm_targets import environments_of, header_of, pythons_of
 from wheelproof.formats.locks.selections import with_pins
 from wheelproof.formats.locks.toml_fields import (
@@ -121,7 +121,7 @@ def _merge(entries: dict[object, Entry], entry: Entry) -> None:
     if first.markers is not None and entry.markers is not None:
         markers = dict(first.markers)
         for group, marker in entry.markers.items():
-            markers[group] = any_of([markers.get(group, NEVER), marker])
+            markers[group] = any_of([markers.get(group, NOWHERE), marker])
     pin = replace(first.pin, hashes=first.pin.hashes | entry.pin.hashes)
     if isinstance(pin.origin, IndexOrigin):
         files = tuple(dict.fromkeys([*pin.listed, *entry.pin.listed]))
@@ -138,7 +138,7 @@ def _markers(package: Table, extras: set[str]) -> dict[str, str] | None:
     markers = {group: marker for group in groups if group not in {pdm_project.DEFAULT_GROUP, *extras}}
     asked = for_extras(group for group in groups if group in extras)
     if pdm_project.DEFAULT_GROUP in groups:
-        asked = ALWAYS
+        asked = EVERYWHERE
     markers[MAIN] = all_of([marker, asked])
     return markers
 

@@ -8,8 +8,8 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.formats.filenames import parse_version
 from wheelproof.formats.lines import expand
-from wheelproof.formats.locks.conditions import NEVER, settled
 from wheelproof.formats.locks.entries import MAIN, Project, parse_dependencies, standard_groups
+from wheelproof.formats.locks.extra_markers import settled
 from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.model.overrides import Overrides
 from wheelproof.model.pins import Option, Requirement, parse_requirement
@@ -69,9 +69,9 @@ def read_project(pyproject: Table, locked: Collection[str]) -> Project:
 
 
 def _is_locked(marker: str, locked: Collection[str]) -> bool:
-    if settled(marker, frozenset()) != NEVER:
+    if settled(marker):
         return DEFAULT_GROUP in locked
-    return settled(marker, frozenset(locked)) != NEVER
+    return bool(settled(marker, frozenset(locked)))
 
 
 def _settings(pyproject: Table) -> Table:

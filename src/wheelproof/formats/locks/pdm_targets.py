@@ -1,6 +1,6 @@
 """The Pythons and platforms that a pdm.lock was made for."""
 
-from wheelproof.formats.locks.conditions import ALWAYS, all_of, checked
+from wheelproof.formats.locks.extra_markers import EVERYWHERE, all_of, checked
 from wheelproof.formats.locks.ranges import Range, parse_range, python_marker, requires_python
 from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.model.errors import UsageError
@@ -19,10 +19,10 @@ def pythons_of(targets: list[Table]) -> str | None:
 
 def environments_of(targets: list[Table]) -> tuple[str, ...]:
     """A marker for each target, if any is for less than all platforms and implementations."""
-    if all(_machine_marker(target) == ALWAYS for target in targets):
+    if all(_machine_marker(target) == EVERYWHERE for target in targets):
         return ()
     markers = [all_of([python_marker(_pythons(target)), _machine_marker(target)]) for target in targets]
-    if ALWAYS in markers:
+    if EVERYWHERE in markers:
         return ()
     return tuple(markers)
 

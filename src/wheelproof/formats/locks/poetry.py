@@ -6,8 +6,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from wheelproof.formats.locks.conditions import checked
 from wheelproof.formats.locks.entries import Entry, git_origin
+from wheelproof.formats.locks.extra_markers import checked
 from wheelproof.formats.locks.poetry_dependencies import dependencies_of, group_name, lenient_range, read_project
 from wheelproof.formats.locks.ranges import parse_range, python_marker, requires_python
 from wheelproof.formats.locks.selections import with_pins

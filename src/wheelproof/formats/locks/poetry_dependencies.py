@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 
-from wheelproof.formats.locks.conditions import NEVER, all_of, any_of, checked, extras_in, for_extras
 from wheelproof.formats.locks.entries import MAIN, Dependency, Project, standard_groups
+from wheelproof.formats.locks.extra_markers import NOWHERE, all_of, any_of, checked, extras_in, for_extras
 from wheelproof.formats.locks.ranges import ANY_RANGE, Range, parse_range, python_marker
 from wheelproof.formats.locks.toml_fields import Table
 
@@ -78,7 +78,7 @@ def _project(pyproject: Table) -> Project:
 
 def _refined(need: Dependency, own: list[Dependency]) -> list[Dependency]:
     """Beside `[project]`, `[tool.poetry.dependencies]` only adds details, such as an index for each platform."""
-    matching = [other for other in own if other.name == need.name and other.marker != NEVER]
+    matching = [other for other in own if other.name == need.name and other.marker != NOWHERE]
     refined = [replace(need, source=other.source).only_where(other.marker) for other in matching]
     return refined or [need]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from wheelproof.formats.locks.conditions import all_of, any_of
+from wheelproof.formats.locks.extra_markers import all_of, any_of
 
 Range = tuple[SpecifierSet, ...]  # a version is in it if any of these allows it
 ANY_RANGE: Range = (SpecifierSet(),)
@@ -86,6 +86,8 @@ def _clause(found: re.Match[str], *, is_python: bool) -> str:
         return f">={version},<{_next(version, _first_significant(version))}"
     if operator == "~":
         return f">={version},<{_next(version, 1)}"
+    if operator == "~=" and len(version.release) > 1:
+        return f">={version},<{_next(version, len(version.release) - 2)}"
     if is_series and operator in ("==", "!="):
         return f"{operator}{version}.*"
     return f"{operator}{version}"
