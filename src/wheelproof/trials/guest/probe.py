@@ -114,6 +114,9 @@ def dump_path(task_id: object) -> str:
 
 def perform(task: Task) -> None:
     for other in task["before"]:
+        package = other.rpartition(".")[0]
+        if package in task["before"] and package not in sys.modules:  # it has just failed, and would again
+            continue
         try:  # noqa: SIM105 (contextlib would be one more import)
             __import__(other)
         except (Exception, SystemExit):
@@ -130,10 +133,25 @@ def perform(task: Task) -> None:
                 found = getattr(found, part)
     elif name:
         scope = take_as_launcher(module, name.partition(".")[0])
-        if task["kind"] == "script" and not callable(eval(name, scope)):
-            raise TypeError(f"{name} is not callable")
+        if task["kind"] == "script":
+            require_launchable(name, eval(name, scope))
     else:
         __import__(module)
+
+
+def require_launchable(name: str, function: Any) -> None:
+    """Raise the TypeError that a launcher would meet, since it calls the function with no arguments."""
+    if not callable(function):
+        raise TypeError(f"{name} is not callable")
+    if type(function) is not type(require_launchable):
+        return
+    code = function.__code__
+    positional = code.co_varnames[: code.co_argcount]
+    keywords = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
+    required = list(positional[: len(positional) - len(function.__defaults__ or ())])
+    required += [keyword for keyword in keywords if keyword not in (function.__kwdefaults__ or ())]
+    if required:
+        raise TypeError(f"{name}() requires the argument {required[0]}, but a launcher passes none")
 
 
 def take_as_launcher(module: str, name: str) -> dict[str, Any]:
