@@ -25,8 +25,8 @@ from wheelproof.verifying.closure import requirements_of
 _LARGEST_TO_LIST = 5 * 10**6  # bytes of a wheel that is downloaded only to see which modules it has
 
 
-def awaited_extras(release: ReleaseUnderProof, wheel: WheelClaims) -> dict[str, bool]:
-    """The extras that something is waiting for, each with whether it is within the size budget."""
+def awaited_extras(release: ReleaseUnderProof, wheel: WheelClaims) -> dict[str, str | None]:
+    """The extras that something is waiting for, each with the reason not to install it, if there is one."""
     if not wheel.newest or not wheel.modules.archive.wheel.extras:
         return {}
     finder = _Finder(release, wheel, wheel.newest)
@@ -39,15 +39,15 @@ class _Finder:
     wheel: WheelClaims
     interpreter: Interpreter
 
-    def find(self) -> dict[str, bool]:
+    def find(self) -> dict[str, str | None]:
         """Installing one extra can show that a module also waits for a second, so go on until none is new."""
         plain = self._trial("")
         missing = {*plain.imports.wanted.values(), *self._missing_in_scripts(plain)}
         wanted = self._named() | self._suppliers(missing)
-        awaited: dict[str, bool] = {}
+        awaited: dict[str, str | None] = {}
         while fresh := sorted(wanted - awaited.keys()):
-            awaited |= {extra: self._is_within_budget(extra) for extra in fresh}
-            affordable = [extra for extra in fresh if awaited[extra]]
+            awaited |= {extra: self._why_too_costly(extra) for extra in fresh}
+            affordable = [extra for extra in fresh if not awaited[extra]]
             for trial in parallel(self._trial, affordable, self.release.context.jobs):
                 wanted |= self._suppliers(set(trial.imports.wanted.values()) - missing)
                 missing.update(trial.imports.wanted.values())
@@ -129,6 +129,18 @@ class _Finder:
 
     def _files(self, extra: str) -> list[IndexFile]:
         return [evidence.file for evidence in self._selections[extra].evidence_by_pin.values() if evidence.file]
+
+    def _why_too_costly(self, extra: str) -> str | None:
+        if not self._is_within_budget(extra):
+            return "it is larger than max-extra-size"
+        if extra in self._named():
+            return None
+        environments = self.release.environments
+        needed_anyway = {pin.name for pin in environments.to_compile(self.wheel.modules, self._target)}
+        for pin in environments.to_compile(self.wheel.modules, self._target, extra):
+            if pin.name not in needed_anyway:
+                return f"{pin.name} would have to be compiled; --extra {extra} does that"
+        return None
 
     def _is_within_budget(self, extra: str) -> bool:
         """Where the index gives no sizes, files are downloaded only until they pass the budget."""

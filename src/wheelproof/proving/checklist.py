@@ -52,8 +52,22 @@ def check_claims(release: ReleaseUnderProof) -> list[ClaimResult]:
         return [*results, stopped]
 
     results = [result for found in parallel(run, CHECKS) for result in found]
+    _blame_invalid_metadata(results, release)
     word_each_cause_once(results, release.files.name)
     return results
+
+
+def _blame_invalid_metadata(results: Sequence[ClaimResult], release: ReleaseUnderProof) -> None:
+    """Where an installer refuses a wheel whose metadata is known to be invalid, report only the metadata."""
+    causes = {
+        finding.file: finding
+        for finding in release.files.inspection
+        if finding.code == Rule.METADATA_INVALID.code and release.settings.fails(finding)
+    }
+    for result in results:
+        for position, finding in enumerate(result.findings):
+            if finding.code == Rule.INSTALL_FAILED.code:
+                result.findings[position] = causes.get(finding.file, finding)
 
 
 def word_each_cause_once(results: Sequence[ClaimResult], project: str) -> None:
@@ -88,7 +102,9 @@ def claims_of(results: Iterable[ClaimResult], package: str, settings: Settings) 
 
 def _position(result: ClaimResult) -> tuple[int, int]:
     """Sorts 3.9 before 3.10. The sort is stable, so other subjects keep their order."""
-    minor = Python.parse(result.subject).minor if result.kind is ClaimKind.PYTHON and result.how != "unchecked" else 0
+    minor = 0
+    if result.kind is ClaimKind.PYTHON and result.subject.startswith("3."):
+        minor = Python.parse(result.subject).minor
     return list(ClaimKind).index(result.kind), minor
 
 
@@ -107,10 +123,10 @@ def _claim(results: Sequence[ClaimResult], package: str, settings: Settings) -> 
         how = "unchecked"
         status = "incomplete"
         reason = outage
-    elif findings:
-        reason = f"warning: {_codes(findings)}"
     elif how == "unchecked":
         status = "skipped"
+    elif findings:
+        reason = f"warning: {_codes(findings)}"
     return Claim(strongest.kind.value, strongest.subject, how, status, reason, package)
 
 

@@ -8,10 +8,12 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import Pin
-from wheelproof.model.targets import Platform, Target, expand_tags
+from wheelproof.model.targets import Platform, Python, Target, expand_tags
+from wheelproof.proving.compiling import system_of
 from wheelproof.proving.release import ReleaseUnderProof, WheelClaims
 from wheelproof.proving.results import as_warning
 from wheelproof.system.interpreters import Interpreter
+from wheelproof.trials.pins import NewestPins
 from wheelproof.verifying.evidence import EvidenceByPin
 
 _RESOLVABLE_LINUX = ("x86_64", "aarch64")  # uv can resolve for other Linux machines only on such a machine
@@ -23,7 +25,7 @@ class Resolution:
     findings: list[Finding] = field(default_factory=list)
     outage: str | None = None
     pins: Collection[Pin] = ()
-    is_checked: bool = True
+    why_unchecked: str | None = None
 
     @property
     def has_failed(self) -> bool:
@@ -67,7 +69,9 @@ def _resolve(
 ) -> Resolution:
     host = release.context.project.host
     interpreter = release.context.engines.interpreter(target.python) if host.can_run(target.platform) else None
-    pins = replace(release.environments.pins(wheel.modules, target), preferred=known, guesses=False)
+    if target.python in wheel.promises.unreleased and target.python not in _run_pythons(wheel):
+        return Resolution(why_unchecked="it came out after the --exclude-newer date")
+    pins = replace(release.environments.pins(wheel.modules, target, NewestPins), preferred=known, guesses=False)
     try:
         chosen = pins.first_choices(extra, built=known)
         if interpreter and interpreter in (wheel.oldest, wheel.newest) and (chosen is None or not extra):
@@ -81,12 +85,31 @@ def _resolve(
         return Resolution([_judged(finding, wheel, target, extra, interpreter) for finding in defect.findings])
     except Unavailable as outage:
         if _needs_such_a_machine(target.platform) and not host.can_run(target.platform):
-            return Resolution(is_checked=False)
+            return Resolution(why_unchecked="its dependencies can be resolved only on such a machine")
         return Resolution(outage=str(outage))
+    if interpreter and interpreter in wheel.passed_over and not extra:
+        return Resolution([finding.on(target) for finding in _not_compiled(wheel, interpreter)], pins=chosen.keys())
     if host.can_run(target.platform):
         return Resolution(pins=chosen.keys())
     warnings = [finding.on(target) for finding in _left_out(wheel, pins.view, chosen)]
     return Resolution(warnings, pins=chosen.keys())
+
+
+def _run_pythons(wheel: WheelClaims) -> list[Python]:
+    return [interpreter.python.series for interpreter in (wheel.oldest, wheel.newest) if interpreter]
+
+
+def _not_compiled(wheel: WheelClaims, interpreter: Interpreter) -> Iterator[Finding]:
+    """Say why a Python that this machine has was not run."""
+    assert wheel.newest
+    for pin in wheel.passed_over[interpreter]:
+        yield Rule.NO_INSTALLABLE_FILE.at(
+            wheel.modules.archive.wheel,
+            f"{pin.name} {pin.version} has no wheel for the newest Pythons, so {wheel.newest.python.series} was run",
+            f"allow a release that has one; to compile it and run there, add --python {interpreter.python.series}",
+            package=pin.name,
+            severity="warning",
+        )
 
 
 def _left_out(wheel: WheelClaims, view: IndexView, chosen: EvidenceByPin) -> Iterator[Finding]:
@@ -99,7 +122,7 @@ def _left_out(wheel: WheelClaims, view: IndexView, chosen: EvidenceByPin) -> Ite
         if system not in _SYSTEM_NAMES or not pin.version or pin.archive or not evidence.file or evidence.file.is_wheel:
             continue
         wheels = [file for file in view.files(pin.name, pin.version) if file.is_wheel]
-        systems = {_system_of(tag.platform) for file in wheels for tag in expand_tags(file.kind)}
+        systems = {system_of(tag.platform) for file in wheels for tag in expand_tags(file.kind)}
         if "linux" in systems and systems.isdisjoint([system, "any"]):
             yield Rule.NO_INSTALLABLE_FILE.at(
                 wheel.modules.archive.wheel,
@@ -108,16 +131,6 @@ def _left_out(wheel: WheelClaims, view: IndexView, chosen: EvidenceByPin) -> Ite
                 package=pin.name,
                 severity="warning",
             )
-
-
-def _system_of(platform_tag: str) -> str:
-    if "linux" in platform_tag:
-        return "linux"
-    if platform_tag.startswith("macosx"):
-        return "darwin"
-    if platform_tag.startswith("win"):
-        return "win32"
-    return platform_tag
 
 
 def _needs_such_a_machine(platform: Platform) -> bool:
@@ -133,6 +146,8 @@ def _judged(
         finding = replace(finding, message=f"with the extra {extra}: {finding.message}")
     is_build_elsewhere = finding.code == Rule.BUILD_FAILED.code and not interpreter
     is_run = interpreter and interpreter in (wheel.oldest, wheel.newest)
+    if interpreter in wheel.passed_over and finding.code != Rule.BUILD_FAILED.code:
+        return finding  # it was to be run, and no compiler would help
     if is_build_elsewhere or (target in wheel.promises.unclaimed and not is_run):
         return as_warning(finding)
     return finding

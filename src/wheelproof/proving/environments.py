@@ -4,12 +4,14 @@ import contextlib
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from wheelproof.artifacts.modules import Modules
 from wheelproof.model.errors import WheelproofError
-from wheelproof.model.pins import Requirement
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.targets import Python, Target
 from wheelproof.project.inputs import LockInputs
+from wheelproof.proving.compiling import to_compile
 from wheelproof.proving.fetching import FetchedPythons
 from wheelproof.proving.promises import Promises
 from wheelproof.system.interpreters import Interpreter
@@ -22,6 +24,8 @@ from wheelproof.trials.pairing import best_of_each
 from wheelproof.trials.pins import NewestPins, Selection
 from wheelproof.trials.stages import Stage
 from wheelproof.trials.trial import Trial, import_modules, install_wheel
+
+Pins = TypeVar("Pins", bound=NewestPins)
 
 
 @dataclass(frozen=True)
@@ -60,9 +64,7 @@ class Environments:
                 return interpreter
         return None
 
-    def pins(
-        self, modules: Modules, target: Target, kind: type[NewestPins] = NewestPins, bounds: Iterable[Requirement] = ()
-    ) -> NewestPins:
+    def pins(self, modules: Modules, target: Target, kind: type[Pins], bounds: Iterable[Requirement] = ()) -> Pins:
         """Choose dependencies as a user's installer would: with no lock, and none of the project's constraints."""
         wheels = [other.archive.wheel for other in self._wheels]
         inputs = LockInputs(constraints=list(bounds))
@@ -71,7 +73,15 @@ class Environments:
     def selection(self, modules: Modules, target: Target, extra: str = "") -> Selection:
         """Today's dependencies of the wheel. Raises Defect if there is no solution."""
         key = "selection", modules.archive.path, target, extra
-        return self.once(key, lambda: self.pins(modules, target).for_wheel(extra))
+        return self.once(key, lambda: self.pins(modules, target, NewestPins).for_wheel(extra))
+
+    def to_compile(self, modules: Modules, target: Target, extra: str = "") -> list[Pin]:
+        """Today's dependencies that have no wheel for the target. Raises Defect if there is no solution."""
+        pins = self.pins(modules, target, NewestPins)
+        chosen = pins.first_choices(extra)
+        if chosen is None:
+            chosen = self.selection(modules, target, extra).evidence_by_pin
+        return to_compile(pins.view, chosen)
 
     def newest(self, modules: Modules, interpreter: Interpreter, extra: str = "") -> TrialResult:
         """Install the wheel with today's dependencies, and import it. An extra reports only what it adds."""
@@ -79,7 +89,7 @@ class Environments:
         def attempt() -> TrialResult:
             without_extra = self.newest(modules, interpreter).imports if extra else None
             target = self._context.project.host.target(interpreter.python)
-            pins = self.pins(modules, target)
+            pins = self.pins(modules, target, NewestPins)
             with contextlib.suppress(WheelproofError):  # the trial meets it again, and keeps it in its result
                 pins = replace(pins, preferred=self.selection(modules, target, extra).evidence_by_pin.keys())
             return self.run(modules, interpreter, pins, extra, without_extra)
@@ -93,8 +103,10 @@ class Environments:
         pins: NewestPins,
         extra: str = "",
         without_extra: Imports | None = None,
+        *,
+        together: bool = False,
     ) -> TrialResult:
-        trial = self._trial(modules, interpreter, pins)
+        trial = replace(self._trial(modules, interpreter, pins), together=together)
         with self._slots:
             installing, installation = install_wheel(trial, extra)
             if not installation:

@@ -22,7 +22,8 @@ def _check(release: ReleaseUnderProof, wheel: WheelClaims, extra: str) -> ClaimR
         for resolution in resolutions.values():
             result.findings += resolution.findings
             result.outage = result.outage or resolution.outage
-        result.reason = f"resolved for {counted(len(resolutions), 'target')}"
+        resolved = [resolution for resolution in resolutions.values() if not resolution.why_unchecked]
+        result.reason = f"resolved for {counted(len(resolved), 'target')}"
         if not resolutions:
             result.leave_unchecked("the wheel resolves for no target, even without it")
         if extra in awaited_extras(release, wheel):
@@ -32,8 +33,8 @@ def _check(release: ReleaseUnderProof, wheel: WheelClaims, extra: str) -> ClaimR
 
 def _install(release: ReleaseUnderProof, wheel: WheelClaims, extra: str, result: ClaimResult) -> None:
     assert wheel.newest
-    if extra not in installed_extras(release, wheel):
-        result.reason = "resolved, but not installed, since it is larger than max-extra-size"
+    if obstacle := awaited_extras(release, wheel)[extra]:
+        result.reason = f"resolved, but not installed, since {obstacle}"
         result.notes.append(f"the extra {extra} was {result.reason}")
         return
     trial = release.environments.newest(wheel.modules, wheel.newest, extra)
@@ -44,4 +45,4 @@ def _install(release: ReleaseUnderProof, wheel: WheelClaims, extra: str, result:
 
 def installed_extras(release: ReleaseUnderProof, wheel: WheelClaims) -> list[str]:
     """The extras that this claim installs."""
-    return sorted(extra for extra, is_affordable in awaited_extras(release, wheel).items() if is_affordable)
+    return sorted(extra for extra, obstacle in awaited_extras(release, wheel).items() if not obstacle)

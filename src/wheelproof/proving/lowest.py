@@ -17,7 +17,8 @@ from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.proving.bisection import Boundary, Outcome, Versions, find_boundary, find_culprit
-from wheelproof.proving.environments import TrialResult
+from wheelproof.proving.compiling import UncompiledPins, to_compile
+from wheelproof.proving.environments import Pins, TrialResult
 from wheelproof.proving.extras import installed_extras
 from wheelproof.proving.release import ReleaseUnderProof, WheelClaims
 from wheelproof.proving.results import ClaimResult, checking
@@ -28,6 +29,7 @@ from wheelproof.trials.pins import LowestPins, NewestPins, Selection
 
 _log = logging.getLogger(__name__)
 _MOST_TRIALS = 80
+_MOST_TRIALS_FOR_WARNINGS = 20  # after these, no search starts for a dependency that has no lower bound
 _FLOOR_OPERATORS = (">=", ">", "~=", "==", "===")
 _EXTRA_CLAUSE = re.compile(r"""(^|\s+and\s+)extra == ["'][\w.-]*["']$|^extra == ["'][\w.-]*["']\s+and\s+""")
 
@@ -54,7 +56,9 @@ def _check_wheel(release: ReleaseUnderProof, wheel: WheelClaims) -> list[ClaimRe
     result = _check(own, "dependencies")
 
     def check_extra(extra: str) -> ClaimResult:
-        return _check(_Search(release, wheel.modules, interpreter, extra, dict(own.floors)), f"[{extra}]")
+        return _check(
+            _Search(release, wheel.modules, interpreter, extra, dict(own.floors), set(own.waived)), f"[{extra}]"
+        )
 
     return [result, *parallel(check_extra, installed_extras(release, wheel), release.context.jobs)]
 
@@ -74,6 +78,7 @@ class _Search:
     interpreter: Interpreter
     extra: str = ""
     floors: dict[str, Version] = field(default_factory=dict)  # the bounds that have been raised
+    waived: set[str] = field(default_factory=set)  # dependencies with no bound, whose old releases are tried no more
     _tried: dict[frozenset[tuple[str, Version]], TrialResult] = field(default_factory=dict)
 
     def run(self, result: ClaimResult) -> None:
@@ -82,23 +87,60 @@ class _Search:
         except Defect:
             result.leave_unchecked("not even the newest dependencies resolve")
             return
+        if self.extra and not self._extra_states_a_bound():
+            result.how = "read"
+            result.reason = "it states no lower bounds"
+            return
+        if self.extra:
+            self._waive_unbounded()
+        self._search(result)
+
+    def _search(self, result: ClaimResult) -> None:
+        target = self.release.context.project.host.nominal_target(self.interpreter.python)
         findings: dict[str, Finding] = {}
         while True:
-            lowest = self._lowest_versions()
+            if len(self._tried) >= _MOST_TRIALS_FOR_WARNINGS and (unbounded := self._waive_unbounded()):
+                result.notes.append(f"no lower bound is stated, and none was searched for, for {some(unbounded)}")
+            lowest = {name: version for name, version in self._lowest_versions().items() if name not in self.waived}
             if self._attempt(lowest) is Outcome.WORKS:
                 break
             if not self._baseline().installation:
                 result.leave_unchecked("not even the newest dependencies install")
                 return
+            if len(self._tried) >= _MOST_TRIALS:
+                result.leave_unchecked(f"no lower bounds that work were found in {_MOST_TRIALS} trials")
+                return
             self._raise_one_bound(lowest, findings, result)
-        target = self.release.context.project.host.nominal_target(self.interpreter.python)
-        result.findings += [finding.on(target) for finding in findings.values()]
+            result.findings = [finding.on(target) for finding in findings.values()]
         result.reason = some(f"{name} {version}" for name, version in lowest.items()) or "there are none"
+        if not findings and self._trial(lowest).imports.is_unusable:
+            result.leave_unchecked("the wheel does not import with the newest dependencies either")
+
+    def _extra_states_a_bound(self) -> bool:
+        without_extra = self.release.environments.selection(self.modules, self._target)
+        names = [name for name in self._direct_versions(self._newest) if self._has_bound(name)]
+        return any(self._stated(self._newest, name) != self._stated(without_extra, name) for name in names)
+
+    def _waive_unbounded(self) -> list[str]:
+        """Leave the remaining trials to stated bounds, where a fault is an error."""
+        names = self._direct_versions(self._newest).keys() - self.waived
+        unbounded = sorted(name for name in names if not self._has_bound(name))
+        self.waived.update(unbounded)
+        return [name for name in unbounded if name not in self.floors]
+
+    def _has_bound(self, name: str) -> bool:
+        stated = self._stated(self._newest, name)
+        return any(clause.operator in _FLOOR_OPERATORS for each in stated for clause in each.specifier)
 
     def _lowest_versions(self) -> dict[str, Version]:
         """The oldest direct dependencies that resolve together, or else the oldest of each, for bisection to raise."""
+        floors = dict(self.floors)
+        if self.waived:
+            floors |= {
+                name: found for name, found in self._direct_versions(self._newest).items() if name in self.waived
+            }
         try:
-            return self._direct_versions(self._pins(LowestPins, self.floors, ">=").for_wheel(self.extra))
+            return self._direct_versions(self._pins(LowestPins, floors, ">=").for_wheel(self.extra))
         except Defect:
             newest = self._direct_versions(self._newest)
             return {name: min(self._releases(name), default=version) for name, version in newest.items()}
@@ -108,7 +150,8 @@ class _Search:
         older = {name: version for name, version in lowest.items() if version < newest.get(name, version)}
         if not older:
             raise Unavailable("the same dependencies both worked and failed, so the result cannot be trusted")
-        name, beside = find_culprit(older, self._attempt)
+        bounded_first = sorted(older, key=lambda name: not self._has_bound(name))
+        name, beside = find_culprit({name: older[name] for name in bounded_first}, self._attempt)
         working = self._version_beside(beside, name)
         if working is None or working <= older[name]:
             working = newest[name]
@@ -123,7 +166,7 @@ class _Search:
             python = self.interpreter.python.series
             result.notes.append(f"{name} before {boundary.first_working} does not install on Python {python}")
 
-    def _pins(self, kind: type[NewestPins], versions: Versions, operator: str) -> NewestPins:
+    def _pins(self, kind: type[Pins], versions: Versions, operator: str) -> Pins:
         bounds = [Requirement(name, SpecifierSet(f"{operator}{version.public}")) for name, version in versions.items()]
         return self.release.environments.pins(self.modules, self._target, kind, bounds)
 
@@ -151,12 +194,13 @@ class _Search:
             return self._baseline()
         key = frozenset(versions.items())
         if key not in self._tried:
-            if len(self._tried) >= _MOST_TRIALS:
-                raise Unavailable(f"no lower bounds that work were found in {_MOST_TRIALS} trials")
             _log.info("trying %s", some(f"{name} {version}" for name, version in versions.items()))
             preferred = [*self._newest.evidence_by_pin, *(Pin(name, version) for name, version in versions.items())]
-            pins = replace(self._pins(NewestPins, versions, "=="), preferred=preferred)
-            self._tried[key] = self.release.environments.run(self.modules, self.interpreter, pins, self.extra)
+            pins = self._pins(UncompiledPins, versions, "==")
+            compiled = frozenset(pin.name for pin in to_compile(pins.view, self._newest.evidence_by_pin))
+            pins = replace(pins, preferred=preferred, compiled=compiled)
+            environments = self.release.environments
+            self._tried[key] = environments.run(self.modules, self.interpreter, pins, self.extra, together=True)
         return self._tried[key]
 
     def _attempt(self, versions: Versions) -> Outcome:
@@ -205,7 +249,7 @@ class _Search:
 
     def _finding(self, stated: list[Requirement], boundary: Boundary, failure: Finding) -> Finding:
         requirement = max(stated, key=lambda requirement: "extra" in (requirement.marker or ""))
-        has_bound = any(clause.operator in _FLOOR_OPERATORS for each in stated for clause in each.specifier)
+        has_bound = self._has_bound(requirement.name)
         allows = f"{requirement} allows" if has_bound else f"{requirement} has no lower bound, so it allows"
         message = f"{allows} {requirement.name} {boundary.last_failing}, with which {one_line(failure.message, 300)}"
         where = f" in the extra {self.extra}" if self.extra and "extra" in (requirement.marker or "") else ""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from wheelproof.artifacts.modules import Modules
 from wheelproof.inspection.stdlib import NEWEST_MINOR
@@ -13,6 +14,8 @@ from wheelproof.model.targets import ALIASES, OLDEST_MINOR, Platform, Python, Ta
 from wheelproof.project.settings import Settings
 
 _SYSTEM_CLASSIFIER = re.compile(r"(?im)^Classifier:\s*Operating System :: (.*?)\s*$")
+_YEAR_OF_3_0 = 2011  # had there always been one release a year
+_AUGUST = 8
 # A classifier also stands for those below it, unless one of them is given too.
 _SYSTEMS = {
     "OS Independent": ("linux", "macos", "windows"),
@@ -29,6 +32,8 @@ class Promises:
     targets: Sequence[Target]
     unclaimed: Collection[Target]  # those that the metadata allows but does not name, where a fault is a warning
     names_platforms: bool
+    named_pythons: Collection[Python] = ()  # by the user, or by a classifier
+    unreleased: Collection[Python] = ()  # at the --exclude-newer date, so no dependency of that day was made for them
 
     @property
     def pythons(self) -> list[Python]:
@@ -39,7 +44,7 @@ class Promises:
         return sorted({target.platform for target in self.targets})
 
 
-def promises_of(modules: Modules, settings: Settings, host: Host) -> Promises:
+def promises_of(modules: Modules, settings: Settings, host: Host, cutoff: datetime | None = None) -> Promises:
     """What the flags or the settings say, or else the wheel's metadata."""
     wheel = modules.archive.wheel
     classified = {minor for minor in classified_minors(modules.archive) if minor >= OLDEST_MINOR}
@@ -56,7 +61,20 @@ def promises_of(modules: Modules, settings: Settings, host: Host) -> Promises:
         return is_python_claimed and (bool(named_platforms) or host.can_run(target.platform))
 
     unclaimed = {target for target in targets if not is_claimed(target)}
-    return Promises(targets, unclaimed, names_platforms=bool(named_platforms))
+    named_pythons = set(stated_pythons or map(Python, classified))
+    later = sorted({target.python for target in targets})[1:]
+    return Promises(
+        targets=targets,
+        unclaimed=unclaimed,
+        names_platforms=bool(named_platforms),
+        named_pythons=named_pythons,
+        unreleased={python for python in later if python not in named_pythons and is_unreleased(python, cutoff)},
+    )
+
+
+def is_unreleased(python: Python, day: datetime | None) -> bool:
+    """Whether a Python had not reached its first release candidate. Since 3.8, one comes each August."""
+    return day is not None and (day.year, day.month) < (_YEAR_OF_3_0 + python.minor, _AUGUST)
 
 
 def platform_name(platform: Platform) -> str:

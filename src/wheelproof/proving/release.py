@@ -1,14 +1,16 @@
 """One project's release, as the checks of its claims see it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.sdist import Sdist
+from wheelproof.index.store import Mismatch
+from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding
+from wheelproof.model.pins import Pin
 from wheelproof.project.settings import Settings
 from wheelproof.proving.environments import Environments
 from wheelproof.proving.promises import Promises, promises_of
@@ -37,6 +39,7 @@ class WheelClaims:
     promises: Promises
     oldest: Interpreter | None
     newest: Interpreter | None
+    passed_over: Mapping[Interpreter, Sequence[Pin]]  # newer ones, with what they would have had to compile
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,43 @@ class ReleaseUnderProof:
     def settings(self) -> Settings:
         return self.context.settings
 
-    @cached_property
+    @property
     def wheels(self) -> list[WheelClaims]:
-        return [self._claims_of(modules) for modules in self.files.wheels]
+        return [self._claims_once(modules) for modules in self.files.wheels]
+
+    def _claims_once(self, modules: Modules) -> WheelClaims:
+        return self.environments.once((WheelClaims, modules.archive.path), lambda: self._claims_of(modules))
 
     def _claims_of(self, modules: Modules) -> WheelClaims:
-        promises = promises_of(modules, self.settings, self.context.project.host)
+        promises = promises_of(modules, self.settings, self.context.project.host, self.context.indexes.cutoff)
+        released = [python for python in promises.pythons if python not in promises.unreleased]
         oldest = self.environments.first_interpreter(modules, promises, promises.pythons)
-        newest = self.environments.first_interpreter(modules, promises, promises.pythons[::-1])
-        return WheelClaims(modules, promises, oldest, newest)
+        newest = self.environments.first_interpreter(modules, promises, released[::-1]) or oldest
+        return self._with_installable_newest(WheelClaims(modules, promises, oldest, newest, passed_over={}))
+
+    def _with_installable_newest(self, wheel: WheelClaims) -> WheelClaims:
+        """Step back to the newest Python that the dependencies have wheels for, but not past one that is named."""
+        promises = wheel.promises
+        passed_over: dict[Interpreter, Sequence[Pin]] = {}
+        interpreter = wheel.newest
+        while interpreter:
+            series = interpreter.python.series
+            obstacles = None
+            if passed_over or (interpreter != wheel.oldest and series not in promises.named_pythons):
+                obstacles = self._obstacles(wheel.modules, interpreter)
+            if obstacles is None or (obstacles and series in promises.named_pythons):
+                return replace(wheel, newest=interpreter, passed_over=passed_over)
+            passed_over[interpreter] = obstacles
+            older = [python for python in promises.pythons if python.minor < series.minor]
+            here = filter(self.context.engines.interpreter, reversed(older))
+            interpreter = self.environments.first_interpreter(wheel.modules, promises, here)
+        return wheel
+
+    def _obstacles(self, modules: Modules, interpreter: Interpreter) -> list[Pin] | None:
+        """What would have to be compiled. It is empty if nothing resolves, and None if nothing is in the way."""
+        try:
+            return self.environments.to_compile(modules, self.context.project.host.target(interpreter.python)) or None
+        except Defect:
+            return []
+        except (Unavailable, Mismatch):
+            return None  # the trial meets it again

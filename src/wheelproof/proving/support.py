@@ -23,6 +23,7 @@ from wheelproof.report.reconciling import Observed, Predicted, reconciled
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.threads import parallel
 
+_UNUSABLE = "it does not import where it was run"
 _ABOUT_TAGS = (Rule.TAG_MISMATCH.code, Rule.LIBRARY_MISSING.code)
 
 
@@ -42,6 +43,12 @@ class _Evidence:
     def outage(self, target: Target) -> str | None:
         run = self.runs.get(target)
         return self.resolutions[target].outage or (run.outage if run else None)
+
+    @property
+    def is_unusable(self) -> bool:
+        """Whether the wheel imports nowhere that it was run. That reading finds nothing then shows nothing."""
+        has_error = any(finding.severity == "error" for target in self.runs for finding in self.on(target))
+        return has_error and all(run.imports.is_unusable for run in self.runs.values())
 
     def has_run(self, target: Target) -> bool:
         return target in self.runs and self.runs[target].installation is not None
@@ -134,6 +141,10 @@ def _python_claim(evidence: _Evidence, target: Target) -> ClaimResult:
         result.skipped_modules = imports.skipped
     elif target.python.minor > NEWEST_MINOR:
         result.leave_unchecked(f"the standard library is known only up to Python 3.{NEWEST_MINOR}")
+    elif evidence.is_unusable:
+        result.leave_unchecked(_UNUSABLE)
+    else:
+        result.reason = evidence.resolutions[target].why_unchecked
     return result
 
 
@@ -151,8 +162,10 @@ def _platform_claims(release: ReleaseUnderProof, evidence: _Evidence) -> Iterato
         result.outage = next(filter(None, map(evidence.outage, targets)), None)
         if any(map(evidence.has_run, targets)):
             result.how = "ran"
-        elif not all(evidence.resolutions[target].is_checked for target in targets):
-            result.reason = "its dependencies can be resolved only on such a machine"
+        elif evidence.is_unusable:
+            result.leave_unchecked(_UNUSABLE)
+        elif targets:
+            result.reason = evidence.resolutions[targets[0]].why_unchecked
         yield result
 
 

@@ -43,7 +43,7 @@ def _check(release: ReleaseUnderProof, result: ClaimResult) -> None:
             continue
         for refusal in faults:
             refused.setdefault(refusal, []).append(file.path)
-    result.findings += [_finding(refusal, paths, release.files.name) for refusal, paths in refused.items()]
+    result.findings += [_finding(refusal, paths, release.files) for refusal, paths in refused.items()]
 
 
 def _candidates(files: ReleaseFiles) -> list[Candidate]:
@@ -108,15 +108,18 @@ def _accepted_note(path: Path, faults: Sequence[Refusal]) -> str:
     return f"{path.name} is already on the index, though a new upload could be refused: {reasons}"
 
 
-def _finding(refusal: Refusal, paths: Sequence[Path], package: str) -> Finding:
+def _finding(refusal: Refusal, paths: Sequence[Path], files: ReleaseFiles) -> Finding:
+    place = Place(shown(paths[0]))
+    if files.is_from_project or (files.is_built and paths[0].suffix == ".whl"):
+        place = Place(paths[0].name)  # its folder is a temporary one
     verb = "would refuse"
     if refusal.severity == "warning":
         verb = "may refuse"
     return Rule.UPLOAD_REFUSED.at(
-        Place(shown(paths[0])),
+        place,
         f"{refusal.refuser} {verb} {_named(paths)}: {refusal.reason}",
         refusal.hint,
-        package=package,
+        package=files.name,
         severity=refusal.severity,
     )
 

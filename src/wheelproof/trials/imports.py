@@ -32,6 +32,7 @@ class Imports:
     skipped: dict[str, str] = field(default_factory=dict)
     wanted: dict[str, str] = field(default_factory=dict)  # each module that failed for want of another, and which
     imported: int = 0
+    is_unusable: bool = False  # no main package imports
     outage: str | None = None
 
 
@@ -59,6 +60,8 @@ def check_imports(
     )
     result = Imports(skipped=dict(plan.skipped), imported=len(context.passed))
     cases = _unexcused(plan, outcomes, context, result)
+    main = set(plan.modules.main)
+    result.is_unusable = bool(main) and main <= {case.module for case in cases}
     cases += broken_script_imports(plan, outcomes, context)
     cases += broken_exports(outcomes, context)
     groups = group_by_cause(cases)

@@ -18,7 +18,7 @@ from wheelproof.trials.results import (
     process_failure,
     read_text,
 )
-from wheelproof.trials.tasks import Connection, Outcomes, Task, flattened
+from wheelproof.trials.tasks import Connection, Outcomes, Task, TaskKind, flattened
 
 _LONGEST_SWEEP = 4 * 3600
 _GRACE = 10  # seconds beyond the timeout, for each task
@@ -31,9 +31,14 @@ class Sweep:
     timeout: float
     jobs: int
     fork: bool
+    together: bool = (
+        False  # a module passes if it imports after the others, which is quicker but misses faults of order
+    )
 
     def run(self, tasks: list[Task]) -> Outcomes:
         outcomes = Outcomes()
+        if self.together:
+            outcomes.passed = self._passed_together(tasks)
         if tasks and self.fork and hasattr(os, "fork"):
             self._run_forking(tasks, outcomes)
         # Whatever fork left unsettled, or everything where there is no fork, gets a process of its own.
@@ -44,9 +49,19 @@ class Sweep:
             tasks = [child for task in passed for child in task.children]
         return outcomes
 
+    def _passed_together(self, roots: list[Task]) -> set[Task]:
+        """Import every module in one process, and return the tasks that need no process of their own after that."""
+        imports = [task for task in flattened(roots) if task.kind is TaskKind.IMPORT]
+        everything = Task(TaskKind.IMPORT, "sys", before=[task.module for task in imports], is_core=True)
+        outcomes = Outcomes()
+        self._run_alone(everything, outcomes)
+        loaded = {task for task in imports if task.module in outcomes.loaded and not task.is_core}
+        return {task for task in loaded if loaded.issuperset(flattened(task.children))}
+
     def _run_forking(self, roots: list[Task], outcomes: Outcomes) -> None:
         """Run a whole tree in one probe. A failure that forking may have caused is left unsettled."""
-        tasks = list(flattened(roots))
+        roots = [task for task in roots if not outcomes.is_settled(task)]
+        tasks = [task for task in flattened(roots) if not outcomes.is_settled(task)]
         results, _ = self._run_probe(roots, tasks, fork=True)
         for number, end in self._record(results, tasks, outcomes).items():
             task = tasks[number]

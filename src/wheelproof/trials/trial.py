@@ -40,6 +40,7 @@ class Trial:
     duties: Duties = field(default_factory=Duties)
     siblings: Sequence[Modules] = ()  # the other projects' wheels under test
     keep: bool = False
+    together: bool = False  # see Sweep
 
     @property
     def context(self) -> TrialContext:
@@ -102,7 +103,7 @@ def import_modules(
     settings = context.settings
     required = [*trial.duties.api_modules, *customizers(trial.modules)]
     plan = Plan(trial.modules, context.project.host.sys_platform, extra, required, settings.why_skipped)
-    sweep = Sweep(installation.environment, settings.import_timeout, context.jobs, settings.fork)
+    sweep = Sweep(installation.environment, settings.import_timeout, context.jobs, settings.fork, trial.together)
     known = without_extra or Imports()
     imports = Imports()
     with running(StepKind.IMPORT, trial.subject(extra)) as stage:
