@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from wheelproof.commands.session import Session
+from wheelproof.commands.trees_step import verify_trees
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.locking.baseline import divergence
 from wheelproof.locking.drift import without_unused_pins
@@ -62,6 +63,7 @@ def _verify(session: Session, job: VerifyJob, *, after_lock_step: bool) -> None:
     inputs = _inputs(session, job, lock)
     depth = Depth(deep=settings.deep, audit=settings.audit, uploaded_before=settings.min_age)
     with session.step(StepKind.VERIFY, lock.path, inputs) as step:
+        lock, inputs = verify_trees(session, step, job, lock, inputs)
         verification = verify_with_overrides(session.indexes, lock, inputs, options, depth)
         findings = verification.findings
         if after_lock_step:
