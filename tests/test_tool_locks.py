@@ -93,6 +93,13 @@ def test_a_poetry_lock_is_compared_with_poetrys_own_table(project, index):
     assert "`poetry lock`" in project("verify").only("stale", "pins oak 1.0")["hint"]
 
 
+def test_an_override_for_one_package_is_honoured(project, index):
+    index.publish(wheel("oak", needs=["elm<2"]), wheel("elm", "2.0"))
+    override = '{ package = { name = "oak" }, dependencies = ["elm>=2"] }'
+    uv_lock(project, index, ["oak"], f"[tool.uv]\noverride-dependencies = [{override}]\n")
+    project("verify").clean()
+
+
 def test_a_first_lock_takes_the_pins_and_a_later_difference_is_noted(project, index):
     index.publish(wheel("oak"), wheel("elm"), wheel("fir"))
     uv_lock(project, index, ["oak", "elm", "fir; os_name == 'nt'"])

@@ -24,7 +24,7 @@ class ToolLockPins(LockedPins):
         lock = _choice_with_pytest(self.lock)
         pins = lock.active(self.target)
         groups = _test_groups(pins)
-        tools = [Requirement(pin.name) for pin in pins if pin.groups & groups and pin.is_exact]
+        tools = [Requirement(pin.name) for pin in pins if pin.groups & groups]
         return self._from(lock, self._asking_for(*self._test_tools(), *tools))
 
     def _from(self, lock: Lock, inputs: TargetInputs) -> Selection:

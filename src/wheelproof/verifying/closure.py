@@ -150,8 +150,9 @@ class _Walker:
         if name not in self._local_packages:
             self._note_conflict(edge, self._pinned[name])
 
-    def _ask(self, edge: Edge) -> None:
-        for requirement in self._overrides.apply(edge.requirement, self._target):
+    def _ask(self, edge: Edge, asker: Pin | LocalPackage) -> None:
+        overrides = self._overrides.within(asker.name, asker.version)
+        for requirement in overrides.apply(edge.requirement, self._target):
             self._queue.append(edge._replace(requirement=requirement))
 
     def _visit_local(self, edge: Edge, package: LocalPackage) -> None:
@@ -160,7 +161,7 @@ class _Walker:
         for extra in self._reach(edge.requirement):
             self._note_metadata(package.name, package.extras, package.requires, extra)
             for requirement in local_requirements(package, self._target, extra):
-                self._ask(Edge(requirement))
+                self._ask(Edge(requirement), package)
 
     def _visit_pinned(self, edge: Edge, candidates: list[Evidence]) -> None:
         self._note_conflict(edge, candidates)
@@ -172,10 +173,10 @@ class _Walker:
                 continue
             self._note_metadata(pin.name, metadata.extras, metadata.requires, extra)
             for requirement in requirements_of(metadata.requires, self._target, extra):
-                self._ask(Edge(requirement, pin, extra))
+                self._ask(Edge(requirement, pin, extra), pin)
         if edge.is_hearsay or pin.name in self.closure.unread:
             for child in self._commented_children.pop(pin.name, ()):
-                self._ask(Edge(Requirement(child), pin, is_hearsay=True))
+                self._ask(Edge(Requirement(child), pin, is_hearsay=True), pin)
 
     def _note_metadata(self, name: str, declared: Iterable[str], requires: tuple[str, ...], extra: str) -> None:
         """Keep what later checks need of a package's metadata, when it is read for one extra or for none."""

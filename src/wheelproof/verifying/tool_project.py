@@ -97,9 +97,12 @@ def _narrows_groups(document: object) -> bool:
 
 
 def _unmet(asked: Iterable[Requirement], lock: Lock, pins: dict[str, list[Pin]], target: Target) -> Iterator[Finding]:
-    members = {member.name for member in lock.members}
+    members = {member.name: member for member in lock.members}
     for stated in asked:
-        for requirement in lock.overrides.apply(stated, target):
+        overrides = lock.overrides
+        if stated.via and (asker := members.get(stated.via.name)):
+            overrides = overrides.within(asker.name, asker.version)
+        for requirement in overrides.apply(stated, target):
             if requirement.name in members:
                 continue
             if reason := _why_unmet(requirement, pins.get(requirement.name, []), lock, target):
