@@ -3,6 +3,10 @@
 import shutil
 import subprocess
 import sys
+import threading
+from base64 import b64encode
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from kit import wheel
@@ -175,6 +179,18 @@ def test_what_a_repository_cannot_give_is_named(project, fork):
     assert not project.lock_file().exists()
 
 
+def test_a_uv_lock_constrains(project, index):
+    index.publish(wheel("oak"))
+    project.write("pyproject.toml", project_table("demo", ["oak"], '[tool.wheelproof]\nconstraints = ["uv.lock"]'))
+    flags = ["--no-cache", "--python", sys.executable, "--default-index", index.url]
+    assert project.call(sys.executable, "-m", "uv", "lock", *flags).exit == 0
+    index.publish(wheel("oak", "2.0"))
+    project.write(INPUT, "oak")
+    project("lock").clean()
+    assert project.pins() == ["oak==1.0"]
+    assert "-c uv.lock" in project.lock_file().read_text()
+
+
 def test_a_pylock_constrains(project, index):
     index.publish(wheel("oak"), wheel("elm"))
     project.write(INPUT, "oak\nelm")
@@ -184,3 +200,37 @@ def test_a_pylock_constrains(project, index):
     project.write("requirements/dev.in", "-c ../pylock.toml\noak")
     project("lock").clean()
     assert project.pins("dev") == ["oak==1.0"]
+
+
+class PrivateFiles(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if self.headers["Authorization"] == f"Basic {b64encode(b'me:hunter22').decode()}":
+            super().do_GET()
+            return
+        self.send_response(401)
+        self.send_header("WWW-Authenticate", 'Basic realm="git"')
+        self.end_headers()
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def private_host(fork):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(PrivateFiles, directory=fork.folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_login_is_used_and_kept_nowhere(project, fork, private_host):
+    fork.commit(["oak"])
+    fork.git("update-server-info")
+    project.write(INPUT, f"fork @ git+http://{private_host}/.git@main")
+    project("lock").stopped(3, "git cannot read")
+    project.write(INPUT, f"fork @ git+http://me:hunter22@{private_host}/.git@main")
+    runs = [project("lock", "-v"), project("lock", "--check", "--offline"), project("verify", "-v")]
+    assert [run.exit for run in runs] == [0, 0, 0], runs
+    assert not any("hunter22" in run.out + run.err for run in runs)
+    kept = [*project.cache.rglob("*"), project.lock_file(), companion(project)]
+    assert not any(b"hunter22" in path.read_bytes() for path in kept if path.is_file())

@@ -84,9 +84,10 @@ class PinChoice(ABC):
         """Add the folders and git requirements. Those of the lock's input supply whatever asks for their names."""
         roots = [requirement for requirement in inputs.requirements if not is_hashable(requirement.origin)]
         rest = tuple(requirement for requirement in inputs.requirements if is_hashable(requirement.origin))
-        expander = self._expander()
-        offers = [*self.inputs.trees, *map(as_requirement, expander.inherited)]
-        return expander.expand(replace(inputs, requirements=rest), self.target, roots, offers)
+        return self._expander().expand(replace(inputs, requirements=rest), self.target, roots, self._offers())
+
+    def _offers(self) -> list[Requirement]:
+        return self.inputs.trees
 
     def _selection(
         self, expansion: Expansion, evidence: EvidenceByPin, closure: Closure, findings: Sequence[Finding]
@@ -137,6 +138,12 @@ class LockedPins(PinChoice):
         pins = [pin for pin in self.lock.pins if isinstance(pin.origin, GitOrigin) and is_commit(pin.origin.revision)]
         is_ours = self.lock.header.is_ours
         return replace(super()._expander(), inherited=pins, frozen=self.lock, compares_revisions=is_ours)
+
+    def _offers(self) -> list[Requirement]:
+        """Offer too each commit that a hashed pin asks for. The others are fetched only if the wheel needs them."""
+        hashed = {Via(pin.name) for pin in self.lock.pins if pin.is_exact}
+        needed = [pin for pin in self._expander().inherited if hashed.intersection(pin.via)]
+        return [*super()._offers(), *map(as_requirement, needed)]
 
     def _verified(self, inputs: TargetInputs, extra: str = "") -> Selection:
         expansion = self._expanded(replace(inputs, overrides=inputs.overrides or self.lock.overrides))
