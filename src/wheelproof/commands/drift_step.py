@@ -6,13 +6,15 @@ from wheelproof.commands.lock_jobs import record_left_alone
 from wheelproof.commands.session import Session
 from wheelproof.commands.verify_step import record_outages
 from wheelproof.locking.baseline import platforms_for
+from wheelproof.locking.build_drift import find_build_drift
+from wheelproof.locking.build_sources import build_scope
 from wheelproof.locking.drift import find_drift, interrupted_move
 from wheelproof.locking.move import is_interrupted
 from wheelproof.model.errors import Defect
 from wheelproof.model.report import StepKind
 from wheelproof.project.layout import LockSpec
 from wheelproof.project.overrides import unused_overrides
-from wheelproof.project.planning import LockJob, lock_folders, read_existing
+from wheelproof.project.planning import LockJob, beside_build_lock, is_build_lock, lock_folders, read_existing
 from wheelproof.system.files import shown
 
 
@@ -22,7 +24,9 @@ def check_locks(session: Session, jobs: Sequence[LockJob], only: LockSpec | None
         with session.step(StepKind.LOCK):
             raise Defect(interrupted_move())
     for job in jobs:
-        if job.inputs:
+        if is_build_lock(session.project, job.spec):
+            _check_build_lock(session, job, beside_build_lock(session.project, jobs, only), quick=quick)
+        elif job.inputs:
             job.inputs.require_hashable()
             _check(session, job, quick=quick)
         else:
@@ -33,6 +37,19 @@ def check_locks(session: Session, jobs: Sequence[LockJob], only: LockSpec | None
     if quick and not any(job.inputs for job in jobs):
         reason = "no lock could be compared with its inputs: pass --wheel"
         session.collector.record(StepKind.LOCK, "incomplete", reason)
+
+
+def _check_build_lock(session: Session, job: LockJob, others: Sequence[LockJob], *, quick: bool) -> None:
+    project = session.project
+    lock = read_existing(project, job.path)
+    targets = job.targets(platforms_for(project, job.python, lock))
+    with session.step(StepKind.LOCK, shown(job.path), targets) as step:
+        scope = build_scope(project, session.indexes, job, others, staged={}, trust_cache=quick)
+        scope.inputs.require_hashable()
+        drift = find_build_drift(project, session.indexes, scope, lock, quick=quick)
+        step.add(drift.findings)
+        record_outages(step, drift.outages)
+        step.reason = "current"
 
 
 def _check(session: Session, job: LockJob, *, quick: bool) -> None:

@@ -8,21 +8,26 @@ from wheelproof.commands.lock_jobs import planned_jobs, record_left_alone, requi
 from wheelproof.commands.session import Session
 from wheelproof.commands.verify_step import record_outages
 from wheelproof.locking.baseline import read_baseline
+from wheelproof.locking.build_solve import BuildSolver
+from wheelproof.locking.build_sources import build_scope
 from wheelproof.locking.move import move, recover
 from wheelproof.locking.regenerate import (
     Batch,
+    Candidate,
     parse_upgrade_packages,
     pointing_at_old,
     regenerate,
     waves,
 )
 from wheelproof.locking.solve import LockOptions
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.pins import LocalPackage, Lock
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
-from wheelproof.project.layout import LockSpec
+from wheelproof.project.building import Builder
+from wheelproof.project.layout import BUILD, LockSpec
 from wheelproof.project.overrides import unused_overrides
-from wheelproof.project.planning import LockJob, lock_folders
+from wheelproof.project.planning import LockJob, beside_build_lock, is_build_lock, lock_folders
+from wheelproof.report.collector import OpenStep
 from wheelproof.system.exclusive import exclusive
 from wheelproof.system.files import shown
 from wheelproof.system.threads import parallel
@@ -53,7 +58,7 @@ def write_locks(
             collector.notes.append("an earlier run was killed while it moved locks into place, so its move was undone")
         jobs = planned_jobs(session, wheels, only, writing=True)
         require_jobs(session, jobs)
-        batch = _stage_all(session, jobs, lock_options)
+        batch = _stage_all(session, jobs, lock_options, only)
         is_idle = not wheels and not any(job.inputs for job in jobs)
         was_asked_to_change = lock_options.upgrade or lock_options.packages or lock_options.refresh_hashes
         if is_idle and (collector.findings or (jobs and was_asked_to_change)):
@@ -69,18 +74,66 @@ def write_locks(
     return jobs
 
 
-def _stage_all(session: Session, jobs: Sequence[LockJob], lock_options: LockOptions) -> Batch:
+def _stage_all(session: Session, jobs: Sequence[LockJob], lock_options: LockOptions, only: LockSpec | None) -> Batch:
     for job in jobs:
         if job.inputs:
             job.inputs.require_hashable()
         else:
             record_left_alone(session, job)
     batch = Batch()
+    builds = [job for job in jobs if is_build_lock(session.project, job.spec)]
+    if not builds:
+        _stage_waves(session, jobs, lock_options, batch)
+        return batch
+    others = beside_build_lock(session.project, jobs, only)
+    later = _layered_on_build_lock(jobs)
+    _stage_waves(session, [job for job in jobs if job not in builds and job not in later], lock_options, batch)
+    if later:
+        # These locks and the build lock depend on each other, so a first round finds out which sdists they pin.
+        draft = Batch(dict(batch.locks))
+        _stage_builds(session, builds, [job for job in others if job not in later], lock_options, draft)
+        _stage_waves(session, later, lock_options, draft)
+        batch.locks.update(draft.locks)
+    _stage_builds(session, builds, others, lock_options, batch)
+    _stage_waves(session, later, lock_options, batch)
+    return batch
+
+
+def _layered_on_build_lock(jobs: Sequence[LockJob]) -> list[LockJob]:
+    """The jobs that build on the build lock, directly or through another lock."""
+    names = {BUILD}
+    layered = []
+    for wave in waves(jobs):
+        for job in wave:
+            if job.inputs and names & job.inputs.layers.keys():
+                names.add(job.spec.name)
+                layered.append(job)
+    return layered
+
+
+def _stage_builds(
+    session: Session, jobs: Sequence[LockJob], others: Sequence[LockJob], lock_options: LockOptions, batch: Batch
+) -> None:
+    builder = Builder(session.project, session.indexes, session.engines, session.runner)
+
+    def stage(job: LockJob) -> None:
+        baseline = read_baseline(session.project, job)
+        with session.step(StepKind.LOCK, shown(job.path), job.targets(baseline.platforms)) as step:
+            scope = build_scope(session.project, session.indexes, job, others, batch.locks)
+            step.add(scope.inputs.warnings)
+            candidate = BuildSolver(builder, scope, batch, lock_options).solve()
+            _verify_candidate(session, step, candidate, baseline.old)
+            batch.add(candidate)
+
+    if not session.collector.has_stopped:
+        parallel(stage, jobs, session.jobs)
+
+
+def _stage_waves(session: Session, jobs: Sequence[LockJob], lock_options: LockOptions, batch: Batch) -> None:
     stage = partial(_stage, session, lock_options, batch)
     for wave in waves(jobs):
         if not session.collector.has_stopped:
             parallel(stage, wave, _LOCKS_PER_WORKER * session.jobs)
-    return batch
 
 
 def _stage(session: Session, lock_options: LockOptions, batch: Batch, job: LockJob) -> None:
@@ -100,16 +153,18 @@ def _stage(session: Session, lock_options: LockOptions, batch: Batch, job: LockJ
             engines=session.engines,
             lock_options=lock_options,
         )
-        step.add(candidate.staged.warnings)
-        verification = verify_with_overrides(
-            session.indexes, candidate.lock, candidate.inputs, candidate.options, Depth()
-        )
-        step.add(verification.findings)
-        record_outages(step, verification.outages)
-        step.findings = [pointing_at_old(finding, baseline.old) for finding in step.findings]
-        step.reason = candidate.staged.how
-        notes.extend(candidate.staged.notes)
+        _verify_candidate(session, step, candidate, baseline.old)
         batch.add(candidate)
+
+
+def _verify_candidate(session: Session, step: OpenStep, candidate: Candidate, old: Lock | None) -> None:
+    step.add(candidate.staged.warnings)
+    verification = verify_with_overrides(session.indexes, candidate.lock, candidate.inputs, candidate.options, Depth())
+    step.add(verification.findings)
+    record_outages(step, verification.outages)
+    step.findings = [pointing_at_old(finding, old) for finding in step.findings]
+    step.reason = candidate.staged.how
+    session.collector.notes.extend(candidate.staged.notes)
 
 
 def _move(session: Session, batch: Batch) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from wheelproof.artifacts.arguments import wheel_paths
 from wheelproof.commands.arguments import Paths, StrPath, Words, as_list
+from wheelproof.commands.build_lock import use_build_lock
 from wheelproof.commands.drift_step import check_locks
 from wheelproof.commands.fixes import fit_fixes
 from wheelproof.commands.ignores import point_out_unused
@@ -58,11 +59,18 @@ def run(
         lock_options = lock_options_from(
             session, upgrade=upgrade, packages=upgrade_packages, refresh_hashes=refresh_hashes
         )
+        builds = use_build_lock(session, relocking=None if locked else lock_options)
         local_packages = _read_or_build(session, wheels)
         if not collector.has_stopped:
             ask_backends(session, session.layout.specs(), local_packages)
         if not collector.has_stopped:
             _lock_and_verify(session, local_packages, lock_options, locked=locked)
+        if builds and not collector.has_stopped:
+            builds.relocking = None
+            if not wheels and builds.built_with_other_pins():
+                local_packages = _build_again(session)
+            if lowest:  # no lock has those versions, so none has their build tools
+                session.engines.build_lock = None
         if collector.has_stopped:
             collector.record(StepKind.INSTALL, "skipped", _NOT_INSTALLED)
         else:
@@ -78,6 +86,12 @@ def _read_or_build(session: Session, wheels: Paths) -> list[LocalPackage]:
     if not wheels:
         return build_wheel(session)
     return read_wheels(session, wheel_paths(as_list(wheels)))
+
+
+def _build_again(session: Session) -> list[LocalPackage]:
+    """Replace the wheel, because a dependency's sdist has moved a tool that built it."""
+    session.collector.wheels.clear()
+    return build_wheel(session)
 
 
 def _lock_and_verify(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from wheelproof.artifacts.arguments import wheel_paths
 from wheelproof.commands.arguments import Paths, StrPath, as_list
+from wheelproof.commands.build_lock import use_build_lock
 from wheelproof.commands.fixes import fit_fixes
 from wheelproof.commands.ignores import point_out_unused
 from wheelproof.commands.options import Options
@@ -38,6 +39,8 @@ def test(
     trial_options = TrialOptions(absolute(lock) if lock else None, lowest, keep)
     with opened("test", load_settings(project, options)) as session:
         paths = wheel_paths(as_list(wheels))
+        if not lowest:  # no lock has those versions, so none has their build tools
+            use_build_lock(session)
         smoke_test(session, read_wheels(session, paths), trial_options, paths)
         point_out_unused(session, ["wheel"])
         if not lock:

@@ -26,11 +26,11 @@ def read_wheels(session: Session, paths: Iterable[Path]) -> list[LocalPackage]:
 
 def build_wheel(session: Session) -> list[LocalPackage]:
     """The `build` step. Returns no wheel if it fails."""
-    from wheelproof.project.building import build_project
+    from wheelproof.project.building import Builder, build_project
 
     wheels = []
     with session.step(StepKind.BUILD) as step:
-        wheel = build_project(session.project, session.indexes, session.engines)
+        wheel = build_project(Builder(session.project, session.indexes, session.engines, session.runner))
         assert wheel.path
         session.collector.wheels.append(WheelDigest(wheel.path.name, file_digest(wheel.path)))
         step.reason = wheel.path.name

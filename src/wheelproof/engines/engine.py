@@ -12,6 +12,11 @@ from wheelproof.model.targets import Target
 from wheelproof.system.process import Finished
 
 DEADLINE = 1800  # seconds; sdist builds can be slow
+BUILD_ENVIRONMENT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "MATURIN_NO_INSTALL_RUST": "1",  # it would download a toolchain, past the gateway
+    "PYTHONDONTWRITEBYTECODE": "1",  # what setup.py imports would leave bytecode for the backend to pack
+}
 _NO_ROOM = ("No space left on device", "File too large", "Disk quota exceeded")
 
 
@@ -36,6 +41,11 @@ class Resolution:
     @property
     def constraints(self) -> Path:
         return self.folder / "constraints.txt"
+
+    @property
+    def build_constraints(self) -> Path:
+        """For the tools that build an sdist to learn its dependencies. The file may be absent."""
+        return self.folder / "build-constraints.txt"
 
     @property
     def overrides(self) -> Path:

@@ -34,14 +34,14 @@ class PipTools:
         command: list[str | Path] = [job.interpreter, "-I", "-S", "-X", "utf8"]
         command += ["-c", _BOOTSTRAP, _borrowed_path(), "piptools"]
         command += _compile_arguments(job)
-        env = _environment(job.index_url)
+        env = _resolving_environment(job)
         finished = self._runner.run(command, timeout=DEADLINE, env=env, cwd=job.folder)
         _require_success(finished)
 
     def prepare(self, job: Resolution) -> None:
         command: list[str | Path] = [sys.executable, "-m", "pip", "--python", job.interpreter]
         command += ["download", "--quiet", "--no-deps", "--dest", job.folder, "--requirement", job.requirements]
-        finished = self._runner.run(command, timeout=DEADLINE, env=_environment(job.index_url))
+        finished = self._runner.run(command, timeout=DEADLINE, env=_resolving_environment(job))
         _require_success(finished)
 
     def install(self, python: Path, requirements: Path, index_url: str | None) -> None:
@@ -96,6 +96,13 @@ def _compile_arguments(job: Resolution) -> list[str]:
     arguments += ["--output-file", job.pins.name]
     arguments.append(job.requirements.name)
     return arguments
+
+
+def _resolving_environment(job: Resolution) -> dict[str, str]:
+    env = _environment(job.index_url)
+    if job.build_constraints.exists():
+        env["PIP_BUILD_CONSTRAINT"] = job.build_constraints.as_uri()  # a path would be split at its spaces
+    return env
 
 
 def _environment(index_url: str | None) -> dict[str, str]:

@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Literal
 
 from wheelproof.engines.blame import blame_sdist, with_hidden_tools
+from wheelproof.engines.build_lock import BuildLock
 from wheelproof.engines.build_output import cause_of_failure, from_source_folder
 from wheelproof.engines.engine import (
+    BUILD_ENVIRONMENT,
     DEADLINE,
     BackendFailed,
     BuildFailed,
@@ -21,6 +23,7 @@ from wheelproof.engines.engine import (
     require_finished,
 )
 from wheelproof.engines.gateway import Gateway
+from wheelproof.engines.hooks import Backend
 from wheelproof.engines.piptools import OLDEST_PYTHON, PipTools
 from wheelproof.engines.request import (
     ResolveRequest,
@@ -48,11 +51,6 @@ from wheelproof.system.process import Runner
 from wheelproof.system.threads import Once
 
 _ASK_BACKEND = Path(__file__).with_name("ask_backend.py")
-_BUILD_ENVIRONMENT = {
-    "GIT_OPTIONAL_LOCKS": "0",
-    "MATURIN_NO_INSTALL_RUST": "1",  # it would download a toolchain, past the gateway
-    "PYTHONDONTWRITEBYTECODE": "1",  # what setup.py imports would leave bytecode for the backend to pack
-}
 
 
 class Engines:
@@ -65,6 +63,7 @@ class Engines:
         self._pip_tools = PipTools(runner)
         self._uv = Uv(runner, host)
         self.host = host
+        self.build_lock: BuildLock | None = None  # set by the commands whose builds must keep to it
         self._slots = threading.Semaphore(jobs)
         self._once = Once()
 
@@ -109,6 +108,14 @@ class Engines:
 
     def resolve(self, view: IndexView, request: ResolveRequest) -> tuple[list[Pin], str]:
         """The chosen pins, with no hashes yet, and the engine's name. Raises EngineFailed if there are none."""
+        if self.build_lock:
+            view = replace(view, build_constraints=self.build_lock.bounds(view.target))
+            if kept := self.build_lock.kept_pins(view.target):
+                with contextlib.suppress(BuildFailed):  # a new sdist may need a locked tool to move
+                    return self._choose(replace(view, build_constraints=(*view.build_constraints, *kept)), request)
+        return self._choose(view, request)
+
+    def _choose(self, view: IndexView, request: ResolveRequest) -> tuple[list[Pin], str]:
         engine = self.engine_for(view.target, lowest=request.lowest)
         if engine is self._uv:
             return self._resolve_or_blame(engine, view, request), engine.name
@@ -153,6 +160,13 @@ class Engines:
 
         Raises BuildFailed if one of them is an sdist that does not build, and EngineFailed for any other refusal.
         """
+        sdists = [path for path in files.values() if path.suffix != ".whl"]
+        if not self.build_lock or not sdists:
+            return self._install_or_blame(view, python, files)
+        with self.build_lock.for_sdists(view.target, sdists) as locked:
+            return self._install_or_blame(locked, python, files)
+
+    def _install_or_blame(self, view: IndexView, python: Path, files: Mapping[str, Path]) -> str:
         engine = self.engine_for(view.target)
 
         def install_alone(alone: IndexView, name: str, path: Path) -> None:
@@ -195,7 +209,7 @@ class Engines:
             with self._slots, Gateway(view).serving() as url:
                 command, env = self._frontend(view.target, python, url)
                 command += [f"--{kind}", "-o", folder, source]
-                finished = self._runner.run(command, timeout=DEADLINE, env=env | _BUILD_ENVIRONMENT)
+                finished = self._runner.run(command, timeout=DEADLINE, env=env | BUILD_ENVIRONMENT)
                 require_finished("the build", finished)
                 output = from_source_folder(f"{finished.stdout}\n{finished.stderr}", source)
                 built = [path for path in folder.iterdir() if not path.name.startswith(".")]
@@ -215,13 +229,21 @@ class Engines:
 
     def project_metadata(self, view: IndexView, folder: Path) -> Metadata:
         """Ask the project's build backend for its metadata, in isolation. Raises EngineFailed if it gives none."""
-        require_allowed_tools(folder, view)
-        output = self._runner.folder("metadata") / "METADATA"
-        self._run_frontend(view, [sys.executable, "-P", _ASK_BACKEND, folder.resolve(), output])
+        if self.build_lock and folder.resolve() == self.build_lock.root.resolve():
+            with self.build_lock.for_project() as locked:
+                output = self.backend(locked, folder, self.build_lock.interpreter().executable).metadata()
+        else:
+            require_allowed_tools(folder, view)
+            output = self._runner.folder("metadata") / "METADATA"
+            self._run_frontend(view, [sys.executable, "-P", _ASK_BACKEND, folder.resolve(), output])
         metadata = parse_metadata(output.read_bytes())
         if metadata.fault:
             raise EngineFailed(metadata.fault)
         return replace(metadata, is_dynamic=False)  # what a backend prepares is what the wheel will have
+
+    def backend(self, view: IndexView, source: Path, interpreter: str) -> Backend:
+        """The build backend of a source tree, installed and ready to be asked."""
+        return Backend(self._runner, self._uv, view, source, interpreter)
 
     def _run_frontend(self, view: IndexView, command: Sequence[str | Path]) -> str:
         """Run a build frontend behind the gateway, and return its output. Its last argument is the installer's name."""
@@ -237,7 +259,7 @@ class Engines:
         view = gateway.view
         with self._slots, gateway.serving() as url:
             gateway.expect(requirement.name for requirement in request.requirements if not requirement.archive)
-            job = replace(self._job(view.target, url), pre=request.pre, lowest=request.lowest)
+            job = replace(self._job(view, url), pre=request.pre, lowest=request.lowest)
             write_request(job, request, view)
             engine.resolve(job)
         lock = read_lock(job.pins, Reader(job.folder))
@@ -246,17 +268,21 @@ class Engines:
     def _prepare(self, engine: Engine, view: IndexView, requirement: Requirement, sdist: Path) -> None:
         """Do to one sdist what resolving does, which is less than a whole build."""
         with self._slots, self._gateway(view).serving() as url:
-            job = self._job(view.target, url)
+            job = self._job(view, url)
             write_lines(job.requirements, [file_line(requirement, sdist)])
             write_lines(job.constraints, [])
             engine.prepare(job)
 
-    def _job(self, target: Target, index_url: str) -> Resolution:
+    def _job(self, view: IndexView, index_url: str) -> Resolution:
+        target = view.target
         executable = sys.executable
         if found := self.interpreter(target.python):
             executable = found.executable
         folder = self._runner.folder("resolve")
-        return Resolution(folder=folder, target=target, interpreter=executable, index_url=index_url)
+        job = Resolution(folder=folder, target=target, interpreter=executable, index_url=index_url)
+        if view.build_constraints:
+            write_lines(job.build_constraints, view.build_constraints)
+        return job
 
     def _gateway(self, view: IndexView) -> Gateway:
         """A gateway for resolving, which may be for a target that this machine cannot run."""

@@ -1,6 +1,7 @@
 """uv to resolve, for any target and with no interpreter for it, and to install."""
 
 import re
+import sys
 from pathlib import Path
 
 from wheelproof.engines.engine import DEADLINE, EngineFailed, Resolution, loopback_environment, require_finished
@@ -40,6 +41,8 @@ class Uv:
         if job.lowest:
             arguments.append("--resolution=lowest-direct")
         arguments += ["--constraints", job.constraints.name]
+        if job.build_constraints.exists():
+            arguments += ["--build-constraints", job.build_constraints.name]
         if job.overrides.exists():
             arguments += ["--overrides", job.overrides.name]
         arguments += ["--output-file", job.pins.name]
@@ -54,6 +57,22 @@ class Uv:
     def install(self, python: Path, requirements: Path, index_url: str | None) -> None:
         arguments: list[str | Path] = ["install", "--python", python, "--no-deps", "--require-hashes"]
         arguments += ["-r", requirements.name]  # a path would be split at its spaces
+        self._pip(arguments, env=self._environment(index_url), cwd=requirements.parent)
+
+    def create_environment(self, folder: Path, interpreter: str) -> Path:
+        """Make an empty venv, and return its Python."""
+        command: list[str | Path] = [_program(), "venv", "--quiet", "--no-project", "--python", interpreter, folder]
+        finished = self._runner.run(command, timeout=DEADLINE, env=self._environment(None))
+        require_finished("uv", finished)
+        if finished.status:
+            raise Unavailable(f"uv could not make an environment: {last_lines(finished.stderr, 2)}")
+        if sys.platform == "win32":
+            return folder / "Scripts" / "python.exe"
+        return folder / "bin" / "python"
+
+    def install_requirements(self, python: Path, requirements: Path, index_url: str) -> None:
+        """Install what a file asks for, with its dependencies."""
+        arguments: list[str | Path] = ["install", "--python", python, "-r", requirements.name]
         self._pip(arguments, env=self._environment(index_url), cwd=requirements.parent)
 
     def build_options(self, index_url: str) -> tuple[str, dict[str, str]]:

@@ -9,7 +9,7 @@ from packaging.version import Version
 from wheelproof.index.pool import Index
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.overrides import NO_OVERRIDES, Overrides
-from wheelproof.model.pins import BinaryPolicy, LocalPackage, Requirement
+from wheelproof.model.pins import BinaryPolicy, LocalPackage, Pin, Requirement
 from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import IndexFile, best_file, fitting
 from wheelproof.model.targets import Target
@@ -45,6 +45,8 @@ class IndexView:
     wheels_first: frozenset[str] = frozenset()  # names, or ":all:", whose sdist-only versions are hidden
     rejected: dict[tuple[str, Version], str] = field(default_factory=dict)  # with why; grows as versions fail
     asked: set[str] = field(default_factory=set)  # the projects that an engine has looked at
+    locked: Mapping[str, Pin] | None = None  # if given, nothing is on offer but the files that these pins hash
+    build_constraints: tuple[str, ...] = ()  # for the sdists that an engine builds while it resolves
 
     @property
     def policy(self) -> FilePolicy:
@@ -69,6 +71,8 @@ class IndexView:
     def offered(self, name: str) -> list[IndexFile]:
         """The files that an engine may choose from, newest first."""
         self.asked.add(name)
+        if self.locked is not None:
+            return self._locked_files(self.locked.get(name))
         files = []
         for version in self.index.project(name).versions:
             if file := self.best(name, version):
@@ -77,6 +81,16 @@ class IndexView:
             wheels = [file for file in files if file.is_wheel]
             return wheels or files
         return files
+
+    def _locked_files(self, pin: Pin | None) -> list[IndexFile]:
+        """The pin's file for the target. A yank is hidden, since a build asks for a range, which would skip it."""
+        if not pin or not pin.is_exact:
+            return []
+        hashed = [file for file in self.index.release(pin).files if file.hashes & pin.hashes]
+        best = best_file(hashed, self.target, self.policy.binary)
+        if not best:
+            return []
+        return [best._replace(yanked=None)]
 
     def for_builds(self, name: str, offered: list[IndexFile], host: Target) -> list[IndexFile]:
         """The wheels that only the host can use: an sdist's build tools run on this machine, whatever the target."""

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelproof.artifacts.sdist import Sdist
+from wheelproof.artifacts.sdist import Sdist, open_sdist
+from wheelproof.engines.build_lock import BuildLock
 from wheelproof.engines.engine import BackendFailed, EngineFailed
 from wheelproof.engines.selection import Engines
 from wheelproof.engines.view import IndexView
@@ -131,14 +132,37 @@ def _requires_python(root: Path) -> str | None:
         return None
 
 
-def build_project(project: Project, indexes: Indexes, engines: Engines) -> LocalPackage:
+def build_project(builder: Builder) -> LocalPackage:
     """Build the sdist, and from that the wheel. Raises Defect if either fails."""
+    project = builder.project
     root = project.settings.root
     _require_buildable(root)
-    target = project.host.target(project.host.python)
-    view = IndexView(indexes.pool(), target)
     try:
-        path = engines.build(view, root)
+        if build_lock := builder.engines.build_lock:
+            path = _build_with_locked_tools(builder, build_lock)
+        else:
+            target = project.host.target(project.host.python)
+            path = builder.engines.build(IndexView(builder.indexes.pool(), target), root)
     except EngineFailed as failure:
         raise Defect(Rule.BUILD_FAILED.at(None, f"the project does not build:\n{failure}")) from None
     return replace(read_wheel(path), place=Place(path.name))  # its folder is a temporary one
+
+
+def _build_with_locked_tools(builder: Builder, build_lock: BuildLock) -> Path:
+    """Build under a Python that has a lock, which need not be the running one."""
+    engines = builder.engines
+    interpreter = build_lock.interpreter()
+    with build_lock.for_project() as view:
+        if interpreter.python == builder.project.host.python:
+            return engines.build(view, build_lock.root)
+        copy = copy_project(build_lock.root, builder.runner)
+        sdist = engines.build_one(view, copy, "sdist", interpreter.executable)
+        return engines.build_one(view, unpacked(builder, sdist), "wheel", interpreter.executable)
+
+
+def unpacked(builder: Builder, sdist: Path) -> Path:
+    """A fresh folder with the sdist's files."""
+    opened = open_sdist(sdist)
+    folder = builder.runner.folder("sdist") / opened.top
+    opened.unpack(folder)
+    return folder

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from wheelproof.formats.build_record import TITLE
 from wheelproof.formats.header import MAX_HEADER_LENGTH, read_header
 from wheelproof.formats.lines import decode
 from wheelproof.model.errors import UsageError
@@ -14,6 +15,7 @@ from wheelproof.model.targets import Python
 from wheelproof.system.files import absolute, read_bytes, relative, shown
 
 WHEEL = "wheel"
+BUILD = "build"
 _NAME = "{name}"
 _PYTHON = "{python}"
 _PYTHON_SLUG = r"(3_(?:[89]|\d\d)(?:_\d+)?t?)"
@@ -53,6 +55,8 @@ class Layout:
             if path not in claimed and not spec.inputs and not spec.groups:
                 specs[spec.name] = replace(spec, inputs=(path,))
         specs.setdefault(WHEEL, LockSpec(WHEEL))
+        if any(TITLE in _opening_text(path) for path in self._paths(LockSpec(BUILD))):
+            specs.setdefault(BUILD, LockSpec(BUILD))
         for path in self.files():
             if self.owner(path, list(specs.values())):
                 continue
@@ -107,18 +111,19 @@ class Layout:
 
     def existing(self, spec: LockSpec) -> dict[Path, Header]:
         """The spec's files on disk. A header's `python` is filled in from the file's name where that has one."""
-        template = self.template(spec)
-        pattern = glob.escape(template.name).replace(_PYTHON, "3_*")
         found = {}
-        for path in sorted(template.parent.glob(pattern)):
+        for path in self._paths(spec):
             match = self._match(spec, path)
-            if not match or not path.is_file():
-                continue
             header = header_of(path)
-            if match.lastindex:
+            if match and match.lastindex:
                 header = replace(header, python=Python.parse(match[1]))
             found[path] = header
         return found
+
+    def _paths(self, spec: LockSpec) -> list[Path]:
+        template = self.template(spec)
+        pattern = glob.escape(template.name).replace(_PYTHON, "3_*")
+        return [path for path in sorted(template.parent.glob(pattern)) if self._match(spec, path) and path.is_file()]
 
     def owner(self, path: Path, specs: list[LockSpec]) -> LockSpec | None:
         """The spec that an included file is a lock of: for any Python, or under pip-compile's name for it."""

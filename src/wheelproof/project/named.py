@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelproof.model.errors import UsageError
-from wheelproof.project.layout import WHEEL, Layout, LockSpec, is_compiled
+from wheelproof.project.layout import BUILD, WHEEL, Layout, LockSpec, is_compiled
 from wheelproof.project.planning import extras_to_lock
 from wheelproof.project.project import Project
 from wheelproof.system.files import shown
@@ -57,7 +57,7 @@ def compiled_predecessor(layout: Layout, spec: LockSpec) -> Path | None:
 
 def _default_inputs(layout: Layout) -> tuple[Path, ...]:
     """The inputs for an --output that comes alone: requirements.in, or else those of the project's only lock."""
-    candidates = [spec for spec in layout.specs() if spec.name != WHEEL]
+    candidates = [spec for spec in layout.specs() if spec.name != WHEEL and spec != LockSpec(BUILD)]
     default = layout.root / f"{_DEFAULT_NAME}.in"
     if default.is_file():
         return (default,)

@@ -12,12 +12,15 @@ from wheelproof.model.pins import Header, LocalPackage, Lock, Requirement, Targe
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.model.text import nearest
 from wheelproof.model.via import Via
+from wheelproof.project.build_system import is_package, project_field
 from wheelproof.project.inputs import VIA_PYTEST_ARGUMENTS, LockInputs, read_inputs, require_extras
-from wheelproof.project.layout import WHEEL, Layout, LockSpec, require_one_python
+from wheelproof.project.layout import BUILD, WHEEL, Layout, LockSpec, require_one_python
 from wheelproof.project.overrides import with_overrides
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.system.files import relative, shown
+
+_BUILD_LOCK_OFF = "lock-build is off, so nothing keeps it current"
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,11 @@ def plan(
     jobs = []
     excluded = {}
     for spec in [only] if only else specs:
+        if is_build_lock(project, spec):
+            continue
+        if _is_left_over(project, spec):
+            excluded.update(dict.fromkeys(layout.existing(spec), _BUILD_LOCK_OFF))
+            continue
         inputs = lock_inputs_for(project, spec, specs, wheels)
         existing = list(layout.existing(spec).values())
         if not inputs and not existing and not spec.inputs:
@@ -87,9 +95,78 @@ def plan(
             if not writing:
                 path = lock_path(layout, spec, python)
             jobs.append(LockJob(spec, python, path, inputs))
+    if is_build_lock(project, only or build_spec(layout)):
+        jobs.extend(_needed(project, build_jobs(project, writing=writing), jobs))
     if writing:
         _require_distinct_paths(jobs)
     return LockPlan(jobs, excluded)
+
+
+def build_spec(layout: Layout) -> LockSpec:
+    """The spec of the build lock, which has inputs only if the user has a lock of that name."""
+    return next((spec for spec in layout.specs() if spec.name == BUILD), LockSpec(BUILD))
+
+
+def is_build_lock(project: Project, spec: LockSpec) -> bool:
+    """Whether the lock gets the build requirements. Without the setting, one that is named `build` is ordinary."""
+    if not project.settings.lock_build or spec.name != BUILD:
+        return False
+    own = build_spec(project.layout)
+    return spec.inputs == own.inputs and project.layout.template(spec) == project.layout.template(own)
+
+
+def _is_left_over(project: Project, spec: LockSpec) -> bool:
+    """Whether the spec stands only for the files that `lock-build` once wrote."""
+    return spec == LockSpec(BUILD) and spec not in project.layout.configured
+
+
+def build_jobs(project: Project, *, writing: bool) -> list[LockJob]:
+    """A job for the build lock of each of the run's Pythons."""
+    layout = project.layout
+    spec = build_spec(layout)
+    inputs = lock_inputs_for(project, spec, layout.specs(), wheels=())
+    existing = list(layout.existing(spec).values())
+    pythons = _pythons(project, spec, existing, project.headers(), is_named=False)
+    require_one_python(layout, spec, pythons)
+    if writing:
+        return [LockJob(spec, python, layout.path(spec, python), inputs) for python in pythons]
+    return [LockJob(spec, python, lock_path(layout, spec, python), inputs) for python in pythons]
+
+
+def beside_build_lock(project: Project, jobs: Sequence[LockJob], only: LockSpec | None) -> list[LockJob]:
+    """The jobs whose locks a build lock serves. They are all of the project's, even in a run about that lock alone."""
+    if only:
+        jobs = plan(project, wheels=()).jobs
+    return [job for job in jobs if not is_build_lock(project, job.spec)]
+
+
+def _needed(project: Project, builds: Iterable[LockJob], others: Sequence[LockJob]) -> list[LockJob]:
+    """The build jobs, but for Pythons under which nothing can be built."""
+    root = project.settings.root
+    locked = {job.python for job in others}
+    needed = []
+    for job in builds:
+        builds_project = is_package(root) and job.python.satisfies(project_field(root, "requires-python"))
+        if builds_project or job.python in locked or job.spec.inputs or job.spec.groups:
+            needed.append(job)
+    return needed
+
+
+def own_build_inputs(project: Project, spec: LockSpec) -> LockInputs:
+    """What the user's own files ask of the build lock. No override or exclusion holds, since no build obeys one."""
+    specs = project.layout.specs()
+    _require_known_constraining_locks(spec, specs)
+    spec = replace(spec, constraints=(*spec.constraints, *project.settings.constraints))
+    return read_inputs(spec, project.layout, project.reader, specs, read_package=project.package)
+
+
+def _build_lock_inputs(project: Project, spec: LockSpec) -> LockInputs:
+    """The part of a build lock's inputs that files tell. It may have taken an index from any other lock's."""
+    inputs = own_build_inputs(project, spec)
+    inputs.is_partial = True
+    for other in readable_inputs(project):
+        inputs.options.extend(other.options)
+    return inputs
 
 
 def _pythons(
@@ -141,6 +218,8 @@ def lock_inputs_for(
     project: Project, spec: LockSpec, specs: list[LockSpec], wheels: Sequence[LocalPackage]
 ) -> LockInputs | None:
     """Read what a lock is made from. None for the wheel's lock when neither a wheel nor a stand-in is at hand."""
+    if is_build_lock(project, spec) or _is_left_over(project, spec):
+        return _build_lock_inputs(project, spec)
     _require_known_constraining_locks(spec, specs)
     constraints = (*spec.constraints, *project.settings.constraints)
     spec = replace(spec, constraints=constraints)

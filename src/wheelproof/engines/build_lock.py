@@ -1,0 +1,31 @@
+"""What the engines ask of a project's build lock."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+from wheelproof.engines.view import IndexView
+from wheelproof.model.targets import Target
+from wheelproof.system.interpreters import Interpreter
+
+
+class BuildLock(Protocol):
+    @property
+    def root(self) -> Path:
+        """The project's folder."""
+
+    def interpreter(self) -> Interpreter:
+        """The interpreter that builds the project, which is one that has a lock."""
+
+    def for_project(self) -> AbstractContextManager[IndexView]:
+        """The locked files, for a block that builds the project. Raises Defect if that needs any other."""
+
+    def for_sdists(self, target: Target, sdists: Iterable[Path]) -> AbstractContextManager[IndexView]:
+        """The same, for a block that builds these sdists."""
+
+    def bounds(self, target: Target) -> tuple[str, ...]:
+        """What the user's own inputs allow of build tools."""
+
+    def kept_pins(self, target: Target) -> tuple[str, ...]:
+        """The pins that this run was not asked to move."""

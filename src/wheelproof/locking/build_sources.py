@@ -1,0 +1,166 @@
+"""What a build lock is for: the project, and each pin that some target installs from an sdist."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+
+from wheelproof.formats.build_record import BuildRequirements
+from wheelproof.index.indexes import Indexes
+from wheelproof.index.pool import Index
+from wheelproof.locking.baseline import platforms_for
+from wheelproof.locking.markers import marker_for
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.findings import Finding
+from wheelproof.model.pins import CARRIED, Lock, Option, Pin, Requirement, parse_requirement
+from wheelproof.model.releases import IndexFile, best_file
+from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.via import Via
+from wheelproof.project.build_system import PROJECT, is_package, project_field, project_name
+from wheelproof.project.inputs import LockInputs
+from wheelproof.project.layers import input_options
+from wheelproof.project.planning import LockJob, own_build_inputs, read_existing
+from wheelproof.project.project import Project
+from wheelproof.system.threads import parallel
+
+_CAPPING_OPERATORS = ("<", "<=", "==", "===", "~=")
+_CONFLICT_HINT = "one build lock serves both, so choose another release of either, or one that has a wheel"
+
+
+@dataclass(frozen=True)
+class BuildSource:
+    """Something that gets built."""
+
+    subject: str  # as the record names it
+    name: str
+    platforms: frozenset[Platform]
+    sdist: IndexFile | None = field(default=None, compare=False)  # None for the project
+    subdirectory: str = ""
+
+
+@dataclass(frozen=True)
+class BuildScope:
+    """All that one build lock is for, other than the build tools that are sdists themselves."""
+
+    job: LockJob
+    inputs: LockInputs  # the user's own, with the option lines of the locks that have sdists
+    platforms: list[Platform]
+    sources: list[BuildSource]
+
+    @property
+    def targets(self) -> list[Target]:
+        return self.job.targets(self.platforms)
+
+    def job_for(self, sources: Iterable[BuildSource], record: Mapping[str, BuildRequirements]) -> LockJob:
+        """The job whose inputs have the build requirements of these sources too."""
+        requirements = list(self.inputs.requirements)
+        for source in sources:
+            marker = marker_for(sorted(source.platforms), self.platforms)
+            requirements.extend(_only_where(marker, asked) for asked in asked_by(source.name, record[source.subject]))
+        # A finding quotes only the first few that ask for a package, and those with bounds are the ones at fault.
+        requirements.sort(key=lambda requirement: (not _is_capped(requirement), not requirement.specifier))
+        return replace(self.job, inputs=replace(self.inputs, requirements=requirements))
+
+
+def build_scope(
+    project: Project,
+    indexes: Indexes,
+    job: LockJob,
+    others: Iterable[LockJob],
+    staged: Mapping[Path, Lock],
+    *,
+    trust_cache: bool = False,
+) -> BuildScope:
+    """Look for sdists in the other jobs' locks. Each is taken from `staged`, else from disk."""
+    inputs = own_build_inputs(project, job.spec)
+    platforms = set(platforms_for(project, job.python, read_existing(project, job.path)))
+    sources: list[BuildSource] = []
+    inherited: list[Option] = []
+    for other in others:
+        if other.python != job.python:
+            continue
+        lock = staged.get(other.path) or read_existing(project, other.path)
+        if not lock:
+            continue
+        stated = input_options(project, other.inputs or LockInputs(), other.python, staged)
+        covered = lock.header.platforms or platforms_for(project, other.python, lock)
+        platforms.update(covered)
+        index = indexes.pool(lock.options, stated, trust_cache=trust_cache)
+        if found := sdists_in(index, lock, other.targets(covered)):
+            sources.extend(found)
+            # pip looks for an sdist's build tools where it found the sdist.
+            inherited.extend(option for option in stated if option.name in CARRIED)
+    inputs.options[:0] = inherited
+    sources.extend(_project_source(project.settings.root, job.python, platforms))
+    return BuildScope(job, inputs, sorted(platforms), merged(sources))
+
+
+def _project_source(root: Path, python: Python, platforms: Iterable[Platform]) -> Iterator[BuildSource]:
+    if is_package(root) and python.satisfies(project_field(root, "requires-python")):
+        yield BuildSource(PROJECT, project_name(root), frozenset(platforms))
+
+
+def sdists_in(index: Index, lock: Lock, targets: Sequence[Target]) -> list[BuildSource]:
+    """The lock's pins that pip would build on any of the targets."""
+    pins = [pin for pin in lock.pins if pin.is_exact]
+    index = index.for_pins(dict.fromkeys(targets, pins))
+    found = parallel(partial(_sdists_of, index, targets), pins, index.client.connections)
+    return merged(source for sources in found for source in sources)
+
+
+def _sdists_of(index: Index, targets: Sequence[Target], pin: Pin) -> list[BuildSource]:
+    files = [file for file in index.release(pin).files if file.hashes & pin.hashes]
+    sources = []
+    for target in targets:
+        file = best_file(files, target, index.policy.binary)
+        if not file or file.is_wheel or not target.ever_matches(pin.marker):
+            continue
+        source = BuildSource(str(pin), pin.name, frozenset([target.platform]), file)
+        if pin.archive:  # its content can change under one version
+            subject = f"{pin.name} sha256:{file.sha256}"
+            source = replace(source, subject=subject, subdirectory=pin.archive.subdirectory or "")
+        sources.append(source)
+    return sources
+
+
+def merged(sources: Iterable[BuildSource]) -> list[BuildSource]:
+    """Each subject once, with all of its platforms."""
+    by_subject: dict[str, BuildSource] = {}
+    for source in sources:
+        known = by_subject.get(source.subject, source)
+        by_subject[source.subject] = replace(known, platforms=known.platforms | source.platforms)
+    return [by_subject[subject] for subject in sorted(by_subject)]
+
+
+def asked_by(name: str, requirements: BuildRequirements) -> Iterator[Requirement]:
+    """A package's build requirements, each with the `# via` that says who needs it."""
+    for text in requirements.stated:
+        yield replace(parse_requirement(text), via=Via(f"{name} (build-system.requires)"))
+    for text in requirements.added:
+        yield replace(parse_requirement(text), via=Via(f"{name} (build backend)"))
+
+
+def _only_where(marker: str | None, requirement: Requirement) -> Requirement:
+    if not marker:
+        return requirement
+    if requirement.marker:
+        marker = f"({requirement.marker}) and ({marker})"
+    return replace(requirement, marker=marker)
+
+
+def _is_capped(requirement: Requirement) -> bool:
+    return any(clause.operator in _CAPPING_OPERATORS for clause in requirement.specifier)
+
+
+def conflicts(requirements: Iterable[Requirement], targets: Sequence[Target]) -> list[Finding]:
+    """One finding for each tool of which two builds need versions that exclude each other."""
+    findings: dict[str, Finding] = {}
+    of_builds = [asked for asked in requirements if asked.specifier and asked.via and not asked.via.is_file]
+    for one, other in combinations(of_builds, 2):
+        if one.name != other.name or not (one.specifier & other.specifier).is_unsatisfiable():
+            continue
+        if any(target.matches(one.marker) and target.matches(other.marker) for target in targets):
+            message = f"the build requirements conflict: {one.via} asks for {one}, and {other.via} asks for {other}"
+            findings.setdefault(one.name, Rule.UNRESOLVABLE.at(None, message, _CONFLICT_HINT, package=one.name))
+    return list(findings.values())

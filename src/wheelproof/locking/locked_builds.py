@@ -1,0 +1,183 @@
+"""Building with the pins of the build lock alone, and saying what a build needed that the lock lacks."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from wheelproof.engines.engine import EngineFailed
+from wheelproof.engines.hooks import Distribution
+from wheelproof.engines.view import IndexView
+from wheelproof.formats.build_record import normalised
+from wheelproof.locking.build_drift import project_drift
+from wheelproof.locking.build_solve import BuildSolver
+from wheelproof.locking.build_sources import build_scope
+from wheelproof.locking.regenerate import Batch
+from wheelproof.locking.solve import LockOptions
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import Defect, Unavailable
+from wheelproof.model.findings import Finding, Place
+from wheelproof.model.pins import Lock, Requirement, TargetInputs, parse_requirement
+from wheelproof.model.targets import Python, Target
+from wheelproof.model.text import some
+from wheelproof.project.build_system import PROJECT, project_field, project_requirements, requirements_in
+from wheelproof.project.building import Builder, unpacked
+from wheelproof.project.checkout import copy_project
+from wheelproof.project.planning import (
+    LockJob,
+    build_jobs,
+    build_spec,
+    lock_path,
+    own_build_inputs,
+    read_existing,
+    readable_inputs,
+)
+from wheelproof.system.files import shown
+from wheelproof.system.interpreters import Interpreter
+from wheelproof.verifying.verification import examine
+
+_HOOK_HINT = "run `wheelproof lock`; if the build asks for it only on some machines, name it in requirements/build.in"
+
+
+@dataclass
+class LockedBuilds:
+    """The engines' BuildLock. With `relocking`, the run will write the locks, so they may be missing or outdated."""
+
+    builder: Builder
+    relocking: LockOptions | None = None
+    provisional: Lock | None = None  # what built the project, before the other locks were known
+
+    @property
+    def root(self) -> Path:
+        return self.builder.project.settings.root
+
+    def interpreter(self) -> Interpreter:
+        running = self.builder.project.host.python
+        pythons = [job.python for job in self._jobs()]
+        pythons.sort(key=lambda python: (not python.covers(running), abs(python.minor - running.minor)))
+        for interpreter in self.builder.interpreters(pythons, project_field(self.root, "requires-python")):
+            return interpreter
+        locked = some(map(str, sorted(pythons)))
+        raise Unavailable(f"the build tools are locked for Python {locked}, and none was found that the project allows")
+
+    @contextlib.contextmanager
+    def for_project(self) -> Iterator[IndexView]:
+        python = self.interpreter().python
+        lock = self._project_lock(python)
+        view = self._view(lock, self.builder.project.host.target(python))
+        self._require_sound(view, lock, map(parse_requirement, project_requirements(self.root)))
+        try:
+            yield view
+        except EngineFailed:
+            folder = copy_project(self.root, self.builder.runner)
+            self._require_locked(view, lock, PROJECT, folder, ["sdist", "wheel"])
+            self._require_nothing_else(view, lock)
+            raise
+
+    @contextlib.contextmanager
+    def for_sdists(self, target: Target, sdists: Iterable[Path]) -> Iterator[IndexView]:
+        lock = self._lock_on_disk(target.python)
+        view = self._view(lock, target)
+        # An engine fetches a tool that is named by URL without asking the gateway.
+        self._require_sound(view, lock, [Requirement(pin.name) for pin in lock.active(target) if pin.archive])
+        try:
+            yield view
+        except EngineFailed:
+            for sdist in sdists:
+                self._require_locked(view, lock, sdist.name, unpacked(self.builder, sdist), ["wheel"])
+            self._require_nothing_else(view, lock)
+            raise
+
+    def bounds(self, target: Target) -> tuple[str, ...]:
+        project = self.builder.project
+        inputs = own_build_inputs(project, build_spec(project.layout))
+        stated = [*inputs.requirements, *inputs.constraints]
+        return tuple(f"{one.name}{one.specifier}" for one in stated if one.specifier and target.matches(one.marker))
+
+    def kept_pins(self, target: Target) -> tuple[str, ...]:
+        asked = self.relocking or LockOptions()
+        if asked.upgrade:
+            return ()
+        pins = self._lock_on_disk(target.python).active(target)
+        return tuple(f"{pin.name}=={pin.version}" for pin in pins if pin.version and not asked.names(pin.name))
+
+    def built_with_other_pins(self) -> bool:
+        """Whether the lock that is now on disk differs in a tool that built the project."""
+        if not self.provisional:
+            return False
+        target = self.builder.project.host.target(self.interpreter().python)
+        used = {str(pin) for pin in self.provisional.active(target)}
+        return not used <= {str(pin) for pin in self._lock_on_disk(target.python).active(target)}
+
+    def _jobs(self) -> list[LockJob]:
+        return build_jobs(self.builder.project, writing=bool(self.relocking))
+
+    def _project_lock(self, python: Python) -> Lock:
+        job = next(job for job in reversed(self._jobs()) if job.python.covers(python))
+        if not self.relocking:
+            for finding in project_drift(self.root, job.path):
+                raise Defect(finding)
+            return self._lock_on_disk(python)
+        if not self.provisional:
+            scope = build_scope(self.builder.project, self.builder.indexes, job, others=(), staged={})
+            self.provisional = BuildSolver(self.builder, scope, Batch(), self.relocking).solve().lock
+        return self.provisional
+
+    def _lock_on_disk(self, python: Python) -> Lock:
+        """An absent lock offers nothing, which is enough for a build that needs no tool."""
+        project = self.builder.project
+        spec = build_spec(project.layout)
+        lock = read_existing(project, lock_path(project.layout, spec, python))
+        return lock or Lock(shown(project.layout.path(spec, python.series)))
+
+    def _view(self, lock: Lock, target: Target) -> IndexView:
+        logins = [option for inputs in readable_inputs(self.builder.project) for option in inputs.options]
+        index = self.builder.indexes.pool(lock.options, logins)
+        return IndexView(index, target, locked={pin.name: pin for pin in lock.active(target)})
+
+    def _require_sound(self, view: IndexView, lock: Lock, requirements: Iterable[Requirement]) -> None:
+        """Raise Defect if the pins for these requirements do not verify. The `verify` step reports a yank."""
+        verification = examine(view.index, lock, TargetInputs(tuple(requirements)), view.target)
+        errors = []
+        for finding in (*lock.problems, *verification.findings):
+            is_error = finding.severity == "error" and finding.code != Rule.YANKED.code
+            if is_error and not self.builder.project.settings.is_ignored(finding):
+                errors.append(finding)
+        if errors:
+            raise Defect(*errors)
+        for reason in verification.outages.values():
+            raise Unavailable(reason)
+
+    def _require_locked(
+        self, view: IndexView, lock: Lock, subject: str, folder: Path, distributions: Sequence[Distribution]
+    ) -> None:
+        """After a failed build, raise Defect if the lock does not meet what this source asks for."""
+        interpreter = self.builder.engines.interpreter(view.target.python) or self.builder.interpreter(None)
+        with contextlib.suppress(EngineFailed, ValueError):  # the build's own failure says more
+            self._require_met(view, lock, subject, requirements_in(folder))
+            backend = self.builder.engines.backend(replace(view, asked=set()), folder, interpreter.executable)
+            self._require_met(view, lock, subject, normalised(backend.added_requirements(distributions)))
+
+    def _require_met(self, view: IndexView, lock: Lock, subject: str, texts: Iterable[str]) -> None:
+        requirements = [asked for asked in map(parse_requirement, texts) if view.target.matches(asked.marker)]
+        if findings := list(unmet(lock, view.target, subject, requirements)):
+            raise Defect(*findings)
+        self._require_sound(view, lock, requirements)
+
+    def _require_nothing_else(self, view: IndexView, lock: Lock) -> None:
+        """Raise Defect if an engine looked for a tool that is not locked, as it does for a tool's own build."""
+        asked = [Requirement(name) for name in sorted(view.asked)]
+        self._require_met(view, lock, "a build tool", map(str, asked))
+
+
+def unmet(lock: Lock, target: Target, subject: str, requirements: Iterable[Requirement]) -> Iterator[Finding]:
+    """A `stale` finding for each build requirement that the lock has no fitting pin for."""
+    pins = {pin.name: pin for pin in lock.active(target)}
+    for requirement in requirements:
+        pin = pins.get(requirement.name)
+        asking = f"the build of {subject} asks for {requirement}"
+        if not pin:
+            message = f"{asking}, which {lock.path} does not pin"
+            yield Rule.STALE.at(Place(lock.path), message, _HOOK_HINT, package=requirement.name)
+        elif not requirement.allows(pin.version):
+            yield Rule.STALE.at(pin, f"{asking}, but {lock.path} pins {pin}", _HOOK_HINT)

@@ -1,0 +1,67 @@
+"""The project's own build requirements, and the build lock's record of them. None of the project's code runs."""
+
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from wheelproof.formats.build_record import BuildRequirements, read_record, stated_requirements
+from wheelproof.formats.lines import decode
+from wheelproof.model.errors import UsageError
+from wheelproof.system.files import read_bytes, read_toml, shown
+
+PROJECT = "the project"  # its subject in the record
+
+
+def is_package(root: Path) -> bool:
+    """Whether there is something to build. A pyproject.toml may hold nothing but the settings of tools."""
+    if (root / "setup.py").is_file():
+        return True
+    tables = _tables(root)
+    if "build-system" in tables or "project" in tables:
+        return True
+    return bool(tables) and (root / "setup.cfg").is_file()
+
+
+def project_field(root: Path, key: str) -> str | None:
+    """A text in the [project] table."""
+    table = _tables(root).get("project")
+    if isinstance(table, dict) and isinstance(table.get(key), str):
+        return str(table[key])
+    return None
+
+
+def project_name(root: Path) -> str:
+    if name := project_field(root, "name"):
+        return canonicalize_name(name)
+    return PROJECT
+
+
+def project_requirements(root: Path) -> tuple[str, ...]:
+    """The project's `build-system.requires`. Raises UsageError if they are invalid."""
+    try:
+        return requirements_in(root)
+    except ValueError as error:
+        raise UsageError(f"{shown(root / 'pyproject.toml')}: {error}") from None
+
+
+def requirements_in(folder: Path) -> tuple[str, ...]:
+    """The `build-system.requires` of a source tree. Raises ValueError if they are invalid."""
+    pyproject = folder / "pyproject.toml"
+    if not pyproject.is_file():
+        return stated_requirements(b"")
+    return stated_requirements(read_bytes(pyproject))
+
+
+def record_in(lock: Path) -> dict[str, BuildRequirements]:
+    """What a build lock was made for. Empty if there is no such file."""
+    if not lock.is_file():
+        return {}
+    text, _ = decode(read_bytes(lock), shown(lock), lenient=True)
+    return read_record(text)
+
+
+def _tables(root: Path) -> dict[str, object]:
+    pyproject = root / "pyproject.toml"
+    if not pyproject.is_file():
+        return {}
+    return read_toml(pyproject)
