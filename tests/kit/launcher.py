@@ -56,6 +56,7 @@ def _become(request):
     os.chdir(request["folder"])
     os.environ.clear()
     os.environ.update(request["variables"])
+    os.environ.pop("COVERAGE_PROCESS_CONFIG", None)  # this process is measured already, and pip need not be
     tempfile.tempdir = None
     sys.argv = ["wheelproof", *request["arguments"]]
 
