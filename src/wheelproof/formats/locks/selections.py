@@ -52,7 +52,7 @@ def _selections(entries: Sequence[Entry], project: Project) -> list[frozenset[st
     for marker in markers:
         if not any(settled(marker, extras) for extras in selections):
             selections.append(common | extras_in(marker, "=="))
-    return selections
+    return list(dict.fromkeys(selections))
 
 
 def _chosen(lock: Lock, path: Path, entries: Sequence[Entry], project: Project, extras: frozenset[str]) -> Lock:
