@@ -13,6 +13,7 @@ _FIXES = {
     Rule.HASH_MISSING.code: "lock it from an index that publishes hashes: `{upgrade}`",
     Rule.HASH_UNKNOWN.code: "find out where the hash came from; `{upgrade}` accepts what the index has now",
     Rule.HASH_INCOMPLETE.code: "run `{upgrade}` to lock the files that the index has now",
+    Rule.NOT_FOUND.code: "check the index settings, or replace the pin with `{upgrade}`",
     Rule.YANKED.code: "run `{upgrade}`; if pyproject.toml demands this version, change it there",
     Rule.PYTHON_EXCLUDED.code: "correct the project's range of Pythons or the requirement, then run `{relock}`",
     Rule.NO_INSTALLABLE_FILE.code: (
