@@ -220,6 +220,30 @@ TESTING = {
         help="--no-fork starts a process for each module, as on Windows.",
     ),
 }
+SUITE = {
+    "tests": click.option(
+        "--tests",
+        "tests",
+        metavar="PATH",
+        multiple=True,
+        type=click.Path(readable=False),
+        help="Run the project's own tests against the wheel. Repeatable.",
+    ),
+    "test_groups": click.option(
+        "--test-group",
+        "test_groups",
+        metavar="NAME",
+        multiple=True,
+        help="A dependency group with the tests' tools. Repeatable.",
+    ),
+    "test_extras": click.option(
+        "--test-extra",
+        "test_extras",
+        metavar="NAME",
+        multiple=True,
+        help="An extra with the tests' tools. Repeatable.",
+    ),
+}
 PROVING = {
     "fetch_python": click.option(
         "--fetch-python",

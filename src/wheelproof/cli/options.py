@@ -32,6 +32,7 @@ verifying = _group(*flags.VERIFYING.values())
 testing = _group(
     click.option("--lowest", is_flag=True, help="Use the oldest direct dependencies that the wheel allows."),
     *flags.TESTING.values(),
+    *flags.SUITE.values(),
     click.option("--keep", is_flag=True, help="Keep each environment, and say how to enter it."),
 )
 output = _group(

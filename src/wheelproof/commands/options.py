@@ -53,6 +53,9 @@ class Options(TypedDict, total=False):
     api_modules_file: str
     skip: Sequence[dict[str, str]]
     commands: Sequence[Words]
+    tests: Paths
+    test_groups: Words
+    test_extras: Words
     pytest_args: Sequence[str]
     publish: bool
     max_extra_size: str | int

@@ -17,6 +17,7 @@ class FlagGroup(Enum):
     LOCKING = auto()
     VERIFYING = auto()
     TESTING = auto()
+    SUITE = auto()
     PROVING = auto()
 
 

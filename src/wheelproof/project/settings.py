@@ -189,6 +189,19 @@ class Settings:
     api_modules_file: str | None = setting(values.TEXT)
     skip: tuple[tables.SkipRule, ...] = setting(tables.SKIPS, default=())
     commands: tuple[tuple[str, ...], ...] = setting(values.COMMANDS, default=())
+    tests: tuple[Path, ...] = setting(
+        values.PATHS,
+        default=(),
+        flag=Flag(FlagGroup.SUITE, "--tests PATH", "Run the project's own tests against the wheel. Repeatable."),
+    )
+    test_groups: tuple[str, ...] | None = setting(
+        values.NAMES,
+        flag=Flag(FlagGroup.SUITE, "--test-group NAME", "A dependency group with the tests' tools. Repeatable."),
+    )
+    test_extras: tuple[str, ...] | None = setting(
+        values.NAMES,
+        flag=Flag(FlagGroup.SUITE, "--test-extra NAME", "An extra with the tests' tools. Repeatable."),
+    )
     pytest_args: tuple[str, ...] = setting(values.ARGUMENTS, default=())
 
     # Proving
