@@ -110,6 +110,17 @@ def test_the_project_is_built_with_its_pins_until_they_are_moved(index, project)
     assert project.pins("build") == ["tool==1.0"]
 
 
+def test_the_backend_tells_the_dependencies_with_locked_tools(index, project):
+    index.publish(wheel("tool"))
+    write_package(project, ["tool"])
+    pyproject = project.root / "pyproject.toml"
+    pyproject.write_text(pyproject.read_text().replace("dependencies = []", 'dynamic = ["dependencies"]'))
+    assert "told the dependencies" in project("lock").clean().reasons("build")
+    index.publish(wheel("tool", "3.0", files=BROKEN))
+    project("lock", "--check").clean()
+    project("lock").clean()
+
+
 def test_prove_builds_as_users_do(index, project):
     index.publish(wheel("tool"))
     write_package(project, ["tool"])

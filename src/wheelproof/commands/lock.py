@@ -6,6 +6,7 @@ from typing import Unpack
 
 from wheelproof.artifacts.arguments import wheel_paths
 from wheelproof.commands.arguments import Paths, StrPath, Words, as_list, as_paths, as_words
+from wheelproof.commands.build_lock import use_build_lock
 from wheelproof.commands.drift_step import check_locks
 from wheelproof.commands.fixes import fit_fixes
 from wheelproof.commands.lock_jobs import ask_backends, planned_jobs, require_jobs
@@ -40,6 +41,15 @@ def lock(
     if check and (upgrade or upgrade_packages or refresh_hashes):
         raise UsageError("--check changes nothing, so it cannot go with --upgrade, -P or --refresh-hashes")
     with opened("lock", load_settings(project, options)) as session:
+        lock_options = None
+        if not check:
+            # This imports the engines, which a check must not pay for.
+            from wheelproof.commands.lock_step import lock_options_from
+
+            lock_options = lock_options_from(
+                session, upgrade=upgrade, packages=upgrade_packages, refresh_hashes=refresh_hashes
+            )
+        use_build_lock(session, relocking=lock_options)
         output_path = absolute(output) if output else None
         local_packages = read_wheels(session, wheel_paths(as_list(wheels)))
         named = LockSpec("", tuple(as_paths(inputs)), groups=tuple(as_words(groups or ())), output=output_path)
@@ -53,12 +63,9 @@ def lock(
             require_jobs(session, jobs)
             check_locks(session, jobs, only, quick=True)
         else:
-            # This imports the engines, which a check must not pay for.
-            from wheelproof.commands.lock_step import lock_options_from, write_locks
+            from wheelproof.commands.lock_step import write_locks
 
-            lock_options = lock_options_from(
-                session, upgrade=upgrade, packages=upgrade_packages, refresh_hashes=refresh_hashes
-            )
+            assert lock_options
             write_locks(session, local_packages, lock_options, only)
         given = {"inputs": inputs, "output": output, "groups": groups, "wheels": wheels, "project": project}
         fit_fixes(session, {**options, **given})

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 
 from wheelproof.commands.arguments import Words, as_words
-from wheelproof.commands.build_lock import use_build_lock
 from wheelproof.commands.lock_jobs import planned_jobs, record_left_alone, require_jobs
 from wheelproof.commands.session import Session
 from wheelproof.commands.verify_step import record_outages
@@ -54,8 +53,6 @@ def write_locks(
 ) -> list[LockJob]:
     """Regenerate the run's locks, and write all of them or none. Returns their jobs."""
     collector = session.collector
-    if not session.engines.build_lock:
-        use_build_lock(session, lock_options)
     with exclusive(session.settings.root):
         if recover(lock_folders(session.project.layout, only)):
             collector.notes.append("an earlier run was killed while it moved locks into place, so its move was undone")
