@@ -75,7 +75,7 @@ class Layout:
         found: set[Path] = set()
         for pattern in (ours, "*lock*.txt", "pylock*.toml"):
             found.update(self.folder.glob(pattern))
-        return sorted(path for path in found if path.is_file())
+        return sorted(path for path in found if path.is_file() and not path.name.endswith(".vcs.txt"))
 
     def _described(self, path: Path) -> LockSpec | None:
         """The spec of a lock that was made from inputs named on the command line."""
