@@ -120,3 +120,14 @@ def test_a_refused_wheel_that_was_built_goes_by_its_name(project):
     outcome = project("prove", project.put(sdist("app", "1.0+local")))
     files = {finding["file"] for finding in outcome.report["findings"] if finding["code"] == "upload-refused"}
     assert "app-1.0+local-py3-none-any.whl" in files
+
+
+def test_a_wheel_that_is_already_on_the_index_was_not_dropped(index, project):
+    tags = ["py3-none-win_amd64", "py3-none-win_arm64", "py3-none-macosx_11_0_arm64"]
+    index.publish(*(wheel("app", "0.9", tag=tag) for tag in tags))
+    for tag in tags[:2]:
+        project.put(wheel("app", tag=tag))
+    project.settings("publish = false")
+    project("prove", "dist").only("warning wheel-missing")
+    index.publish(wheel("app", tag=tags[2]))
+    project("prove", "dist").clean()

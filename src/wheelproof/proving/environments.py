@@ -1,13 +1,12 @@
 """The trials of a release. Each is made once, however many claims rest on it."""
 
-import contextlib
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar
 
 from wheelproof.artifacts.modules import Modules
-from wheelproof.model.errors import WheelproofError
 from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.targets import Python, Target
 from wheelproof.project.inputs import LockInputs
@@ -37,6 +36,17 @@ class TrialResult:
     @property
     def outage(self) -> str | None:
         return next((stage.outage for stage in self.stages if stage.outage), None)
+
+
+@dataclass(frozen=True)
+class _SharedPins(NewestPins):
+    """Installs the answer that other claims have. Resolving again would build each sdist's metadata again."""
+
+    select: Callable[[str], Selection] | None = None
+
+    def for_wheel(self, extra: str) -> Selection:
+        assert self.select
+        return self.select(extra)
 
 
 class Environments:
@@ -89,9 +99,8 @@ class Environments:
         def attempt() -> TrialResult:
             without_extra = self.newest(modules, interpreter).imports if extra else None
             target = self._context.project.host.target(interpreter.python)
-            pins = self.pins(modules, target, NewestPins)
-            with contextlib.suppress(WheelproofError):  # the trial meets it again, and keeps it in its result
-                pins = replace(pins, preferred=self.selection(modules, target, extra).evidence_by_pin.keys())
+            pins = self.pins(modules, target, _SharedPins)
+            pins = replace(pins, select=partial(self.selection, modules, target))
             return self.run(modules, interpreter, pins, extra, without_extra)
 
         return self.once(("trial", modules.archive.path, interpreter, extra), attempt)

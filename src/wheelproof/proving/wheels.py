@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
+from packaging.version import Version
+
 from wheelproof.formats.filenames import classify, parse_version
 from wheelproof.inspection.targets import serves, tagged_minors, tagged_platforms
 from wheelproof.model.catalogue import Rule
@@ -113,7 +115,8 @@ def _dropped(release: ReleaseUnderProof, wheels: Sequence[LocalPackage], known: 
     pythons = _pythons(release, [*earlier, *wheels])
     targets = [Target(python, platform) for python in pythons for platform in sorted(platforms)]
     served = [target for target in targets if any(wheel.fits(target) for wheel in earlier)]
-    dropped = [target for target in _unserved(release, served, wheels) if target not in known]
+    released = [*wheels, *_listed_wheels(release, release.files.version)]  # the given files may be only a part
+    dropped = [target for target in _unserved(release, served, released) if target not in known]
     if dropped:
         files = release.files
         message = f"{_no_wheel(files, dropped)}, though {earlier[0].version} had one"
@@ -127,14 +130,21 @@ def _earlier_wheels(release: ReleaseUnderProof) -> list[LocalPackage]:
     project = release.context.indexes.pool().project(files.name)
     versions = [version for version in project.versions if files.version and version < files.version]
     for version in sorted(versions, key=lambda version: (not version.is_prerelease, version), reverse=True):
-        listed = [file for file in project.files(version) if file.yanked is None]
-        if listed:
-            return [
-                LocalPackage(files.name, version, requires=(), requires_python=file.requires_python, tags=file.kind)
-                for file in listed
-                if file.is_wheel
-            ]
+        if any(file.yanked is None for file in project.files(version)):
+            return _listed_wheels(release, version)
     return []
+
+
+def _listed_wheels(release: ReleaseUnderProof, version: Version | None) -> list[LocalPackage]:
+    """The wheels that the index has of one version."""
+    if version is None:
+        return []
+    name = release.files.name
+    return [
+        LocalPackage(name, version, requires=(), requires_python=file.requires_python, tags=file.kind)
+        for file in release.context.indexes.pool().project(name).files(version)
+        if file.is_wheel and file.yanked is None
+    ]
 
 
 def _no_wheel(files: ReleaseFiles, targets: Sequence[Target]) -> str:
