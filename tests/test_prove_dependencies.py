@@ -15,7 +15,7 @@ LINUX = "py3-none-manylinux_2_17_x86_64"
 
 
 def prove(project, needs=(), files=None, *flags, **more):
-    project.settings(more.pop("settings", ""))
+    project.settings("publish = false\n" + more.pop("settings", ""))
     path = project.put(wheel("app", needs=needs, files={"app/__init__.py": "", **(files or {})}, **more))
     return project("prove", path, *flags)
 
@@ -107,6 +107,7 @@ def test_a_wheelhouse_is_read_where_it_cannot_run_and_siblings_satisfy_it(projec
     for tag in ("win_amd64", "macosx_11_0_arm64"):
         project.put(wheel("app", needs=["oak"], tag=f"py3-none-{tag}"))
     project.put(wheel("oak"))
+    project.settings("publish = false")
     outcome = project("prove", "dist").clean()
     assert claims(outcome, "platform")["windows"] == ("read", "passed")
 
