@@ -110,7 +110,7 @@ def test_a_first_lock_takes_the_pins_and_a_later_difference_is_noted(project, in
     assert "win_amd64" not in project.lock_file().read_text()
     assert any("uv.lock were taken over" in note for note in report["notes"])
     assert all(change["old"] is None for change in report["changes"])
-    project("lock", "-P", "oak").clean()
+    assert "`constraints`" in project("lock", "-P", "oak").clean().report["notes"][0]
     notes = project("verify").clean().report["notes"]
     assert any("oak 2.0 (not 1.0)" in note and "`constraints`" in note for note in notes)
 
@@ -118,7 +118,7 @@ def test_a_first_lock_takes_the_pins_and_a_later_difference_is_noted(project, in
 def test_export_and_diff(project, index):
     index.publish(wheel("oak"), wheel("elm"), wheel("fir"))
     needs = ["oak", "fir; os_name == 'nt'"]
-    uv_lock(project, index, needs, '[dependency-groups]\ndocs = ["elm"]\n')
+    uv_lock(project, index, needs, '[dependency-groups]\ndocs = ["elm", "fir"]\n')
     notes = project("export", "uv.lock", "-o", "pylock.toml").clean().report["notes"]
     packages = tomllib.loads((project.root / "pylock.toml").read_text())["packages"]
     assert {package["name"]: "marker" in package for package in packages} == {"oak": False, "fir": True}

@@ -6,7 +6,7 @@ from functools import partial
 from wheelproof.commands.arguments import Words, as_words
 from wheelproof.commands.lock_jobs import planned_jobs, record_left_alone, require_jobs
 from wheelproof.commands.session import Session
-from wheelproof.commands.verify_step import record_outages
+from wheelproof.commands.verify_step import note_divergence, record_outages
 from wheelproof.locking.baseline import read_baseline
 from wheelproof.locking.build_solve import BuildSolver
 from wheelproof.locking.build_sources import build_scope
@@ -154,6 +154,7 @@ def _stage(session: Session, lock_options: LockOptions, batch: Batch, job: LockJ
             lock_options=lock_options,
         )
         _verify_candidate(session, step, candidate, baseline.old)
+        note_divergence(session, candidate.lock)
         batch.add(candidate)
 
 

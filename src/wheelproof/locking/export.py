@@ -54,7 +54,7 @@ def _default_install(lock: Lock) -> Lock:
     pins = []
     for pin in lock.pins:
         if not pin.groups or pin.groups.intersection(lock.default_groups):
-            pins.append(replace(pin, groups=frozenset()))
+            pins.append(replace(pin, marker=pin.default_marker or pin.marker, groups=frozenset()))
     return replace(lock, pins=tuple(pins), extras=(), groups=(), default_groups=())
 
 

@@ -97,7 +97,15 @@ def _pin(entry: Entry, where: Condition, asks: list[_Ask]) -> Pin:
         extras=frozenset(extras),
         via=tuple(sorted({Via(ask.asker) for ask in own})),
         groups=frozenset(_groups(entry)),
+        default_marker=_default_marker(entry),
     )
+
+
+def _default_marker(entry: Entry) -> str | None:
+    markers = entry.markers or {}
+    if where := settled(markers.get(MAIN, NOWHERE)):
+        return marker_of(where)
+    return None
 
 
 def _groups(entry: Entry) -> Iterator[str]:

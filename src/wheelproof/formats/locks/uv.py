@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelproof.formats.lines import logical_lines
-from wheelproof.formats.locks.uv_conflicts import DEFAULT_GROUP, Choice, choices
+from wheelproof.formats.locks.uv_conflicts import Choice, choices
 from wheelproof.formats.locks.uv_fields import InvalidLock, Table
 from wheelproof.formats.locks.uv_graph import Graph, Package
 from wheelproof.formats.locks.uv_manifest import constraints_of, local_package, overrides_of
 from wheelproof.formats.locks.uv_toml import parse_toml
-from wheelproof.formats.locks.uv_walk import Use
+from wheelproof.formats.locks.uv_walk import DEFAULT_GROUP, Use
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
@@ -139,6 +139,9 @@ def _chosen(common: Lock, choice: Choice, graph: Graph) -> Lock:
 def _pin(package: Package, use: Use, file: str) -> Pin:
     # A pin's extras hold wherever the pin does, so one that is asked for only in some places is left out.
     extras = [extra for extra, where in use.extras.items() if use.where.implies(where)]
+    default_marker = None
+    if use.by_default:
+        default_marker = marker_of(use.by_default)
     return Pin(
         name=package.name,
         version=package.version,
@@ -149,4 +152,5 @@ def _pin(package: Package, use: Use, file: str) -> Pin:
         via=tuple(map(Via, sorted(use.parents))),
         place=Place(file, package.line),
         groups=frozenset(use.labels),
+        default_marker=default_marker,
     )

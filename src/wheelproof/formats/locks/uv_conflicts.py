@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from wheelproof.formats.locks.uv_fields import Table
 from wheelproof.formats.locks.uv_graph import Edge, Graph, Package, Root
-from wheelproof.formats.locks.uv_walk import Use, Walker
+from wheelproof.formats.locks.uv_walk import DEFAULT_GROUP, Use, Walker
 from wheelproof.model.marker_text import parse_condition
 from wheelproof.model.markers import ALWAYS, NEVER, Condition
 
-DEFAULT_GROUP = "dev"
 _MOST_COMBINATIONS = 64
 
 Items = dict[str, Condition]  # where each conflicting thing is chosen, by the name that markers know it by

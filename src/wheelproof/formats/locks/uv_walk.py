@@ -10,6 +10,8 @@ from wheelproof.formats.locks.uv_graph import Edge, Package, Root
 from wheelproof.model.marker_text import parse_condition
 from wheelproof.model.markers import ALWAYS, NEVER, Condition
 
+DEFAULT_GROUP = "dev"
+
 Node = tuple[Package, str]  # with an extra, or "" for the package itself
 Reach = dict[Node, Condition]
 
@@ -19,6 +21,7 @@ class Use:
     """Where and why one package is installed."""
 
     where: Condition = NEVER
+    by_default: Condition = NEVER  # with no extras, and only the default group
     extras: dict[str, Condition] = field(default_factory=dict)
     labels: set[str] = field(default_factory=set)
     parents: set[str] = field(default_factory=set)
@@ -39,9 +42,12 @@ class Walker:
         plain = self.reach(labelled.get("", ()), {})
         uses: dict[Package, Use] = {}
         _record(plain, uses)
+        _record_default(plain, uses)
         for label in filter(None, labelled):
             added = self.reach(labelled[label], plain)
             _record(added, uses)
+            if label == DEFAULT_GROUP:
+                _record_default(added, uses)
             for package, _ in added:
                 if (package, "") not in plain:
                     uses[package].labels.add(label)
@@ -102,3 +108,8 @@ def _record(reach: Reach, uses: dict[Package, Use]) -> None:
         use.where |= where
         if extra:
             use.extras[extra] = use.extras.get(extra, NEVER) | where
+
+
+def _record_default(reach: Reach, uses: dict[Package, Use]) -> None:
+    for (package, _), where in reach.items():
+        uses[package].by_default |= where
