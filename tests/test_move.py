@@ -104,6 +104,7 @@ def test_a_write_that_fails_changes_no_lock(index, project):
     index.publish(wheel("oak", tag="py3-none-win32"), *(wheel("elm", tag=f"cp3{n}-none-win32") for n in range(40)))
     before = project.snapshot()
     project.env.pop("COVERAGE_PROCESS_CONFIG", None)  # its data file would meet the limit too
+    project.env["PYTHONDONTWRITEBYTECODE"] = "1"  # and bytecode would be left cut short
     outcome = project(
         "lock", "--refresh-hashes", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
     )
