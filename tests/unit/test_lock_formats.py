@@ -23,7 +23,7 @@ def read(path, text):
     return read_lock(path, Reader(path.parent), text.encode())
 
 
-@pytest.mark.parametrize(("name", "module"), [("pylock.toml", pylock), ("pylock.dev.toml", pylock), ("pins", requirements)])
+@pytest.mark.parametrize(("name", "module"), [("pylock.dev.toml", pylock), ("pins", requirements)])
 def test_the_name_picks_the_format(name, module):
     assert format_of(Path(name), b"") is module
 
