@@ -14,6 +14,7 @@ from wheelproof.commands.release_files import gather_releases
 from wheelproof.commands.session import Session, opened
 from wheelproof.commands.testing import trial_context
 from wheelproof.model.report import Report, SkippedModule
+from wheelproof.project.kinds import is_application
 from wheelproof.project.loading import load_settings
 from wheelproof.proving.checklist import check_claims, claims_of
 from wheelproof.proving.environments import Environments
@@ -30,6 +31,10 @@ def prove(
     With none named, build them from the project. Nothing is written but `out`, which gets the files if they pass.
     """
     settings = load_settings(project, options)
+    if not dists and is_application(settings.root):
+        from wheelproof.commands.application import nothing_to_prove
+
+        raise nothing_to_prove(settings.root)
     if settings.engine == "auto":
         settings = replace(settings, engine="uv")
     with opened("prove", settings) as session:

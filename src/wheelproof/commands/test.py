@@ -14,6 +14,7 @@ from wheelproof.commands.session import opened
 from wheelproof.commands.wheels import read_wheels
 from wheelproof.model.errors import UsageError
 from wheelproof.model.report import Report
+from wheelproof.project.kinds import is_application
 from wheelproof.project.loading import load_settings
 from wheelproof.system.files import absolute
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def test(
-    wheels: Paths,
+    wheels: Paths = (),
     *,
     project: StrPath | None = None,
     lock: StrPath | None = None,
@@ -30,18 +31,26 @@ def test(
     keep: bool = False,
     **options: Unpack[Options],
 ) -> Report:
-    """Inspect each wheel, install it in an empty environment, import every module, and run the user's tests."""
+    """Inspect each wheel, install it in an empty environment, import every module, and run the user's tests.
+
+    An application has no wheel: its main lock is installed, and its commands and tests run from its folder.
+    """
+    from wheelproof.commands.application import chosen_lock, try_application
     from wheelproof.commands.testing import smoke_test
     from wheelproof.trials.pairing import TrialOptions
 
-    if not wheels:
+    settings = load_settings(project, options)
+    if not wheels and not is_application(settings.root):
         raise UsageError("name at least one wheel, or a folder of them")
     trial_options = TrialOptions(absolute(lock) if lock else None, lowest, keep)
-    with opened("test", load_settings(project, options)) as session:
-        paths = wheel_paths(as_list(wheels))
+    with opened("test", settings) as session:
         if not lowest:  # no lock has those versions, so none has their build tools
             use_build_lock(session)
-        smoke_test(session, read_wheels(session, paths), trial_options, paths)
+        if wheels:
+            paths = wheel_paths(as_list(wheels))
+            smoke_test(session, read_wheels(session, paths), trial_options, paths)
+        else:
+            try_application(session, chosen_lock(session, trial_options), trial_options)
         point_out_unused(session, ["wheel"])
         if not lock:
             fit_fixes(session, {**options, "wheels": wheels, "project": project})

@@ -31,6 +31,7 @@ class Environment:
     folder: Path
     version: Python
     host: Host
+    application: Path | None = None  # the folder of an application, from which everything runs
 
     @classmethod
     def create(cls, runner: Runner, host: Host, interpreter: Interpreter, folder: Path) -> "Environment":
@@ -94,13 +95,21 @@ class Environment:
             return f'"{script}"'
         return f". {shlex.quote(script)}"
 
-    def run(self, command: Sequence[str | Path], timeout: float, env: Mapping[str, str] | None = None) -> Finished:
-        """Run a command as if the environment were activated, from an empty folder."""
+    def run(
+        self,
+        command: Sequence[str | Path],
+        timeout: float,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ) -> Finished:
+        """Run a command as if the environment were activated, from `cwd`, the application's folder or an empty one."""
         activated = {
             "PATH": os.pathsep.join([str(self.scripts), os.environ.get("PATH", os.defpath)]),
             "VIRTUAL_ENV": str(self.folder),
         }
-        return self.runner.run(command, timeout=timeout, env={**activated, **(env or {})})
+        if self.application:
+            activated["PYTHONDONTWRITEBYTECODE"] = "1"
+        return self.runner.run(command, timeout=timeout, env={**activated, **(env or {})}, cwd=cwd or self.application)
 
     def records(self) -> Records:
         found: dict[str, dict[str, str]] = {}
@@ -136,10 +145,13 @@ class Environment:
         """Run one of the environment's own programs. One from elsewhere on PATH would prove nothing about the wheel."""
         name, *arguments = command
         spelled = shlex.join(command)
-        program = shutil.which(name, path=self.scripts)
+        program = self._program(name)
         if not program:
             message = f"`{spelled}` cannot run: the environment has no {name}"
-            yield Rule.COMMAND_FAILED.at(wheel, message, "add it to [project.scripts], or correct the commands setting")
+            remedy = "add it to [project.scripts]"
+            if self.application:
+                remedy = "require the package that has it"
+            yield Rule.COMMAND_FAILED.at(wheel, message, f"{remedy}, or correct the commands setting")
             return
         finished = self.run([program, *arguments], timeout)
         if not finished.status:
@@ -147,3 +159,8 @@ class Environment:
         outcome = f"did not finish in {timeout:g} s" if finished.timed_out else f"exited with {finished.status}"
         message = f"`{spelled}` {outcome}\n{last_lines(finished.output, 3)}"
         yield Rule.COMMAND_FAILED.at(wheel, message.rstrip())
+
+    def _program(self, name: str) -> str | None:
+        if self.application and "/" in name:
+            return shutil.which(self.application / name)
+        return shutil.which(name, path=self.scripts)

@@ -63,6 +63,10 @@ class PinChoice(ABC):
     def for_tests(self, installed: Collection[Pin], extras: Collection[str]) -> Selection:
         """What is installed, and the tools that the user's tests need."""
 
+    @abstractmethod
+    def for_inputs(self) -> Selection:
+        """All that the lock is for, as an application installs it."""
+
     @property
     def options(self) -> Sequence[Option]:
         return input_options(self.context.project, self.inputs, self.target.python)
@@ -73,9 +77,12 @@ class PinChoice(ABC):
 
     def _asking_for(self, *requirements: Requirement) -> TargetInputs:
         """The inputs' constraints, with these requirements in place of their own."""
-        inputs = target_inputs_for(self.context.project, self.inputs, [self.target], None)[self.target]
+        inputs = self._own_inputs()
         wheels = {wheel.name: wheel for wheel in (*self.siblings, self.wheel)}
         return replace(inputs, requirements=requirements, local_packages=wheels)
+
+    def _own_inputs(self, old: Lock | None = None) -> TargetInputs:
+        return target_inputs_for(self.context.project, self.inputs, [self.target], old)[self.target]
 
     def _expander(self) -> Expander:
         return Expander(self.context.project, self.options)
@@ -133,6 +140,12 @@ class LockedPins(PinChoice):
         pins = [pin for pin in self.lock.active(self.target) if not pin.optional]
         rest = [Requirement(pin.name, extras=pin.extras) for pin in pins]
         return self._verified(self._asking_for(*self._test_tools(), *rest))
+
+    def for_inputs(self) -> Selection:
+        inputs = self._own_inputs(self.lock)
+        pins = [pin for pin in self.lock.active(self.target) if not pin.optional]
+        rest = [Requirement(pin.name, extras=pin.extras) for pin in pins]
+        return self._verified(replace(inputs, requirements=(*inputs.requirements, *rest)))
 
     def _expander(self) -> Expander:
         pins = [pin for pin in self.lock.pins if isinstance(pin.origin, GitOrigin) and is_commit(pin.origin.revision)]
@@ -194,6 +207,9 @@ class NewestPins(PinChoice):
                 raise
         return self._resolved(self._asking_for(*self._test_tools()), installed)  # the extras exclude each other
 
+    def for_inputs(self) -> Selection:
+        return self._resolved(self._own_inputs(), self.preferred)
+
     def _resolved(self, inputs: TargetInputs, preferred: Collection[Pin] = (), *, lowest: bool = False) -> Selection:
         settings = self.context.settings
         lock_options = LockOptions(
@@ -217,6 +233,9 @@ class LowestPins(NewestPins):
 
     def for_wheel(self, extra: str) -> Selection:
         return self._resolved(self._asking_for(self._wheel_with(extra)), lowest=True)
+
+    def for_inputs(self) -> Selection:
+        return self._resolved(self._own_inputs(), lowest=True)
 
 
 def _reached(inputs: TargetInputs, closure: Closure) -> list[LocalPackage]:
