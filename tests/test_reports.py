@@ -124,6 +124,6 @@ def test_jobs_merge_into_one_verdict_that_misses_no_target(index, project):
 
 def test_verifying_a_foreign_target_does_not_stand_in_for_testing_it(project):
     here = str(detect_host().platform.at_floor)
-    project.settings(f'platforms = ["{here}", "manylinux_2_28_s390x"]')
+    project.settings(f'platforms = ["{here}", "windows", "macos"]')
     project("run", project.put(wheel("app")), "--json", "r.json").clean()
     project("report", "r.json").stopped(3, "no report")

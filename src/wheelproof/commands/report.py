@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.report import Report
-from wheelproof.project.jobs import expected_labels
+from wheelproof.project.jobs import expected_labels, without_runner
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.report.document import read_report, report_files
@@ -17,7 +17,8 @@ from wheelproof.system.secrets import redact
 def merge_reports(settings: Settings, paths: Sequence[Path]) -> Report:
     """Merge the JSON reports in these files and folders."""
     jobs = [JobReport(file.name, read_report(file)) for file in report_files(paths)]
-    return merge(jobs, _expected(settings, jobs), redact, strict=settings.strict)
+    expected = _expected(settings, jobs)
+    return merge(jobs, expected, redact, strict=settings.strict, unrunnable=without_runner(expected))
 
 
 def _expected(settings: Settings, jobs: Sequence[JobReport]) -> list[str]:

@@ -1,7 +1,7 @@
 """One report from the reports of several CI jobs."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -48,11 +48,22 @@ def foreign_labels(jobs: Sequence[JobReport]) -> list[str]:
     return labels
 
 
-def merge(jobs: Sequence[JobReport], expected: Iterable[str], redact: Redact, *, strict: bool) -> Report:
-    """Merge the jobs' reports. The result is incomplete unless they cover every expected target."""
+def merge(
+    jobs: Sequence[JobReport],
+    expected: Iterable[str],
+    redact: Redact,
+    *,
+    strict: bool,
+    unrunnable: Collection[str] = (),
+) -> Report:
+    """Merge the jobs' reports. The result is incomplete unless they cover every expected target.
+
+    A target that is `unrunnable` is covered once a job has taken it as far as another machine can.
+    """
     steps = list(_without_superseded(list(_steps(jobs))))
     covered = _covered_labels(steps)
-    missing = [label for label in dict.fromkeys(expected) if label not in covered]
+    not_run = _labels_not_run(steps).intersection(unrunnable) - covered
+    missing = [label for label in dict.fromkeys(expected) if label not in covered | not_run]
     if missing:
         steps.append(Step(_NAME, "incomplete", "no report covers the target", targets=tuple(missing)))
     reports = [job.report for job in jobs]
@@ -65,7 +76,7 @@ def merge(jobs: Sequence[JobReport], expected: Iterable[str], redact: Redact, *,
         skipped=tuple(entry for report in reports for entry in report.skipped),
         tests=tuple(test for report in reports for test in report.tests),
         wheels=tuple(wheel for report in reports for wheel in report.wheels),
-        notes=tuple(note for report in reports for note in report.notes),
+        notes=tuple(_notes(reports, not_run)),
         strict=strict,
         claims=tuple(_merged_claims(reports)),
     )
@@ -112,6 +123,18 @@ def _covered_labels(steps: Sequence[Step]) -> set[str]:
         if not has_installs or step.name == StepKind.INSTALL or step.status == "failed":
             covered.update(step.targets)
     return covered
+
+
+def _labels_not_run(steps: Sequence[Step]) -> set[str]:
+    """The targets that a job had but could not run. It read the wheel for them, if one fits."""
+    return {label for step in steps if step.is_foreign or step.name == StepKind.READ for label in step.targets}
+
+
+def _notes(reports: Sequence[Report], not_run: Collection[str]) -> Iterator[str]:
+    for report in reports:
+        yield from report.notes
+    if not_run:
+        yield f"nothing was run on {', '.join(sorted(not_run))}: there is no hosted runner for that"
 
 
 def _merged_claims(reports: Sequence[Report]) -> list[Claim]:
