@@ -14,7 +14,7 @@ runs:
   steps:
     # wheelproof gets a Python of its own, and leaves the job's Python on PATH as the one to test.
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: "3.13"
         update-environment: false
@@ -24,6 +24,10 @@ runs:
         TOOL_PYTHON: ${{ steps.python.outputs.python-path }}
         ARGUMENTS: ${{ inputs.args }}
       run: |
+        # Without update-environment, a container does not find this Python's library. The job's own stays first.
+        if [ "$RUNNER_OS" = Linux ]; then
+          export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${TOOL_PYTHON%/bin/*}/lib"
+        fi
         venv="$RUNNER_TEMP/wheelproof"
         "$TOOL_PYTHON" -m venv --clear "$venv"
         python="$venv/bin/python"

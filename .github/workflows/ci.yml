@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -21,8 +22,8 @@ jobs:
         python: ["3.11", "3.14"]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
       - run: PYTHON=python scripts/test.sh
@@ -32,9 +33,11 @@ jobs:
     outputs:
       matrix: ${{ steps.matrix.outputs.matrix }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - id: matrix
-        run: echo "matrix=$(scripts/run.sh matrix)" >> "$GITHUB_OUTPUT"
+        run: |
+          matrix=$(scripts/run.sh matrix)
+          echo "matrix=$matrix" >> "$GITHUB_OUTPUT"
 
   prove:
     needs: targets
@@ -43,26 +46,27 @@ jobs:
       matrix: ${{ fromJSON(needs.targets.outputs.matrix) }}
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
       - uses: ./
         with:
           args: run --locked --python ${{ matrix.python }} --platform ${{ matrix.platform }} --json report.json
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: wheelproof-${{ matrix.python }}-${{ matrix.platform }}
           path: report.json
+          overwrite: true
 
   verdict:
     needs: prove
     if: always()
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v6
+      - uses: actions/download-artifact@v7
         with:
           pattern: wheelproof-*
           path: reports

@@ -13,7 +13,7 @@ jobs:
   refresh:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - run: |
@@ -22,7 +22,7 @@ jobs:
           scripts/test.sh
           scripts/run.sh
           cp wheel_test/*_lock_*.txt out/
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: locks
           path: out
@@ -31,11 +31,12 @@ jobs:
     needs: refresh
     runs-on: ubuntu-latest
     permissions:
+      actions: write
       contents: write
       pull-requests: write
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v6
+      - uses: actions/download-artifact@v7
         with:
           name: locks
           path: ${{ runner.temp }}/out
@@ -50,3 +51,5 @@ jobs:
           git push origin HEAD
           gh pr create --title "Refresh the locks" --body-file "$RUNNER_TEMP/out/changes.md" \
             --head "refresh-locks-$GITHUB_RUN_ID"
+          # A push with this job's token starts no workflow by itself.
+          gh workflow run ci.yml --ref "refresh-locks-$GITHUB_RUN_ID"
