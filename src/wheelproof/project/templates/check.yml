@@ -1,0 +1,67 @@
+# Checks the locks, and tests the project against them on each target.
+name: __NAME__
+
+on:
+  push:
+    branches: [__BRANCH_PATTERN__]
+  pull_request:
+  workflow_dispatch:
+
+# include preamble.yml
+
+jobs:
+  targets:
+    runs-on: ubuntu-latest
+    outputs:
+      matrix: ${{ steps.matrix.outputs.matrix }}
+    steps:
+      # include checkout-step.yml
+      # include install-steps.yml
+      - id: matrix
+        run: |
+          matrix=$(wheelproof matrix)
+          echo "matrix=$matrix" >> "$GITHUB_OUTPUT"
+
+  run:
+    name: ${{ matrix.how || 'run' }} ${{ matrix.python }} ${{ matrix.platform }}
+    needs: targets
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.targets.outputs.matrix) }}
+    runs-on: ${{ matrix.os }}
+    steps:
+      # include checkout-step.yml
+      # include install-steps.yml
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+          allow-prereleases: true
+      - env:
+          TARGET_PYTHON: ${{ matrix.python }}
+          TARGET_PLATFORM: ${{ matrix.platform }}
+        run: |
+          wheelproof run --locked --python "$TARGET_PYTHON" --platform "$TARGET_PLATFORM" \
+            --json "$RUNNER_TEMP/report.json"
+      - if: always()
+        uses: actions/upload-artifact@v6
+        with:
+          name: wheelproof-${{ matrix.python }}-${{ matrix.platform }}
+          path: ${{ runner.temp }}/report.json
+          overwrite: true
+
+  # Require this job in branch protection. It fails if any target failed or has no report.
+  verdict:
+    needs: run
+    if: always()
+    runs-on: ubuntu-latest
+    steps:
+      # include checkout-step.yml
+      # include install-steps.yml
+      - uses: actions/download-artifact@v7
+        with:
+          pattern: wheelproof-*
+          path: ${{ runner.temp }}/reports
+      - run: wheelproof report "$RUNNER_TEMP/reports"
+      - name: Fail if a job broke without a report to show for it
+        if: needs.run.result != 'success'
+        run: exit 1
