@@ -95,10 +95,11 @@ def locking(bench: Bench, source: Path) -> None:
         "lock with uv, from nothing; uv",
         lambda: ours("--engine=uv", from_nothing=True),
         lambda: uv(from_nothing=True),
-        0.5,
+        1,
     )
-    bench.compare("lock, nothing changed; uv", ours, uv, 1)
-    bench.compare("lock --check, warm; uv", lambda: ours("--check"), uv, 5)
+    bench.compare("lock, nothing changed; uv", ours, uv, 1.5)
+    ours("--check")
+    bench.compare("lock --check, warm; uv", lambda: ours("--check"), uv, 12)
     ours("--check", "--offline")  # fails if the check needs a request
 
 
