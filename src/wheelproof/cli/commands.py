@@ -83,6 +83,7 @@ def prove(**arguments: Any) -> int:
 @click.argument("wheels", nargs=-1, type=options.PATH)
 @click.option("--wheel", multiple=True, type=options.PATH, hidden=True)  # as `lock` spells it
 @click.option("--locked", "--check", is_flag=True, help="Write no lock: one that is missing or outdated is an error.")
+@options.out
 @options.lock
 @options.targets
 @options.upgrading
@@ -95,7 +96,7 @@ def prove(**arguments: Any) -> int:
 def run(**arguments: Any) -> int:
     """Lock, move, verify, then test the wheel.
 
-    With no WHEELS, builds one from the project: first the sdist, then the wheel from that.
+    With no WHEELS, builds the project's sdist, and from that a wheel for each Python that needs its own.
     """
     from wheelproof.commands import run as command
 

@@ -50,8 +50,9 @@ output = _group(
     click.option("-q", "--quiet", is_flag=True, help="Print only findings."),
     click.option("-v", "--verbose", is_flag=True, help="Log requests, and the engines' commands and output."),
 )
+out = click.option("--out", type=FOLDER, metavar="DIR", help="Put the files here if they pass.")
 proving = _group(
-    click.option("--out", type=FOLDER, metavar="DIR", help="Put the files here if they pass."),
+    out,
     *flags.PROVING.values(),
     *(flag for name, flag in flags.RESOLVING.items() if name != "constraints"),  # users have no constraints
     *flags.TESTING.values(),

@@ -13,18 +13,25 @@ from wheelproof.model.pins import LocalPackage
 from wheelproof.model.report import StepKind, WheelDigest
 from wheelproof.model.targets import OLDEST_MINOR, Python
 from wheelproof.project.building import Builder, WheelBuild, build_sdist, build_wheels
+from wheelproof.project.workspace import folders_to_build
 from wheelproof.proving.build_failures import build_failure, doubt_about
-from wheelproof.system.files import file_digest
+from wheelproof.system.files import file_digest, shown
 from wheelproof.system.interpreters import Interpreter
 
 
-def project_sdist(session: Session) -> Path | None:
-    """Build the project's sdist. Returns None if that fails."""
-    path = None
-    with session.step(StepKind.BUILD) as step:
-        path = build_sdist(_builder(session))
-        step.reason = path.name
-    return path
+def project_sdists(session: Session) -> list[Path]:
+    """Build the project's sdist, or that of each member of its workspace. Returns none if a build fails."""
+    root = session.settings.root
+    folders = folders_to_build(root)
+    paths = []
+    for folder in folders:
+        subject = None if folder == root else shown(folder)
+        with session.step(StepKind.BUILD, subject) as step:
+            paths.append(build_sdist(_builder(session), folder))
+            step.reason = paths[-1].name
+    if len(paths) < len(folders):
+        return []
+    return paths
 
 
 def wheels_of(session: Session, sdist: Sdist, place: Place, name: str, *, is_from_project: bool) -> list[LocalPackage]:
@@ -88,7 +95,7 @@ def _failure(
     assert build.failure
     known: frozenset[str] = frozenset()
     if is_from_project:
-        known = open_source_tree(session.settings.root, session.runner).paths
+        known = open_source_tree(session.project.folder_of(name), session.runner).paths
     doubt = doubt_about(sdist, build.failure.output, session.host, known=known)
     finding = build_failure(sdist, place, name, build, doubt)
     if doubt:

@@ -30,7 +30,7 @@ def inspect_wheel(session: Session, wheel: LocalPackage) -> Modules | None:
     with session.step(StepKind.INSPECT, wheel.path.name) as step:
         modules = _scanned(session, wheel)
         step.add(inspect(modules, settings.max_size, settings.why_skipped))
-        step.add(left_in_checkout(modules, settings.root))
+        step.add(left_in_checkout(modules, session.project.folder_of(wheel.name)))
         step.reason = counted(len(modules.archive.members), "file")
         if settings.auditwheel:
             step.add(audit_tags(session.runner, modules.archive))
@@ -44,7 +44,9 @@ def compare_with_source(session: Session, built: Sequence[Modules]) -> None:
     collector = session.collector
     for modules in built:
         with session.step(StepKind.COMPARE, modules.archive.path.name) as step:
-            tree = from_tree(modules, open_source_tree(session.settings.root, session.runner))
+            tree = from_tree(
+                modules, open_source_tree(session.project.folder_of(modules.archive.wheel.name), session.runner)
+            )
             findings = report_gaps(modules, find_gaps(modules, [tree]), collector.findings)
             step.reason = f"with {tree.label}"
             step.add(findings.new)

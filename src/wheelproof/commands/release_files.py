@@ -14,7 +14,7 @@ from wheelproof.artifacts.arguments import distribution_paths
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.sdist import Sdist, open_sdist
 from wheelproof.commands.arguments import StrPath
-from wheelproof.commands.building import project_sdist, wheels_of
+from wheelproof.commands.building import project_sdists, wheels_of
 from wheelproof.commands.inspecting import inspect_wheel
 from wheelproof.commands.session import Session
 from wheelproof.commands.wheels import read_wheels
@@ -48,8 +48,8 @@ class _Group:
 def gather_releases(session: Session, named: Sequence[StrPath]) -> Gathered:
     """Group the files by project and version, build what is not given, and inspect each wheel."""
     paths = distribution_paths(named)
-    if not named and (built := project_sdist(session)):
-        paths = [built]
+    if not named:
+        paths = project_sdists(session)
     digests = _digests(paths)
     wheel_paths = [path for path in paths if path.suffix == ".whl"]
     groups: list[_Group] = []

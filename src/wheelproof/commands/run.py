@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from wheelproof.artifacts.arguments import wheel_paths
+from wheelproof.artifacts.keeping import require_folder
 from wheelproof.commands.arguments import Paths, StrPath, Words, as_list
 from wheelproof.commands.build_lock import use_build_lock
 from wheelproof.commands.drift_step import check_locks
 from wheelproof.commands.fixes import fit_fixes
 from wheelproof.commands.ignores import point_out_unused
+from wheelproof.commands.keeping import keep_if_passed
 from wheelproof.commands.lock_jobs import ask_backends, planned_jobs
 from wheelproof.commands.options import Options
 from wheelproof.commands.session import Session, opened
 from wheelproof.commands.verify_step import verify_planned_locks
-from wheelproof.commands.wheels import build_wheel, read_wheels
+from wheelproof.commands.wheels import read_wheels
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import LocalPackage
 from wheelproof.model.report import Report, StepKind
 from wheelproof.project.loading import load_settings
-from wheelproof.system.files import absolute
+from wheelproof.system.files import absolute, file_digest
 
 if TYPE_CHECKING:
+    from wheelproof.commands.build_step import RunFiles
     from wheelproof.locking.solve import LockOptions
+    from wheelproof.trials.pairing import TrialOptions
 
 _NOT_INSTALLED = "an earlier step did not pass, so none of the wheel's code ran"
 
@@ -39,15 +44,14 @@ def run(
     lock: StrPath | None = None,
     lowest: bool = False,
     keep: bool = False,
+    out: StrPath | None = None,
     **options: Unpack[Options],
 ) -> Report:
     """Lock, move, verify and test, stopping after a step that fails. With no wheel, build one from the project.
 
-    With `locked`, write no lock: one that is missing or outdated is `stale`.
+    With `locked`, write no lock: one that is missing or outdated is `stale`. `out` gets the files if they pass.
     """
-    from wheelproof.commands.inspecting import compare_with_source
     from wheelproof.commands.lock_step import lock_options_from
-    from wheelproof.commands.testing import smoke_test
     from wheelproof.trials.pairing import TrialOptions
 
     if locked and (upgrade or upgrade_packages or refresh_hashes):
@@ -55,43 +59,62 @@ def run(
     lock_file = absolute(lock) if lock else None
     trial_options = TrialOptions(lock_file, lowest, keep)
     with opened("run", load_settings(project, options)) as session:
-        collector = session.collector
+        if out is not None:
+            require_folder(Path(out))
         lock_options = lock_options_from(
             session, upgrade=upgrade, packages=upgrade_packages, refresh_hashes=refresh_hashes
         )
-        builds = use_build_lock(session, relocking=None if locked else lock_options)
-        local_packages = _read_or_build(session, wheels)
-        if not collector.has_stopped:
-            ask_backends(session, session.layout.specs(), local_packages)
-        if not collector.has_stopped:
-            _lock_and_verify(session, local_packages, lock_options, locked=locked)
-        if builds and not collector.has_stopped:
-            builds.relocking = None
-            if not wheels and builds.built_with_other_pins():
-                local_packages = _build_again(session)
-            if lowest:  # no lock has those versions, so none has their build tools
-                session.engines.build_lock = None
-        if collector.has_stopped:
-            collector.record(StepKind.INSTALL, "skipped", _NOT_INSTALLED)
+        files = _prepare(session, wheels, lock_options, trial_options, locked=locked)
+        if session.collector.has_stopped:
+            session.collector.record(StepKind.INSTALL, "skipped", _NOT_INSTALLED)
         else:
-            tested = smoke_test(session, local_packages, trial_options)
-            if not wheels:
-                compare_with_source(session, tested)
+            _test(session, files.wheels, trial_options, are_built=not wheels)
             point_out_unused(session, ["lock", "wheel"])
         fit_fixes(session, {**options, "wheels": wheels, "project": project})
+        if out is not None:
+            keep_if_passed(session, files.digests, Path(out))
     return session.collector.report()
 
 
-def _read_or_build(session: Session, wheels: Paths) -> list[LocalPackage]:
+def _prepare(
+    session: Session, wheels: Paths, lock_options: LockOptions, trial_options: TrialOptions, *, locked: bool
+) -> RunFiles:
+    """Read or build the wheels, and bring the locks into line with them."""
+    collector = session.collector
+    builds = use_build_lock(session, relocking=None if locked else lock_options)
+    files = _read_or_build(session, wheels, trial_options)
+    if not collector.has_stopped:
+        ask_backends(session, session.layout.specs(), files.wheels)
+    if not collector.has_stopped:
+        _lock_and_verify(session, files.wheels, lock_options, locked=locked)
+    if builds and not collector.has_stopped:
+        builds.relocking = None
+        if not wheels and builds.built_with_other_pins():  # a dependency's sdist has moved a tool
+            collector.wheels.clear()
+            files = _read_or_build(session, wheels, trial_options)
+        if trial_options.lowest:  # no lock has those versions, so none has their build tools
+            session.engines.build_lock = None
+    return files
+
+
+def _read_or_build(session: Session, wheels: Paths, trial_options: TrialOptions) -> RunFiles:
+    from wheelproof.commands.build_step import RunFiles, build_projects, own_targets
+
     if not wheels:
-        return build_wheel(session)
-    return read_wheels(session, wheel_paths(as_list(wheels)))
+        return build_projects(session, own_targets(session, trial_options.lock))
+    given = read_wheels(session, wheel_paths(as_list(wheels)))
+    return RunFiles(given, {wheel.path: file_digest(wheel.path) for wheel in given if wheel.path})
 
 
-def _build_again(session: Session) -> list[LocalPackage]:
-    """Replace the wheel, because a dependency's sdist has moved a tool that built it."""
-    session.collector.wheels.clear()
-    return build_wheel(session)
+def _test(session: Session, wheels: Sequence[LocalPackage], trial_options: TrialOptions, *, are_built: bool) -> None:
+    from wheelproof.commands.build_step import own_targets, record_unbuilt
+    from wheelproof.commands.inspecting import compare_with_source
+    from wheelproof.commands.testing import smoke_test
+
+    tested = smoke_test(session, wheels, trial_options)
+    if are_built:
+        compare_with_source(session, tested)
+        record_unbuilt(session, wheels, own_targets(session, trial_options.lock))
 
 
 def _lock_and_verify(

@@ -21,7 +21,7 @@ def verify_trees(
     session: Session, step: OpenStep, job: VerifyJob, lock: Lock, inputs: Mapping[Target, TargetInputs | None]
 ) -> tuple[Lock, dict[Target, TargetInputs | None]]:
     """Check the companion's commits. Returns the rest of the lock, and inputs that have the trees' dependencies."""
-    if not lock.header.companion and not (lock.header.is_ours and _names_trees(job)):
+    if not lock.header.companion and not (lock.header.is_ours and _names_trees(session, job)):
         return lock, dict(inputs)
     expanded = dict(inputs)
     for target, given in inputs.items():
@@ -42,10 +42,12 @@ def verify_trees(
     return hashed_part(lock), expanded
 
 
-def _names_trees(job: VerifyJob) -> bool:
+def _names_trees(session: Session, job: VerifyJob) -> bool:
     """Whether the lock's inputs may bring in a source tree."""
     if not job.inputs:
         return False
+    if session.project.workspace:
+        return True
     requires = [text for wheel in job.inputs.wheels for text in wheel.requires]
     return bool(job.inputs.trees) or any(parse_requirement(text).archive for text in requires)
 

@@ -22,17 +22,3 @@ def read_wheels(session: Session, paths: Iterable[Path]) -> list[LocalPackage]:
                 raise defect from None
         session.collector.wheels.append(WheelDigest(shown(path), file_digest(path)))
     return wheels
-
-
-def build_wheel(session: Session) -> list[LocalPackage]:
-    """The `build` step. Returns no wheel if it fails."""
-    from wheelproof.project.building import Builder, build_project
-
-    wheels = []
-    with session.step(StepKind.BUILD) as step:
-        wheel = build_project(Builder(session.project, session.indexes, session.engines, session.runner))
-        assert wheel.path
-        session.collector.wheels.append(WheelDigest(wheel.path.name, file_digest(wheel.path)))
-        step.reason = wheel.path.name
-        wheels.append(wheel)
-    return wheels

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from wheelproof.engines.view import IndexView
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import Python, Target
 from wheelproof.system.interpreters import Interpreter
 
 
@@ -15,10 +15,12 @@ class BuildLock(Protocol):
     def root(self) -> Path:
         """The project's folder."""
 
-    def interpreter(self) -> Interpreter:
-        """The interpreter that builds the project, which is one that has a lock."""
+    def interpreter(self, folder: Path | None = None) -> Interpreter:
+        """An interpreter that has a lock, and that the project allows. `folder` names a member of its workspace."""
 
-    def for_project(self) -> AbstractContextManager[IndexView]:
+    def for_project(
+        self, python: Python | None = None, folder: Path | None = None
+    ) -> AbstractContextManager[IndexView]:
         """The locked files, for a block that builds the project. Raises Defect if that needs any other."""
 
     def for_sdists(self, target: Target, sdists: Iterable[Path]) -> AbstractContextManager[IndexView]:

@@ -67,6 +67,10 @@ class Engines:
         self._slots = threading.Semaphore(jobs)
         self._once = Once()
 
+    @property
+    def runner(self) -> Runner:
+        return self._runner
+
     def interpreter(self, python: Python) -> Interpreter | None:
         """An interpreter for this Python, which is looked for only once."""
         cache = self._cache / "interpreters"
@@ -188,17 +192,6 @@ class Engines:
             index = Gateway(view).serving()  # for the build tools of sdists
         with self._slots, index as url:
             engine.install(python, listing, url)
-
-    def build(self, view: IndexView, project: Path) -> Path:
-        """Build the project's sdist, and from that its wheel, so that what the sdist leaves out shows."""
-        require_allowed_tools(project, view)
-        folder = self._runner.folder("dist")
-        command: list[str | Path] = [sys.executable, "-m", "build", "-o", folder, project, "--installer"]
-        output = self._run_frontend(view, command)
-        wheels = list(folder.glob("*.whl"))
-        if not wheels:
-            raise EngineFailed(last_lines(output, 6))
-        return wheels[0]
 
     def build_one(self, view: IndexView, source: Path, kind: Literal["sdist", "wheel"], python: str) -> Path:
         """Build one file from a folder, which the backend may write in. Raises BackendFailed if that fails."""

@@ -26,8 +26,9 @@ def find_build_drift(project: Project, indexes: Indexes, scope: BuildScope, lock
     sources = merged([*scope.sources, *sdists_in(index, lock, scope.targets)])
     subjects = {source.subject for source in sources}
     findings = list(_scope_drift(lock, subjects, record))
-    if PROJECT in subjects and PROJECT in record:
-        findings.extend(project_drift(project.settings.root, scope.job.path))
+    for source in sources:
+        if source.folder and source.subject in record:
+            findings.extend(project_drift(source.folder, scope.job.path, source.subject))
     if findings:
         return Drift(findings, outages={})
     drift = find_drift(project, indexes, scope.job_for(sources, record), lock, quick=quick)
@@ -48,15 +49,15 @@ def _platform_drift(scope: BuildScope, lock: Lock, drift: Drift) -> Iterator[Fin
         yield Rule.STALE.at(Place(lock.path), f"{lock.path} was not made for {some(absent)}, as other locks were")
 
 
-def project_drift(root: Path, lock: Path) -> Iterator[Finding]:
+def project_drift(root: Path, lock: Path, subject: str = PROJECT) -> Iterator[Finding]:
     """Why the lock at this path cannot build the project, as far as pyproject.toml tells."""
     path = shown(lock)
     stated = project_requirements(root)
-    recorded = record_in(lock).get(PROJECT)
+    recorded = record_in(lock).get(subject)
     if not lock.exists():
         yield Rule.STALE.at(Place(path), f"{path} does not exist")
     elif not recorded:
-        yield Rule.STALE.at(Place(path), f"{path} lacks the build requirements of {PROJECT}")
+        yield Rule.STALE.at(Place(path), f"{path} lacks the build requirements of {subject}")
     elif gained := sorted(set(stated) - set(recorded.stated)):
         yield Rule.STALE.at(Place(path), f"build-system.requires has gained {some(gained)} since {path} was made")
     elif lost := sorted(set(recorded.stated) - set(stated)):

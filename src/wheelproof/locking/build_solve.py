@@ -95,7 +95,7 @@ class BuildSolver:
         """Put the source's `build-system.requires` in the record. An sdist's cannot change, so they are read once."""
         known = self._record.get(source.subject)
         if not source.sdist:
-            stated = project_requirements(self._project.settings.root)
+            stated = project_requirements(source.folder or self._project.settings.root)
             if not known or known.stated != stated:
                 self._record[source.subject] = BuildRequirements(stated)
         elif not known:
@@ -111,7 +111,7 @@ class BuildSolver:
             if source.sdist:
                 folder = unpacked(self.builder, self._indexes.store.path(source.sdist)) / source.subdirectory
             else:
-                folder = copy_project(self._project.settings.root, self.builder.runner)
+                folder = copy_project(source.folder or self._project.settings.root, self.builder.runner)
             self._folders[source.subject] = folder
         return self._folders[source.subject]
 

@@ -22,6 +22,7 @@ from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layers import input_options
 from wheelproof.project.planning import LockJob, own_build_inputs, read_existing
 from wheelproof.project.project import Project
+from wheelproof.project.workspace import folders_to_build
 from wheelproof.system.threads import parallel
 
 _CAPPING_OPERATORS = ("<", "<=", "==", "===", "~=")
@@ -37,6 +38,7 @@ class BuildSource:
     platforms: frozenset[Platform]
     sdist: IndexFile | None = field(default=None, compare=False)  # None for the project
     subdirectory: str = ""
+    folder: Path | None = None  # of the project, or of a member of its workspace
 
 
 @dataclass(frozen=True)
@@ -96,9 +98,17 @@ def build_scope(
     return BuildScope(job, inputs, sorted(platforms), merged(sources))
 
 
+def subject_of(root: Path, folder: Path) -> str:
+    """How the record names the project in a folder, which is the root or a member of its workspace."""
+    if folder == root:
+        return PROJECT
+    return f"{PROJECT} {project_name(folder)}"
+
+
 def _project_source(root: Path, python: Python, platforms: Iterable[Platform]) -> Iterator[BuildSource]:
-    if is_package(root) and python.satisfies(project_field(root, "requires-python")):
-        yield BuildSource(PROJECT, project_name(root), frozenset(platforms))
+    for folder in folders_to_build(root):
+        if is_package(folder) and python.satisfies(project_field(folder, "requires-python")):
+            yield BuildSource(subject_of(root, folder), project_name(folder), frozenset(platforms), folder=folder)
 
 
 def sdists_in(index: Index, lock: Lock, targets: Sequence[Target]) -> list[BuildSource]:

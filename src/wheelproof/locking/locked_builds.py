@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelproof.engines.engine import EngineFailed
@@ -11,7 +11,7 @@ from wheelproof.engines.view import IndexView
 from wheelproof.formats.build_record import normalised
 from wheelproof.locking.build_drift import project_drift
 from wheelproof.locking.build_solve import BuildSolver
-from wheelproof.locking.build_sources import build_scope
+from wheelproof.locking.build_sources import build_scope, subject_of
 from wheelproof.locking.regenerate import Batch
 from wheelproof.locking.solve import LockOptions
 from wheelproof.model.catalogue import Rule
@@ -20,7 +20,7 @@ from wheelproof.model.findings import Finding, Place
 from wheelproof.model.pins import Lock, Requirement, TargetInputs, parse_requirement
 from wheelproof.model.targets import Python, Target
 from wheelproof.model.text import some
-from wheelproof.project.build_system import PROJECT, project_field, project_requirements, requirements_in
+from wheelproof.project.build_system import project_field, project_requirements, requirements_in
 from wheelproof.project.building import Builder, unpacked
 from wheelproof.project.checkout import copy_project
 from wheelproof.project.planning import (
@@ -45,32 +45,35 @@ class LockedBuilds:
 
     builder: Builder
     relocking: LockOptions | None = None
-    provisional: Lock | None = None  # what built the project, before the other locks were known
+    provisional: dict[Python, Lock] = field(
+        default_factory=dict
+    )  # what built the project, before the other locks were known
 
     @property
     def root(self) -> Path:
         return self.builder.project.settings.root
 
-    def interpreter(self) -> Interpreter:
+    def interpreter(self, folder: Path | None = None) -> Interpreter:
         running = self.builder.project.host.python
         pythons = [job.python for job in self._jobs()]
         pythons.sort(key=lambda python: (not python.covers(running), abs(python.minor - running.minor)))
-        for interpreter in self.builder.interpreters(pythons, project_field(self.root, "requires-python")):
+        for interpreter in self.builder.interpreters(pythons, project_field(folder or self.root, "requires-python")):
             return interpreter
         locked = some(map(str, sorted(pythons)))
         raise Unavailable(f"the build tools are locked for Python {locked}, and none was found that the project allows")
 
     @contextlib.contextmanager
-    def for_project(self) -> Iterator[IndexView]:
-        python = self.interpreter().python
-        lock = self._project_lock(python)
+    def for_project(self, python: Python | None = None, folder: Path | None = None) -> Iterator[IndexView]:
+        folder = folder or self.root
+        python = python or self.interpreter(folder).python
+        lock = self._project_lock(python, folder)
         view = self._view(lock, self.builder.project.host.target(python))
-        self._require_sound(view, lock, map(parse_requirement, project_requirements(self.root)))
+        self._require_sound(view, lock, map(parse_requirement, project_requirements(folder)))
         try:
             yield view
         except EngineFailed:
-            folder = copy_project(self.root, self.builder.runner)
-            self._require_locked(view, lock, PROJECT, folder, ["sdist", "wheel"])
+            copy = copy_project(folder, self.builder.runner)
+            self._require_locked(view, lock, subject_of(self.root, folder), copy, ["sdist", "wheel"])
             self._require_nothing_else(view, lock)
             raise
 
@@ -103,25 +106,26 @@ class LockedBuilds:
 
     def built_with_other_pins(self) -> bool:
         """Whether the lock that is now on disk differs in a tool that built the project."""
-        if not self.provisional:
-            return False
-        target = self.builder.project.host.target(self.interpreter().python)
-        used = {str(pin) for pin in self.provisional.active(target)}
-        return not used <= {str(pin) for pin in self._lock_on_disk(target.python).active(target)}
+        for python, lock in self.provisional.items():
+            target = self.builder.project.host.target(python)
+            used = {str(pin) for pin in lock.active(target)}
+            if not used <= {str(pin) for pin in self._lock_on_disk(python).active(target)}:
+                return True
+        return False
 
     def _jobs(self) -> list[LockJob]:
         return build_jobs(self.builder.project, writing=bool(self.relocking))
 
-    def _project_lock(self, python: Python) -> Lock:
+    def _project_lock(self, python: Python, folder: Path) -> Lock:
         job = next(job for job in reversed(self._jobs()) if job.python.covers(python))
         if not self.relocking:
-            for finding in project_drift(self.root, job.path):
+            for finding in project_drift(folder, job.path, subject_of(self.root, folder)):
                 raise Defect(finding)
             return self._lock_on_disk(python)
-        if not self.provisional:
+        if python not in self.provisional:
             scope = build_scope(self.builder.project, self.builder.indexes, job, others=(), staged={})
-            self.provisional = BuildSolver(self.builder, scope, Batch(), self.relocking).solve().lock
-        return self.provisional
+            self.provisional[python] = BuildSolver(self.builder, scope, Batch(), self.relocking).solve().lock
+        return self.provisional[python]
 
     def _lock_on_disk(self, python: Python) -> Lock:
         """An absent lock offers nothing, which is enough for a build that needs no tool."""

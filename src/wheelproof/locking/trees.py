@@ -8,7 +8,7 @@ from wheelproof.formats.companion import asked_of, commit_of, companion_pins, gi
 from wheelproof.formats.requirement_text import with_tree_origin
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
-from wheelproof.model.origins import FolderOrigin, GitOrigin, is_hashable
+from wheelproof.model.origins import FolderOrigin, GitOrigin, IndexOrigin, is_hashable
 from wheelproof.model.pins import BinaryPolicy, LocalPackage, Lock, Option, Pin, Requirement, TargetInputs
 from wheelproof.model.repositories import GitRequest, request_of
 from wheelproof.model.targets import Python, Target
@@ -17,6 +17,7 @@ from wheelproof.project.inputs import LockInputs
 from wheelproof.project.planning import read_layers
 from wheelproof.project.project import Project
 from wheelproof.project.trees import forbidden_repository
+from wheelproof.system.files import shown
 from wheelproof.system.secrets import redact
 from wheelproof.verifying.closure import Edge, walk
 
@@ -89,12 +90,23 @@ class Expander:
             requirement = with_tree_origin(edge.requirement, self.project.reader.base)
             if requirement.name in inputs.local_packages:
                 continue
+            requirement = self._from_workspace(requirement)
             if is_hashable(requirement.origin) and not self._inherited_pin(requirement, target):
                 continue
             _refuse_folder_of_repository(requirement, trees)
             if self._add(replace(requirement, marker=None), target, inputs, trees) in trees:
                 return True
         return False
+
+    def _from_workspace(self, requirement: Requirement) -> Requirement:
+        """Take a member of the workspace from its folder, so that a namesake on an index never stands in for it."""
+        workspace = self.project.workspace
+        if not workspace or not isinstance(requirement.origin, IndexOrigin):
+            return requirement
+        member = workspace.member(requirement.name)
+        if not member:
+            return requirement
+        return replace(requirement, origin=FolderOrigin(str(member.folder), shown(member.folder)))
 
     def _add(self, requirement: Requirement, target: Target, given: TargetInputs, trees: dict[str, Tree]) -> str | None:
         """Read a tree, unless a wheel of its name is at hand. Returns its name, if that is known and it applies."""

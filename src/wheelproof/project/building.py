@@ -1,24 +1,24 @@
 """Building the project's sdist, and wheels from an sdist."""
 
+import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelproof.artifacts.sdist import Sdist, open_sdist
-from wheelproof.engines.build_lock import BuildLock
-from wheelproof.engines.engine import BackendFailed, EngineFailed
+from wheelproof.engines.engine import BackendFailed
 from wheelproof.engines.selection import Engines
 from wheelproof.engines.view import IndexView
 from wheelproof.formats.wheelfile import read_wheel
 from wheelproof.index.indexes import Indexes
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable, UsageError
-from wheelproof.model.findings import Place
+from wheelproof.model.findings import Finding, Place
 from wheelproof.model.pins import LocalPackage
 from wheelproof.model.targets import OLDEST_MINOR, Python
 from wheelproof.project.checkout import copy_project
 from wheelproof.project.project import Project
-from wheelproof.system.files import read_toml
+from wheelproof.system.files import read_toml, shown
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.process import Runner
 
@@ -34,8 +34,11 @@ class Builder:
     engines: Engines
     runner: Runner
 
-    def view(self, interpreter: Interpreter) -> IndexView:
-        return IndexView(self.indexes.pool(), self.project.host.target(interpreter.python))
+    def tools(self, interpreter: Interpreter, folder: Path | None) -> contextlib.AbstractContextManager[IndexView]:
+        """The build tools, for a block that builds the project in `folder`: the locked ones, or else the index's."""
+        if self.engines.build_lock:
+            return self.engines.build_lock.for_project(interpreter.python, folder)
+        return contextlib.nullcontext(IndexView(self.indexes.pool(), self.project.host.target(interpreter.python)))
 
     def interpreters(self, pythons: Iterable[Python], requires_python: str | None) -> Iterator[Interpreter]:
         """Those of these Pythons that this machine has and Requires-Python allows. Each is looked for when needed."""
@@ -69,29 +72,91 @@ class WheelBuild:
     failure: BackendFailed | None = None
 
 
-def build_sdist(builder: Builder) -> Path:
-    """Build the project's sdist, from a copy of its folder. Raises Defect if that fails."""
-    root = builder.project.settings.root
-    _require_buildable(root)
-    interpreter = builder.interpreter(_requires_python(root))
-    source = copy_project(root, builder.runner)
+@dataclass(frozen=True)
+class ProjectBuild:
+    sdist: Path
+    wheels: list[LocalPackage]
+
+
+def build_project(builder: Builder, folder: Path, pythons: Sequence[Python]) -> ProjectBuild:
+    """Build the sdist, and from that wheels for those of the Pythons that are here. Raises Defect if a build fails."""
+    path = build_sdist(builder, folder)
     try:
-        return builder.engines.build_one(builder.view(interpreter), source, "sdist", interpreter.executable)
+        sdist = open_sdist(path)
+    except Defect as defect:
+        raise _named_for(path, defect) from None
+    requires_python = sdist.headers["Requires-Python"]
+    first = _first_interpreter(builder, folder, requires_python, pythons)
+    interpreters = list(builder.interpreters(pythons, requires_python))
+    others = [interpreter for interpreter in interpreters if interpreter != first]
+    builds = list(build_wheels(builder, sdist, [first, *others], folder))
+    failed = [build for build in builds if build.failure]
+    if failed:
+        raise Defect(_wheel_failure(builder, folder, failed))
+    wheels = [build.wheel for build in builds if build.wheel]
+    return ProjectBuild(path, _without_spare(builder, wheels, interpreters))
+
+
+def _first_interpreter(
+    builder: Builder, folder: Path, requires_python: str | None, preferred: Sequence[Python] = ()
+) -> Interpreter:
+    """With a build lock, only a Python that has one will do."""
+    if build_lock := builder.engines.build_lock:
+        return build_lock.interpreter(folder)
+    return builder.interpreter(requires_python, preferred)
+
+
+def _without_spare(builder: Builder, wheels: list[LocalPackage], used: Sequence[Interpreter]) -> list[LocalPackage]:
+    """Leave out the first wheel if the others serve every Python, as an abi3 wheel from an older Python does."""
+    others = wheels[1:]
+    targets = [builder.project.host.target(interpreter.python) for interpreter in used]
+    if others and all(any(wheel.fits(target) for wheel in others) for target in targets):
+        return others
+    return wheels
+
+
+def _wheel_failure(builder: Builder, folder: Path, failed: Sequence[WheelBuild]) -> Finding:
+    pythons = ", ".join(str(build.interpreter.python.series) for build in failed)
+    heading = f"{_label(builder, folder)} does not build from its sdist on Python {pythons}"
+    return Rule.BUILD_FAILED.at(None, f"{heading}:\n{failed[0].failure}")
+
+
+def _label(builder: Builder, folder: Path) -> str:
+    if folder == builder.project.settings.root:
+        return "the project"
+    return f"the project in {shown(folder)}"
+
+
+def _named_for(built: Path, defect: Defect) -> Defect:
+    """A built file goes by its name, since its folder is a temporary one."""
+    return Defect(*(replace(finding, file=built.name) for finding in defect.findings))
+
+
+def build_sdist(builder: Builder, folder: Path) -> Path:
+    """Build a project's sdist, from a copy of its folder. Raises Defect if that fails."""
+    _require_buildable(folder)
+    interpreter = _first_interpreter(builder, folder, _requires_python(folder))
+    source = copy_project(folder, builder.runner)
+    try:
+        with builder.tools(interpreter, folder) as view:
+            return builder.engines.build_one(view, source, "sdist", interpreter.executable)
     except BackendFailed as failure:
-        raise Defect(Rule.BUILD_FAILED.at(None, f"the project does not build:\n{failure}")) from None
+        raise Defect(Rule.BUILD_FAILED.at(None, f"{_label(builder, folder)} does not build:\n{failure}")) from None
 
 
-def build_wheels(builder: Builder, sdist: Sdist, interpreters: Iterable[Interpreter]) -> Iterator[WheelBuild]:
+def build_wheels(
+    builder: Builder, sdist: Sdist, interpreters: Iterable[Interpreter], folder: Path | None = None
+) -> Iterator[WheelBuild]:
     """Build with each interpreter that no earlier wheel serves, so once if the wheel is pure or abi3.
 
-    If the first build fails, no other is tried.
+    If the first build fails, no other is tried. `folder` is the project that the sdist was built from.
     """
     tag_sets: list[str] = []
     for interpreter in interpreters:
         target = builder.project.host.target(interpreter.python)
         if any(target.rank(tags) is not None for tags in tag_sets):
             continue
-        build = build_from_sdist(builder, sdist, interpreter)
+        build = build_from_sdist(builder, sdist, interpreter, folder)
         if build.wheel and build.wheel.tags in tag_sets:
             continue
         yield build
@@ -101,19 +166,21 @@ def build_wheels(builder: Builder, sdist: Sdist, interpreters: Iterable[Interpre
             return
 
 
-def build_from_sdist(builder: Builder, sdist: Sdist, interpreter: Interpreter) -> WheelBuild:
+def build_from_sdist(
+    builder: Builder, sdist: Sdist, interpreter: Interpreter, folder: Path | None = None
+) -> WheelBuild:
     """Build one wheel from a fresh copy of the sdist. Raises Defect if no installer would take that wheel."""
     source = builder.runner.folder("sdist") / sdist.top
     sdist.unpack(source)
     try:
-        path = builder.engines.build_one(builder.view(interpreter), source, "wheel", interpreter.executable)
+        with builder.tools(interpreter, folder) as view:
+            path = builder.engines.build_one(view, source, "wheel", interpreter.executable)
     except BackendFailed as failure:
         return WheelBuild(interpreter, failure=failure)
-    # A built wheel goes by its name, since its folder is a temporary one.
     try:
         return WheelBuild(interpreter, replace(read_wheel(path), place=Place(path.name)))
     except Defect as defect:
-        raise Defect(*(replace(finding, file=path.name) for finding in defect.findings)) from None
+        raise _named_for(path, defect) from None
 
 
 def _require_buildable(root: Path) -> None:
@@ -132,37 +199,19 @@ def _requires_python(root: Path) -> str | None:
         return None
 
 
-def build_project(builder: Builder) -> LocalPackage:
-    """Build the sdist, and from that the wheel. Raises Defect if either fails."""
-    project = builder.project
-    root = project.settings.root
-    _require_buildable(root)
-    try:
-        if build_lock := builder.engines.build_lock:
-            path = _build_with_locked_tools(builder, build_lock)
-        else:
-            target = project.host.target(project.host.python)
-            path = builder.engines.build(IndexView(builder.indexes.pool(), target), root)
-    except EngineFailed as failure:
-        raise Defect(Rule.BUILD_FAILED.at(None, f"the project does not build:\n{failure}")) from None
-    return replace(read_wheel(path), place=Place(path.name))  # its folder is a temporary one
-
-
-def _build_with_locked_tools(builder: Builder, build_lock: BuildLock) -> Path:
-    """Build under a Python that has a lock, which need not be the running one."""
-    engines = builder.engines
-    interpreter = build_lock.interpreter()
-    with build_lock.for_project() as view:
-        if interpreter.python == builder.project.host.python:
-            return engines.build(view, build_lock.root)
-        copy = copy_project(build_lock.root, builder.runner)
-        sdist = engines.build_one(view, copy, "sdist", interpreter.executable)
-        return engines.build_one(view, unpacked(builder, sdist), "wheel", interpreter.executable)
+def build_member(engines: Engines, view: IndexView, folder: Path, python: str) -> Path:
+    """Build the wheel of a workspace's member that another one needs, from its sdist. Raises BackendFailed."""
+    sdist = engines.build_one(view, copy_project(folder, engines.runner), "sdist", python)
+    return engines.build_one(view, _unpacked(engines.runner, sdist), "wheel", python)
 
 
 def unpacked(builder: Builder, sdist: Path) -> Path:
     """A fresh folder with the sdist's files."""
+    return _unpacked(builder.runner, sdist)
+
+
+def _unpacked(runner: Runner, sdist: Path) -> Path:
     opened = open_sdist(sdist)
-    folder = builder.runner.folder("sdist") / opened.top
+    folder = runner.folder("sdist") / opened.top
     opened.unpack(folder)
     return folder

@@ -9,6 +9,7 @@ from wheelproof.formats.project import group_requirements, read_project
 from wheelproof.model.via import Via
 from wheelproof.project.layout import WHEEL, LockSpec
 from wheelproof.project.project import Project
+from wheelproof.project.workspace import folders_to_build
 from wheelproof.system.files import read_toml
 
 
@@ -33,7 +34,7 @@ def needs_backend(project: Project, specs: Sequence[LockSpec], *, has_wheels: bo
     for spec in specs:
         paths.extend(path for path in spec.inputs if path.suffix == ".toml")
         if spec.name == WHEEL and not has_wheels and _wants_wheel_lock(project, spec, specs):
-            paths.append(own)
+            paths.extend(folder / "pyproject.toml" for folder in folders_to_build(project.layout.root))
         if spec.groups and not spec.inputs and _group_requires_project(own, spec.groups):
             paths.append(own)
     return list(filter(is_dynamic, dict.fromkeys(paths)))

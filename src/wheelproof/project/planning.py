@@ -8,7 +8,7 @@ from pathlib import Path
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import Header, LocalPackage, Lock, Requirement, TargetInputs
+from wheelproof.model.pins import Header, LocalPackage, Lock, Requirement, TargetInputs, parse_requirement
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.model.text import nearest
 from wheelproof.model.via import Via
@@ -18,6 +18,7 @@ from wheelproof.project.layout import BUILD, WHEEL, Layout, LockSpec, require_on
 from wheelproof.project.overrides import with_overrides
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
+from wheelproof.project.workspace import Member, folders_to_build, members_to_build
 from wheelproof.system.files import relative, shown
 
 _BUILD_LOCK_OFF = "lock-build is off, so nothing keeps it current"
@@ -142,11 +143,11 @@ def beside_build_lock(project: Project, jobs: Sequence[LockJob], only: LockSpec 
 
 def _needed(project: Project, builds: Iterable[LockJob], others: Sequence[LockJob]) -> list[LockJob]:
     """The build jobs, but for Pythons under which nothing can be built."""
-    root = project.settings.root
+    packages = list(filter(is_package, folders_to_build(project.settings.root)))
     locked = {job.python for job in others}
     needed = []
     for job in builds:
-        builds_project = is_package(root) and job.python.satisfies(project_field(root, "requires-python"))
+        builds_project = any(job.python.satisfies(project_field(folder, "requires-python")) for folder in packages)
         if builds_project or job.python in locked or job.spec.inputs or job.spec.groups:
             needed.append(job)
     return needed
@@ -276,6 +277,7 @@ def _wheel_lock_inputs(
         stated = settings.extras
     extras = extras_to_lock(settings, stated, headers, wheels)
     inputs = read_inputs(replace(spec, extras=extras), layout, project.reader, specs, wheels, project.package)
+    inputs.requirements.extend(_virtual_root_requirements(project))
     if layout.tests():
         inputs.requirements.append(_pytest_requirement(layout))
     elif settings.pytest_args:
@@ -285,6 +287,8 @@ def _wheel_lock_inputs(
 
 def _stand_in(project: Project, headers: Iterable[Header]) -> list[LocalPackage]:
     """The project in place of its wheel, unless a lock was made for some other wheel too."""
+    if members := members_to_build(project.layout.root):
+        return _members_standing_in(project, members)
     package = project.package(project.layout.root / "pyproject.toml")
     if not package:
         return []
@@ -292,6 +296,34 @@ def _stand_in(project: Project, headers: Iterable[Header]) -> list[LocalPackage]
     if locked_for - {package.name}:
         return []
     return [package]
+
+
+def _members_standing_in(project: Project, members: Sequence[Member]) -> list[LocalPackage]:
+    """All of a workspace's packages in place of their wheels, or none if the dependencies of one are unknown."""
+    packages = []
+    for member in members:
+        package = project.package(member.folder / "pyproject.toml")
+        if not package:
+            return []
+        packages.append(package)
+    return packages
+
+
+def _virtual_root_requirements(project: Project) -> list[Requirement]:
+    """The dependencies of a workspace's root that has no wheel. Its commands and tests need them."""
+    root = project.layout.root
+    members = members_to_build(root)
+    if not members or any(member.folder == root for member in members):
+        return []
+    package = project.package(root / "pyproject.toml")
+    if not package:
+        return []
+    requirements = []
+    for text in package.requires:
+        requirement = parse_requirement(text)
+        place = package.place_of(requirement.name)
+        requirements.append(replace(requirement, place=place, via=Via(f"{package.name} (pyproject.toml)")))
+    return requirements
 
 
 def _pytest_requirement(layout: Layout) -> Requirement:

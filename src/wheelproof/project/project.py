@@ -12,6 +12,7 @@ from wheelproof.model.pins import Header, LocalPackage
 from wheelproof.model.targets import Platform, Python
 from wheelproof.project.layout import Layout
 from wheelproof.project.settings import Settings
+from wheelproof.project.workspace import Workspace, find_workspace
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,16 @@ class Project:
     @cached_property
     def layout(self) -> Layout:
         return self.settings.layout
+
+    @cached_property
+    def workspace(self) -> Workspace | None:
+        return find_workspace(self.settings.root)
+
+    def folder_of(self, name: str) -> Path:
+        """The folder that a project's files are in: that of the workspace's member, or else the root."""
+        if self.workspace and (member := self.workspace.member(name)):
+            return member.folder
+        return self.settings.root
 
     def package(self, pyproject: Path) -> LocalPackage | None:
         """The project that a pyproject.toml describes, if its dependencies are known."""

@@ -20,6 +20,7 @@ from wheelproof.model.origins import FolderOrigin, GitOrigin
 from wheelproof.model.pins import LocalPackage, Option, Requirement
 from wheelproof.model.repositories import GitRequest, request_of, why_refused
 from wheelproof.model.targets import Target
+from wheelproof.project.workspace import find_workspace
 from wheelproof.system.files import shown
 from wheelproof.system.repositories import Repositories
 from wheelproof.system.secrets import redact
@@ -115,6 +116,7 @@ class Trees:
     def _build(self, requirement: Requirement, options: Sequence[Option], target: Target) -> Path:
         from wheelproof.engines.engine import EngineFailed
         from wheelproof.engines.view import IndexView
+        from wheelproof.project.building import build_member
 
         self._require_allowed(requirement, options)
         engines = self._engines()
@@ -122,8 +124,11 @@ class Trees:
         if found := engines.interpreter(target.python):
             python = found.executable
         view = IndexView(self._indexes.pool(options), target)
+        folder = self._folder(requirement)
         try:
-            return engines.build_one(view, self._folder(requirement), "wheel", python)
+            if isinstance(requirement.origin, FolderOrigin) and find_workspace(folder):
+                return build_member(engines, view, folder, python)
+            return engines.build_one(view, folder, "wheel", python)
         except EngineFailed as failure:
             message = f"{requirement.name} does not build from {_label(requirement)}:\n{failure}"
             raise Defect(Rule.BUILD_FAILED.at(requirement, message)) from None

@@ -37,7 +37,7 @@ def check_contents(release: ReleaseUnderProof) -> Iterator[ClaimResult]:
 
 
 def _source_tree(release: ReleaseUnderProof) -> SourceTree | None:
-    root = release.settings.root
+    root = release.context.project.folder_of(release.files.name)
     wheels = release.files.wheels
     if wheels and (release.files.is_from_project or is_source_of(root, wheels[0].archive.wheel)):
         return open_source_tree(root, release.context.runner)
