@@ -1,4 +1,4 @@
-"""`init`: add what a project lacks, adopt the inputs and locks that it has, and overwrite nothing."""
+"""`init`: look at a project, add what it lacks, adopt what it has, and overwrite nothing."""
 
 from typing import Any
 
@@ -7,50 +7,67 @@ from wheelproof.commands.session import Session, opened
 from wheelproof.model.report import Report, StepKind
 from wheelproof.model.targets import Python
 from wheelproof.project import scaffold
-from wheelproof.project.adoption import first_settings
+from wheelproof.project.adoption import first_settings, setting_lines
 from wheelproof.project.carrying import carried_settings
 from wheelproof.project.settings import Settings
+from wheelproof.project.survey import Survey, describe, survey
 from wheelproof.report.collector import Collector
 from wheelproof.system.files import relative, shown
 
 
 def init(settings: Settings) -> Report:
-    """Give the project its settings, an input for the wheel's lock, a first test and a workflow."""
+    """Give the project the settings, inputs, first test and workflows that suit it, and say what was found."""
     with opened("init", settings) as session:
-        collector = session.collector
-        layout = session.project.layout
-        pyproject = scaffold.read_pyproject(settings.root)
-        _add_settings(session, pyproject)
-        _create(collector, scaffold.wheel_input(layout))
-        layout.folder.mkdir(parents=True, exist_ok=True)
-        if test := scaffold.first_test(layout, pyproject.name):
-            _create(collector, test)
-        _add_workflow(session)
-        collector.notes.append("next, run `wheelproof run` and commit the locks that it writes")
+        found = survey(session.layout, session.runner)
+        session.collector.notes.extend(describe(found))
+        _add_settings(session, found)
+        _add_test_files(session, found)
+        _add_workflows(session.collector, found)
+        session.collector.notes.append("next, run `wheelproof run` and commit the locks that it writes")
     return session.collector.report()
 
 
-def _add_settings(session: Session, pyproject: scaffold.Pyproject) -> None:
+def _add_settings(session: Session, found: Survey) -> None:
     collector = session.collector
-    subject = shown(pyproject.path)
-    if pyproject.has_settings:
-        collector.record(StepKind.INIT, "skipped", "it has settings already", subject)
+    path = found.root / "pyproject.toml"
+    if found.has_settings:
+        collector.record(StepKind.INIT, "skipped", "it has settings already", shown(path))
+        if found.tests and not session.settings.tests:
+            collector.notes.append(f"to run those tests, add {'; '.join(setting_lines(found.suite_settings))}")
         return
 
     def is_installed(python: Python) -> bool:
         return session.engines.interpreter(python) is not None
 
-    carried = _carry_over(session)
-    settings = first_settings(session.project, pyproject.requires_python, is_installed, carried)
+    settings = first_settings(
+        session.project,
+        found.python_range,
+        is_installed,
+        found.suite_settings | _carry_over(session),
+        classified=found.metadata.classified_minors,
+    )
+    for lock in settings.locks:
+        collector.notes.append(f"found {shown(lock.input)}, which becomes the input of the lock {lock.name}")
     if settings.left_out:
         versions = ", ".join(settings.left_out)
         collector.notes.append(f"Python {versions} is not installed here, so it is not among the targets")
-    scaffold.append_table(pyproject.path, settings.text)
-    collector.record(StepKind.INIT, "passed", "added [tool.wheelproof]", subject)
+    scaffold.append_table(path, settings.text)
+    collector.record(StepKind.INIT, "passed", "added [tool.wheelproof]", shown(path))
+
+
+def _add_test_files(session: Session, found: Survey) -> None:
+    collector = session.collector
+    layout = session.layout
+    tools = scaffold.wheel_input(layout, found)
+    if not _create(collector, tools) and found.tools.copied and not found.has_settings:
+        collector.notes.append(f"add the tests' tools from {found.tools.origin} to {shown(tools.path)}")
+    layout.folder.mkdir(parents=True, exist_ok=True)
+    if test := scaffold.first_test(layout, found):
+        _create(collector, test)
 
 
 def _carry_over(session: Session) -> dict[str, Any]:
-    """Take over what uv and pip-tools were told about locking, and say what cannot be."""
+    """Take over what other tools were told about locking, and say what cannot be."""
     collector = session.collector
     root = session.settings.root
     carried = carried_settings(root)
@@ -67,13 +84,14 @@ def _carry_over(session: Session) -> dict[str, Any]:
     return settings
 
 
-def _add_workflow(session: Session) -> None:
+def _add_workflows(collector: Collector, found: Survey) -> None:
     install_source = scaffold.own_install_source()
-    workflow = scaffold.workflow(session.settings.root, install_source)
-    was_created = _create(session.collector, workflow)
-    if was_created and not install_source:
-        note = f"set WHEELPROOF_SOURCE in {shown(workflow.path)} to where CI can install wheelproof from"
-        session.collector.notes.append(note)
+    created = []
+    for workflow in scaffold.workflows(found, install_source):
+        if _create(collector, workflow):
+            created.append(shown(workflow.path))
+    if created and not install_source:
+        collector.notes.append(f"set WHEELPROOF_SOURCE in {', '.join(created)} to where CI can install wheelproof from")
 
 
 def _create(collector: Collector, file: scaffold.StarterFile) -> bool:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from wheelproof.model.pins import Header
-from wheelproof.model.targets import ALIASES, OLDEST_MINOR, Platform, Python
+from wheelproof.model.targets import ALIASES, Platform, Python
 from wheelproof.project.layout import Layout, header_of, is_compiled
 from wheelproof.project.project import Project
+from wheelproof.project.survey_pythons import allowed_pythons
 from wheelproof.system.files import relative
 
-_NEWEST_MINOR = 14
 _ALIAS_BY_TAG = {tag: alias for alias, tag in ALIASES.items()}
 
 
@@ -28,6 +28,7 @@ class AdoptedLock:
 class FirstSettings:
     text: str  # the [tool.wheelproof] tables
     left_out: list[str]  # the Pythons that requires-python allows, but that are not installed
+    locks: list[AdoptedLock]
 
 
 def first_settings(
@@ -35,11 +36,14 @@ def first_settings(
     requires_python: str,
     is_installed: Callable[[Python], bool],
     carried: Mapping[str, Any] | None = None,
+    *,
+    classified: Sequence[int] = (),
+    more_locks: Sequence[AdoptedLock] = (),
 ) -> FirstSettings:
     """The settings that suit a project which has none. `carried` has those that come from other tools."""
-    adopted = list(adopted_locks(project.layout))
+    adopted = [*adopted_locks(project.layout), *more_locks]
     headers = project.headers()
-    allowed = _allowed_pythons(requires_python, project.host.python)
+    allowed = allowed_pythons(requires_python, classified, project.host.python, is_installed)
     # A target with no interpreter would make the very first run incomplete.
     installed = list(filter(is_installed, allowed))
     usable = _locked_pythons(headers, adopted) + installed
@@ -52,12 +56,15 @@ def first_settings(
         "[tool.wheelproof]",
         _python_line(pythons, left_out),
         _platforms_line(project, headers),
+        *setting_lines(carried or {}),
     ]
-    for key, value in (carried or {}).items():
-        lines.append(f"{key} = {json.dumps(value, default=str)}")
     for lock in adopted:
         lines.extend(_lock_table(lock, project.settings.root))
-    return FirstSettings("\n".join(lines) + "\n", left_out)
+    return FirstSettings("\n".join(lines) + "\n", left_out, adopted)
+
+
+def setting_lines(settings: Mapping[str, Any]) -> list[str]:
+    return [f"{key} = {json.dumps(value, default=str, ensure_ascii=False)}" for key, value in settings.items()]
 
 
 def adopted_locks(layout: Layout) -> Iterator[AdoptedLock]:
@@ -89,14 +96,6 @@ def _lock_beside(name: str, path: Path) -> AdoptedLock | None:
         if is_compiled(output):
             return AdoptedLock(name, path, output)
     return None
-
-
-def _allowed_pythons(requires_python: str, running: Python) -> list[Python]:
-    if not requires_python:
-        return []
-    newest = max(_NEWEST_MINOR, running.minor)
-    known = map(Python, range(OLDEST_MINOR, newest + 1))
-    return [python for python in known if python.satisfies(requires_python)]
 
 
 def _locked_pythons(headers: Sequence[Header], adopted: Sequence[AdoptedLock]) -> list[Python]:

@@ -1,4 +1,4 @@
-"""The settings of uv and pip-tools that bear on locking: those that become ours, and those that are left behind."""
+"""The settings of other tools that bear on locking: those that become ours, and those that are left behind."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -43,6 +43,7 @@ _HARMLESS = frozenset(
     "trusted-publishing check-url generate-hashes allow-unsafe resolver quiet verbose annotate annotation-style "
     "header no-header emit-index-url no-emit-index-url emit-trusted-host reuse-hashes newline color".split()
 )
+_NOT_POOLED = "pip cannot keep an index to some packages"
 
 
 @dataclass
@@ -60,6 +61,9 @@ def carried_settings(root: Path) -> Carried:
         _Table(carried, root, label).carry_uv(table)
     for label, table in _pip_tools_tables(root):
         _Table(carried, root, label).carry_pip_tools(table)
+    tools = _read(root / "pyproject.toml", "tool")
+    _Table(carried, root, "[tool.poetry]").carry_poetry(_sources(tools.get("poetry")))
+    _Table(carried, root, "[tool.pdm]").carry_pdm(_sources(tools.get("pdm")))
     return carried
 
 
@@ -68,6 +72,14 @@ def _read(path: Path, *keys: str) -> dict[str, Any]:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
+
+
+def _sources(tool: Any) -> list[dict[str, Any]]:
+    """The indexes in Poetry's or PDM's table."""
+    match tool:
+        case {"source": list(sources)}:
+            return [source for source in sources if isinstance(source, dict)]
+    return []
 
 
 def _uv_tables(root: Path) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -137,7 +149,7 @@ class _Table:
         match index:
             case {"explicit": True}:
                 # Pooling it would let it supply every package, which `explicit` is there to prevent.
-                self._leave(f"index {index.get('name', '')}".rstrip(), "pip cannot keep an index to some packages")
+                self._leave(f"index {index.get('name', '')}".rstrip(), _NOT_POOLED)
             case {"url": url, "format": "flat"}:
                 self._set("index", "find-links", [url])
             case {"url": url, "default": True}:
@@ -146,6 +158,37 @@ class _Table:
                 self._set("index", "extra-index-url", [url])
             case _:
                 self._leave("index")
+
+    def carry_poetry(self, sources: list[dict[str, Any]]) -> None:
+        """A primary source replaces the default index, unless that is listed too, as the source with no URL."""
+        has_main_index = any("url" not in source for source in sources)
+        for source in sources:
+            key = f"source {source.get('name', '')}".rstrip()
+            priority = source.get("priority", "primary")
+            if "url" not in source:
+                continue
+            if priority == "explicit":
+                self._leave(key, _NOT_POOLED)
+            elif has_main_index or source.get("secondary") or priority not in ("primary", "default"):
+                self._set(key, "extra-index-url", [source["url"]])
+            else:
+                self._set(key, "index-url", source["url"])
+                has_main_index = True
+
+    def carry_pdm(self, sources: list[dict[str, Any]]) -> None:
+        for source in sources:
+            key = f"source {source.get('name', '')}".rstrip()
+            match source:
+                case {"include_packages": [_, *_]} | {"exclude_packages": [_, *_]}:
+                    self._leave(key, _NOT_POOLED)
+                case {"url": url, "type": "find_links"}:
+                    self._set(key, "find-links", [url])
+                case {"url": url, "name": "pypi"}:
+                    self._set(key, "index-url", url)
+                case {"url": url}:
+                    self._set(key, "extra-index-url", [url])
+                case _:
+                    self._leave(key, "it has no URL")
 
     def carry_pip_tools(self, table: Mapping[str, Any]) -> None:
         for written, value in table.items():

@@ -5,16 +5,18 @@ import json
 import re
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from wheelproof.model.errors import UsageError
 from wheelproof.model.text import without_login
+from wheelproof.project.kinds import Kind
 from wheelproof.project.layout import Layout
-from wheelproof.system.files import decode_text, read_bytes, read_toml, relative, shown, write_text
+from wheelproof.project.survey import Survey
+from wheelproof.project.workflows import WORKFLOWS_FOLDER, WorkflowPlan, workflow_files
+from wheelproof.system.files import decode_text, read_bytes, relative, shown, write_text
 
-_WORKFLOW_TEMPLATE = Path(__file__).parent / "templates/workflow.yml"
 _REMOTE_URL = re.compile("https?:|ssh:")
 _WHEEL_IN = "# Tools and downstream projects that the tests in {folder}/ need. pytest is added for you.\n"
 _SMOKE_TEST = '''\
@@ -29,16 +31,6 @@ def test_the_wheel_installs_files():
 
 
 @dataclass(frozen=True)
-class Pyproject:
-    """What a pyproject.toml, which need not exist, says that bears on setting a project up."""
-
-    path: Path
-    name: str | None
-    requires_python: str
-    has_settings: bool
-
-
-@dataclass(frozen=True)
 class StarterFile:
     path: Path
     text: str
@@ -49,30 +41,6 @@ class StarterFile:
             return False
         write_text(self.path, self.text)
         return True
-
-
-def read_pyproject(root: Path) -> Pyproject:
-    path = root / "pyproject.toml"
-    document = {}
-    if path.exists():
-        document = read_toml(path)
-    project = _table(document, "project")
-    name = project.get("name")
-    if not isinstance(name, str):
-        name = None
-    return Pyproject(
-        path=path,
-        name=name,
-        requires_python=str(project.get("requires-python", "")),
-        has_settings="wheelproof" in _table(document, "tool"),
-    )
-
-
-def _table(document: dict[str, Any], key: str) -> dict[str, Any]:
-    value = document.get(key)
-    if isinstance(value, dict):
-        return value
-    return {}
 
 
 def append_table(path: Path, table: str) -> None:
@@ -99,31 +67,50 @@ def _separator(before: bytes) -> str:
     return "\n\n"
 
 
-def wheel_input(layout: Layout) -> StarterFile:
-    """The input of the wheel's lock."""
+def wheel_input(layout: Layout, found: Survey) -> StarterFile:
+    """The input of the wheel's lock, with the tools of the project's tests if no setting can name them."""
     folder = relative(layout.folder, layout.root)
-    return StarterFile(layout.inputs_folder / "wheel.in", _WHEEL_IN.format(folder=folder))
+    text = _WHEEL_IN.format(folder=folder)
+    if found.tools.copied:
+        text += _copied(found.tools.origin, found.tools.copied)
+    return StarterFile(layout.inputs_folder / "wheel.in", text)
+
+
+def _copied(origin: str, requirements: Sequence[str]) -> str:
+    return "\n".join([f"# Taken from {origin}.", *requirements, ""])
 
 
 def constraints_file(layout: Layout, requirements: Sequence[str]) -> StarterFile:
     """A file for the constraints that uv keeps in its settings."""
-    lines = ["# Taken from uv's constraint-dependencies.", *requirements]
-    return StarterFile(layout.inputs_folder / "uv-constraints.txt", "\n".join(lines) + "\n")
+    return StarterFile(
+        layout.inputs_folder / "uv-constraints.txt", _copied("uv's constraint-dependencies", requirements)
+    )
 
 
-def first_test(layout: Layout, project_name: str | None) -> StarterFile | None:
-    """A test to start from, for a project that has a name and no tests."""
-    if project_name is None or layout.tests():
+def first_test(layout: Layout, found: Survey) -> StarterFile | None:
+    """A test to start from, for a package that has a name and no tests."""
+    if found.kind.kind is not Kind.PACKAGE or not found.metadata.name or found.tests or layout.tests():
         return None
-    text = _SMOKE_TEST.format(name=json.dumps(project_name))
+    text = _SMOKE_TEST.format(name=json.dumps(found.metadata.name))
     return StarterFile(layout.folder / "test_smoke.py", text)
 
 
-def workflow(root: Path, install_source: str) -> StarterFile:
-    """The GitHub workflow, which installs wheelproof from `install_source`."""
-    template = _WORKFLOW_TEMPLATE.read_text("utf-8")
-    text = template.replace('SOURCE: ""', f"SOURCE: {json.dumps(install_source)}")
-    return StarterFile(root / ".github/workflows/wheelproof.yml", text)
+def workflows(found: Survey, install_source: str) -> list[StarterFile]:
+    """The GitHub workflows, which install wheelproof from `install_source`. GitHub reads them only at the root."""
+    repository = found.repository
+    plan = WorkflowPlan(
+        default_branch=repository.default_branch,
+        folder=found.root.relative_to(repository.root).as_posix(),
+        install_source=install_source,
+    )
+    if found.native:
+        plan = replace(plan, builder=found.native.builder)
+    if found.kind.kind is Kind.APPLICATION:
+        plan = replace(plan, kind="application")
+    if found.kind.kind is Kind.WORKSPACE:
+        plan = replace(plan, kind="workspace")
+    folder = repository.root / WORKFLOWS_FOLDER
+    return [StarterFile(folder / name, text) for name, text in workflow_files(plan).items()]
 
 
 def own_install_source() -> str:

@@ -1,0 +1,135 @@
+"""What `init` finds in a project before it writes anything."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelproof.model.targets import Python
+from wheelproof.project.kinds import Kind, ProjectKind, kind_of
+from wheelproof.project.layout import Layout
+from wheelproof.project.survey_files import table_at, toml_of
+from wheelproof.project.survey_package import Metadata, NativeBuild, metadata_of, native_build
+from wheelproof.project.survey_pythons import pinned_python
+from wheelproof.project.survey_repository import Repository, repository_of
+from wheelproof.project.survey_tests import find_tests, imported_by
+from wheelproof.project.survey_tools import SuiteTools, find_tools
+from wheelproof.project.tool_locks import tool_lock_paths
+from wheelproof.system.files import relative, shown
+from wheelproof.system.process import Runner
+
+_KIND_NAMES = {Kind.PACKAGE: "a package", Kind.APPLICATION: "an application", Kind.WORKSPACE: "a workspace"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Survey:
+    root: Path
+    kind: ProjectKind
+    metadata: Metadata
+    pinned_python: Python | None  # the one that an application is deployed on
+    native: NativeBuild | None
+    repository: Repository
+    tool_locks: list[Path]
+    tests: list[Path]
+    tools: SuiteTools
+    has_settings: bool
+
+    @property
+    def is_application(self) -> bool:
+        return self.kind.kind is Kind.APPLICATION
+
+    @property
+    def python_range(self) -> str:
+        """The Pythons to lock for, as a specifier. Empty if the project does not say."""
+        if self.pinned_python:
+            return f"=={self.pinned_python}.*"
+        return self.metadata.requires_python
+
+    @property
+    def suite_settings(self) -> dict[str, list[str]]:
+        """The settings that run the project's own tests."""
+        settings = {
+            "tests": [relative(path, self.root) for path in self.tests],
+            "test-groups": list(self.tools.groups),
+            "test-extras": list(self.tools.extras),
+        }
+        return {key: value for key, value in settings.items() if value}
+
+
+def survey(layout: Layout, runner: Runner) -> Survey:
+    """Look at a project. Raises UsageError if a TOML file of its own cannot be parsed."""
+    root = layout.root
+    kind = kind_of(root)
+    tests = find_tests(root, layout.folder)
+    tools = SuiteTools()
+    if tests:
+        tools = find_tools(root, imported_by(tests))
+    folders = [root, *_members(root)]
+    metadata = _shared_metadata(folders)
+    return Survey(
+        root=root,
+        kind=kind,
+        metadata=metadata,
+        pinned_python=_deployed_python(root, kind, metadata),
+        native=next(filter(None, map(native_build, folders)), None),
+        repository=repository_of(root, runner),
+        tool_locks=tool_lock_paths(root),
+        tests=tests,
+        tools=tools,
+        has_settings="wheelproof" in table_at(toml_of(root / "pyproject.toml"), "tool"),
+    )
+
+
+def _deployed_python(root: Path, kind: ProjectKind, metadata: Metadata) -> Python | None:
+    """An application's pinned Python. A package's pin says only what its maintainers work with."""
+    pinned = pinned_python(root)
+    if kind.kind is Kind.APPLICATION and pinned and pinned.satisfies(metadata.requires_python):
+        return pinned
+    return None
+
+
+def _members(root: Path) -> list[Path]:
+    return []
+
+
+def _shared_metadata(folders: list[Path]) -> Metadata:
+    """The root's, with the Pythons that every member of its workspace allows."""
+    stated = list(map(metadata_of, folders))
+    ranges = dict.fromkeys(one.requires_python for one in stated if one.requires_python)
+    return Metadata(stated[0].name, ",".join(ranges), stated[0].classified_minors)
+
+
+def describe(found: Survey) -> Iterator[str]:
+    """What was found, a line for each thing."""
+    yield f"found {_KIND_NAMES[found.kind.kind]}: {found.kind.evidence}"
+    if found.native:
+        yield f"found native code, which CI builds with {found.native.builder}: {found.native.evidence}"
+    if found.pinned_python:
+        yield f"found Python {found.pinned_python} in .python-version"
+    elif found.metadata.requires_python:
+        yield f"found that it needs Python {found.metadata.requires_python}"
+    yield _about_repository(found.repository, found.root)
+    for path in found.tool_locks[:1]:
+        yield f"found {path.name}: it is never written, and the first locks start from its versions"
+    yield from _about_tests(found)
+
+
+def _about_repository(repository: Repository, root: Path) -> str:
+    branch = repository.default_branch
+    if not repository.exists:
+        return f"found no git repository, so the default branch is taken to be {branch}"
+    if repository.root == root:
+        return f"found a git repository whose default branch is {branch}"
+    return f"found a git repository at {shown(repository.root)}, whose default branch is {branch}"
+
+
+def _about_tests(found: Survey) -> Iterator[str]:
+    if not found.tests:
+        yield "found no test suite; if there is one, name its folder in the `tests` setting"
+        return
+    paths = ", ".join(relative(path, found.root) for path in found.tests)
+    if found.tools.origin:
+        yield f"found tests in {paths}, and their tools in {found.tools.origin}"
+    else:
+        yield f"found tests in {paths}, and no list of their tools, so they get pytest"
+    if found.tools.extras:
+        yield f"found that the tests use the extras {', '.join(found.tools.extras)}"

@@ -1,0 +1,77 @@
+"""Where a project keeps its tests, and what they import."""
+
+import glob
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from wheelproof.project.survey_files import Document, ini_of, lines_at, table_at, text_of, toml_of
+
+_USUAL_FOLDERS = ("tests", "test", "testing")
+_DEFAULT_PATTERNS = ("test_*.py", "*_test.py")
+_IMPORT = re.compile(r"""(?m)^\s*(?:import|from)\s+(\w+)|importorskip\(\s*["'](\w+)""")
+
+
+def find_tests(root: Path, locks_folder: Path) -> list[Path]:
+    """The folders and files that hold tests: pytest's `testpaths`, else the usual folders, else files at the top."""
+    settings = _pytest_settings(root)
+    patterns = _words(settings, "python_files") or _DEFAULT_PATTERNS
+    stated = [root / name for word in _words(settings, "testpaths") for name in sorted(glob.glob(word, root_dir=root))]
+    usual = [root / name for name in _USUAL_FOLDERS]
+    loose = [path for path in sorted(root.glob("*.py")) if _is_test(path, patterns)]
+    for candidates in (stated, usual, loose):
+        apart = [path for path in candidates if path != locks_folder and _is_apart_from_code(path, root)]
+        if found := [path for path in apart if _holds_tests(path, patterns)]:
+            return found
+    return []
+
+
+def _pytest_settings(root: Path) -> Document:
+    """The first of the places that pytest reads."""
+    in_pyproject = table_at(toml_of(root / "pyproject.toml"), "tool", "pytest")
+    tables = (
+        table_at(toml_of(root / "pytest.toml"), "pytest"),
+        table_at(ini_of(root / "pytest.ini"), "pytest"),
+        table_at(ini_of(root / ".pytest.ini"), "pytest"),
+        table_at(in_pyproject, "ini_options") or in_pyproject,
+        table_at(ini_of(root / "tox.ini"), "pytest"),
+        table_at(ini_of(root / "setup.cfg"), "tool:pytest"),
+    )
+    return next(filter(None, tables), {})
+
+
+def _words(settings: Document, key: str) -> list[str]:
+    if isinstance(settings.get(key), str):
+        return str(settings[key]).split()
+    return lines_at(settings, key)
+
+
+def _is_apart_from_code(path: Path, root: Path) -> bool:
+    """Tests inside the package would be imported from the checkout, with the package around them."""
+    if not path.is_relative_to(root) or path == root:
+        return False
+    top = path.relative_to(root).parts[0]
+    if top in ("src", ".."):
+        return False
+    return "test" in top or not (root / top / "__init__.py").is_file()
+
+
+def _is_test(path: Path, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(path.name, pattern.rpartition("/")[2]) for pattern in patterns)
+
+
+def _holds_tests(path: Path, patterns: Sequence[str]) -> bool:
+    if path.is_file():
+        return path.suffix == ".py"
+    return any(_is_test(file, patterns) for file in path.rglob("*.py"))
+
+
+def imported_by(tests: Iterable[Path]) -> set[str]:
+    """The top-level modules that the tests import, in lower case."""
+    names = set()
+    for path in tests:
+        for file in (path, *path.rglob("*.py")):
+            for imported, optional in _IMPORT.findall(text_of(file)):
+                names.add((imported or optional).lower())
+    return names
