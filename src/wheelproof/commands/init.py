@@ -1,5 +1,6 @@
 """`init`: look at a project, add what it lacks, adopt what it has, and overwrite nothing."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from wheelproof.commands.arguments import as_words
@@ -7,10 +8,11 @@ from wheelproof.commands.session import Session, opened
 from wheelproof.model.report import Report, StepKind
 from wheelproof.model.targets import Python
 from wheelproof.project import scaffold
-from wheelproof.project.adoption import first_settings, setting_lines
+from wheelproof.project.adoption import AdoptedLock, first_settings, setting_lines
 from wheelproof.project.carrying import carried_settings
 from wheelproof.project.settings import Settings
 from wheelproof.project.survey import Survey, describe, survey
+from wheelproof.project.survey_application import application_locks
 from wheelproof.report.collector import Collector
 from wheelproof.system.files import relative, shown
 
@@ -20,14 +22,27 @@ def init(settings: Settings) -> Report:
     with opened("init", settings) as session:
         found = survey(session.layout, session.runner)
         session.collector.notes.extend(describe(found))
-        _add_settings(session, found)
-        _add_test_files(session, found)
+        if found.is_application:
+            _set_up_application(session, found)
+        else:
+            _set_up_package(session, found)
         _add_workflows(session.collector, found)
         session.collector.notes.append("next, run `wheelproof run` and commit the locks that it writes")
     return session.collector.report()
 
 
-def _add_settings(session: Session, found: Survey) -> None:
+def _set_up_application(session: Session, found: Survey) -> None:
+    locks = application_locks(session.layout, found)
+    _add_settings(session, found, locks.tables)
+    if found.has_settings and locks.tables:
+        return  # these inputs would be wrong without their tables
+    for file in locks.files:
+        _create(session.collector, file)
+    if not found.tests and not session.settings.commands:
+        session.collector.notes.append("name a command that starts the application in the `commands` setting")
+
+
+def _add_settings(session: Session, found: Survey, more_locks: Sequence[AdoptedLock] = ()) -> None:
     collector = session.collector
     path = found.root / "pyproject.toml"
     if found.has_settings:
@@ -45,9 +60,11 @@ def _add_settings(session: Session, found: Survey) -> None:
         is_installed,
         found.suite_settings | _carry_over(session),
         classified=found.metadata.classified_minors,
+        more_locks=more_locks,
     )
     for lock in settings.locks:
-        collector.notes.append(f"found {shown(lock.input)}, which becomes the input of the lock {lock.name}")
+        if lock.input.exists():
+            collector.notes.append(f"found {shown(lock.input)}, which becomes the input of the lock {lock.name}")
     if settings.left_out:
         versions = ", ".join(settings.left_out)
         collector.notes.append(f"Python {versions} is not installed here, so it is not among the targets")
@@ -55,9 +72,10 @@ def _add_settings(session: Session, found: Survey) -> None:
     collector.record(StepKind.INIT, "passed", "added [tool.wheelproof]", shown(path))
 
 
-def _add_test_files(session: Session, found: Survey) -> None:
+def _set_up_package(session: Session, found: Survey) -> None:
     collector = session.collector
     layout = session.layout
+    _add_settings(session, found)
     tools = scaffold.wheel_input(layout, found)
     if not _create(collector, tools) and found.tools.copied and not found.has_settings:
         collector.notes.append(f"add the tests' tools from {found.tools.origin} to {shown(tools.path)}")

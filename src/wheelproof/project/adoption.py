@@ -22,6 +22,8 @@ class AdoptedLock:
     input: Path
     output: Path | None = None
     pythons: tuple[Python, ...] = ()
+    groups: Sequence[str] = ()
+    constrained_by: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -130,5 +132,9 @@ def _lock_table(lock: AdoptedLock, root: Path) -> Iterator[str]:
     yield ""
     yield f"[tool.wheelproof.locks.{json.dumps(lock.name)}]"
     yield f"inputs = [{json.dumps(relative(lock.input, root))}]"
+    if lock.groups:
+        yield f"groups = {json.dumps(lock.groups)}"
+    if lock.constrained_by:
+        yield f"constrained-by = {json.dumps(lock.constrained_by)}"
     if lock.output:
         yield f"output = {json.dumps(relative(lock.output, root))}"

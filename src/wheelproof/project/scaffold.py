@@ -72,18 +72,19 @@ def wheel_input(layout: Layout, found: Survey) -> StarterFile:
     folder = relative(layout.folder, layout.root)
     text = _WHEEL_IN.format(folder=folder)
     if found.tools.copied:
-        text += _copied(found.tools.origin, found.tools.copied)
+        text += copied_input(found.tools.origin, found.tools.copied)
     return StarterFile(layout.inputs_folder / "wheel.in", text)
 
 
-def _copied(origin: str, requirements: Sequence[str]) -> str:
+def copied_input(origin: str, requirements: Sequence[str]) -> str:
+    """The text of an input file with requirements from elsewhere."""
     return "\n".join([f"# Taken from {origin}.", *requirements, ""])
 
 
 def constraints_file(layout: Layout, requirements: Sequence[str]) -> StarterFile:
     """A file for the constraints that uv keeps in its settings."""
     return StarterFile(
-        layout.inputs_folder / "uv-constraints.txt", _copied("uv's constraint-dependencies", requirements)
+        layout.inputs_folder / "uv-constraints.txt", copied_input("uv's constraint-dependencies", requirements)
     )
 
 

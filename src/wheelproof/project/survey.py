@@ -14,6 +14,7 @@ from wheelproof.project.survey_repository import Repository, repository_of
 from wheelproof.project.survey_tests import find_tests, imported_by
 from wheelproof.project.survey_tools import SuiteTools, find_tools
 from wheelproof.project.tool_locks import tool_lock_paths
+from wheelproof.project.workspace import members_to_build
 from wheelproof.system.files import relative, shown
 from wheelproof.system.process import Runner
 
@@ -59,11 +60,11 @@ def survey(layout: Layout, runner: Runner) -> Survey:
     """Look at a project. Raises UsageError if a TOML file of its own cannot be parsed."""
     root = layout.root
     kind = kind_of(root)
-    tests = find_tests(root, layout.folder)
+    tests = find_tests(root, layout.folder, is_installed=kind.kind is not Kind.APPLICATION)
     tools = SuiteTools()
     if tests:
         tools = find_tools(root, imported_by(tests))
-    folders = [root, *_members(root)]
+    folders = [root, *(member.folder for member in members_to_build(root))]
     metadata = _shared_metadata(folders)
     return Survey(
         root=root,
@@ -87,10 +88,6 @@ def _deployed_python(root: Path, kind: ProjectKind, metadata: Metadata) -> Pytho
     return None
 
 
-def _members(root: Path) -> list[Path]:
-    return []
-
-
 def _shared_metadata(folders: list[Path]) -> Metadata:
     """The root's, with the Pythons that every member of its workspace allows."""
     stated = list(map(metadata_of, folders))
@@ -109,8 +106,14 @@ def describe(found: Survey) -> Iterator[str]:
         yield f"found that it needs Python {found.metadata.requires_python}"
     yield _about_repository(found.repository, found.root)
     for path in found.tool_locks[:1]:
-        yield f"found {path.name}: it is never written, and the first locks start from its versions"
+        yield _about_lock(path, found)
     yield from _about_tests(found)
+
+
+def _about_lock(path: Path, found: Survey) -> str:
+    if found.is_application:
+        return f"found {path.name}: `run` checks and installs it, unless you keep a main lock of wheelproof's"
+    return f"found {path.name}: the first locks start from its versions, and it is never written"
 
 
 def _about_repository(repository: Repository, root: Path) -> str:

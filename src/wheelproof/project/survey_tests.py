@@ -13,16 +13,23 @@ _DEFAULT_PATTERNS = ("test_*.py", "*_test.py")
 _IMPORT = re.compile(r"""(?m)^\s*(?:import|from)\s+(\w+)|importorskip\(\s*["'](\w+)""")
 
 
-def find_tests(root: Path, locks_folder: Path) -> list[Path]:
-    """The folders and files that hold tests: pytest's `testpaths`, else the usual folders, else files at the top."""
+def find_tests(root: Path, locks_folder: Path, *, is_installed: bool) -> list[Path]:
+    """The folders and files that hold tests: pytest's `testpaths`, else the usual folders, else files at the top.
+
+    `is_installed` says that they are to run against a wheel, and not against the code beside them.
+    """
     settings = _pytest_settings(root)
+    if _needs_djangos_runner(root, settings):
+        return []
     patterns = _words(settings, "python_files") or _DEFAULT_PATTERNS
     stated = [root / name for word in _words(settings, "testpaths") for name in sorted(glob.glob(word, root_dir=root))]
     usual = [root / name for name in _USUAL_FOLDERS]
     loose = [path for path in sorted(root.glob("*.py")) if _is_test(path, patterns)]
     for candidates in (stated, usual, loose):
-        apart = [path for path in candidates if path != locks_folder and _is_apart_from_code(path, root)]
-        if found := [path for path in apart if _holds_tests(path, patterns)]:
+        found = [path for path in candidates if path != locks_folder and _holds_tests(path, patterns)]
+        if is_installed:
+            found = [path for path in found if _is_apart_from_code(path, root)]
+        if found:
             return found
     return []
 
@@ -39,6 +46,13 @@ def _pytest_settings(root: Path) -> Document:
         table_at(ini_of(root / "setup.cfg"), "tool:pytest"),
     )
     return next(filter(None, tables), {})
+
+
+def _needs_djangos_runner(root: Path, settings: Document) -> bool:
+    """Whether this is a Django site with no sign that pytest can set it up."""
+    if not (root / "manage.py").is_file() or settings:
+        return False
+    return not any(root.glob("conftest.py")) and not any(root.glob("test*/conftest.py"))
 
 
 def _words(settings: Document, key: str) -> list[str]:

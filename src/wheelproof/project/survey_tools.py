@@ -89,7 +89,7 @@ def _poetry_groups(poetry: Document) -> Iterator[_Candidate]:
 
 
 def poetry_requirements(table: Document) -> list[str]:
-    """A table of Poetry's dependencies in standard form, without those that come from a folder, a URL or git."""
+    """A table of Poetry's dependencies in standard form, without optional ones and those from outside an index."""
     from_index = {name: value for name, value in table.items() if not _has_own_origin(value)}
     try:
         return list(map(str, dependencies_of(Table({"dependencies": from_index}))))

@@ -1,0 +1,188 @@
+"""What `init` finds in a project, and what it makes of that."""
+
+import subprocess
+import textwrap
+import tomllib
+from datetime import date
+
+import pytest
+
+from wheelproof.commands.init import init
+from wheelproof.model.targets import Python
+from wheelproof.project.carrying import carried_settings
+from wheelproof.project.loading import load_settings
+from wheelproof.project.survey_package import metadata_of, native_build
+from wheelproof.project.survey_pythons import allowed_pythons, newest_released
+from wheelproof.project.survey_repository import repository_of
+from wheelproof.project.survey_tests import find_tests
+from wheelproof.project.survey_tools import SuiteTools, find_tools
+from wheelproof.system.process import Runner
+
+PACKAGE = '[build-system]\nrequires = []\n[project]\nname = "demo"\nversion = "1"\n'
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(files):
+        for name, text in files.items():
+            path = tmp_path / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(textwrap.dedent(text))
+        return tmp_path
+
+    return write
+
+
+@pytest.fixture
+def runner():
+    runner = Runner()
+    yield runner
+    runner.close()
+
+
+def git(folder, *words):
+    subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@a.example", *words], cwd=folder, check=True)
+
+
+def initialised(root):
+    """Run `init`, and return the settings that it wrote, once they have loaded."""
+    assert init(load_settings(root, {"python": ["3.12"]})).status == "passed"
+    load_settings(root, {})
+    return tomllib.loads((root / "pyproject.toml").read_text())["tool"]["wheelproof"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": '[tool.poetry]\nname = "demo"\n[tool.poetry.dependencies]\npython = "^3.10"'},
+        {"setup.cfg": "[metadata]\nname = demo\n[options]\npython_requires = >=3.10"},
+        {"setup.py": "import setuptools\nsetuptools.setup(name='demo', version=read(), python_requires='>=3.10')"},
+    ],
+)
+def test_metadata_is_read_from_any_tools_table(write, files):
+    metadata = metadata_of(write(files))
+    assert metadata.name == "demo"
+    assert Python(10).satisfies(metadata.requires_python)
+    assert not Python(9).satisfies(metadata.requires_python)
+
+
+@pytest.mark.parametrize(
+    ("files", "builder"),
+    [
+        ({"pyproject.toml": '[build-system]\nbuild-backend = "maturin"'}, "maturin"),
+        ({"pyproject.toml": '[build-system]\nbuild-backend = "maturin"\n[tool.cibuildwheel]'}, "cibuildwheel"),
+        ({"setup.py": "setup(ext_modules=cythonize('a.pyx'))"}, "cibuildwheel"),
+        ({"setup.py": "setup(ext_modules=[])"}, None),
+        ({"setup.py": "print 'old'"}, None),
+    ],
+)
+def test_native_builds(write, files, builder):
+    assert getattr(native_build(write(files)), "builder", None) == builder
+
+
+def test_the_newest_python_follows_the_calendar():
+    assert newest_released(date(2024, 9, 1)) == 12
+    assert newest_released(date(2024, 11, 1)) == 13
+    assert newest_released(date(2031, 1, 1)) == 19
+
+
+@pytest.mark.parametrize(
+    ("stated", "classified", "expected"),
+    [
+        (">=3.60", [], ["3.60"]),
+        (">=3.60", [61], ["3.60", "3.61"]),
+        (">=3.9,<=3.10.4", [], ["3.9", "3.10.4"]),
+        ("", [6, 9], ["3.9"]),
+    ],
+)
+def test_allowed_pythons(stated, classified, expected):
+    assert list(map(str, allowed_pythons(stated, classified, Python(11, 2), lambda python: False))) == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"tests/unit/test_a.py": ""}, ["tests"]),
+        ({"tests/data.py": ""}, []),
+        ({"test_a.py": "", "a.py": ""}, ["test_a.py"]),
+        ({"pytest.ini": "[pytest]\ntestpaths = qa gone\npython_files = check_*.py", "qa/check_a.py": ""}, ["qa"]),
+        ({"pytest.ini": "[pytest]\ntestpaths = demo", "demo/__init__.py": "", "demo/test_a.py": ""}, []),
+        ({"manage.py": "", "tests/test_a.py": ""}, []),
+    ],
+)
+def test_where_the_tests_are(write, files, expected):
+    root = write(files)
+    assert find_tests(root, root / "wheel_test", is_installed=True) == [root / name for name in expected]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("pyproject.toml", '[dependency-groups]\ndev = ["pytest"]\ntests = ["oak"]', {"groups": ("tests",)}),
+        ("pyproject.toml", '[dependency-groups]\nall = ["pytest", "oak"]\nci = ["pytest"]', {"groups": ("ci",)}),
+        ("pyproject.toml", '[project.optional-dependencies]\ndev = ["pytest-cov"]', {"extras": ("dev",)}),
+        ("pyproject.toml", '[project.optional-dependencies]\ny = ["PyYAML"]\nz = ["oak"]', {"extras": ("y",)}),
+        ("pyproject.toml", '[tool.poetry.group.test.dependencies]\noak = "1.2"', {"copied": ("oak==1.2",)}),
+        ("tox.ini", "[testenv]\ndeps =\n pytest>7\n py38: oak", {"copied": ("pytest>7",)}),
+        ("requirements-test.txt", "-e .\noak  # why", {"copied": ("oak",)}),
+        ("requirements/dev.txt", "pytest==8.0 \\\n  --hash=sha256:00", {"copied": ("pytest",)}),
+        ("pyproject.toml", "dependency-groups = 3\n[tool]\npoetry = []", {}),
+    ],
+)
+def test_where_the_tests_tools_are(write, name, text, expected):
+    tools = find_tools(write({name: text}), imported={"yaml"})
+    assert tools == SuiteTools(tools.origin, **expected)
+
+
+def test_the_default_branch_is_not_the_feature_branch(tmp_path, runner):
+    git(tmp_path, "init", "-b", "master")
+    git(tmp_path, "commit", "--allow-empty", "-m1")
+    git(tmp_path, "switch", "-c", "feature")
+    assert repository_of(tmp_path, runner).default_branch == "master"
+    git(tmp_path, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/release/2")
+    assert repository_of(tmp_path, runner).default_branch == "release/2"
+
+
+def test_a_repository_that_ignores_the_project_is_not_its_own(write, runner):
+    root = write({".gitignore": "scratch\n", "scratch/demo/setup.py": ""})
+    git(root, "init")
+    assert repository_of(root / "scratch/demo", runner).root == root / "scratch/demo"
+
+
+def test_workflows_go_to_the_repositorys_root(write):
+    root = write({"libs/demo/pyproject.toml": PACKAGE, "libs/demo/tests/test_a.py": ""})
+    git(root, "init", "-b", "trunk")
+    assert initialised(root / "libs/demo")["tests"] == ["tests"]
+    assert any("trunk" in path.read_text() for path in root.glob(".github/workflows/*"))
+    assert not (root / "libs/demo/.github").exists()
+    assert not (root / "libs/demo/wheel_test/test_smoke.py").exists()
+
+
+def test_an_application_gets_a_main_lock_and_one_for_its_tests(write):
+    root = write({"requirements.txt": "oak", "app.py": "", "tests/test_a.py": ""})
+    assert initialised(root)["locks"] == {
+        "main": {"inputs": ["requirements.txt"]},
+        "test": {"inputs": ["requirements/test.in"], "constrained-by": ["main"]},
+    }
+    assert [path.name for path in root.glob("requirements/*")] == ["test.in"]
+
+
+def test_an_application_with_another_tools_lock_gets_no_second_one(write):
+    root = write({"pyproject.toml": "[tool.poetry]\npackage-mode = false\n", "poetry.lock": ""})
+    assert "locks" not in initialised(root)
+    assert not (root / "requirements").exists()
+
+
+def test_poetrys_sources_are_carried_over(write):
+    text = """
+        [tool.poetry]
+        source = [
+            { name = "a", url = "https://a.example/simple" },
+            { name = "b", url = "https://b.example/simple", priority = "supplemental" },
+            { name = "c", url = "https://c.example/simple", priority = "explicit" },
+        ]
+    """
+    carried = carried_settings(write({"pyproject.toml": text}))
+    expected = {"index-url": "https://a.example/simple", "extra-index-url": ["https://b.example/simple"]}
+    assert carried.settings == expected
+    assert carried.left_behind == ["[tool.poetry] source c: pip cannot keep an index to some packages"]
