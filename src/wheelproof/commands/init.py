@@ -104,12 +104,11 @@ def _carry_over(session: Session) -> dict[str, Any]:
 
 def _add_workflows(collector: Collector, found: Survey) -> None:
     install_source = scaffold.own_install_source()
-    created = []
-    for workflow in scaffold.workflows(found, install_source):
-        if _create(collector, workflow):
-            created.append(shown(workflow.path))
-    if created and not install_source:
-        collector.notes.append(f"set WHEELPROOF_SOURCE in {', '.join(created)} to where CI can install wheelproof from")
+    created = [_create(collector, workflow) for workflow in scaffold.workflows(found, install_source)]
+    if any(created) and not install_source:
+        collector.notes.append(
+            "set GitHub's repository variable WHEELPROOF_SOURCE to where CI can install wheelproof from"
+        )
 
 
 def _create(collector: Collector, file: scaffold.StarterFile) -> bool:

@@ -17,6 +17,7 @@ from wheelproof.project.survey import Survey
 from wheelproof.project.workflows import WORKFLOWS_FOLDER, WorkflowPlan, workflow_files
 from wheelproof.system.files import decode_text, read_bytes, relative, shown, write_text
 
+_NOT_IN_NAMES = re.compile(r"[^\w.-]+")
 _REMOTE_URL = re.compile("https?:|ssh:")
 _WHEEL_IN = "# Tools and downstream projects that the tests in {folder}/ need. pytest is added for you.\n"
 _SMOKE_TEST = '''\
@@ -104,6 +105,8 @@ def workflows(found: Survey, install_source: str) -> list[StarterFile]:
         folder=found.root.relative_to(repository.root).as_posix(),
         install_source=install_source,
     )
+    if found.root != repository.root:
+        plan = replace(plan, name=f"{plan.name}-{_NOT_IN_NAMES.sub('-', plan.folder)}")
     if found.native:
         plan = replace(plan, builder=found.native.builder)
     if found.kind.kind is Kind.APPLICATION:
