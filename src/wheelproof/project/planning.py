@@ -18,6 +18,7 @@ from wheelproof.project.layout import BUILD, WHEEL, Layout, LockSpec, require_on
 from wheelproof.project.overrides import with_overrides
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
+from wheelproof.project.suite import suite_requirements
 from wheelproof.project.workspace import Member, folders_to_build, members_to_build
 from wheelproof.system.files import relative, shown
 
@@ -278,9 +279,10 @@ def _wheel_lock_inputs(
     extras = extras_to_lock(settings, stated, headers, wheels)
     inputs = read_inputs(replace(spec, extras=extras), layout, project.reader, specs, wheels, project.package)
     inputs.requirements.extend(_virtual_root_requirements(project))
+    inputs.requirements.extend(suite_requirements(settings, wheels))
     if layout.tests():
         inputs.requirements.append(_pytest_requirement(layout))
-    elif settings.pytest_args:
+    elif settings.pytest_args and not settings.tests:
         inputs.requirements.append(Requirement("pytest", via=VIA_PYTEST_ARGUMENTS))
     return inputs
 
