@@ -165,7 +165,7 @@ def verify(**arguments: Any) -> int:
     cls=_WithPytestArguments,
     epilog=_examples("test dist/", "test dist/ --all-extras", "test dist/ --lowest --against latest"),
 )
-@click.argument("wheels", nargs=-1, required=True, type=options.PATH)
+@click.argument("wheels", nargs=-1, type=options.PATH)
 @options.lock
 @options.targets
 @options.testing
@@ -174,6 +174,8 @@ def verify(**arguments: Any) -> int:
 @options.output
 def test(**arguments: Any) -> int:
     """Inspect, install and import wheels, then run your tests.
+
+    An application has no WHEELS: its main lock is installed, and its commands and tests run from its folder.
 
     This runs the wheel's code. It guards against mistakes, and is not a sandbox.
     """

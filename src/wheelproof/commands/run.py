@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -22,6 +22,7 @@ from wheelproof.commands.wheels import read_wheels
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import LocalPackage
 from wheelproof.model.report import Report, StepKind
+from wheelproof.project.kinds import is_application
 from wheelproof.project.loading import load_settings
 from wheelproof.system.files import absolute, file_digest
 
@@ -64,16 +65,46 @@ def run(
         lock_options = lock_options_from(
             session, upgrade=upgrade, packages=upgrade_packages, refresh_hashes=refresh_hashes
         )
-        files = _prepare(session, wheels, lock_options, trial_options, locked=locked)
-        if session.collector.has_stopped:
-            session.collector.record(StepKind.INSTALL, "skipped", _NOT_INSTALLED)
+        if wheels or _has_wheels(session):
+            digests = _check_wheels(session, wheels, lock_options, trial_options, locked=locked)
         else:
-            _test(session, files.wheels, trial_options, are_built=not wheels)
-            point_out_unused(session, ["lock", "wheel"])
+            from wheelproof.commands.application import check_application
+
+            check_application(session, lock_options, trial_options, locked=locked)
+            digests = None
         fit_fixes(session, {**options, "wheels": wheels, "project": project})
         if out is not None:
-            keep_if_passed(session, files.digests, Path(out))
+            _keep(session, digests, Path(out))
     return session.collector.report()
+
+
+def _has_wheels(session: Session) -> bool:
+    """Whether there is anything to build. A workspace may have applications alone."""
+    root = session.settings.root
+    workspace = session.project.workspace
+    if workspace and workspace.root == root and not workspace.packages:
+        return (root / "setup.py").is_file()
+    return not is_application(root)
+
+
+def _keep(session: Session, digests: Mapping[Path, str] | None, folder: Path) -> None:
+    if digests is None:
+        session.collector.notes.append("an application has no files to put in --out")
+    else:
+        keep_if_passed(session, digests, folder)
+
+
+def _check_wheels(
+    session: Session, wheels: Paths, lock_options: LockOptions, trial_options: TrialOptions, *, locked: bool
+) -> dict[Path, str]:
+    """Run every step on the wheels, named or built. Returns the SHA-256 of each file, as it was checked."""
+    files = _prepare(session, wheels, lock_options, trial_options, locked=locked)
+    if session.collector.has_stopped:
+        session.collector.record(StepKind.INSTALL, "skipped", _NOT_INSTALLED)
+    else:
+        _test(session, files.wheels, trial_options, are_built=not wheels)
+        point_out_unused(session, ["lock", "wheel"])
+    return files.digests
 
 
 def _prepare(

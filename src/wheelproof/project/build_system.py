@@ -7,6 +7,7 @@ from packaging.utils import canonicalize_name
 from wheelproof.formats.build_record import BuildRequirements, read_record, stated_requirements
 from wheelproof.formats.lines import decode
 from wheelproof.model.errors import UsageError
+from wheelproof.project.kinds import is_application
 from wheelproof.system.files import read_bytes, read_toml, shown
 
 PROJECT = "the project"  # its subject in the record
@@ -14,6 +15,8 @@ PROJECT = "the project"  # its subject in the record
 
 def is_package(root: Path) -> bool:
     """Whether there is something to build. A pyproject.toml may hold nothing but the settings of tools."""
+    if is_application(root):
+        return False
     if (root / "setup.py").is_file():
         return True
     tables = _tables(root)

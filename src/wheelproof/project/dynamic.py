@@ -7,6 +7,7 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.formats.project import group_requirements, read_project
 from wheelproof.model.via import Via
+from wheelproof.project.kinds import is_application
 from wheelproof.project.layout import WHEEL, LockSpec
 from wheelproof.project.project import Project
 from wheelproof.project.workspace import folders_to_build
@@ -15,7 +16,7 @@ from wheelproof.system.files import read_toml
 
 def is_dynamic(pyproject: Path) -> bool:
     """Whether there is a project to build in this file's folder, and the file does not state its dependencies."""
-    if pyproject.name != "pyproject.toml" or read_project(pyproject):
+    if pyproject.name != "pyproject.toml" or read_project(pyproject) or is_application(pyproject.parent):
         return False
     if pyproject.with_name("setup.py").is_file():
         return True
