@@ -13,7 +13,6 @@ from wheelproof.model.pins import LocalPackage, Lock, Requirement
 from wheelproof.model.targets import Python, Target
 from wheelproof.model.text import some
 from wheelproof.model.via import Via
-from wheelproof.project.build_system import project_name
 from wheelproof.project.inputs import LockInputs, require_extras
 from wheelproof.project.layout import WHEEL, LockSpec
 from wheelproof.project.main_lock import TEST_NAMES, MainLock
@@ -22,6 +21,7 @@ from wheelproof.project.project import Project
 from wheelproof.project.suite import suite_requirements
 from wheelproof.system.files import shown
 from wheelproof.trials.context import TrialContext
+from wheelproof.trials.duties import declared_name
 from wheelproof.trials.pins import LockedPins, LowestPins, NewestPins, PinChoice, Selection
 from wheelproof.trials.tool_pins import ToolLockPins
 
@@ -128,7 +128,7 @@ def _stand_in(project: Project, lock: Lock | None, target: Target) -> LocalPacka
 
 
 def _name(root: Path) -> str:
-    return project_name(root).replace(" ", "-")
+    return declared_name(root) or "application"
 
 
 def _place(pyproject: Path) -> Place | None:
