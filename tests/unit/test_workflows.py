@@ -61,6 +61,20 @@ def test_a_target_whose_job_is_lost_stays_incomplete(lost):
     assert [step.targets for step in report.steps if step.status == "incomplete"] == [(lost,)]
 
 
+@pytest.mark.parametrize(
+    ("target", "verified", "exit_code"),
+    [(MAINFRAME, "passed", 0), (MAINFRAME, "incomplete", 3), (WINDOWS, "passed", 3)],
+)
+def test_a_job_that_could_install_nothing_is_excused_only_for_that(target, verified, exit_code):
+    steps = (
+        Step("verify", verified, "", targets=(target,)),
+        Step("install", "incomplete", "nothing was installed"),
+        Step("install", "skipped", "", targets=(target,), cause=SkipCause.FOREIGN_PLATFORM),
+    )
+    jobs = [JobReport("job.json", Report("run", steps=steps))]
+    assert merge(jobs, [], str, strict=False, unrunnable=without_runner([target])).exit_code == exit_code
+
+
 def test_an_application_has_no_release():
     assert list(workflow_files(WorkflowPlan(kind="application"))) == ["wheelproof.yml", "wheelproof-refresh.yml"]
 

@@ -18,7 +18,8 @@ def merge_reports(settings: Settings, paths: Sequence[Path]) -> Report:
     """Merge the JSON reports in these files and folders."""
     jobs = [JobReport(file.name, read_report(file)) for file in report_files(paths)]
     expected = _expected(settings, jobs)
-    return merge(jobs, expected, redact, strict=settings.strict, unrunnable=without_runner(expected))
+    unrunnable = without_runner([*expected, *foreign_labels(jobs)])
+    return merge(jobs, expected, redact, strict=settings.strict, unrunnable=unrunnable)
 
 
 def _expected(settings: Settings, jobs: Sequence[JobReport]) -> list[str]:

@@ -60,6 +60,7 @@ def merge(
 
     A target that is `unrunnable` is covered once a job has taken it as far as another machine can.
     """
+    jobs = [_excused_from_installing(job, unrunnable) for job in jobs]
     steps = list(_without_superseded(list(_steps(jobs))))
     covered = _covered_labels(steps)
     not_run = _labels_not_run(steps).intersection(unrunnable) - covered
@@ -81,6 +82,18 @@ def merge(
         claims=tuple(_merged_claims(reports)),
     )
     return tidied(raw, redact)
+
+
+def _excused_from_installing(job: JobReport, unrunnable: Collection[str]) -> JobReport:
+    """A job that installs nothing is incomplete by itself, but not if no other runner could have done more."""
+    installs = [step for step in job.report.steps if step.name == StepKind.INSTALL]
+    targets = {label for step in installs for label in step.targets}
+    was_tried = any(step.targets and not step.is_foreign for step in installs)
+    if was_tried or not targets or not targets.issubset(unrunnable):
+        return job
+    excused = [step for step in installs if step.status == "incomplete"]
+    steps = tuple(step for step in job.report.steps if step not in excused)
+    return JobReport(job.file, replace(job.report, steps=steps))
 
 
 def _steps(jobs: Sequence[JobReport]) -> Iterator[Step]:

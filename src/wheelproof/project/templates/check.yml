@@ -39,9 +39,14 @@ jobs:
       - env:
           TARGET_PYTHON: ${{ matrix.python }}
           TARGET_PLATFORM: ${{ matrix.platform }}
+          TARGET_HOW: ${{ matrix.how }}
         run: |
+          status=0
           wheelproof run --locked --python "$TARGET_PYTHON" --platform "$TARGET_PLATFORM" \
-            --json "$RUNNER_TEMP/report.json"
+            --json "$RUNNER_TEMP/report.json" || status=$?
+          # A job that only reads installs nothing, which is exit 3. The verdict tells that from an outage.
+          if [ "$TARGET_HOW" = read ] && [ "$status" = 3 ]; then exit 0; fi
+          exit "$status"
       - if: always()
         uses: actions/upload-artifact@v6
         with:
