@@ -15,6 +15,7 @@ from wheelproof.model.targets import Target
 from wheelproof.project.inputs import LockInputs, require_extras
 from wheelproof.project.layout import WHEEL
 from wheelproof.project.planning import lock_inputs_for
+from wheelproof.project.suite import require_suite
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.threads import parallel
 from wheelproof.trials.context import TrialContext
@@ -98,6 +99,7 @@ def record_stages(session: Session, stages: Iterable[Stage], targets: Sequence[T
 
 def _wheel_inputs(session: Session, wheels: Sequence[LocalPackage]) -> LockInputs:
     require_extras(session.settings.asked_extras, wheels)
+    require_suite(session.settings)
     layout = session.layout
     inputs = lock_inputs_for(session.project, layout.spec(WHEEL), layout.specs(), wheels)
     assert inputs

@@ -86,7 +86,7 @@ def _note(name: str, duties: Duties) -> str | None:
 
 
 def _has_tests(project: Project) -> bool:
-    return bool(project.layout.tests() or project.settings.pytest_args)
+    return bool(project.settings.tests or project.layout.tests() or project.settings.pytest_args)
 
 
 def _has_checks(project: Project) -> bool:

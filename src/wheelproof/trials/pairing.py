@@ -22,6 +22,7 @@ from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layout import WHEEL, header_of
 from wheelproof.project.planning import lock_path
 from wheelproof.project.settings import Settings
+from wheelproof.project.suite import stated_tools
 from wheelproof.project.tool_locks import pythons_in_range
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.threads import parallel
@@ -178,7 +179,9 @@ def _trials(
     siblings = best_of_each(wheels, target)
     # Where the wheels are of several projects, the tests see them all.
     requirements = [Requirement(wheel.name) for wheel in wheels]
-    if not options.lock:
+    if options.lock:
+        requirements = [*stated_tools(context.settings, inputs.wheels), *requirements]
+    else:
         requirements = [*inputs.requirements, *requirements]
     inputs = replace(inputs, requirements=requirements)
 

@@ -27,8 +27,8 @@ from wheelproof.trials.plan import Plan
 from wheelproof.trials.scripts import check_script
 from wheelproof.trials.stages import Stage, running
 from wheelproof.trials.starting import Starter
+from wheelproof.trials.suite import run_all_tests
 from wheelproof.trials.sweep import Sweep
-from wheelproof.trials.usertests import run_pytest
 
 
 @dataclass(frozen=True)
@@ -201,20 +201,13 @@ def _run_commands(trial: Trial, installation: Installation) -> Stage:
 
 def _run_tests(trial: Trial, installation: Installation) -> Stage:
     context = trial.context
-    layout = context.project.layout
     with running(StepKind.PYTEST, trial.subject()) as stage:
         selection = trial.pins.for_tests(installation.selection.evidence_by_pin.keys(), trial.extras)
         stage.findings += selection.findings
         if files := fetch(context, selection, installation.selection):
             install(trial.pins, installation.environment, files)
-        stage.tests, findings = run_pytest(
-            installation.environment,
-            folder=layout.folder,
-            files=layout.tests(),
-            arguments=context.settings.pytest_args,
-            top_levels=_top_levels(replace(installation, selection=selection)),
-            timeout=context.settings.test_timeout,
-        )
+        top_levels = _top_levels(replace(installation, selection=selection))
+        stage.tests, findings = run_all_tests(installation.environment, context.project, top_levels)
         stage.findings += findings
         outcomes = Counter(test.outcome for test in stage.tests)
         stage.reason = ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))

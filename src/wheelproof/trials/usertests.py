@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,23 @@ from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.report import PytestResult
 from wheelproof.model.text import some
-from wheelproof.system.excerpts import last_lines, one_line
+from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import shown
 from wheelproof.system.process import Finished
+from wheelproof.system.secrets import redact
 from wheelproof.trials.environment import Environment
 from wheelproof.trials.guest import plugin
 
 _PLUGIN = "_wheelproof_plugin"
 _NOTHING_COLLECTED = 5  # pytest's exit status
 _LONGEST_MESSAGE = 4000
-_OPTIONS_WITH_A_PATH = ("--ignore", "-c")
+_OPTIONS_WITH_A_PATH = ("--ignore", "-c", "--cov", "--rootdir", "--confcutdir", "--basetemp")
+_FAILURES_WITH_OUTPUT = 10
+_TRACEBACK_LINES = 30
+_CAPTURED_LINES = 10
+_LONGEST_LINE = 200
+_ENVIRONMENT_PATH = re.compile(r"[^\s'\"(]*[/\\](?=site-packages[/\\])")
+_ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+")
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class _Row:
     outcome: Any  # other plugins add their own, such as `rerun`
     duration: float
     message: str
+    output: str
+    captured: str
     file: str
     line: int | None
 
@@ -47,31 +57,52 @@ def run_pytest(
     timeout: float,
 ) -> tuple[list[PytestResult], list[Finding]]:
     """Run the tests in `folder`. pytest settings and conftest files above it serve the checkout, and are left out."""
-    _install_plugin(environment, top_levels)
+    install_plugin(environment, top_levels, borrowed={})
     scratch = environment.runner.folder("pytest")
     root = folder if folder.is_dir() else scratch
-    results = scratch / "results"
-    arguments, names_tests = _anchored(arguments)
-    command = _pytest_command(environment, root, _settings_file(folder, scratch))
-    if not names_tests:
+    arguments, named = anchor_paths(arguments)
+    command = pytest_command(environment)
+    command += ["-c", str(_settings_file(folder, scratch)), f"--rootdir={root}", f"--confcutdir={root}"]
+    if not named:
         command += map(str, files)
-    variables = {plugin.RESULTS_VARIABLE: str(results), "PYTHONDONTWRITEBYTECODE": "1"}
-    finished = environment.run([*command, *arguments], timeout, variables)
+    return run_and_judge(environment, [*command, *arguments], timeout=timeout)
+
+
+def run_and_judge(
+    environment: Environment,
+    command: Sequence[str],
+    *,
+    timeout: float,
+    variables: Mapping[str, str] | None = None,
+    setup_hint: str | None = None,
+) -> tuple[list[PytestResult], list[Finding]]:
+    """Run a pytest command. `setup_hint` is the fix for a failure that comes before any test runs."""
+    scratch = environment.runner.folder("pytest")
+    results = scratch / "results"
+    variables = {
+        plugin.RESULTS_VARIABLE: str(results),
+        plugin.CACHE_VARIABLE: str(scratch / "cache"),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        **(variables or {}),
+    }
+    finished = environment.run(command, timeout, variables)
     rows = _read_rows(results)
-    findings = _failures(rows, root)
+    findings = _failures(rows, setup_hint)
     if finished.timed_out:
         findings.append(Rule.TEST_FAILED.at(None, f"pytest did not finish within {timeout:g} s", "raise test-timeout"))
     elif finished.status == _NOTHING_COLLECTED and not rows:
         raise Unavailable("pytest found no test to run")
     elif not findings and _broke_down(finished, rows):
-        message = f"pytest ended with status {finished.status}\n{last_lines(finished.output, 5)}"
-        findings.append(Rule.TEST_FAILED.at(None, message.rstrip()))
+        lines = [f"pytest ended with status {finished.status}", *_excerpt(finished.output, _TRACEBACK_LINES)]
+        hint = None if rows else setup_hint
+        findings.append(Rule.TEST_FAILED.at(None, "\n".join(lines), hint))
     return _results(rows), findings
 
 
-def _install_plugin(environment: Environment, top_levels: Iterable[str]) -> None:
+def install_plugin(environment: Environment, top_levels: Iterable[str], borrowed: Mapping[str, str]) -> None:
+    """Put the guest plugin in the environment, with the arguments for its `pin`."""
     shutil.copyfile(plugin.__file__, environment.site / f"{_PLUGIN}.py")
-    hook = f"import {_PLUGIN}; {_PLUGIN}.pin({sorted(top_levels)!a})\n"
+    hook = f"import {_PLUGIN}; {_PLUGIN}.pin({sorted(top_levels)!a}, {dict(borrowed)!a})\n"
     (environment.site / f"{_PLUGIN}.pth").write_text(hook, encoding="ascii")
 
 
@@ -84,18 +115,14 @@ def _settings_file(folder: Path, scratch: Path) -> Path:
     return empty
 
 
-def _pytest_command(environment: Environment, root: Path, settings: Path) -> list[str]:
-    command = [str(environment.python), "-I", "-B", "-m", "pytest", "-q"]
-    command += ["-p", _PLUGIN, "-p", "no:cacheprovider"]
-    command += ["-W", "ignore:Module already imported so cannot be rewritten"]
-    command += ["-c", str(settings), f"--rootdir={root}", f"--confcutdir={root}"]
-    return command
+def pytest_command(environment: Environment) -> list[str]:
+    return [str(environment.python), "-I", "-B", "-m", "pytest", "-q", "--tb=short", "--color=no", "-p", _PLUGIN]
 
 
-def _anchored(arguments: Sequence[str]) -> tuple[list[str], bool]:
-    """Make paths absolute, since pytest runs in an empty folder. Also returns whether any of them names tests."""
+def anchor_paths(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
+    """Make paths absolute, since pytest runs in another folder. Also returns those that name tests."""
     anchored = []
-    names_tests = False
+    named = []
     for previous, word in zip(["", *arguments], arguments, strict=False):
         option, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
         path, colons, test = value.partition("::")
@@ -103,10 +130,11 @@ def _anchored(arguments: Sequence[str]) -> tuple[list[str], bool]:
         if is_test_id or not _is_path(path):
             anchored.append(word)
             continue
+        absolute = os.path.abspath(path)
         if not option and previous not in _OPTIONS_WITH_A_PATH:
-            names_tests = True
-        anchored.append(f"{option}{equals}{os.path.abspath(path)}{colons}{test}")
-    return anchored, names_tests
+            named.append(Path(absolute))
+        anchored.append(f"{option}{equals}{absolute}{colons}{test}")
+    return anchored, named
 
 
 def _is_path(text: str) -> bool:
@@ -133,15 +161,38 @@ def _results(rows: Iterable[_Row]) -> list[PytestResult]:
     ]
 
 
-def _failures(rows: Iterable[_Row], root: Path) -> list[Finding]:
+def _failures(rows: Iterable[_Row], setup_hint: str | None) -> list[Finding]:
     """A finding for each failure. Tests that fail at one line with one message share it."""
-    groups: dict[tuple[Place, str], list[str]] = {}
+    groups: dict[tuple[Place, str], list[_Row]] = {}
     for row in rows:
-        if row.outcome != "failed":
-            continue
-        path = Path(os.path.abspath(root / row.file))
-        _, _, installed = path.as_posix().partition("/site-packages/")
-        place = Place(installed or shown(path), row.line)
-        first_line, _, _ = row.message.strip().partition("\n")
-        groups.setdefault((place, one_line(first_line, 300)), []).append(row.name or place.file)
-    return [Rule.TEST_FAILED.at(place, f"{some(names)} failed: {why}") for (place, why), names in groups.items()]
+        if row.outcome == "failed":
+            first_line, _, _ = row.message.strip().partition("\n")
+            why = _without_noise(one_line(first_line, 300))
+            groups.setdefault((_place(row), why), []).append(row)
+    findings: list[Finding] = []
+    for (place, why), failed in groups.items():
+        names = [row.name or place.file for row in failed]
+        lines = [f"{some(names)} failed: {why}"]
+        if len(findings) < _FAILURES_WITH_OUTPUT:
+            lines += _excerpt(failed[0].output, _TRACEBACK_LINES)
+            lines += _excerpt(failed[0].captured, _CAPTURED_LINES)
+        hint = setup_hint if place.line is None else None
+        findings.append(Rule.TEST_FAILED.at(place, "\n".join(lines), hint))
+    return findings
+
+
+def _place(row: _Row) -> Place:
+    path = Path(os.path.abspath(row.file))
+    _, _, installed = path.as_posix().partition("/site-packages/")
+    return Place(installed or shown(path), row.line)
+
+
+def _excerpt(output: str, count: int) -> list[str]:
+    """The last lines of pytest's output, with their indentation. Only some Pythons underline, so that is left out."""
+    lines = [line.rstrip() for line in redact(output).splitlines() if line.strip(" ^~")]
+    return [_without_noise(line[: 2 * _LONGEST_LINE])[:_LONGEST_LINE] for line in lines[-count:]]
+
+
+def _without_noise(line: str) -> str:
+    """Drop what differs from run to run, so that one failure on several Pythons reads the same."""
+    return _ADDRESS.sub("0x...", _ENVIRONMENT_PATH.sub("", line))

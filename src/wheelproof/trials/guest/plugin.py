@@ -1,12 +1,13 @@
 """Copied into the environment for the user's tests: it keeps the checkout from shadowing the wheel, and reports.
 
-A .pth file calls `pin`, so that it also holds in the processes that the tests start.
+A .pth file calls `pin`, so that it also holds in the processes that the tests start. That imports this module
+before pytest does, which would warn of it but for this word: PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations
 
 import os
-import sys
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 
 TYPE_CHECKING = False
@@ -14,28 +15,67 @@ if TYPE_CHECKING:
     from typing import Any
 
 RESULTS_VARIABLE = "WHEELPROOF_PYTEST_RESULTS"
+CACHE_VARIABLE = "WHEELPROOF_PYTEST_CACHE"
+_LONGEST_CAPTURE = 10_000
 _results: list[str] = []
+_roots: list[str] = []
+_pinned: list[str] = []
 
 
-class _InstalledFirst:
-    def __init__(self, names: list[str]) -> None:
-        self._names = names
+def pin(names: list[str], borrowed: dict[str, str]) -> None:
+    """Take the top-level `names` from site-packages, and each `borrowed` module of test code from its folder.
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, [os.path.dirname(__file__)]) if name in self._names else None
-        if spec and spec.submodule_search_locations is not None:
+    PathFinder itself is changed, since pytest puts its own finder first and asks PathFinder for plugins' modules.
+    """
+    _pinned.extend(names)
+    site = os.path.dirname(__file__)
+    find_on_path = PathFinder.find_spec
+
+    def find_spec(cls: object, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        folder = None
+        if name in names and path is None:
+            folder = site
+        if name in borrowed and ("." in name or path is None):
+            folder = borrowed[name]
+        spec = find_on_path(name, [folder]) if folder else None
+        if not folder or not spec:
+            return find_on_path(name, path, target)
+        if spec.submodule_search_locations is not None:
             # A namespace package would otherwise look along sys.path again.
-            spec.submodule_search_locations = [os.path.join(os.path.dirname(__file__), name)]
+            spec.submodule_search_locations = [os.path.join(folder, name.rpartition(".")[2])]
         return spec
 
+    PathFinder.find_spec = classmethod(find_spec)  # type: ignore[method-assign,assignment]
 
-def pin(names: list[str]) -> None:
-    sys.meta_path.insert(0, _InstalledFirst(names))
+
+def _import_pinned_by_name() -> None:
+    """With `--import-mode=importlib`, pytest would load a test's parent packages straight from the checkout's files."""
+    internals: Any = import_module("_pytest.pathlib")
+    by_path = getattr(internals, "_import_module_using_spec", None)
+    if not by_path:  # older versions leave the parents alone
+        return
+
+    def load(module_name: str, *arguments: Any, **keywords: Any) -> Any:
+        if module_name.partition(".")[0] in _pinned:
+            return import_module(module_name)
+        return by_path(module_name, *arguments, **keywords)
+
+    internals._import_module_using_spec = load
+
+
+def pytest_addoption(parser: Any) -> None:
+    _import_pinned_by_name()  # this is the earliest hook, before any conftest.py
+    # A new default keeps the cache out of the checkout, and the `cache` fixture still works.
+    if folder := os.environ.get(CACHE_VARIABLE):
+        parser.addini("cache_dir", help="Cache directory path", default=folder)
 
 
 def pytest_configure(config: Any) -> None:
     # Taken out of the environment, so that xdist's workers and nested runs do not report a second time.
-    _results.extend(filter(None, [os.environ.pop(RESULTS_VARIABLE, None)]))
+    if path := os.environ.pop(RESULTS_VARIABLE, None):
+        _results.append(path)
+        _roots.append(str(getattr(config, "rootpath", None) or config.rootdir))
+    os.environ.pop(CACHE_VARIABLE, None)
 
 
 def pytest_runtest_logreport(report: Any) -> None:
@@ -51,18 +91,28 @@ def pytest_collectreport(report: Any) -> None:
 def _record(report: Any) -> None:
     import json
 
+    if not _results:
+        return
     file, line = _place(report)
     row = {
         "name": report.nodeid,
         "outcome": report.outcome,
         "duration": getattr(report, "duration", 0.0),
         "message": _message(report),
-        "file": file,
+        "output": report.longreprtext if report.failed else "",
+        "captured": _captured(report),
+        "file": os.path.join(_roots[0], file),
         "line": line,
     }
     for path in _results:
         with open(path, "a", encoding="utf-8") as stream:
             stream.write(json.dumps(row) + "\n")
+
+
+def _captured(report: Any) -> str:
+    if not report.failed:
+        return ""
+    return "\n".join(f"--- {title} ---\n{text[-_LONGEST_CAPTURE:]}" for title, text in report.sections)
 
 
 def _message(report: Any) -> str:

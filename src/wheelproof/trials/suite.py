@@ -1,0 +1,120 @@
+"""The project's own suite, run from its folder and with its pytest settings, against what is installed."""
+
+import os
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from wheelproof.model.findings import Finding
+from wheelproof.model.report import PytestResult
+from wheelproof.project.project import Project
+from wheelproof.project.settings import Settings
+from wheelproof.trials.environment import Environment
+from wheelproof.trials.usertests import anchor_paths, install_plugin, pytest_command, run_and_judge, run_pytest
+
+_SOURCE_FOLDERS = (".", "src", "lib", "python")
+_TESTS_FOLDER = "tests"
+_TEST_FILES = ("test_*.py", "*_test.py")
+_TOOLS_HINT = "if a tool is missing, name its group in test-groups or its extra in test-extras; --keep helps to debug"
+
+# Every Python's run has the same folder, and a suite may write there.
+_one_at_a_time = threading.Lock()
+
+
+def run_all_tests(
+    environment: Environment, project: Project, top_levels: Collection[str] = ()
+) -> tuple[list[PytestResult], list[Finding]]:
+    """Run the project's suite and the tests beside the locks, each with its own pytest settings.
+
+    The arguments go to the suite, unless there is none or they name the other tests.
+    """
+    settings = project.settings
+    layout = project.layout
+    arguments = settings.pytest_args
+    _, named = anchor_paths(arguments)
+    tests: list[PytestResult] = []
+    findings: list[Finding] = []
+    if settings.tests and not _any_within(named, [layout.folder]):
+        tests, findings = _run_suite(environment, settings, top_levels)
+        if named or not layout.tests():
+            return tests, findings
+        arguments = ()
+    more_tests, more_findings = run_pytest(
+        environment,
+        folder=layout.folder,
+        files=layout.tests(),
+        arguments=arguments,
+        top_levels=top_levels,
+        timeout=settings.test_timeout,
+    )
+    return tests + more_tests, findings + more_findings
+
+
+def _run_suite(
+    environment: Environment, settings: Settings, top_levels: Collection[str]
+) -> tuple[list[PytestResult], list[Finding]]:
+    """Run `tests`. The modules in `top_levels` come from the environment, whatever the suite puts on sys.path."""
+    root = settings.root
+    paths = [Path(os.path.abspath(path)) for path in settings.tests]
+    packages = _packages_with_tests(root, paths, top_levels)
+    borrowed = {name: str(folder) for name, folder in _borrowed(root, paths, packages, environment.site)}
+    install_plugin(environment, top_levels, borrowed)
+    arguments, named = anchor_paths(settings.pytest_args)
+    command = pytest_command(environment)
+    if _has_needless_coverage(environment, arguments):
+        command.append("--no-cov")
+    if not _any_within(named, paths):
+        command += [str(path) for path in paths if path != root]  # for the root, `testpaths` decides
+    variables = {}
+    if packages:
+        variables["PY_IGNORE_IMPORTMISMATCH"] = "1"  # pytest collects the checkout's file, and gets the wheel's
+    with _one_at_a_time:
+        return run_and_judge(
+            replace(environment, application=root),
+            [*command, *arguments],
+            timeout=settings.test_timeout,
+            variables=variables,
+            setup_hint=_TOOLS_HINT,
+        )
+
+
+def _any_within(paths: Sequence[Path], folders: Sequence[Path]) -> bool:
+    return any(path.is_relative_to(os.path.abspath(folder)) for path in paths for folder in folders)
+
+
+def _has_needless_coverage(environment: Environment, arguments: Sequence[str]) -> bool:
+    """A `--cov` in the project's settings may measure the checkout, which does not run, and so miss its threshold."""
+    is_asked_for = any(word.startswith("--cov") for word in arguments)
+    return not is_asked_for and any(environment.site.glob("pytest_cov-*.dist-info"))
+
+
+def _packages_with_tests(root: Path, paths: Sequence[Path], top_levels: Collection[str]) -> list[Path]:
+    """The checkout's copies of the wheel's packages, where pytest will collect inside them."""
+    packages = [root / source / name for source in _SOURCE_FOLDERS for name in sorted(top_levels)]
+    overlapping = [package for package in packages if _any_within(paths, [package]) or _any_within([package], paths)]
+    return [package for package in overlapping if package.is_dir()]
+
+
+def _borrowed(root: Path, paths: Sequence[Path], packages: Sequence[Path], site: Path) -> Iterator[tuple[str, Path]]:
+    """The modules of test code that come from the checkout, each with the folder that holds it."""
+    if _any_within(paths, [root / _TESTS_FOLDER]):
+        yield _TESTS_FOLDER, root  # as under `python -m pytest`, even with no __init__.py
+    for package in packages:
+        for path in _test_code(package, paths, site):
+            parts = path.relative_to(package.parent).with_suffix("").parts
+            yield ".".join(parts), path.parent
+
+
+def _test_code(package: Path, paths: Sequence[Path], site: Path) -> Iterator[Path]:
+    """The test code inside a package. Only a name that is sure to mean tests can replace what the wheel ships."""
+    yield from package.rglob(_TESTS_FOLDER)
+    yield from package.rglob("conftest.py")
+    candidates = [file for pattern in _TEST_FILES for file in package.rglob(pattern)]
+    for path in paths:
+        if path.is_relative_to(package):
+            candidates += [path, path.parent]
+    for path in candidates:
+        is_inside = package in path.parents
+        if is_inside and not (site / path.relative_to(package.parent)).exists():
+            yield path

@@ -1,0 +1,104 @@
+"""The project's own suite, run against the installed wheel."""
+
+import pytest
+from kit import wheel
+from test_environments import app, repacked
+
+from wheelproof.model.errors import UsageError
+from wheelproof.model.pins import LocalPackage
+from wheelproof.project.settings import Settings
+from wheelproof.project.suite import require_suite, suite_requirements
+
+FROM_THE_WHEEL = "import app\ndef test_origin():\n    assert app.origin == 'wheel'\n"
+
+
+@pytest.fixture
+def with_pytest(index):
+    index.publish(*repacked("pytest"))
+
+
+def tools(root, groups="", extras=(), **settings):
+    (root / "pyproject.toml").write_text(f"[dependency-groups]\n{groups}")
+    package = LocalPackage(name="app", version=None, requires=(), extras=frozenset(extras))
+    found = suite_requirements(Settings(root=root, tests=(root / "tests",), **settings), [package])
+    return [requirement.bare for requirement in found]
+
+
+@pytest.mark.parametrize(
+    ("groups", "extras", "settings", "expected"),
+    [
+        ("Tests = ['oak']\ndev = ['pytest', 'elm']", ["test"], {}, ["oak"]),
+        ("dev = ['pytest', 'elm']", ["testing"], {}, ["app[testing]"]),
+        ("dev = ['pytest-cov', 'elm']", [], {}, ["pytest-cov", "elm"]),
+        ("dev = ['elm']", ["dev"], {}, []),
+        ("test = ['oak']", [], {"test_groups": ()}, []),
+        (
+            "test = ['oak']\nci = ['elm']",
+            ["all"],
+            {"test_groups": ("ci",), "test_extras": ("All",)},
+            ["elm", "app[all]"],
+        ),
+        ("test = ['-e .[fast]']", ["fast"], {}, ["app[fast]"]),
+    ],
+)
+def test_the_tools_are_those_stated_or_else_the_usual(tmp_path, groups, extras, settings, expected):
+    assert tools(tmp_path, groups, extras, **settings) == [*expected, "pytest"]
+
+
+def test_a_wrong_group_extra_or_path_is_named(tmp_path):
+    with pytest.raises(UsageError, match="did you mean test"):
+        tools(tmp_path, "test = []", test_groups=("tset",))
+    with pytest.raises(UsageError, match="no extra tset"):
+        tools(tmp_path, test_extras=("tset",))
+    with pytest.raises(UsageError, match="absent do not exist"):
+        require_suite(Settings(root=tmp_path, tests=(tmp_path / "absent",)))
+
+
+def test_the_suite_has_its_settings_files_and_locked_tools(index, project, with_pytest):
+    index.publish(wheel("oak"), wheel("elm"))
+    project.settings("""
+        tests = ["tests"]
+        test-groups = ["ci"]
+        test-extras = ["test"]
+        [dependency-groups]
+        ci = ["oak"]
+        [tool.pytest.ini_options]
+        pythonpath = ["src"]
+        filterwarnings = ["error"]
+        addopts = "--strict-config --ff"
+        """)
+    project.write("src/app/__init__.py", "origin = 'checkout'")
+    project.write(
+        "conftest.py", "import pathlib, pytest\n@pytest.fixture\ndef data():\n    return pathlib.Path('data')"
+    )
+    project.write("data", "42")
+    project.write("tests/helpers.py", "import oak, elm")
+    checks = "import tests.helpers\ndef test_data(data):\n    print('reading')\n    assert data.read_text() == '42'\n"
+    project.write("tests/test_it.py", FROM_THE_WHEEL + checks)
+    project.write("wheel_test/test_more.py", FROM_THE_WHEEL)
+    # pytest imports a plugin's package through its own finder.
+    plugin = "[pytest11]\napp = app\n"
+    path = project.put(app("origin = 'wheel'", ['elm; extra == "test"'], extras=["test"], entry_points=plugin))
+    assert project("run", path).clean().reasons("pytest") == "3 passed"
+    assert {"oak==1.0", "elm==1.0"} <= set(project.pins("wheel"))
+
+    project.write("data", "0")
+    before = project.snapshot()
+    outcome = project("run", path, "--locked", "--", "tests/test_it.py::test_data")
+    finding = outcome.only("test-failed", "    assert data.read_text() == '42'", "- 42", "reading")
+    assert (finding["file"], finding["line"], len(outcome.report["tests"])) == ("tests/test_it.py", 7, 1)
+    assert project.snapshot() == before
+
+
+@pytest.mark.parametrize("mode", ["prepend", "importlib"])
+def test_tests_inside_a_flat_package_meet_the_wheels_code(project, with_pytest, mode):
+    project.write("pytest.ini", f"[pytest]\naddopts = --import-mode={mode}\n")
+    project.write("conftest.py", "")
+    project.write("app/__init__.py", "origin = 'checkout'")
+    project.write("app/conftest.py", "")
+    project.write("app/unshipped.py", "")
+    project.write("app/tests/__init__.py", "")
+    project.write("app/tests/test_it.py", FROM_THE_WHEEL + "def test_unshipped():\n    import app.unshipped\n")
+    outcome = project("test", project.put(app("origin = 'wheel'")), "--tests", "app/tests")
+    outcome.only("test-failed", "test_unshipped", "No module named 'app.unshipped'")
+    assert sorted(test["outcome"] for test in outcome.report["tests"]) == ["failed", "passed"]
