@@ -1,6 +1,7 @@
 """A user's project, and the command run in it as a child process."""
 
 import json
+import locale
 import os
 import re
 import subprocess
@@ -20,9 +21,16 @@ COMMAND = [sys.executable, "-P", "-m", "wheelproof"]
 def _validator():
     import jsonschema
 
-    schema = json.loads(files("wheelproof").joinpath("report/report.schema.json").read_text())
+    schema = json.loads(files("wheelproof").joinpath("report/report.schema.json").read_bytes())
     jsonschema.Draft202012Validator.check_schema(schema)
     return jsonschema.Draft202012Validator(schema)
+
+
+def _decoded(output):
+    """A child's output as text. On Windows, Python writes to a pipe in the ANSI code page, and ends lines with CRLF."""
+    if os.name == "nt":
+        return output.decode(locale.getencoding(), "replace").replace("\r\n", "\n")
+    return output.decode()
 
 
 @dataclass
@@ -107,7 +115,7 @@ class Project:
                 out, err = child.communicate(timeout=180)
             finally:
                 child.kill()
-        return Outcome(child.returncode, out.decode(), err.decode())
+        return Outcome(child.returncode, _decoded(out), _decoded(err))
 
     def plain(self, *arguments, **options):
         if CAN_FORK and not options:
