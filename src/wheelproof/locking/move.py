@@ -10,6 +10,7 @@ import hashlib
 import json
 import os
 import shutil
+import stat
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -151,7 +152,14 @@ def _sweep(folders: set[Path]) -> None:
         leavings = [*folder.glob(f".*{_NEW}"), *folder.glob(f".*{_OLD}")]
         for path in leavings:
             with contextlib.suppress(OSError):
-                path.unlink()
+                _remove(path)
+
+
+def _remove(path: Path) -> None:
+    """Remove a copy of a lock. It has the lock's mode, and Windows refuses to remove a read-only file."""
+    if os.name == "nt":
+        path.chmod(stat.S_IWRITE)
+    path.unlink()
 
 
 def _real(path: Path) -> Path:

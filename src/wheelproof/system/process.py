@@ -6,10 +6,7 @@ import logging
 import os
 import shlex
 import shutil
-import signal
 import stat
-import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
@@ -19,11 +16,13 @@ from typing import IO
 
 from wheelproof.model.errors import Unavailable
 from wheelproof.system.interrupts import uninterrupted
+from wheelproof.system.process_tree import ProcessTree
 from wheelproof.system.secrets import redact
 
 _log = logging.getLogger(__name__)
 # Each of these changes what pip, uv, pytest or Python does. Proxies, certificates and compilers' settings stay.
 _AMBIENT = ("PIP_", "UV_", "PYTHON", "PYTEST_", "WHEELPROOF_", "VIRTUAL_ENV", "__PYVENV", "FORCE_COLOR", "CLICOLOR")
+_VERBATIM = "\\\\?\\"
 _KEPT_OUTPUT = 2**25  # as much as a lock may hold, for `git cat-file`
 
 
@@ -48,7 +47,7 @@ class Runner:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._children: set[subprocess.Popen[bytes]] = set()
+        self._trees: set[ProcessTree] = set()
         self._scratch: Path | None = None
         self._is_closed = False
 
@@ -91,11 +90,11 @@ class Runner:
         _log.debug("$ %s", redact(shlex.join(words)))
         # Files rather than pipes, which a grandchild could hold open for ever.
         with tempfile.TemporaryFile(dir=temporary) as stdout, tempfile.TemporaryFile(dir=temporary) as stderr:
-            child = self._start(words, environment, cwd, stdout, stderr)
-            timed_out = self._wait(child, timeout)
+            tree = self._start(words, environment, cwd, stdout, stderr)
+            timed_out = self._wait(tree, timeout)
             self._require_open()
             finished = Finished(
-                status=child.returncode,
+                status=tree.child.returncode,
                 data=_tail(stdout),
                 stderr=_tail(stderr).decode("utf-8", "replace"),
                 timed_out=timed_out,
@@ -113,54 +112,46 @@ class Runner:
     def _clean_up(self) -> None:
         with self._lock:
             self._is_closed = True
-            children = list(self._children)
-        for child in children:
-            _kill_group(child)
-        for child in children:
-            child.wait()
+            trees = list(self._trees)
+        for tree in trees:
+            tree.kill()
+        for tree in trees:
+            tree.child.wait()
         for _ in range(3):  # a download that is being stopped can still add a file
             if self._scratch and self._scratch.exists():
                 remove_tree(self._scratch)
 
     def _start(
         self, words: list[str], env: Mapping[str, str], cwd: Path | None, stdout: IO[bytes], stderr: IO[bytes]
-    ) -> subprocess.Popen[bytes]:
+    ) -> ProcessTree:
         with self._lock:
             self._require_open()
             try:
-                child = subprocess.Popen(
-                    words,
-                    stdin=subprocess.DEVNULL,
-                    stdout=stdout,
-                    stderr=stderr,
-                    env=env,
-                    cwd=cwd or self.folder("cwd"),
-                    start_new_session=True,
-                )
+                tree = ProcessTree(words, env=env, cwd=cwd or self.folder("cwd"), stdout=stdout, stderr=stderr)
             except OSError as error:
                 raise Unavailable(f"cannot start {words[0]}: {error.strerror}") from None
-            self._children.add(child)
-        return child
+            self._trees.add(tree)
+        return tree
 
-    def _wait(self, child: subprocess.Popen[bytes], timeout: float) -> bool:
+    def _wait(self, tree: ProcessTree, timeout: float) -> bool:
         """Wait for the child, and end whatever it started. Returns whether it ran out of time."""
         expired = threading.Event()
 
         def expire() -> None:
             expired.set()
-            _kill_group(child)
+            tree.kill()
 
         timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), expire)
         timer.daemon = True
         try:
             timer.start()
-            child.wait()
+            tree.child.wait()
         finally:
             timer.cancel()
-            _kill_group(child)
-            child.wait()
+            tree.kill()
+            tree.child.wait()
             with self._lock:
-                self._children.discard(child)
+                self._trees.discard(tree)
         return expired.is_set()
 
     def _require_open(self) -> None:
@@ -178,6 +169,7 @@ def _clean_environment(temporary: Path) -> dict[str, str]:
 
 def remove_tree(folder: Path) -> None:
     """Remove as much of a folder as can be removed, read-only parts too."""
+    folder = _without_length_limit(folder)
     shutil.rmtree(folder, ignore_errors=True)
     if not folder.exists():
         return
@@ -187,18 +179,17 @@ def remove_tree(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
+def _without_length_limit(folder: Path) -> Path:
+    """Spell a folder so that Windows reaches paths of over 260 characters in it, which uv can install."""
+    if os.name != "nt" or not folder.drive.endswith(":") or folder.drive.startswith(_VERBATIM):
+        return folder
+    return Path(_VERBATIM + os.path.abspath(folder))
+
+
 def _make_writable(path: Path) -> None:
     with contextlib.suppress(OSError):
         if not path.is_symlink():
             path.chmod(stat.S_IRWXU)
-
-
-def _kill_group(child: subprocess.Popen[bytes]) -> None:
-    with contextlib.suppress(OSError, subprocess.SubprocessError):
-        if sys.platform != "win32":
-            os.killpg(child.pid, signal.SIGKILL)
-        elif child.poll() is None:
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, timeout=30)
 
 
 def _tail(stream: IO[bytes]) -> bytes:

@@ -1,0 +1,213 @@
+"""What Windows does in its own way: ending processes, replacing files, finding Pythons, long paths and code pages."""
+
+import contextlib
+import itertools
+import os
+import stat
+import subprocess
+import sys
+import time
+import venv
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from kit import wheel
+from kit.project import COMMAND
+
+from wheelproof.locking.move import move, recover
+from wheelproof.model.errors import UsageError
+from wheelproof.model.targets import Python
+from wheelproof.system.host import detect_host
+from wheelproof.system.interpreters import find_interpreter
+from wheelproof.system.process import Runner
+
+if sys.platform != "win32":
+    pytest.skip("needs Windows", allow_module_level=True)
+
+import _winapi
+import winreg
+
+# A venv's python.exe is a launcher with a job object of its own, which would do some of the work under test.
+PYTHON = sys._base_executable
+MAX_PATH = 260
+# Starts a sleeper, writes its id to the file that is named first, and then sleeps for the seconds that follow.
+PARENT = """
+import os, subprocess, sys, time
+sleeper = subprocess.Popen([sys.executable, "-I", "-S", "-c", "import time; time.sleep(120)"])
+with open(sys.argv[1] + ".part", "w") as stream:
+    stream.write(str(sleeper.pid))
+os.rename(sys.argv[1] + ".part", sys.argv[1])
+time.sleep(float(sys.argv[2]))
+"""
+# Moves three files, and dies just before its Nth operation on the file system.
+KILLED = """
+import os, sys
+from pathlib import Path
+from wheelproof.locking.move import move
+folder, countdown = Path(sys.argv[1]), [int(sys.argv[2])]
+def hook(event, arguments):
+    if event in ("os.rename", "os.remove"):
+        countdown[0] -= 1
+        if countdown[0] == 0:
+            os._exit(1)
+sys.addaudithook(hook)
+move({folder / "a.txt": b"new", folder / "b.txt": b"new", folder / "sub/c.txt": b"new"})
+"""
+BEFORE = {"a.txt": "old", "b.txt": "old"}
+AFTER = {"a.txt": "new", "b.txt": "new", "c.txt": "new"}
+
+
+@pytest.fixture
+def runner():
+    runner = Runner()
+    yield runner
+    runner.close()
+
+
+def has_ended(pid_file):
+    try:
+        process = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, int(pid_file.read_text()))
+    except OSError:
+        assert pid_file.exists()
+        return True
+    try:
+        return _winapi.WaitForSingleObject(process, 20_000) == _winapi.WAIT_OBJECT_0
+    finally:
+        _winapi.CloseHandle(process)
+
+
+def test_a_timeout_ends_the_child_and_what_it_started(runner, tmp_path):
+    finished = runner.run([PYTHON, "-I", "-S", "-c", PARENT, tmp_path / "pid", "120"], timeout=10)
+    assert finished.timed_out
+    assert finished.status != 0
+    assert has_ended(tmp_path / "pid")
+
+
+def test_a_process_does_not_outlive_the_child_that_started_it(runner, tmp_path):
+    finished = runner.run([PYTHON, "-I", "-S", "-c", PARENT, tmp_path / "pid", "0"], timeout=120)
+    assert (finished.status, finished.timed_out) == (0, False)
+    assert has_ended(tmp_path / "pid")
+    scratch = runner.scratch()
+    runner.close()
+    assert not scratch.exists()
+
+
+def test_killing_the_run_ends_its_processes(project, tmp_path):
+    code = "import sys; from wheelproof.system.process import Runner; Runner().run(sys.argv[1:], timeout=120)"
+    with project.spawn(sys.executable, "-c", code, PYTHON, "-c", PARENT, tmp_path / "pid", "120") as run:
+        while not (tmp_path / "pid").exists():
+            assert run.poll() is None
+            time.sleep(0.05)
+        run.kill()
+    assert has_ended(tmp_path / "pid")
+
+
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.rglob("*") if path.is_file()}
+
+
+def old_locks(folder):
+    folder.mkdir(exist_ok=True)
+    for name, text in BEFORE.items():
+        (folder / name).write_text(text)
+    return {folder / name: b"new" for name in BEFORE}
+
+
+def test_a_kill_at_each_step_of_the_move_ends_with_all_or_none(project):
+    seen = []
+    for step in range(1, 20):
+        folder = project.root / str(step)
+        old_locks(folder)
+        if project.call(sys.executable, "-c", KILLED, folder, str(step)).exit == 0:
+            break
+        recover([folder, folder / "sub"])
+        seen.append(contents(folder))
+    assert [state for state, _ in itertools.groupby(seen)] == [BEFORE, AFTER]
+    assert contents(folder) == AFTER
+
+
+def test_a_lock_that_another_program_has_open_changes_no_lock(tmp_path):
+    files = old_locks(tmp_path)
+    with (tmp_path / "b.txt").open(), pytest.raises(UsageError, match=r"b\.txt.*No lock was changed"):
+        move(files)
+    assert contents(tmp_path) == BEFORE
+
+
+def test_a_read_only_lock_ends_with_all_or_none_and_no_copies(tmp_path):
+    files = old_locks(tmp_path)
+    (tmp_path / "b.txt").chmod(stat.S_IREAD)
+    with contextlib.suppress(UsageError):  # Windows refuses to replace it, but Wine lets root do so
+        move(files)
+    assert contents(tmp_path) in (BEFORE, dict.fromkeys(BEFORE, "new"))
+
+
+def test_two_runs_at_once_lose_neither_update(index, project):
+    index.publish(wheel("oak"), wheel("elm"))
+    project.write("requirements/main.in", "oak\nelm\n")
+    project("lock").clean()
+    index.publish(wheel("oak", "2.0"), wheel("elm", "2.0"))
+    runs = [project.spawn(*COMMAND, "lock", "-P", name) for name in ("oak", "elm")]
+    for run in runs:
+        run.communicate(timeout=120)
+    assert [run.returncode for run in runs] == [0, 0]
+    assert project.pins() == ["elm==2.0", "oak==2.0"]
+    assert b"\r" not in project.lock_file().read_bytes()
+
+
+@pytest.fixture
+def find(tmp_path, monkeypatch):
+    """Looks for the running Python's version as a run under another Python would, with nothing on PATH."""
+    monkeypatch.setenv("PATH", str(tmp_path / "empty"))
+    monkeypatch.setenv("PYENV_ROOT", str(tmp_path / "pyenv"))
+    host = detect_host()
+    return lambda: find_interpreter(host.python, tmp_path / "cache", replace(host, python=Python.parse("3.8")))
+
+
+def test_a_python_of_pyenv_win_is_found(find, tmp_path):
+    folder = tmp_path / "pyenv/pyenv-win/versions" / detect_host().python.full_version
+    venv.create(tmp_path / "made")
+    folder.parent.mkdir(parents=True)
+    (tmp_path / "made/Scripts").rename(folder)
+    (tmp_path / "made/pyvenv.cfg").rename(folder / "pyvenv.cfg")
+    assert Path(find().executable) == folder / "python.exe"
+
+
+def test_a_python_on_path_is_found(find, tmp_path, monkeypatch):
+    venv.create(tmp_path / "made")
+    monkeypatch.setenv("PATH", str(tmp_path / "made/Scripts"))
+    assert find().python == detect_host().python
+
+
+def test_a_python_in_the_registry_is_found(find):
+    series = detect_host().python.series
+    company = rf"Software\Python\WheelproofTest{os.getpid()}"
+    keys = [company, rf"{company}\{series}", rf"{company}\{series}\InstallPath"]
+    with winreg.CreateKey(winreg.HKEY_CURRENT_USER, keys[-1]) as key:
+        winreg.SetValueEx(key, "ExecutablePath", 0, winreg.REG_SZ, PYTHON)
+    try:
+        assert find().python == detect_host().python
+    finally:
+        for name in reversed(keys):
+            winreg.DeleteKey(winreg.HKEY_CURRENT_USER, name)
+
+
+def test_long_paths_and_read_only_files_are_removed(runner):
+    scratch = runner.scratch()
+    file = Path(rf"\\?\{scratch}", *["d" * 50] * 6, "a.txt")
+    assert len(str(file)) > MAX_PATH
+    file.parent.mkdir(parents=True)
+    file.touch()
+    file.chmod(stat.S_IREAD)
+    runner.close()
+    assert not scratch.exists()
+
+
+@pytest.mark.parametrize("code_page", ["cp437", "cp932"])
+def test_a_name_that_the_code_page_lacks_is_spelled_out(project, code_page):
+    project.env["PYTHONIOENCODING"] = code_page
+    run = subprocess.run(
+        [*COMMAND, "verify", "\u0142.txt"], cwd=project.root, env=project.env, input=b"", capture_output=True
+    )
+    assert run.returncode == 2
+    assert rb"\u0142.txt" in run.stderr
