@@ -5,8 +5,8 @@ from kit.evidence import LINUX, WINDOWS, asked, by_pin, inputs, known, pin, said
 
 from wheelproof.model.pins import Lock
 from wheelproof.model.via import Via
-from wheelproof.verifying.checks import as_stale, check_closure, check_unused
 from wheelproof.verifying.closure import walk
+from wheelproof.verifying.closure_checks import as_stale, check_closure, check_unused
 
 ON_WINDOWS = "; sys_platform == 'win32'"
 MISSING = "dependency-missing: "

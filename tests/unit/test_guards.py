@@ -62,7 +62,7 @@ def test_an_import_keeps_its_guards(source):
 def test_an_assert_refuses_where_its_test_is_false():
     source = parse_module(b"assert os.name == 'nt'\nraise E\npass", "a.py")
     assert [guard.holds(LINUX) for guard in source.refusals[1]] == [True]
-    assert [source.refusal_kinds(line) for line in (1, 2, 3)] == [{"platform"}, set(), None]
+    assert {line: len(guards) for line, guards in source.refusals.items()} == {1: 1, 2: 0}
 
 
 def test_relative_imports_stop_at_the_top_package():

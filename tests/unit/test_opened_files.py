@@ -6,7 +6,7 @@ from kit import wheel
 from wheelproof.artifacts.archive import open_archive
 from wheelproof.artifacts.modules import Modules
 from wheelproof.formats.wheelfile import read_wheel
-from wheelproof.inspection.opened_files import missing_files, named_files
+from wheelproof.inspection.opened_files import missing_files
 
 HEAD = "import os, pkgutil, sys\nfrom pathlib import Path\nHERE = Path(__file__).resolve().parent\n"
 READ = "(HERE / 'x.json').read_text()"
@@ -104,8 +104,3 @@ def test_under_a_condition_it_is_a_warning(modules_of):
 def test_tests_and_skipped_modules_are_left_out(modules_of):
     modules = modules_of({"app/tests/test_a.py": HEAD + READ, "app/a.py": HEAD + READ})
     assert not missing_files(modules, lambda module: module == "app.a").at_import
-
-
-def test_the_files_that_the_code_names(modules_of):
-    files = {"app/a.py": "load('data/x.json', \"y.txt\")  # z.txt", "app/tests/test_a.py": "load('t.txt')"}
-    assert named_files(modules_of(files)) & {"x.json", "y.txt", "z.txt", "t.txt"} == {"x.json", "y.txt"}

@@ -7,8 +7,9 @@ from wheelproof.model.origins import ANY_INDEX, ArchiveOrigin, IndexOrigin, List
 from wheelproof.model.pins import BinaryPolicy
 from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import Advisory, Metadata, Release
-from wheelproof.verifying.checks import check_pin, check_release, check_text
 from wheelproof.verifying.evidence import Evidence
+from wheelproof.verifying.pin_checks import check_pin, check_text
+from wheelproof.verifying.release_checks import check_release
 
 ARCHIVE = ArchiveOrigin("file:///a.whl", "./a.whl")
 OTHER_ARCHIVE = ArchiveOrigin("file:///b.whl", "./b.whl")

@@ -1,7 +1,5 @@
 """Which file of a release is taken on a target."""
 
-from pathlib import Path
-
 import pytest
 from packaging.version import Version
 
@@ -20,10 +18,3 @@ NATIVE = LocalPackage("my-app", Version("2"), (), tags="cp311-cp311-manylinux_2_
 def test_the_newest_wheel_that_fits_wins_and_then_the_best_tags(minor, platform, expected):
     target = Target(Python(minor), Platform.parse(platform))
     assert Wheelhouse([OLD, PURE, NATIVE]).wheel_for("My_App", target) == expected
-
-
-def test_the_newest_sdist_of_the_project_wins():
-    names = ["my_app-1.9.tar.gz", "my-app-1.10.zip", "other-3.tar.gz", "unversioned.tar.gz"]
-    wheelhouse = Wheelhouse(sdists=map(Path, names))
-    assert wheelhouse.sdist_for("My.App") == Path("my-app-1.10.zip")
-    assert wheelhouse.sdist_for("absent") is None

@@ -59,12 +59,6 @@ class ParsedModule:
     code: Sequence[Statement] = field(default=(), compare=False)  # what importing it evaluates; trees have no ==
     adaptations: Adaptations = field(default_factory=Adaptations)
 
-    def refusal_kinds(self, line: int) -> frozenset[GuardKind] | None:
-        """The kinds of guard around the `raise` or `assert` on this line. None if there is no such statement."""
-        if line not in self.refusals:
-            return None
-        return kinds_of(self.refusals[line])
-
 
 def read_sources(wheel: str, members: Mapping[str, str], oldest_minor: int | None) -> dict[str, ParsedModule]:
     """Parse some of a wheel's files. `members` has the archive's name for each path in site-packages."""

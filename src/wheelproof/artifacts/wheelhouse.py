@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist_filename
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from wheelproof.model.pins import LocalPackage
@@ -25,15 +25,3 @@ class Wheelhouse:
         fitting = [wheel for wheel in self.wheels if wheel.name == project and wheel.fits(target)]
         fitting.sort(key=lambda wheel: target.rank(wheel.tags or "") or 0)
         return max(fitting, key=lambda wheel: wheel.version or _NO_VERSION, default=None)
-
-    def sdist_for(self, name: str) -> Path | None:
-        """A project's newest sdist, going by the file names."""
-        versions: dict[Path, Version] = {}
-        for path in self.sdists:
-            try:
-                project, version = parse_sdist_filename(path.name)
-            except InvalidSdistFilename:
-                continue
-            if project == canonicalize_name(name):
-                versions[path] = version
-        return max(versions, key=lambda path: versions[path], default=None)

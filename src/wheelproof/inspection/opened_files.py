@@ -1,7 +1,6 @@
 """Files that a wheel's code opens beside itself, and that the wheel does not have."""
 
 import posixpath
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,7 +17,6 @@ from wheelproof.model.findings import Finding, Place, Severity
 from wheelproof.model.pins import parse_requirement
 
 _FILLS_A_FOLDER = ("extract", "extractall", "unpack_archive", "copy", "copy2", "copytree", "move")
-_QUOTED_FILE = re.compile(rb"""["'/\\]([\w.+@ -]+)(?=["'])""")
 _FURTHEST_CALLER = 3
 
 
@@ -46,17 +44,6 @@ def missing_files(modules: Modules, is_skipped: Callable[[str], object]) -> Miss
         else:
             missing.later.append(finding)
     return missing
-
-
-def named_files(modules: Modules) -> set[str]:
-    """The last part of each string in the wheel's code that could be a path. Tests and examples do not count.
-
-    To ask whether the code names demo/data/names.json, look for `names.json`.
-    """
-    found: set[bytes] = set()
-    for text in WheelCode(modules).texts.values():
-        found.update(_QUOTED_FILE.findall(text))
-    return {name.decode() for name in found}
 
 
 class _Search:

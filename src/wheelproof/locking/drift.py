@@ -21,8 +21,8 @@ from wheelproof.project.overrides import override_drift
 from wheelproof.project.planning import LockJob, target_inputs_for
 from wheelproof.project.project import Project
 from wheelproof.system.files import shown
-from wheelproof.verifying.checks import as_stale
 from wheelproof.verifying.closure import Closure, walk
+from wheelproof.verifying.closure_checks import as_stale
 from wheelproof.verifying.evidence import Depth, EvidenceByPin
 from wheelproof.verifying.verification import Verification, verify_lock
 

@@ -16,7 +16,8 @@ from wheelproof.model.targets import Platform
 from wheelproof.model.text import counted, some
 from wheelproof.system.secrets import refuse_secrets
 from wheelproof.system.threads import parallel
-from wheelproof.verifying.checks import check_release, check_text
+from wheelproof.verifying.pin_checks import check_text
+from wheelproof.verifying.release_checks import check_release
 
 _PYLOCK_NAME = re.compile(r"pylock\.([^.]+\.)?toml")
 

@@ -22,9 +22,8 @@ from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layers import input_options
 from wheelproof.project.planning import target_inputs_for
 from wheelproof.trials.context import TrialContext
-from wheelproof.verifying.checks import as_stale
 from wheelproof.verifying.closure import Closure
-from wheelproof.verifying.closure_checks import check_extras
+from wheelproof.verifying.closure_checks import as_stale, check_extras
 from wheelproof.verifying.evidence import EvidenceByPin
 from wheelproof.verifying.verification import examine
 

@@ -31,9 +31,8 @@ class Sweep:
     timeout: float
     jobs: int
     fork: bool
-    together: bool = (
-        False  # a module passes if it imports after the others, which is quicker but misses faults of order
-    )
+    # With this, a module passes if it imports after the others, which is quicker but misses faults of order.
+    together: bool = False
 
     def run(self, tasks: list[Task]) -> Outcomes:
         outcomes = Outcomes()

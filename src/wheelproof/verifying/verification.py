@@ -11,14 +11,14 @@ from wheelproof.model.pins import Lock, Pin, TargetInputs
 from wheelproof.model.releases import Release
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
-from wheelproof.verifying.checks import check_closure, check_pin, check_release, check_text, check_unused
 from wheelproof.verifying.closure import Closure, walk
+from wheelproof.verifying.closure_checks import check_closure, check_unused
 from wheelproof.verifying.evidence import Depth, Evidence, EvidenceByPin
 from wheelproof.verifying.gather import gather
 from wheelproof.verifying.listed_files import check_listed
 from wheelproof.verifying.patches import InputsByTarget, on_every_patch
-from wheelproof.verifying.pin_checks import check_file, check_spare_files
-from wheelproof.verifying.release_checks import filenames_by_digest, unknown_digests
+from wheelproof.verifying.pin_checks import check_file, check_pin, check_spare_files, check_text
+from wheelproof.verifying.release_checks import check_release, filenames_by_digest, unknown_digests
 
 _BASIC = Depth()
 
