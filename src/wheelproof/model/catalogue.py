@@ -104,13 +104,13 @@ class Rule(Enum):
     )
     YANKED = (
         "lock", "error",
-        "The file that a target would install was withdrawn by its publisher. pip installs it all the same. It is a "
+        "The file that a target would install was withdrawn by its publisher. pip still installs it. It is a "
         "warning when `lock` has replaced the pin.",
         "run `wheelproof lock` to replace the pin; if an input demands this version, change the input",
     )
     PYTHON_EXCLUDED = (
         "lock", "error",
-        "The pinned release's Requires-Python leaves a target out. Upper bounds count, as they do for pip.",
+        "The pinned release's Requires-Python does not allow a target. Upper bounds count, as they do for pip.",
         "lock for this Python: `wheelproof lock --python VERSION`",
     )
     NO_INSTALLABLE_FILE = (
@@ -190,8 +190,8 @@ class Rule(Enum):
     )
     MULTIPLE_INDEXES = (
         "lock", "warning",
-        "Two indexes offer different files under one name. pip pools them, so whoever controls either one can "
-        "supply the next upgrade. An index that only mirrors part of another is not reported.",
+        "Two indexes offer different files under one name. pip gives neither priority, so whoever controls either "
+        "one can supply the next upgrade. An index that only mirrors part of another is not reported.",
         "serve the package from one index, or make sure that you own the name on both",
     )
     INDEX_OVERRIDE = (
@@ -206,7 +206,7 @@ class Rule(Enum):
     )
     UNVERIFIED = (
         "lock", "warning",
-        "A package's dependencies cannot be read without building it, so that part of the closure is unchecked. "
+        "A package's dependencies cannot be read without building it, so they were not checked. "
         "With --audit: no index lists vulnerabilities for it.",
         "pin a release that has a wheel or static metadata; `wheelproof test` builds and installs it",
     )
@@ -217,7 +217,7 @@ class Rule(Enum):
     )
     WHEEL_MALFORMED = (
         "wheel", "error",
-        "The file is not a sound wheel: a broken zip, a wrong name, missing .dist-info files, a duplicate member, a "
+        "The file is not a valid wheel: a broken zip, a wrong name, missing .dist-info files, a duplicate member, a "
         "path that escapes the install folder, or a size past the limits. It is not installed. A binary that is cut "
         "short, or whose headers cannot be read, is reported too.",
         "rebuild the wheel from a clean checkout",
@@ -234,7 +234,7 @@ class Rule(Enum):
     )
     TAG_MISMATCH = (
         "wheel", "error",
-        "The native code in the wheel does not fit its tags: its machine, C library, system version or use of the "
+        "The native code in the wheel does not fit its tags: its architecture, C library, system version or use of the "
         "stable ABI. Windows launchers, and sets of binaries for several platforms, are fine in an `any` wheel.",
         "build the wheel with the tags of the platform and Python that its binaries need",
     )
@@ -275,9 +275,9 @@ class Rule(Enum):
     )
     NOT_PORTABLE = (
         "wheel", "error",
-        "Reading the wheel shows that it needs a standard module, name or form that a target lacks, or has a file "
-        "name that the target cannot create. It is a warning outside the core on another platform, and for a newer "
-        "Python that is allowed but not claimed.",
+        "The wheel uses something from the standard library that a target lacks, or has a file name that the target "
+        "cannot create. On another platform, it is a warning unless the main package, a script or an API module is "
+        "affected. It is also a warning on a newer Python that the wheel allows but does not claim.",
         "guard the line, or narrow requires-python or the platforms",
     )
     MODULE_MISSING = (
@@ -288,7 +288,7 @@ class Rule(Enum):
     FILE_MISSING = (
         "wheel", "error",
         "The wheel lacks a file that its code opens, or that the source tree, the sdist, a sibling wheel or the "
-        "release before has. It is a warning if neither the code nor the metadata names the file.",
+        "previous release has. It is a warning if neither the code nor the metadata names the file.",
         "include it in the build as package data",
     )
     MODULE_REMOVED = (
@@ -308,8 +308,9 @@ class Rule(Enum):
     )
     UNDECLARED_DEPENDENCY = (
         "wheel", "error",
-        "A module imports a package that the wheel does not depend on. It is a warning for a module outside the "
-        "core, and for an import that works only because another dependency brings the package in.",
+        "A module imports a package that the wheel does not depend on. It is a warning for a module that the main "
+        "package, the scripts and the API modules do not need, and for an import that works only because another "
+        "dependency brings the package in.",
         "add it to dependencies, or to an extra and guard the import",
     )
     IMPORT_FAILED = (
@@ -368,7 +369,7 @@ class Rule(Enum):
     WHEEL_MISSING = (
         "release", "error",
         "None of the wheels installs on a configured target. It is a warning if an sdist covers the target, or if "
-        "only the release before had a wheel for it.",
+        "only the previous release had a wheel for it.",
         "build a wheel for the target, or take the target out of the settings",
     )
     UPLOAD_REFUSED = (
