@@ -1,5 +1,6 @@
 """An application on one interpreter: install its main lock, then run its commands and tests from its folder."""
 
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +15,10 @@ from wheelproof.trials.application_pins import ApplicationPins
 from wheelproof.trials.environment import Environment
 from wheelproof.trials.installing import Installation, empty_environment, fetch, install
 from wheelproof.trials.stages import Stage, running
-from wheelproof.trials.usertests import run_pytest
+from wheelproof.trials.suite import run_all_tests
+
+# Every Python's commands and tests run in the one folder, where they may write, as a migration does.
+_one_at_a_time = threading.Lock()
 
 
 def has_checks(project: Project) -> bool:
@@ -29,10 +33,11 @@ def run_application(chosen: ApplicationPins, interpreter: Interpreter, *, keep: 
     stages = [installing]
     if not installation:
         return stages
-    if _commands(project.settings):
-        stages.append(_run_commands(chosen, installation.environment))
-    if _has_tests(project):
-        stages.append(_run_tests(chosen, installation))
+    with _one_at_a_time:
+        if _commands(project.settings):
+            stages.append(_run_commands(chosen, installation.environment))
+        if _has_tests(project):
+            stages.append(_run_tests(chosen, installation))
     return stages
 
 
@@ -87,14 +92,7 @@ def _run_tests(chosen: ApplicationPins, installation: Installation) -> Stage:
         if files := fetch(context, tools.selection, installation.selection):
             install(tools.pins, environment, files)
         _put_on_path(environment, settings.root)
-        stage.tests, findings = run_pytest(
-            environment,
-            folder=settings.root,
-            files=[*settings.tests, *context.project.layout.tests()],
-            arguments=settings.pytest_args,
-            top_levels=(),
-            timeout=settings.test_timeout,
-        )
+        stage.tests, findings = run_all_tests(environment, context.project)
         stage.findings += findings
         outcomes = Counter(test.outcome for test in stage.tests)
         stage.reason = ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))
