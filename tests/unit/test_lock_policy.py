@@ -19,8 +19,9 @@ from wheelproof.project.adoption import first_settings
 from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layout import LockSpec
 from wheelproof.project.loading import load_settings
+from wheelproof.project.lock_inputs import extras_to_lock
 from wheelproof.project.named import named_spec
-from wheelproof.project.planning import LockJob, extras_to_lock, plan
+from wheelproof.project.planning import LockJob, plan
 from wheelproof.project.project import Project
 from wheelproof.system.git import RevisionPath, revision_path
 from wheelproof.verifying.selection import select_locks

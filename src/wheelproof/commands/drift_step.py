@@ -13,8 +13,9 @@ from wheelproof.locking.move import is_interrupted
 from wheelproof.model.errors import Defect
 from wheelproof.model.report import StepKind
 from wheelproof.project.layout import LockSpec
+from wheelproof.project.lock_inputs import is_build_lock
 from wheelproof.project.overrides import unused_overrides
-from wheelproof.project.planning import LockJob, beside_build_lock, is_build_lock, lock_folders, read_existing
+from wheelproof.project.planning import LockJob, beside_build_lock, lock_folders, read_existing
 from wheelproof.system.files import shown
 
 

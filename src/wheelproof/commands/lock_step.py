@@ -25,8 +25,9 @@ from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
 from wheelproof.project.building import Builder
 from wheelproof.project.layout import BUILD, LockSpec
+from wheelproof.project.lock_inputs import is_build_lock
 from wheelproof.project.overrides import unused_overrides
-from wheelproof.project.planning import LockJob, beside_build_lock, is_build_lock, lock_folders
+from wheelproof.project.planning import LockJob, beside_build_lock, lock_folders
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.exclusive import exclusive
 from wheelproof.system.files import shown

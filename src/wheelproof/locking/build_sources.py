@@ -20,7 +20,8 @@ from wheelproof.model.via import Via
 from wheelproof.project.build_system import PROJECT, is_package, project_field, project_name
 from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layers import input_options
-from wheelproof.project.planning import LockJob, own_build_inputs, read_existing
+from wheelproof.project.lock_inputs import own_build_inputs
+from wheelproof.project.planning import LockJob, read_existing
 from wheelproof.project.project import Project
 from wheelproof.project.workspace import folders_to_build
 from wheelproof.system.threads import parallel

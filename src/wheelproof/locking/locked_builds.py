@@ -23,15 +23,8 @@ from wheelproof.model.text import some
 from wheelproof.project.build_system import project_field, project_requirements, requirements_in
 from wheelproof.project.building import Builder, unpacked
 from wheelproof.project.checkout import copy_project
-from wheelproof.project.planning import (
-    LockJob,
-    build_jobs,
-    build_spec,
-    lock_path,
-    own_build_inputs,
-    read_existing,
-    readable_inputs,
-)
+from wheelproof.project.lock_inputs import build_spec, own_build_inputs, readable_inputs
+from wheelproof.project.planning import LockJob, build_jobs, lock_path, read_existing
 from wheelproof.system.files import shown
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.verifying.verification import examine

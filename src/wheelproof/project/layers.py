@@ -8,7 +8,8 @@ from wheelproof.model.pins import CARRIED, Lock, Option
 from wheelproof.model.targets import Python
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs
-from wheelproof.project.planning import read_layers, readable_inputs
+from wheelproof.project.lock_inputs import readable_inputs
+from wheelproof.project.planning import read_layers
 from wheelproof.project.project import Project
 
 

@@ -8,7 +8,7 @@ from wheelproof.model.errors import UsageError
 from wheelproof.model.text import some
 from wheelproof.project.kinds import kind_of
 from wheelproof.project.layout import BUILD, WHEEL, LockSpec
-from wheelproof.project.planning import lock_inputs_for
+from wheelproof.project.lock_inputs import lock_inputs_for
 from wheelproof.project.project import Project
 from wheelproof.project.tool_locks import tool_lock_paths
 from wheelproof.system.files import read_bytes

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wheelproof.model.errors import UsageError
 from wheelproof.project.layout import BUILD, WHEEL, Layout, LockSpec, is_compiled
-from wheelproof.project.planning import extras_to_lock
+from wheelproof.project.lock_inputs import extras_to_lock
 from wheelproof.project.project import Project
 from wheelproof.system.files import shown
 

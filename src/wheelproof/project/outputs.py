@@ -6,7 +6,8 @@ from pathlib import Path
 
 from wheelproof.model.errors import UsageError
 from wheelproof.project.layout import header_of, is_compiled
-from wheelproof.project.planning import LockJob, readable_inputs
+from wheelproof.project.lock_inputs import readable_inputs
+from wheelproof.project.planning import LockJob
 from wheelproof.project.project import Project
 from wheelproof.system.files import shown
 

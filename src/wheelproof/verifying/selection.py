@@ -11,8 +11,9 @@ from wheelproof.model.targets import Python, Target
 from wheelproof.project.dynamic import needs_backend
 from wheelproof.project.inputs import LockInputs, read_inputs
 from wheelproof.project.layout import Layout, LockSpec, header_of
+from wheelproof.project.lock_inputs import lock_inputs_for
 from wheelproof.project.orphans import orphaned_locks
-from wheelproof.project.planning import lock_inputs_for, target_inputs_for
+from wheelproof.project.planning import target_inputs_for
 from wheelproof.project.project import Project
 from wheelproof.project.tool_locks import tool_lock_paths
 from wheelproof.system.files import absolute, shown
