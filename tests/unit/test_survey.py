@@ -186,3 +186,16 @@ def test_poetrys_sources_are_carried_over(write):
     expected = {"index-url": "https://a.example/simple", "extra-index-url": ["https://b.example/simple"]}
     assert carried.settings == expected
     assert carried.left_behind == ["[tool.poetry] source c: pip cannot keep an index to some packages"]
+
+
+def test_a_workspace_takes_its_members_pythons_and_native_code(write):
+    root = write(
+        {
+            "pyproject.toml": '[tool.uv.workspace]\nmembers = ["libs/*"]\n',
+            "libs/demo/pyproject.toml": f'{PACKAGE}requires-python = ">=3.12"\n[tool.cibuildwheel]\n',
+        }
+    )
+    notes = "\n".join(init(load_settings(root, {"python": ["3.12"]})).notes)
+    assert "found a workspace" in notes
+    assert "needs Python >=3.12" in notes
+    assert "found native code" in notes

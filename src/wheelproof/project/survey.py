@@ -14,6 +14,7 @@ from wheelproof.project.survey_repository import Repository, repository_of
 from wheelproof.project.survey_tests import find_tests, imported_by
 from wheelproof.project.survey_tools import SuiteTools, find_tools
 from wheelproof.project.tool_locks import tool_lock_paths
+from wheelproof.project.workspace import members_to_build
 from wheelproof.system.files import relative, shown
 from wheelproof.system.process import Runner
 
@@ -63,7 +64,7 @@ def survey(layout: Layout, runner: Runner) -> Survey:
     tools = SuiteTools()
     if tests:
         tools = find_tools(root, imported_by(tests))
-    folders = [root]
+    folders = [root, *(member.folder for member in members_to_build(root))]
     metadata = _shared_metadata(folders)
     return Survey(
         root=root,
