@@ -30,6 +30,7 @@ _TRACEBACK_LINES = 30
 _CAPTURED_LINES = 10
 _LONGEST_LINE = 200
 _ENVIRONMENT_PATH = re.compile(r"[^\s'\"(]*[/\\](?=site-packages[/\\])")
+_XDIST_BANNER = re.compile(r"\A\[gw\d+\] .*")
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+")
 
 
@@ -174,7 +175,7 @@ def _failures(rows: Iterable[_Row], setup_hint: str | None) -> list[Finding]:
         names = [row.name or place.file for row in failed]
         lines = [f"{some(names)} failed: {why}"]
         if len(findings) < _FAILURES_WITH_OUTPUT:
-            lines += _excerpt(failed[0].output, _TRACEBACK_LINES)
+            lines += _excerpt(_XDIST_BANNER.sub("", failed[0].output), _TRACEBACK_LINES)
             lines += _excerpt(failed[0].captured, _CAPTURED_LINES)
         hint = setup_hint if place.line is None else None
         findings.append(Rule.TEST_FAILED.at(place, "\n".join(lines), hint))
