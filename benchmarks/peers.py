@@ -118,7 +118,7 @@ def pip_compiling(bench: Bench, source: Path) -> None:
     bench.compare("lock with pip-tools, from nothing; pip-compile", ours, peer, 10, 1)
 
 
-def testing(bench: Bench, name: str) -> None:
+def testing(bench: Bench, name: str, goal: float) -> None:
     bench.run(
         [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "-d", bench.fresh("dist"), name]
     )
@@ -137,7 +137,7 @@ def testing(bench: Bench, name: str) -> None:
         return setup + bench.run(*([python, "-I", "-c", f"import {module}"] for module in modules), exits=(0, 1))
 
     ours: Command = [WHEELPROOF, "test", wheel, "--engine=uv"]
-    bench.compare(f"test {name}; {len(modules)} processes", lambda: bench.run(ours), peer, 8, 2)
+    bench.compare(f"test {name}; {len(modules)} processes", lambda: bench.run(ours), peer, goal, 2)
 
 
 def proving(bench: Bench) -> None:

@@ -4,6 +4,7 @@ Needs Linux, the development environment for Python 3.11, and Pythons 3.10 to 3.
 """
 
 import argparse
+import compileall
 import os
 import sys
 import tempfile
@@ -18,9 +19,10 @@ JOBS = {
     "verify": lambda bench, given: peers.verifying(bench, given.lock.resolve(), given.input.resolve()),
     "lock": lambda bench, given: peers.locking(bench, given.input.resolve()),
     "pip-compile": lambda bench, given: peers.pip_compiling(bench, given.input.resolve()),
-    "test": lambda bench, given: [peers.testing(bench, name) for name in ("pygments", "networkx")],
+    "test": lambda bench, given: [peers.testing(bench, "pygments", 5), peers.testing(bench, "networkx", 8)],
     "prove": lambda bench, given: peers.proving(bench),
     "scale": lambda bench, given: [job(bench) for job in (scale.growth, scale.many_targets, scale.large_wheel)],
+    "prove-scale": lambda bench, given: scale.proving(bench),
     "limits": lambda bench, given: [job(bench) for job in (scale.start_up, scale.limits)],
 }
 
@@ -35,6 +37,8 @@ def main() -> int:
     parser.add_argument("--only", action="append", choices=JOBS)
     parser.add_argument("--index-url", help="for every tool; by default each uses its built-in one")
     given = parser.parse_args()
+    # An installer compiles the source, but an editable install leaves that to a run, which may be told not to.
+    compileall.compile_dir(HERE.parent / "src", quiet=1)
     # pip.conf would give pip and wheelproof indexes that uv never sees.
     env = {k: v for k, v in os.environ.items() if k == "PIP_CERT" or not k.startswith(("PIP_", "UV_", "WHEELPROOF_"))}
     env |= {"PIP_CONFIG_FILE": os.devnull, "PIP_DISABLE_PIP_VERSION_CHECK": "1", "UV_PYTHON_DOWNLOADS": "never"}

@@ -11,6 +11,8 @@ from measure import WHEELPROOF, Bench, Command
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from kit import Server, entry, wheel
+from kit.binaries import compiled
+from kit.packages import Package
 
 _WHEEL_PLATFORMS = (
     "manylinux_2_17_x86_64", "manylinux_2_17_aarch64", "musllinux_1_2_x86_64", "macosx_11_0_arm64",
@@ -32,14 +34,51 @@ def _with_memory(bench: Bench, command: Command) -> tuple[float, float]:
     return seconds, int((bench.folder / "peak").read_text()) / 1024
 
 
-def _tenfold(bench: Bench, job: str, small: Command, large: Command) -> None:
+def _tenfold(bench: Bench, job: str, small: Command, large: Command, megabytes: int = 300) -> None:
     runs = [(_with_memory(bench, small), _with_memory(bench, large)) for _ in range(min(3, bench.rounds))]
     few, many = (statistics.median(pair[side][0] for pair in runs) for side in (0, 1))
     peak = max(pair[1][1] for pair in runs)
-    is_met = many / few <= 12 and peak < 300
-    bench.row(
-        job, f"{many:.2f} s, {peak:.0f} MB", f"{few:.2f} s", f"{many / few:.1f}x the time", "12x, 300 MB", is_met=is_met
-    )
+    is_met = many / few <= 12 and peak < megabytes
+    goal = f"12x, {megabytes} MB"
+    bench.row(job, f"{many:.2f} s, {peak:.0f} MB", f"{few:.2f} s", f"{many / few:.1f}x the time", goal, is_met=is_met)
+
+
+def _with_modules(count: int) -> list[Package]:
+    files = {"big/__init__.py": ""}
+    for number in range(count):
+        package, position = divmod(number, 50)
+        name = f"m{number}" if position else "__init__"
+        files[f"big/p{package}/{name}.py"] = f"value = {number}\n"
+    return [wheel("big", files=files, python=">=3.11")]
+
+
+def _with_binaries(count: int) -> list[Package]:
+    library = compiled()
+    files = {f"big/libs/lib{number}.so.1": library for number in range(count)}
+    return [wheel("big", files={"big/__init__.py": "", **files}, tag="py3-none-manylinux_2_17_x86_64", python=">=3.11")]
+
+
+def _projects(count: int) -> list[Package]:
+    return [wheel(f"p{number}", python=">=3.11") for number in range(count)]
+
+
+def proving(bench: Bench) -> None:
+    """`prove` on ten times the wheels, the modules and the binaries."""
+    (bench.folder / "pyproject.toml").write_text("[tool.wheelproof]\npublish = false\n")  # these have no description
+    for things, count, make in (
+        ("wheels", 4, _projects),
+        ("modules", 500, _with_modules),
+        ("binaries", 100, _with_binaries),
+    ):
+        commands = []
+        for size in (count, 10 * count):
+            folder = bench.fresh(f"dist-{size}")
+            for built in make(size):
+                (folder / built.filename).write_bytes(built.content)
+            commands.append([WHEELPROOF, "prove", folder, "--no-index"])
+        small, large = commands
+        _tenfold(bench, f"prove {10 * count:,} {things}; {count}", small, large, megabytes=400)
+    (bench.folder / "pyproject.toml").unlink()
 
 
 def growth(bench: Bench) -> None:
@@ -52,8 +91,7 @@ def growth(bench: Bench) -> None:
             bench, "verify 2,000 pins; 200", *([WHEELPROOF, "verify", f"{n}.txt", "-i", index.url] for n in (200, 2000))
         )
     for count in (500, 5000):
-        files = {f"big/p{n // 50}/{f'm{n}' if n % 50 else '__init__'}.py": f"value = {n}\n" for n in range(count)}
-        built = wheel("big", files={"big/__init__.py": "", **files})
+        [built] = _with_modules(count)
         (bench.fresh(str(count)) / built.filename).write_bytes(built.content)
     _tenfold(
         bench,

@@ -1,7 +1,6 @@
-"""The files of a release, and which of them an installer would take on a target."""
+"""The wheels of a release, and which of them an installer would take on a target."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -13,11 +12,10 @@ _NO_VERSION = Version("0.dev0")
 
 
 class Wheelhouse:
-    """Wheels and sdists, in the order given. Of equally good files, the first is chosen."""
+    """Wheels, in the order given. Of equally good files, the first is chosen."""
 
-    def __init__(self, wheels: Iterable[LocalPackage] = (), sdists: Iterable[Path] = ()) -> None:
+    def __init__(self, wheels: Iterable[LocalPackage] = ()) -> None:
         self.wheels = tuple(wheels)
-        self.sdists = tuple(sdists)
 
     def wheel_for(self, name: str, target: Target) -> LocalPackage | None:
         """Of a project's wheels that install on the target, the newest, and then the one whose tags fit best."""
