@@ -336,7 +336,7 @@ class Rule(Enum):
     )
     COMMAND_FAILED = (
         "wheel", "error",
-        "One of the configured commands did not exit with 0 in the wheel's environment.",
+        "One of the configured commands did not exit with 0 in the clean environment.",
         "rerun with --keep and try the command there",
     )
     TEST_FAILED = (
