@@ -98,7 +98,8 @@ def test_codes_and_scripts_keep_their_meaning(released, current, part):
 def test_parameters_keep_their_kind_position_and_default(released, current):
     for name, before in released["signatures"].items():
         now = current["signatures"][name]
-        assert {parameter: now.get(parameter) for parameter in before} == before, name
+        for parameter, facts in before.items():
+            assert facts.items() <= now[parameter].items(), (name, parameter)  # one that had no default may gain one
         for added in now.keys() - before.keys():
             assert "default" in now[added], f"{name} now requires {added}"
 

@@ -14,7 +14,7 @@ from wheelproof.model.report import SkipCause, SkippedModule, StepKind
 from wheelproof.model.targets import Target
 from wheelproof.project.inputs import LockInputs, require_extras
 from wheelproof.project.layout import WHEEL
-from wheelproof.project.planning import lock_inputs_for
+from wheelproof.project.lock_inputs import lock_inputs_for
 from wheelproof.project.suite import require_suite
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.threads import parallel

@@ -16,8 +16,6 @@ from wheelproof.project.project import Project
 from wheelproof.project.workspace import folders_to_build
 from wheelproof.system.files import relative
 
-__all__ = ["LockJob", "LockPlan", "lock_inputs_for", "lock_path", "plan", "target_inputs_for"]
-
 _BUILD_LOCK_OFF = "lock-build is off, so nothing keeps it current"
 
 

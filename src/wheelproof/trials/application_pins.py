@@ -15,8 +15,9 @@ from wheelproof.model.text import some
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs, require_extras
 from wheelproof.project.layout import WHEEL, LockSpec
+from wheelproof.project.lock_inputs import lock_inputs_for
 from wheelproof.project.main_lock import TEST_NAMES, MainLock
-from wheelproof.project.planning import lock_inputs_for, lock_path
+from wheelproof.project.planning import lock_path
 from wheelproof.project.project import Project
 from wheelproof.project.suite import suite_requirements
 from wheelproof.system.files import shown
