@@ -94,6 +94,13 @@ def test_a_named_wheel_takes_its_sibling_from_the_tree(workspace):
     workspace("test", addon).clean()
 
 
+def test_prove_says_that_a_sibling_must_be_published_too(workspace):
+    workspace.write("pyproject.toml", WORKSPACE + "[tool.wheelproof]\npublish = false\n")
+    workspace.put(wheel("addon", needs=["core"], files={"addon/__init__.py": "import core"}))
+    outcome = workspace("prove", "dist", "--python", HERE).clean()
+    assert "core came from the workspace, not from the index: publish it too" in outcome.report["notes"]
+
+
 def test_a_sibling_that_is_too_old_is_not_replaced_from_the_index(workspace):
     write_member(workspace, "addon", ["core>=2"])
     outcome = workspace("run", "--project", "packages/addon", "--out", "out")

@@ -13,6 +13,7 @@ from wheelproof.commands.options import Options
 from wheelproof.commands.release_files import gather_releases
 from wheelproof.commands.session import Session, opened
 from wheelproof.commands.testing import trial_context
+from wheelproof.model.pins import parse_requirement
 from wheelproof.model.report import Report, SkippedModule
 from wheelproof.project.kinds import is_application
 from wheelproof.project.loading import load_settings
@@ -42,6 +43,7 @@ def prove(
             require_folder(Path(out))
         gathered = gather_releases(session, as_list(dists))
         _prove_all(session, gathered.releases)
+        _note_siblings(session, gathered.releases)
         point_out_unused(session, ["release"])
         if out is not None:
             keep_if_passed(session, gathered.digests, Path(out))
@@ -58,6 +60,18 @@ def _prove_all(session: Session, releases: Sequence[ReleaseFiles]) -> None:
 
     for files, results in zip(releases, parallel(check, releases, session.jobs), strict=True):
         _record(session, files, results)
+
+
+def _note_siblings(session: Session, releases: Sequence[ReleaseFiles]) -> None:
+    """Name each dependency that came from the workspace, which users can get only if it is published too."""
+    workspace = session.project.workspace
+    if not workspace:
+        return
+    wheels = [modules.archive.wheel for files in releases for modules in files.wheels]
+    needed = {parse_requirement(text).name for wheel in wheels for text in wheel.requires}
+    for name in sorted(needed - {files.name for files in releases}):
+        if workspace.member(name):
+            session.collector.notes.append(f"{name} came from the workspace, not from the index: publish it too")
 
 
 def _record(session: Session, files: ReleaseFiles, results: Sequence[ClaimResult]) -> None:
