@@ -11,6 +11,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from kit import wheel
 from kit.packages import source_tree
+from kit.programs import require_git
 
 INPUT = "requirements/main.in"
 
@@ -21,6 +22,7 @@ def project_table(name, needs=(), more=""):
 
 class Repository:
     def __init__(self, folder):
+        require_git()
         self.folder = folder
         self.url = f"git+{folder.as_uri()}"
         folder.mkdir()

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from kit import HERE, entry, sdist, wheel
+from kit.programs import require_git
 
 LINUX, WINDOWS = "py3-none-manylinux_2_17_x86_64", "py3-none-win_amd64"
 BOTH = ("--platform", "linux", "--platform", "windows")
@@ -381,6 +382,7 @@ def test_an_interpreter_of_too_early_a_patch_does_not_make_inputs_unresolvable(i
 
 
 def test_diff_reads_a_side_from_git(index, project, main):
+    require_git()
     project("lock").clean()
     for command in ("init -q", "add .", "-c user.name=a -c user.email=a@a.example commit -qm locks"):
         assert project.call("git", *command.split()).exit == 0

@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 from kit import wheel
+from kit.programs import require_git
 
 from wheelproof.artifacts.archive import open_archive
 from wheelproof.artifacts.sdist import open_sdist
@@ -96,6 +97,7 @@ def test_a_tree_has_what_git_tracks_or_else_what_is_there(tmp_path):
     for name in ("kept", "deleted", "loose", "env/pyvenv.cfg"):
         (tmp_path / name).touch()
     assert tree(tmp_path).paths == {"kept", "deleted", "loose"}
+    require_git()
     subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
     subprocess.run(["git", "add", "kept", "deleted"], cwd=tmp_path, check=True)
     (tmp_path / "deleted").unlink()

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kit.programs import require_git
 
 from wheelproof.commands.diff import diff
 from wheelproof.formats.lockfile import read_lock
@@ -131,6 +132,7 @@ def test_order_counts_only_for_options_that_override_each_other():
 
 @pytest.mark.parametrize(("folder", "name"), [(".", "sub/all.txt"), ("sub", "all.txt"), ("sub", "sub/all.txt")])
 def test_includes_come_from_the_same_revision(folder, name, tmp_path, monkeypatch):
+    require_git()
     (tmp_path / "sub").mkdir()
     (tmp_path / "sub/all.txt").write_text("-r ../base.txt\n-e .\n")
     (tmp_path / "base.txt").write_text("oak==1.0\n")

@@ -6,6 +6,7 @@ import tomllib
 from datetime import date
 
 import pytest
+from kit.programs import require_git
 
 from wheelproof.commands.init import init
 from wheelproof.model.targets import Python
@@ -41,6 +42,7 @@ def runner():
 
 
 def git(folder, *words):
+    require_git()
     subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@a.example", *words], cwd=folder, check=True)
 
 
