@@ -58,7 +58,7 @@ def secure():
     """An index whose certificate no authority vouches for, and that authority."""
     authority = trustme.CA()
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.issue_cert("127.0.0.1", "localhost").configure_cert(context)
     with Server(context) as server:
         server.publish(wheel("oak"))
         yield server, authority
@@ -127,11 +127,12 @@ def test_a_trusted_host_holds_only_for_its_own_file(secure, connect):
 
 def test_the_native_store_checks_certificates_and_takes_pips_bundle(secure, connect, tmp_path):
     server, authority = secure
+    url = server.url.replace("127.0.0.1", "localhost")  # Wine's store matches names, but no addresses
     with pytest.raises(Unavailable, match="certificate is not trusted"):
-        connect(server.url, uses_native_trust=True).pool().project("oak")
+        connect(url, uses_native_trust=True).pool().project("oak")
     bundle = str(tmp_path / "ca.pem")
     authority.cert_pem.write_to_path(bundle)
-    assert connect(server.url, uses_native_trust=True, cert=bundle).pool().project("oak").pages
+    assert connect(url, uses_native_trust=True, cert=bundle).pool().project("oak").pages
 
 
 @pytest.mark.parametrize(
