@@ -60,6 +60,7 @@ def test_a_suspected_import_is_absent_only_if_trying_it_says_so(tmp_path, failur
         (ProcessEnd(1, is_late=False), DUMP, FailureKind.TIMED_OUT),
         (ProcessEnd(-9, is_late=True), "", FailureKind.TIMED_OUT),
         (ProcessEnd(-11, is_late=False), "", FailureKind.CRASHED),
+        (ProcessEnd(0xC0000005, is_late=False), "", FailureKind.CRASHED),
         (ProcessEnd(0, is_late=False), "", FailureKind.EXITED),
     ],
 )

@@ -17,7 +17,7 @@ class Frame(NamedTuple):
 class FailureKind(Enum):
     RAISED = auto()
     REFUSED_CONNECTION = auto()  # raised an exception that reports the probe's refusal
-    CRASHED = auto()  # ended by a signal
+    CRASHED = auto()  # ended by a signal, or by a Windows exception
     EXITED = auto()  # ended the process with no exception, as os._exit does
     TIMED_OUT = auto()
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from wheelproof.trials.failures import Failure, FailureKind, Frame
 
 PROBE = Path(__file__).parent / "guest" / "probe.py"
+_WINDOWS_FAULTS = range(0xC0000000, 0xD0000000)  # the statuses of a process that Windows ends for a fault
 
 
 class ProcessEnd(NamedTuple):
@@ -83,6 +84,8 @@ def process_failure(end: ProcessEnd, dump: str, timeout: float) -> Failure:
     if end.status < 0:
         cause = signal.strsignal(-end.status)
         return Failure(FailureKind.CRASHED, f"crashed the interpreter ({cause})", frames)
+    if end.status in _WINDOWS_FAULTS:
+        return Failure(FailureKind.CRASHED, f"crashed the interpreter (Windows exception 0x{end.status:X})", frames)
     return Failure(FailureKind.EXITED, f"ended the process with status {end.status}", frames)
 
 
