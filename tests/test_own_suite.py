@@ -72,7 +72,7 @@ def test_the_suite_has_its_settings_files_and_locked_tools(index, project, with_
         "conftest.py", "import pathlib, pytest\n@pytest.fixture\ndef data():\n    return pathlib.Path('data')"
     )
     project.write("data", "42")
-    project.write("tests/helpers.py", "import oak, elm")
+    project.write("tests/helpers.py", "import oak, elm, importlib.resources\nimportlib.resources.files('tests')")
     checks = "import tests.helpers\ndef test_data(data):\n    print('reading')\n    assert data.read_text() == '42'\n"
     project.write("tests/test_it.py", FROM_THE_WHEEL + checks)
     project.write("wheel_test/test_more.py", FROM_THE_WHEEL)

@@ -22,6 +22,13 @@ _roots: list[str] = []
 _pinned: list[str] = []
 
 
+class _NamespacePath(list):  # type: ignore[type-arg]
+    """A fixed search path. importlib.resources accepts a namespace package's only if its repr has this name."""
+
+    def __repr__(self) -> str:
+        return f"_NamespacePath({list(self)!r})"
+
+
 def pin(names: list[str], borrowed: dict[str, str]) -> None:
     """Take the top-level `names` from site-packages, and each `borrowed` module of test code from its folder.
 
@@ -40,9 +47,9 @@ def pin(names: list[str], borrowed: dict[str, str]) -> None:
         spec = find_on_path(name, [folder]) if folder else None
         if not folder or not spec:
             return find_on_path(name, path, target)
-        if spec.submodule_search_locations is not None:
+        if spec.submodule_search_locations is not None and spec.origin is None:
             # A namespace package would otherwise look along sys.path again.
-            spec.submodule_search_locations = [os.path.join(folder, name.rpartition(".")[2])]
+            spec.submodule_search_locations = _NamespacePath([os.path.join(folder, name.rpartition(".")[2])])
         return spec
 
     PathFinder.find_spec = classmethod(find_spec)  # type: ignore[method-assign,assignment]
