@@ -112,6 +112,7 @@ def test_a_large_release_before_shows_a_lost_type_marker(project, index):
 
 
 def test_a_module_that_the_imports_miss_is_reported_once(project, index):
+    project.env["WHEELPROOF_PUBLISH"] = "false"
     project.write("pyproject.toml", "[project]\nname = 'demo'\nversion = '1.0'")
     project.write(INIT, "")
     project.write("demo/sub/__init__.py", "")

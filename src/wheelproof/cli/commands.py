@@ -243,7 +243,7 @@ def report(files: tuple[str, ...], **arguments: Any) -> int:
 @options.targets
 @options.output
 def init(**arguments: Any) -> int:
-    """Add inputs, tests, settings and a CI workflow.
+    """Add settings, inputs and workflows that suit the project.
 
     Adopts the inputs and locks that the project has, and overwrites nothing.
     """

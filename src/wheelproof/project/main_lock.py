@@ -13,9 +13,9 @@ from wheelproof.project.project import Project
 from wheelproof.project.tool_locks import tool_lock_paths
 from wheelproof.system.files import read_bytes
 
-_MAIN_NAMES = ("main", "production", "prod", "requirements", "app", "base")  # `base` last, since the others build on it
+MAIN_NAMES = ("main", "production", "prod", "requirements", "app", "base")  # `base` last, since the others build on it
 TEST_NAMES = ("test", "tests", "testing", "requirements-test", "test-requirements", "dev", "requirements-dev")
-_TOOL_NAMES = (*TEST_NAMES, "dev-requirements", "docs", "lint", BUILD, WHEEL)
+TOOL_NAMES = (*TEST_NAMES, "dev-requirements", "docs", "lint", BUILD, WHEEL)
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def main_lock(project: Project) -> MainLock:
     """Raises UsageError if the project has none, or if several could be it."""
     layout = project.layout
     specs = {spec.name: spec for spec in layout.specs()}
-    for name in _MAIN_NAMES:
+    for name in MAIN_NAMES:
         if name in specs:
             return MainLock(specs[name])
     if paths := tool_lock_paths(layout.root):
@@ -38,7 +38,7 @@ def main_lock(project: Project) -> MainLock:
     package = project.package(layout.root / "pyproject.toml")
     if package and package.requires:
         return MainLock(specs[WHEEL])
-    if candidates := [spec for spec in specs.values() if spec.inputs and spec.name not in _TOOL_NAMES]:
+    if candidates := [spec for spec in specs.values() if spec.inputs and spec.name not in TOOL_NAMES]:
         return MainLock(_only_base(project, candidates))
     listed = layout.root / "requirements.txt"
     if listed.is_file() and b"--hash" in read_bytes(listed):

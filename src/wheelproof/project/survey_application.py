@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wheelproof.project.adoption import AdoptedLock, adopted_locks
 from wheelproof.project.layout import WHEEL, Layout
-from wheelproof.project.main_lock import _MAIN_NAMES, _TOOL_NAMES, TEST_NAMES
+from wheelproof.project.main_lock import MAIN_NAMES, TEST_NAMES, TOOL_NAMES
 from wheelproof.project.scaffold import StarterFile, copied_input, wheel_input
 from wheelproof.project.survey import Survey
 from wheelproof.project.survey_files import lines_at, table_at, text_of, toml_of
@@ -27,14 +27,14 @@ def application_locks(layout: Layout, found: Survey) -> ApplicationLocks:
     locks = ApplicationLocks()
     names = [spec.name for spec in layout.specs() if spec.inputs]
     names += [lock.name for lock in adopted_locks(layout)]
-    main = next((name for name in _MAIN_NAMES if name in names), None)
+    main = next((name for name in MAIN_NAMES if name in names), None)
     if not main and found.tool_locks:
         return locks
     if not main and _has_own_dependencies(found.root):
         if found.tools.copied:
             locks.files.append(wheel_input(layout, found))
         return locks
-    if not main and set(names) <= set(_TOOL_NAMES):
+    if not main and set(names) <= set(TOOL_NAMES):
         main = _add_main(locks, layout)
     if found.tests and not set(names) & {*TEST_NAMES, WHEEL}:
         _add_test_lock(locks, layout, found, main)
@@ -50,7 +50,7 @@ def _add_main(locks: ApplicationLocks, layout: Layout) -> str | None:
     listed = layout.root / "requirements.txt"
     if "--hash" in text_of(listed):
         return None
-    for path in (listed, *(layout.inputs_folder / f"{name}.txt" for name in _MAIN_NAMES)):
+    for path in (listed, *(layout.inputs_folder / f"{name}.txt" for name in MAIN_NAMES)):
         if path.is_file():
             locks.tables.append(AdoptedLock(_MAIN, path))
             return _MAIN
