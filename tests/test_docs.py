@@ -13,7 +13,7 @@ from wheelproof.project.loading import PARSERS, load_settings
 from wheelproof.report.explanations import explanation
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
 def blocks(language):
@@ -31,11 +31,15 @@ def test_every_setting_is_described():
     assert [key for key in PARSERS if f"`{key}`" not in text] == []
 
 
+def _anchor(heading):
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
 def test_every_link_leads_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\(([^)#]+)(?:#([\w-]+))?\)", page.read_text("utf-8")):
             headings = re.findall(r"(?m)^#+ (.*)", (page.parent / target).read_text("utf-8"))
-            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, target)
+            assert not anchor or anchor in [_anchor(heading) for heading in headings], (page, target)
 
 
 @pytest.mark.parametrize(
