@@ -208,3 +208,10 @@ def test_another_tools_pylock(index, project):
     assert "hash-mismatch" in project("verify", "pylock.toml").found
     project.write("pylock.toml", top + "[[packages]\n")
     assert project("verify", "pylock.toml").only("lock-invalid")["line"] == 5
+
+
+def test_the_fix_for_a_lock_of_unknown_origin_names_that_lock(index, project):
+    index.publish(wheel("elm"))
+    project.write("theirs.txt", entry(index.publish(wheel("oak", needs=["elm"]))))
+    finding = project("verify", "theirs.txt").only("dependency-missing")
+    assert "`wheelproof lock INPUT --output theirs.txt" in finding["hint"]

@@ -64,7 +64,7 @@ def relocking_arguments(layout: Layout, named: Sequence[Path], input_paths: Sequ
     header = header_of(named[0])
     inputs = input_paths or [absolute(source, layout.root) for source in header.sources]
     if not inputs and not header.groups:
-        return {}
+        return {"inputs": ["INPUT"], "output": shown(named[0])}  # only the user knows what it was made from
     return {"inputs": list(map(shown, inputs)), "groups": header.groups, "output": shown(named[0])}
 
 
