@@ -312,6 +312,8 @@ def wait_for(pid: int) -> int:
         _, status = os.waitpid(pid, 0)
     except ChildProcessError:  # the package ignores SIGCHLD
         return 0
+    if sys.platform == "win32":  # it has no signals to tell from a status
+        return status
     if os.WIFSIGNALED(status):
         return -os.WTERMSIG(status)
     return os.WEXITSTATUS(status)
