@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 import trustme
 from kit import Server, entry, wheel
+from kit.programs import is_wine
 from packaging.version import Version
 
 from wheelproof.index.cache import Cache
@@ -58,7 +59,7 @@ def secure():
     """An index whose certificate no authority vouches for, and that authority."""
     authority = trustme.CA()
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1", "localhost").configure_cert(context)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
     with Server(context) as server:
         server.publish(wheel("oak"))
         yield server, authority
@@ -125,14 +126,14 @@ def test_a_trusted_host_holds_only_for_its_own_file(secure, connect):
         indexes.pool().project("oak")
 
 
+@pytest.mark.skipif(is_wine(), reason="Wine's store matches no IP address, and accepts a chain without a root")
 def test_the_native_store_checks_certificates_and_takes_pips_bundle(secure, connect, tmp_path):
     server, authority = secure
-    url = server.url.replace("127.0.0.1", "localhost")  # Wine's store matches names, but no addresses
     with pytest.raises(Unavailable, match="certificate is not trusted"):
-        connect(url, uses_native_trust=True).pool().project("oak")
+        connect(server.url, uses_native_trust=True).pool().project("oak")
     bundle = str(tmp_path / "ca.pem")
     authority.cert_pem.write_to_path(bundle)
-    assert connect(url, uses_native_trust=True, cert=bundle).pool().project("oak").pages
+    assert connect(server.url, uses_native_trust=True, cert=bundle).pool().project("oak").pages
 
 
 @pytest.mark.parametrize(
