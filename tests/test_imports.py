@@ -147,7 +147,12 @@ def test_what_cannot_import_by_design_is_skipped_with_its_reason(smoke, mode):
     points = "[host]\na = app.plugin\nb = app:compat\nc = other:thing\n"
     points += "[console_scripts]\napp = app.cli:main.run\nfast = app.fast:main [x]\n"
     package = app({**{name: text for name, (text, _) in EXCUSED.items()}, **HELPERS}, entry_points=points, **NEEDS_X)
-    skipped = {entry["module"]: entry["reason"] for entry in smoke(package, mode).clean().report["skipped"]}
+    outcome = smoke(package, mode)
+    if os.name == "nt":  # reading also sees what `win` uses there
+        outcome.only("warning not-portable", "os.fork")
+    else:
+        outcome.clean()
+    skipped = {entry["module"]: entry["reason"] for entry in outcome.report["skipped"]}
     assert {
         name: words for name, (_, words) in EXCUSED.items() if words not in skipped[f"app.{name.replace('/', '.')}"]
     } == {}
