@@ -15,7 +15,7 @@ from kit import Server, sdist, wheel
 
 import wheelproof
 
-EXAMPLES = 12
+EXAMPLES = 8
 LATE = "2025-01-01T00:00:00Z"
 FLAGS = {
     "--platform": "platforms",

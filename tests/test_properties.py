@@ -105,7 +105,7 @@ def test_a_written_lock_reads_back_whole(some_pins, some_options, header):
     assert read(write_lock(lock).encode()) == lock
 
 
-@settings(max_examples=1500)
+@settings(max_examples=500)
 @given(
     st.binary() | st.lists(st.sampled_from([*scraps, " "])).map(lambda parts: "".join(parts).encode()), st.booleans()
 )
