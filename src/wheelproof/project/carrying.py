@@ -8,7 +8,8 @@ from typing import Any
 from wheelproof.model.errors import UsageError
 from wheelproof.project.loading import PARSERS
 from wheelproof.project.uv_dates import uv_cutoff
-from wheelproof.system.files import read_toml
+from wheelproof.project.workspace import find_workspace
+from wheelproof.system.files import read_toml, relative
 from wheelproof.system.secrets import redact
 
 # Each of their keys, and ours that means the same.
@@ -57,6 +58,7 @@ class Carried:
 def carried_settings(root: Path) -> Carried:
     """Read the other tools' settings. Where both set one value, uv's is taken."""
     carried = Carried()
+    _carry_from_workspace(carried, root)
     for label, table in _uv_tables(root):
         _Table(carried, root, label).carry_uv(table)
     for label, table in _pip_tools_tables(root):
@@ -65,6 +67,26 @@ def carried_settings(root: Path) -> Carried:
     _Table(carried, root, "[tool.poetry]").carry_poetry(_sources(tools.get("poetry")))
     _Table(carried, root, "[tool.pdm]").carry_pdm(_sources(tools.get("pdm")))
     return carried
+
+
+def _carry_from_workspace(carried: Carried, member: Path) -> None:
+    """uv resolves a member with the settings of its workspace's root."""
+    workspace = find_workspace(member)
+    if not workspace or workspace.root == member:
+        return
+    for label, table in _uv_tables(workspace.root):
+        _Table(carried, workspace.root, f"the workspace's {label}").carry_uv(table)
+    if links := carried.settings.get("find-links"):
+        if isinstance(links, str):
+            links = [links]
+        carried.settings["find-links"] = [_link_from(member, link, workspace.root) for link in links]
+
+
+def _link_from(folder: Path, link: str, base: Path) -> str:
+    """A `find-links` entry that was written in `base`, as `folder` must spell it."""
+    if "://" in link or Path(link).is_absolute():
+        return link
+    return relative(base / link, folder)
 
 
 def _read(path: Path, *keys: str) -> dict[str, Any]:
