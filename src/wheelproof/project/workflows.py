@@ -1,6 +1,7 @@
 """The GitHub workflows that `init` writes, fitted to a project."""
 
 import json
+import posixpath
 import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -12,9 +13,19 @@ Builder = Literal["cibuildwheel", "maturin"]
 WORKFLOWS_FOLDER = ".github/workflows"
 _TEMPLATES = Path(__file__).parent / "templates"
 _INCLUDE = re.compile(r"^ *# include (\S+)\n", re.MULTILINE)
+_FOR_EACH = re.compile(r"^ *# for each (native )?package, include (\S+)\n", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"__([A-Z][A-Z_]*)__")
 _SPECIAL_IN_FILTERS = re.compile(r"[*?+\[!]")
 _SOURCE_VARIABLE = "${{ vars.WHEELPROOF_SOURCE }}"
+
+
+@dataclass(frozen=True)
+class Package:
+    """A project that the release builds."""
+
+    folder: str
+    """Its folder within the plan's, with forward slashes."""
+    builder: Builder | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,10 +38,16 @@ class WorkflowPlan:
     kind: Kind = "library"
     builder: Builder | None = None
     """What builds the project's native wheels, if it has any."""
+    members: tuple[Package, ...] = ()
+    """The packages of a workspace, each with its own builder."""
     install_source: str = ""
     """What pip installs to get wheelproof. If it is empty, the workflows read a repository variable."""
     name: str = "wheelproof"
     """What the files' names start with. Each project of a repository needs its own."""
+
+    @property
+    def packages(self) -> tuple[Package, ...]:
+        return self.members or (Package(".", self.builder),)
 
 
 def workflow_files(plan: WorkflowPlan) -> dict[str, str]:
@@ -39,28 +56,52 @@ def workflow_files(plan: WorkflowPlan) -> dict[str, str]:
     if plan.kind != "application":
         templates[f"{plan.name}-release.yml"] = _release_template(plan)
     templates[f"{plan.name}-refresh.yml"] = "refresh.yml"
-    return {file: _filled(_assembled(template, plan), plan) for file, template in templates.items()}
+    return {file: _rendered(template, plan) for file, template in templates.items()}
 
 
 def _release_template(plan: WorkflowPlan) -> str:
-    # Both builders take one project, so a workspace is left to `prove`, which builds every member.
-    if plan.builder is None or plan.kind == "workspace":
-        return "release.yml"
-    return "release-native.yml"
+    if any(package.builder for package in plan.packages):
+        return "release-native.yml"
+    return "release.yml"
 
 
-def _assembled(template: str, plan: WorkflowPlan) -> str:
-    """A template's text, with each `# include FILE` line replaced by that file."""
+def _rendered(template: str, plan: WorkflowPlan) -> str:
+    """A workflow's text. Each `# for each package, include FILE` line becomes that file, once for each."""
+    values = _plan_values(plan)
 
-    def included(line: re.Match[str]) -> str:
-        return _assembled(line[1].format(builder=plan.builder), plan)
+    def repeated(line: re.Match[str]) -> str:
+        only_native, name = line.groups()
+        packages = [package for package in plan.packages if package.builder or not only_native]
+        return "".join(_package_steps(name, plan, package) for package in packages)
 
-    return _INCLUDE.sub(included, (_TEMPLATES / template).read_text("utf-8"))
+    return _FOR_EACH.sub(repeated, _filled(_assembled(template), values))
 
 
-def _filled(text: str, plan: WorkflowPlan) -> str:
-    """Replace each __PLACEHOLDER__ with a quoted value, so that a branch named `1.0` or `on` stays a string."""
+def _package_steps(name: str, plan: WorkflowPlan, package: Package) -> str:
+    """The builders take one project at a time, and all of them write to one wheelhouse."""
+    source = "sdist" if package.builder else "pure"
+    folder = PurePosixPath(posixpath.normpath(posixpath.join(plan.folder, package.folder)))
+    to_repository = [".."] * len(folder.parts)
+    wheelhouse = PurePosixPath(*to_repository, plan.folder, "wheelhouse")
+    if package.folder == ".":
+        wheelhouse = PurePosixPath("wheelhouse")
     values = {
+        **_plan_values(plan),
+        "PACKAGE": package.folder,
+        "PACKAGE_FOLDER": str(folder),
+        "MATURIN_ARGUMENTS": f"--release --find-interpreter --out {wheelhouse}",
+    }
+    return _filled(_assembled(name.format(builder=package.builder, source=source)), values)
+
+
+def _assembled(template: str) -> str:
+    """A template's text, with each `# include FILE` line replaced by that file."""
+    text = (_TEMPLATES / template).read_text("utf-8")
+    return _INCLUDE.sub(lambda line: _assembled(line[1]), text)
+
+
+def _plan_values(plan: WorkflowPlan) -> dict[str, str]:
+    return {
         "NAME": plan.name,
         "RELEASE_NAME": f"{plan.name}-release",
         "REFRESH_NAME": f"{plan.name}-refresh",
@@ -70,4 +111,8 @@ def _filled(text: str, plan: WorkflowPlan) -> str:
         "WHEELHOUSE": str(PurePosixPath(plan.folder, "wheelhouse")),
         "SOURCE": plan.install_source or _SOURCE_VARIABLE,
     }
+
+
+def _filled(text: str, values: dict[str, str]) -> str:
+    """Replace each __PLACEHOLDER__ with a quoted value, so that a branch named `1.0` or `on` stays a string."""
     return _PLACEHOLDER.sub(lambda placeholder: json.dumps(values[placeholder[1]], ensure_ascii=False), text)

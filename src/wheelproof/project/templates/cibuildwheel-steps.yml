@@ -1,4 +1,4 @@
       - uses: pypa/cibuildwheel@v3.4.1
         with:
-          package-dir: __FOLDER__
+          package-dir: __PACKAGE_FOLDER__
           output-dir: __WHEELHOUSE__

@@ -3,6 +3,6 @@
           python-version: "3.13"
       - uses: PyO3/maturin-action@v1
         with:
-          working-directory: __FOLDER__
-          args: --release --find-interpreter --out wheelhouse
+          working-directory: __PACKAGE_FOLDER__
+          args: __MATURIN_ARGUMENTS__
           manylinux: auto

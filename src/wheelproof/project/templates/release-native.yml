@@ -18,7 +18,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       # include checkout-step.yml
-      - run: pipx run build --sdist --outdir "$RUNNER_TEMP/dist"
+      # for each package, include {source}-steps.yml
       - uses: actions/upload-artifact@v6
         with:
           name: dist-sdist
@@ -34,7 +34,7 @@ jobs:
     runs-on: ${{ matrix.os }}
     steps:
       # include checkout-step.yml
-      # include {builder}-steps.yml
+      # for each native package, include {builder}-steps.yml
       - uses: actions/upload-artifact@v6
         with:
           name: dist-${{ matrix.os }}
