@@ -44,18 +44,7 @@ def build_projects(session: Session, targets: Sequence[Target]) -> RunFiles:
             for wheel in built.wheels:
                 _add_wheel(session, files, wheel)
             step.reason = ", ".join(str(wheel.place) for wheel in built.wheels)
-    _note_unbuilt_members(session)
     return files
-
-
-def _note_unbuilt_members(session: Session) -> None:
-    workspace = session.project.workspace
-    if not workspace or workspace.root != session.settings.root:
-        return
-    for member in workspace.members:
-        if not member.is_package and member.folder != workspace.root:
-            command = f"wheelproof run --project {shown(member.folder)}"
-            session.collector.notes.append(f"{member.name} is not a package, so it was not built: try `{command}`")
 
 
 def _add_wheel(session: Session, files: RunFiles, wheel: LocalPackage) -> None:

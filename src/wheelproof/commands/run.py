@@ -24,7 +24,7 @@ from wheelproof.model.pins import LocalPackage
 from wheelproof.model.report import Report, StepKind
 from wheelproof.project.kinds import is_application
 from wheelproof.project.loading import load_settings
-from wheelproof.system.files import absolute, file_digest
+from wheelproof.system.files import absolute, file_digest, shown
 
 if TYPE_CHECKING:
     from wheelproof.commands.build_step import RunFiles
@@ -72,6 +72,8 @@ def run(
 
             check_application(session, lock_options, trial_options, locked=locked)
             digests = None
+        if not wheels:
+            _note_members(session)
         fit_fixes(session, {**options, "wheels": wheels, "project": project})
         if out is not None:
             _keep(session, digests, Path(out))
@@ -85,6 +87,22 @@ def _has_wheels(session: Session) -> bool:
     if workspace and workspace.root == root and not workspace.packages:
         return (root / "setup.py").is_file()
     return not is_application(root)
+
+
+def _note_members(session: Session) -> None:
+    """Say what a run at a workspace's root did not check."""
+    workspace = session.project.own_workspace
+    if not workspace:
+        return
+    from wheelproof.project.members import tests_left_out
+
+    notes = session.collector.notes
+    for member in workspace.members:
+        if not member.is_package and member.folder != workspace.root:
+            command = f"wheelproof run --project {shown(member.folder)}"
+            notes.append(f"{member.name} is not a package; to run it with only its own dependencies: `{command}`")
+    if left_out := tests_left_out(session.project):
+        notes.append(f"the tests in {', '.join(map(shown, left_out))} did not run: add them to the `tests` setting")
 
 
 def _keep(session: Session, digests: Mapping[Path, str] | None, folder: Path) -> None:

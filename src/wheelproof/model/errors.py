@@ -26,3 +26,7 @@ class Defect(WheelproofError):
     def __init__(self, *findings: Finding) -> None:
         super().__init__("; ".join(finding.message for finding in findings))
         self.findings = findings
+
+
+class NoTests(Unavailable):
+    """pytest collected nothing, so nothing was checked."""

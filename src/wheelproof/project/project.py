@@ -12,7 +12,10 @@ from wheelproof.model.pins import Header, LocalPackage
 from wheelproof.model.targets import Platform, Python
 from wheelproof.project.layout import Layout
 from wheelproof.project.settings import Settings
-from wheelproof.project.workspace import Workspace, find_workspace
+from wheelproof.project.workspace import Workspace, find_workspace, has_only_applications
+from wheelproof.system.files import read_toml
+
+_VIRTUAL_ROOT = "workspace-root"
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,13 @@ class Project:
     def workspace(self) -> Workspace | None:
         return find_workspace(self.settings.root)
 
+    @property
+    def own_workspace(self) -> Workspace | None:
+        """The workspace, if the run is at its root."""
+        if self.workspace and self.workspace.root == self.settings.root:
+            return self.workspace
+        return None
+
     def folder_of(self, name: str) -> Path:
         """The folder that a project's files are in: that of the workspace's member, or else the root."""
         if self.workspace and (member := self.workspace.member(name)):
@@ -40,7 +50,16 @@ class Project:
 
     def package(self, pyproject: Path) -> LocalPackage | None:
         """The project that a pyproject.toml describes, if its dependencies are known."""
-        return self.built.get(pyproject) or read_project(pyproject)
+        return self.built.get(pyproject) or read_project(pyproject) or self._virtual_root(pyproject)
+
+    def _virtual_root(self, pyproject: Path) -> LocalPackage | None:
+        """A root with no [project] and no package to build still needs a name, to run as an application."""
+        root = self.settings.root
+        if pyproject.parent != root or not has_only_applications(root):
+            return None
+        if "project" in read_toml(pyproject):
+            return None
+        return LocalPackage(_VIRTUAL_ROOT, version=None, requires=())
 
     def headers(self) -> list[Header]:
         """The header of each of the project's locks on disk."""

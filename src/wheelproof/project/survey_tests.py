@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from wheelproof.project.survey_files import Document, ini_of, lines_at, table_at, text_of, toml_of
+from wheelproof.project.workspace import Workspace, excluded_projects
 
 _USUAL_FOLDERS = ("tests", "test", "testing")
 _DEFAULT_PATTERNS = ("test_*.py", "*_test.py")
@@ -18,11 +19,11 @@ def find_tests(root: Path, locks_folder: Path, *, is_installed: bool) -> list[Pa
 
     `is_installed` says that they are to run against a wheel, and not against the code beside them.
     """
-    settings = _pytest_settings(root)
+    settings = pytest_settings(root)
     if _needs_djangos_runner(root, settings):
         return []
     patterns = _words(settings, "python_files") or _DEFAULT_PATTERNS
-    stated = [root / name for word in _words(settings, "testpaths") for name in sorted(glob.glob(word, root_dir=root))]
+    stated = stated_test_paths(root)
     usual = [root / name for name in _USUAL_FOLDERS]
     loose = [path for path in sorted(root.glob("*.py")) if _is_test(path, patterns)]
     for candidates in (stated, usual, loose):
@@ -34,7 +35,27 @@ def find_tests(root: Path, locks_folder: Path, *, is_installed: bool) -> list[Pa
     return []
 
 
-def _pytest_settings(root: Path) -> Document:
+def find_workspace_tests(workspace: Workspace, locks_folder: Path) -> list[Path]:
+    """The tests of the root and of each member, without those of a project that the workspace excludes."""
+    root = workspace.root
+    installed = [member.folder for member in workspace.packages]
+    found = find_tests(root, locks_folder, is_installed=root in installed)
+    for folder in excluded_projects(root):
+        found = [path for path in found if not path.is_relative_to(folder) and not folder.is_relative_to(path)]
+    for member in workspace.members:
+        if member.folder != root:
+            own = find_tests(member.folder, member.folder / locks_folder.name, is_installed=member.is_package)
+            found += [path for path in own if not any(map(path.is_relative_to, found))]
+    return found
+
+
+def stated_test_paths(root: Path) -> list[Path]:
+    """What pytest's `testpaths` matches."""
+    patterns = _words(pytest_settings(root), "testpaths")
+    return [root / name for pattern in patterns for name in sorted(glob.glob(pattern, root_dir=root))]
+
+
+def pytest_settings(root: Path) -> Document:
     """The first of the places that pytest reads."""
     in_pyproject = table_at(toml_of(root / "pyproject.toml"), "tool", "pytest")
     tables = (

@@ -18,6 +18,7 @@ class Member:
     name: str
     folder: Path
     is_package: bool  # if not, it has only dependencies, and no wheel of its own
+    is_virtual: bool = False  # it has `package = false`, so uv does not build it even for one that requires it
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Workspace:
 
     def member(self, name: str) -> Member | None:
         return next((member for member in self.members if member.name == name), None)
+
+    def owner(self, path: Path) -> Member | None:
+        """The innermost member whose folder holds an absolute path."""
+        holders = [member for member in self.members if path.is_relative_to(member.folder)]
+        return max(holders, key=lambda member: len(member.folder.parts), default=None)
 
     @property
     def packages(self) -> list[Member]:
@@ -64,6 +70,22 @@ def members_to_build(root: Path) -> list[Member]:
 def folders_to_build(root: Path) -> list[Path]:
     """The folder of each project that a run from here builds."""
     return [member.folder for member in members_to_build(root)] or [root]
+
+
+def has_only_applications(root: Path) -> bool:
+    """Whether this is the root of a workspace that has members, and no wheel to build."""
+    table = _workspace_table(root)
+    if table is None or (root / "setup.py").is_file():
+        return False
+    workspace = _read_workspace(root, table)
+    return bool(workspace.members) and not workspace.packages
+
+
+def excluded_projects(root: Path) -> list[Path]:
+    """The projects that `members` matches and `exclude` takes out again."""
+    table = _workspace_table(root) or {}
+    excluded = _matching(root, table, "members") - _member_folders(root, table)
+    return sorted(folder for folder in excluded if (folder / _PYPROJECT).is_file())
 
 
 def _document(folder: Path) -> dict[str, Any]:
@@ -118,12 +140,14 @@ def _read_member(folder: Path) -> Member | None:
         case {"tool": {"uv": {"managed": False}}}:
             return None
         case {"project": {"name": str(name)}}:
-            return Member(canonicalize_name(name), folder, is_package=_is_package(document))
+            stated = _stated_package(document)
+            is_package = "build-system" in document if stated is None else stated
+            return Member(canonicalize_name(name), folder, is_package=is_package, is_virtual=stated is False)
     raise UsageError(f"{shown(folder / _PYPROJECT)} is in a workspace, but its [project] table gives no name")
 
 
-def _is_package(document: dict[str, Any]) -> bool:
+def _stated_package(document: dict[str, Any]) -> bool | None:
     match document:
         case {"tool": {"uv": {"package": bool(stated)}}}:
             return stated
-    return "build-system" in document
+    return None

@@ -20,6 +20,7 @@ from wheelproof.model.targets import Python, Target
 from wheelproof.model.text import some
 from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layout import WHEEL, header_of
+from wheelproof.project.members import member_requirements
 from wheelproof.project.planning import lock_path
 from wheelproof.project.settings import Settings
 from wheelproof.project.suite import stated_tools
@@ -180,7 +181,8 @@ def _trials(
     # Where the wheels are of several projects, the tests see them all.
     requirements = [Requirement(wheel.name) for wheel in wheels]
     if options.lock:
-        requirements = [*stated_tools(context.settings, inputs.wheels), *requirements]
+        tools = stated_tools(context.settings, inputs.wheels)
+        requirements = [*tools, *member_requirements(context.project, inputs.wheels), *requirements]
     else:
         requirements = [*inputs.requirements, *requirements]
     inputs = replace(inputs, requirements=requirements)
