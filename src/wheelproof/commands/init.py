@@ -10,6 +10,7 @@ from wheelproof.model.targets import Python
 from wheelproof.project import scaffold
 from wheelproof.project.adoption import AdoptedLock, first_settings, setting_lines
 from wheelproof.project.carrying import carried_settings
+from wheelproof.project.members import tests_left_out
 from wheelproof.project.settings import Settings
 from wheelproof.project.survey import Survey, describe, survey
 from wheelproof.project.survey_application import application_locks
@@ -49,6 +50,8 @@ def _add_settings(session: Session, found: Survey, more_locks: Sequence[AdoptedL
         collector.record(StepKind.INIT, "skipped", "it has settings already", shown(path))
         if found.tests and not session.settings.tests:
             collector.notes.append(f"to run those tests, add {'; '.join(setting_lines(found.suite_settings))}")
+        elif left_out := tests_left_out(session.project):
+            collector.notes.append(f"add {', '.join(relative(path, found.root) for path in left_out)} to `tests`")
         return
 
     def is_installed(python: Python) -> bool:

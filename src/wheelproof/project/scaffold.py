@@ -14,7 +14,8 @@ from wheelproof.model.text import without_login
 from wheelproof.project.kinds import Kind
 from wheelproof.project.layout import Layout
 from wheelproof.project.survey import Survey
-from wheelproof.project.workflows import WORKFLOWS_FOLDER, WorkflowPlan, workflow_files
+from wheelproof.project.survey_workspace import ReleasedMember
+from wheelproof.project.workflows import WORKFLOWS_FOLDER, Package, WorkflowPlan, workflow_files
 from wheelproof.system.files import decode_text, read_bytes, relative, shown, write_text
 
 _NOT_IN_NAMES = re.compile(r"[^\w.-]+")
@@ -112,9 +113,17 @@ def workflows(found: Survey, install_source: str) -> list[StarterFile]:
     if found.kind.kind is Kind.APPLICATION:
         plan = replace(plan, kind="application")
     if found.kind.kind is Kind.WORKSPACE:
-        plan = replace(plan, kind="workspace")
+        members = tuple(_package(released, found.root) for released in found.members)
+        plan = replace(plan, kind="workspace", members=members)
     folder = repository.root / WORKFLOWS_FOLDER
     return [StarterFile(folder / name, text) for name, text in workflow_files(plan).items()]
+
+
+def _package(released: ReleasedMember, root: Path) -> Package:
+    folder = relative(released.member.folder, root)
+    if released.native:
+        return Package(folder, released.native.builder)
+    return Package(folder)
 
 
 def own_install_source() -> str:

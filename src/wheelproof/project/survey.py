@@ -1,6 +1,6 @@
 """What `init` finds in a project before it writes anything."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +11,18 @@ from wheelproof.project.survey_files import table_at, toml_of
 from wheelproof.project.survey_package import Metadata, NativeBuild, metadata_of, native_build
 from wheelproof.project.survey_pythons import pinned_python
 from wheelproof.project.survey_repository import Repository, repository_of
-from wheelproof.project.survey_tests import find_tests, imported_by
+from wheelproof.project.survey_tests import find_tests, find_workspace_tests, imported_by
 from wheelproof.project.survey_tools import SuiteTools, find_tools
+from wheelproof.project.survey_workspace import (
+    ReleasedMember,
+    describe_membership,
+    describe_root,
+    released_members,
+    tools_at_root,
+    tools_in_member,
+)
 from wheelproof.project.tool_locks import tool_lock_paths
-from wheelproof.project.workspace import members_to_build
+from wheelproof.project.workspace import Workspace, find_workspace
 from wheelproof.system.files import relative, shown
 from wheelproof.system.process import Runner
 
@@ -33,6 +41,8 @@ class Survey:
     tests: list[Path]
     tools: SuiteTools
     has_settings: bool
+    workspace: Workspace | None = None  # of which this is the root or a member
+    members: Sequence[ReleasedMember] = ()  # at its root only
 
     @property
     def is_application(self) -> bool:
@@ -60,24 +70,40 @@ def survey(layout: Layout, runner: Runner) -> Survey:
     """Look at a project. Raises UsageError if a TOML file of its own cannot be parsed."""
     root = layout.root
     kind = kind_of(root)
-    tests = find_tests(root, layout.folder, is_installed=kind.kind is not Kind.APPLICATION)
-    tools = SuiteTools()
-    if tests:
-        tools = find_tools(root, imported_by(tests))
-    folders = [root, *(member.folder for member in members_to_build(root))]
+    workspace = find_workspace(root)
+    folders = [root]
+    members = []
+    if workspace and workspace.root == root:
+        folders += [member.folder for member in workspace.members]
+        members = released_members(workspace)
+        tests = find_workspace_tests(workspace, layout.folder)
+    else:
+        tests = find_tests(root, layout.folder, is_installed=kind.kind is not Kind.APPLICATION)
     metadata = _shared_metadata(folders)
     return Survey(
         root=root,
         kind=kind,
         metadata=metadata,
         pinned_python=_deployed_python(root, kind, metadata),
-        native=next(filter(None, map(native_build, folders)), None),
+        native=None if members else native_build(root),
         repository=repository_of(root, runner),
         tool_locks=tool_lock_paths(root),
         tests=tests,
-        tools=tools,
+        tools=_tools(root, workspace, tests),
         has_settings="wheelproof" in table_at(toml_of(root / "pyproject.toml"), "tool"),
+        workspace=workspace,
+        members=members,
     )
+
+
+def _tools(root: Path, workspace: Workspace | None, tests: Sequence[Path]) -> SuiteTools:
+    if not tests:
+        return SuiteTools()
+    if not workspace:
+        return find_tools(root, imported_by(tests))
+    if workspace.root == root:
+        return tools_at_root(workspace, tests)
+    return tools_in_member(workspace, root, tests)
 
 
 def _deployed_python(root: Path, kind: ProjectKind, metadata: Metadata) -> Python | None:
@@ -98,6 +124,7 @@ def _shared_metadata(folders: list[Path]) -> Metadata:
 def describe(found: Survey) -> Iterator[str]:
     """What was found, a line for each thing."""
     yield f"found {_KIND_NAMES[found.kind.kind]}: {found.kind.evidence}"
+    yield from _about_workspace(found)
     if found.native:
         yield f"found native code, which CI builds with {found.native.builder}: {found.native.evidence}"
     if found.pinned_python:
@@ -108,6 +135,19 @@ def describe(found: Survey) -> Iterator[str]:
     for path in found.tool_locks[:1]:
         yield _about_lock(path, found)
     yield from _about_tests(found)
+
+
+def _about_workspace(found: Survey) -> Iterator[str]:
+    if not found.workspace:
+        return
+    if found.workspace.root != found.root:
+        yield describe_membership(found.workspace, found.root)
+        return
+    yield from describe_root(found.workspace)
+    for released in found.members:
+        if native := released.native:
+            name = released.member.name
+            yield f"found native code in {name}, which CI builds with {native.builder}: {native.evidence}"
 
 
 def _about_lock(path: Path, found: Survey) -> str:

@@ -11,6 +11,7 @@ from wheelproof.project.scaffold import StarterFile, copied_input, wheel_input
 from wheelproof.project.survey import Survey
 from wheelproof.project.survey_files import lines_at, table_at, text_of, toml_of
 from wheelproof.project.survey_tools import poetry_requirements
+from wheelproof.project.workspace import has_only_applications
 
 _MAIN = "main"
 _EMPTY_MAIN = "# What the application needs to run, one requirement on each line.\n"
@@ -30,7 +31,7 @@ def application_locks(layout: Layout, found: Survey) -> ApplicationLocks:
     main = next((name for name in MAIN_NAMES if name in names), None)
     if not main and found.tool_locks:
         return locks
-    if not main and _has_own_dependencies(found.root):
+    if not main and (_has_own_dependencies(found.root) or has_only_applications(found.root)):
         if found.tools.copied:
             locks.files.append(wheel_input(layout, found))
         return locks

@@ -50,6 +50,22 @@ def find_tools(root: Path, imported: Collection[str]) -> SuiteTools:
     return replace(tools, extras=tuple(dict.fromkeys([*tools.extras, *used])))
 
 
+def group_lines(root: Path, groups: Iterable[str]) -> tuple[str, ...]:
+    """The requirements of dependency groups and of those that they include, to be copied into another project."""
+    table = table_at(toml_of(root / "pyproject.toml"), "dependency-groups")
+    by_name = {canonicalize_name(name): items for name, items in table.items() if isinstance(items, list)}
+    waiting = list(groups)
+    lines = []
+    while waiting:
+        for item in by_name.pop(canonicalize_name(waiting.pop(0)), []):
+            match item:
+                case str():
+                    lines.append(item)
+                case {"include-group": str(included)}:
+                    waiting.append(included)
+    return _plain_requirements(lines)
+
+
 def _best(candidates: Iterable[_Candidate]) -> SuiteTools:
     """The list that is named for tests, or else the shortest that has pytest, since `dev` has linters too."""
     listed = [candidate for candidate in candidates if candidate.packages]
