@@ -76,10 +76,13 @@ class Backend:
     @contextlib.contextmanager
     def _failing_plainly(self) -> Iterator[None]:
         """Unwrap the exceptions of `build`, and keep the backend's warnings off our own streams."""
+        import pyproject_hooks
         from build import BuildBackendException, BuildException
 
         warnings.filterwarnings("ignore", module="pyproject_hooks")
         warnings.filterwarnings("ignore", module=r"build\.")
+        if relayed := getattr(pyproject_hooks, "BuildBackendWarning", None):  # these bear the backend's file names
+            warnings.filterwarnings("ignore", category=relayed)
         try:
             yield
         except BuildBackendException as error:
