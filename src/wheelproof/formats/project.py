@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from packaging.utils import canonicalize_name
 
@@ -45,9 +46,12 @@ def read_project(path: Path) -> LocalPackage | None:
     )
 
 
-def group_requirements(path: Path, group: str, via: Via) -> Iterator[Requirement]:
-    """The requirements of a dependency group and of those that it includes. Raises UsageError."""
-    requirements = _resolve_group(path, group)
+def group_requirements(path: Path, group: str, via: Via, *, with_tools: bool = False) -> Iterator[Requirement]:
+    """The requirements of a dependency group and of those that it includes. Raises UsageError.
+
+    With `with_tools`, the groups in the tables of uv, Poetry and PDM count too.
+    """
+    requirements = _resolve_group(path, group, _groups(path, with_tools=with_tools))
     lines = _first_lines(path, "dependency-groups")
     file = shown(path)
     return (
@@ -55,18 +59,29 @@ def group_requirements(path: Path, group: str, via: Via) -> Iterator[Requirement
     )
 
 
-def _resolve_group(path: Path, group: str) -> list[Requirement]:
+def _groups(path: Path, *, with_tools: bool) -> object:
+    document = read_toml(path)
+    if not with_tools:
+        return document.get("dependency-groups")
+    from wheelproof.formats.tool_groups import all_groups
+
+    try:
+        return all_groups(document, path.parent)
+    except ValueError as error:
+        raise UsageError(f"{shown(path)}: {str(error).splitlines()[0]}") from None
+
+
+def _resolve_group(path: Path, group: str, table: object) -> list[Requirement]:
     from packaging.dependency_groups import resolve_dependency_groups
 
-    table = read_toml(path).get("dependency-groups")
     missing = f"{shown(path)} has no dependency group {group}"
     if not isinstance(table, dict) or not table:
         raise UsageError(missing)
     if canonicalize_name(group) not in map(canonicalize_name, table):
         raise UsageError(f"{missing}; did you mean {nearest(group, table)}?")
     try:
-        table = {name: _as_pep_508(items, path.parent) for name, items in table.items()}
-        return [_group_requirement(text) for text in resolve_dependency_groups(table, group)]
+        spelled: dict[str, Any] = {name: _as_pep_508(items, path.parent) for name, items in table.items()}
+        return [_group_requirement(text) for text in resolve_dependency_groups(spelled, group)]
     except ExceptionGroup as errors:
         cause = str(errors.exceptions[0])
     except (ValueError, TypeError, LookupError, RefusedLine) as error:

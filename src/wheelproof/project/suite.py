@@ -71,17 +71,16 @@ def _group_names(root: Path) -> set[str]:
     pyproject = root / "pyproject.toml"
     if not pyproject.is_file():
         return set()
-    table = read_toml(pyproject).get("dependency-groups")
-    if not isinstance(table, dict):
-        return set()
-    return set(map(canonicalize_name, table))
+    from wheelproof.formats.tool_groups import group_names
+
+    return group_names(read_toml(pyproject))
 
 
 def _of_groups(root: Path, groups: Iterable[str], wheels: Sequence[LocalPackage]) -> list[Requirement]:
     requirements = []
     for group in groups:
         via = Via(f"pyproject.toml (group {group})")
-        for written in group_requirements(root / "pyproject.toml", group, via):
+        for written in group_requirements(root / "pyproject.toml", group, via, with_tools=True):
             requirement = with_tree_origin(written, root)
             _require_lockable(requirement)
             if _is_the_checkout(requirement, root):

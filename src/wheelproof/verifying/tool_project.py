@@ -6,8 +6,13 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from wheelproof.formats.locks.entries import MAIN, requires_of
+from wheelproof.formats.locks.poetry_dependencies import read_project as read_poetry_project
+from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.formats.project import group_requirements, read_project
+from wheelproof.formats.tool_groups import group_names
 from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.origins import IndexOrigin
 from wheelproof.model.pins import LocalPackage, Lock, Pin, Requirement, parse_requirement
@@ -46,9 +51,18 @@ def _declarations(project: LocalPackage | None, lock: Lock, pyproject: Path) -> 
     own = []
     if not lock.is_uv:
         own = [member for member in lock.members if member.place == Place(shown(pyproject))]
+    if not project and not own and not lock.is_uv:
+        return [_unnamed_application(pyproject)]
     if not project:
         return own
     return [replace(member, lines=project.lines) for member in own] or [project]
+
+
+def _unnamed_application(pyproject: Path) -> LocalPackage:
+    """What Poetry's table asks for. With `package-mode = false` it needs no name, and then the lock has no member."""
+    declared = read_poetry_project(Table(read_toml(pyproject))).groups.get(MAIN, ())
+    place = Place(shown(pyproject))
+    return LocalPackage("the application", version=None, requires=requires_of(declared), place=place)
 
 
 def _pins_by_name(lock: Lock) -> dict[str, list[Pin]]:
@@ -77,14 +91,25 @@ def _project_requirements(project: LocalPackage, lock: Lock, target: Target) -> 
 
 def _group_requirements(pyproject: Path, lock: Lock) -> list[Requirement]:
     document = read_toml(pyproject)
-    groups = document.get("dependency-groups")
-    if not isinstance(groups, dict) or _narrows_groups(document):
+    if _narrows_groups(document):
         return []
     asked: list[Requirement] = []
-    for group in groups:
+    for group in sorted(group_names(document)):
         if _is_locked(group, lock):
-            asked += group_requirements(pyproject, group, Via(f"the group {group}"))
+            asked += _named_requirements(pyproject, group)
     return asked
+
+
+def _named_requirements(pyproject: Path, group: str) -> list[Requirement]:
+    """A group's requirements, without those such as `-e ./lib`, of which only a build would tell the name."""
+    via = Via(f"the group {group}")
+    try:
+        requirements = group_requirements(pyproject, group, via, with_tools=True)
+    except UsageError:  # a tool's own table may have a line that only the tool reads
+        if group not in group_names({"dependency-groups": read_toml(pyproject).get("dependency-groups")}):
+            return []
+        requirements = group_requirements(pyproject, group, via)
+    return [requirement for requirement in requirements if requirement.name]
 
 
 def _narrows_groups(document: object) -> bool:
