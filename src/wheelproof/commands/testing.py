@@ -88,6 +88,7 @@ def record_stages(session: Session, stages: Iterable[Stage], targets: Sequence[T
     labels = tuple(map(str, targets))
     for stage in stages:
         step = OpenStep(labels, reason=stage.reason, is_skipped=stage.is_skipped, is_cut_short=stage.is_cut_short)
+        step.counts = stage.test_counts
         step.add(stage.findings)
         if stage.outage:
             step.mark_incomplete(stage.outage)

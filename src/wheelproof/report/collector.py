@@ -39,6 +39,7 @@ class OpenStep:
     is_skipped: bool = False
     outages: dict[str, str] = field(default_factory=dict)  # by target
     is_cut_short: bool = False  # by its findings
+    counts: str = ""  # of what passed and failed within it, which follow the codes if the step fails
 
     def add(self, findings: Iterable[Finding]) -> None:
         """Record findings. One that names no target is for all of the step's targets."""
@@ -135,6 +136,8 @@ class Collector:
         outage = step.outage_for(target)
         if codes:
             reason = ", ".join(dict.fromkeys(codes))
+            if step.counts:
+                reason += f"; {step.counts}"
             if outage:
                 reason += f"; also not fully checked: {outage}"
             return _Outcome("failed", reason)

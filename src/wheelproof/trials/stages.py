@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -31,6 +32,12 @@ class Stage:
     skipped_modules: dict[str, str] = field(default_factory=dict)  # each with its reason
     tests: list[PytestResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def test_counts(self) -> str:
+        """Such as "1 failed, 12 passed"."""
+        outcomes = Counter(test.outcome for test in self.tests)
+        return ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))
 
     def passed(self, settings: Settings) -> bool:
         if self.outage or self.is_cut_short or self.is_skipped:

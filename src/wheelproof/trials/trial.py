@@ -3,7 +3,6 @@
 A trial returns its stages and records nothing, so a caller can run one again with other pins.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -209,8 +208,7 @@ def _run_tests(trial: Trial, installation: Installation) -> Stage:
         top_levels = _top_levels(replace(installation, selection=selection))
         stage.tests, findings = run_all_tests(installation.environment, context.project, top_levels)
         stage.findings += findings
-        outcomes = Counter(test.outcome for test in stage.tests)
-        stage.reason = ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))
+        stage.reason = stage.test_counts
     return stage
 
 
