@@ -102,3 +102,18 @@ def test_tests_inside_a_flat_package_meet_the_wheels_code(project, with_pytest, 
     outcome = project("test", project.put(app("origin = 'wheel'")), "--tests", "app/tests")
     outcome.only("test-failed", "test_unshipped", "No module named 'app.unshipped'")
     assert sorted(test["outcome"] for test in outcome.report["tests"]) == ["failed", "passed"]
+
+
+def test_a_top_level_module_that_the_wheel_lacks_is_not_taken_from_the_checkout(project, with_pytest):
+    project.write("pytest.ini", "[pytest]\npythonpath = . support\n")
+    for name in ("app/__init__.py", "engine.py", "other.py", "unused.py", "scripts/release.py", "support/forge.py"):
+        project.write(name, "")
+    project.write(
+        "tests/test_it.py",
+        "import app\ndef test_helpers():\n    import forge, other, scripts.release\ndef test_run():\n    app.run()\n",
+    )
+    outcome = project("test", project.put(app("def run():\n    import engine\n")), "--tests", "tests")
+    findings = {finding["code"]: finding for finding in outcome.report["findings"]}
+    assert "engine.py is in the checkout but not in the wheel" in findings["test-failed"]["hint"]
+    assert (findings["file-missing"]["severity"], findings["file-missing"]["file"]) == ("warning", "other.py")
+    assert outcome.reasons("pytest") == "test-failed; 1 failed, 1 passed"

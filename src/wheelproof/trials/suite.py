@@ -11,9 +11,16 @@ from wheelproof.model.report import PytestResult
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.trials.environment import Environment
-from wheelproof.trials.usertests import anchor_paths, install_plugin, pytest_command, run_and_judge, run_pytest
+from wheelproof.trials.unshipped import SOURCE_FOLDERS, Unshipped, find_unshipped
+from wheelproof.trials.usertests import (
+    anchor_paths,
+    guard_checkout,
+    install_plugin,
+    pytest_command,
+    run_and_judge,
+    run_pytest,
+)
 
-_SOURCE_FOLDERS = (".", "src", "lib", "python")
 _TESTS_FOLDER = "tests"
 _TEST_FILES = ("test_*.py", "*_test.py")
 _TOOLS_HINT = "if a tool is missing, name its group in test-groups or its extra in test-extras; --keep helps to debug"
@@ -24,6 +31,24 @@ _one_at_a_time = threading.Lock()
 
 def run_all_tests(
     environment: Environment, project: Project, top_levels: Collection[str] = ()
+) -> tuple[list[PytestResult], list[Finding]]:
+    """Run the user's tests. `top_levels` has the modules of the wheels under test, and is empty for an application."""
+    unshipped = find_unshipped(project, top_levels, environment.site)
+    log = environment.runner.folder("imported") / "names"
+    log.touch()
+    guard_checkout(environment, unshipped, log)
+    tests, failures = _run_both(environment, project, top_levels)
+    findings = [_with_cause(failure, unshipped) for failure in failures]
+    findings += unshipped.warnings(log.read_text("utf-8").split())
+    return tests, findings
+
+
+def _with_cause(failure: Finding, unshipped: Unshipped) -> Finding:
+    return replace(failure, hint=unshipped.hint_for(failure.message) or failure.hint)
+
+
+def _run_both(
+    environment: Environment, project: Project, top_levels: Collection[str]
 ) -> tuple[list[PytestResult], list[Finding]]:
     """Run the project's suite and the tests beside the locks, each with its own pytest settings.
 
@@ -91,7 +116,7 @@ def _has_needless_coverage(environment: Environment, arguments: Sequence[str]) -
 
 def _packages_with_tests(root: Path, paths: Sequence[Path], top_levels: Collection[str]) -> list[Path]:
     """The checkout's copies of the wheel's packages, where pytest will collect inside them."""
-    packages = [root / source / name for source in _SOURCE_FOLDERS for name in sorted(top_levels)]
+    packages = [root / source / name for source in SOURCE_FOLDERS for name in sorted(top_levels)]
     overlapping = [package for package in packages if _any_within(paths, [package]) or _any_within([package], paths)]
     return [package for package in overlapping if package.is_dir()]
 

@@ -20,6 +20,7 @@ from wheelproof.system.process import Finished
 from wheelproof.system.secrets import redact
 from wheelproof.trials.environment import Environment
 from wheelproof.trials.guest import plugin
+from wheelproof.trials.unshipped import Unshipped
 
 _PLUGIN = "_wheelproof_plugin"
 _NOTHING_COLLECTED = 5  # pytest's exit status
@@ -31,6 +32,7 @@ _CAPTURED_LINES = 10
 _LONGEST_LINE = 200
 _ENVIRONMENT_PATH = re.compile(r"[^\s'\"(]*[/\\](?=site-packages[/\\])")
 _XDIST_BANNER = re.compile(r"\A\[gw\d+\] .*")
+_IMPORTLIB_FRAME = re.compile(r"(?m)^.*importlib[/\\]__init__\.py:\d+: in import_module\n.*\n")
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+")
 
 
@@ -105,6 +107,17 @@ def install_plugin(environment: Environment, top_levels: Iterable[str], borrowed
     shutil.copyfile(plugin.__file__, environment.site / f"{_PLUGIN}.py")
     hook = f"import {_PLUGIN}; {_PLUGIN}.pin({sorted(top_levels)!a}, {dict(borrowed)!a})\n"
     (environment.site / f"{_PLUGIN}.pth").write_text(hook, encoding="ascii")
+
+
+def guard_checkout(environment: Environment, unshipped: Unshipped, log: Path) -> None:
+    """Have the plugin hide the project's unshipped code, and write to `log` the doubtful modules that get imported."""
+    arguments = f"{_folders_by_name(unshipped.hidden)!a}, {_folders_by_name(unshipped.doubtful)!a}, {str(log)!a}"
+    hook = f"import {_PLUGIN}; {_PLUGIN}.guard({arguments})\n"
+    (environment.site / f"{_PLUGIN}_guard.pth").write_text(hook, encoding="ascii")
+
+
+def _folders_by_name(modules: Mapping[str, Sequence[Path]]) -> dict[str, list[str]]:
+    return {name: [str(path.parent) for path in paths] for name, paths in modules.items()}
 
 
 def _settings_file(folder: Path, scratch: Path) -> Path:
@@ -190,6 +203,7 @@ def _place(row: _Row) -> Place:
 
 def _excerpt(output: str, count: int) -> list[str]:
     """The last lines of pytest's output, with their indentation. Only some Pythons underline, so that is left out."""
+    output = _IMPORTLIB_FRAME.sub("", output)  # its path differs from one Python to the next
     lines = [line.rstrip() for line in redact(output).splitlines() if line.strip(" ^~")]
     return [_without_noise(line[: 2 * _LONGEST_LINE])[:_LONGEST_LINE] for line in lines[-count:]]
 

@@ -7,6 +7,7 @@ before pytest does, which would warn of it but for this word: PYTEST_DONT_REWRIT
 from __future__ import annotations
 
 import os
+import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 
@@ -53,6 +54,43 @@ def pin(names: list[str], borrowed: dict[str, str]) -> None:
         return spec
 
     PathFinder.find_spec = classmethod(find_spec)  # type: ignore[method-assign,assignment]
+
+
+def guard(hidden: dict[str, list[str]], watched: dict[str, list[str]], log: str) -> None:
+    """Look for no `hidden` module in its folders, and write to `log` each `watched` one that is found in its own."""
+    find_on_path = PathFinder.find_spec
+
+    def find_spec(cls: object, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if path is None and name in hidden:
+            path = [entry for entry in sys.path if not _is_among(entry, hidden[name])]
+        spec = find_on_path(name, path, target)
+        if spec and name in watched and _is_found_in(spec, watched[name]):
+            _append(log, name)
+        return spec
+
+    PathFinder.find_spec = classmethod(find_spec)  # type: ignore[method-assign,assignment]
+
+
+def _append(log: str, line: str) -> None:
+    try:
+        with open(log, "a", encoding="utf-8") as stream:
+            stream.write(line + "\n")
+    except OSError:  # an environment that was kept outlives the log's folder
+        return
+
+
+def _is_among(entry: object, folders: list[str]) -> bool:
+    if not isinstance(entry, (str, os.PathLike)):
+        return False
+    try:
+        return any(os.path.samefile(entry or os.curdir, folder) for folder in folders if os.path.isdir(folder))
+    except OSError:
+        return False
+
+
+def _is_found_in(spec: ModuleSpec, folders: list[str]) -> bool:
+    locations = spec.submodule_search_locations or [spec.origin or ""]
+    return any(_is_among(os.path.dirname(location), folders) for location in locations)
 
 
 def _import_pinned_by_name() -> None:
