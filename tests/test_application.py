@@ -2,6 +2,7 @@
 
 from kit import wheel
 from test_environments import repacked
+from test_uv_lock import locked
 
 APPLICATION = '[project]\nname = "shop"\nversion = "0"\n{}\n[tool.uv]\npackage = false\n[tool.wheelproof]\n{}\n'
 
@@ -65,3 +66,47 @@ def test_tools_that_no_lock_has_leave_the_main_pins_alone(index, project):
     outcome = project("test").clean()
     assert outcome.reasons("pytest") == "1 passed"
     assert "temporary lock" in str(outcome.report["notes"])
+
+
+def test_the_api_modules_file_is_read(project):
+    describe(project, 'api-modules-file = "api.txt"')
+    project("run").stopped(2, "api.txt is not in the project")
+    project.write("api.txt", "absent  # moved away")
+    project("test").only("command-failed", "absent")
+
+
+def test_a_check_compares_another_tools_lock_with_the_project(index, project):
+    index.publish(wheel("oak"))
+    describe(project, table='requires-python = ">=3.9"\ndependencies = ["oak"]')
+    locked(project)
+    assert project("lock", "--check").clean().reasons("lock") == "current"
+    text = (project.root / "pyproject.toml").read_text()
+    project.write("pyproject.toml", text.replace("[tool.uv]", '[tool.uv]\ndev-dependencies = ["oak>1"]'))
+    assert "uv lock" in project("lock", "--check").only("stale", "oak>1")["hint"]
+
+
+def test_a_file_of_pins_has_no_ranges_and_no_input(project):
+    project.write("requirements.txt", f"oak==1.0 --hash=sha256:{'0' * 64}")
+    project("test", "--lowest").stopped(2, "only pins", "main.in")
+    project("lock", "--check").stopped(2, "wheelproof verify requirements.txt")
+
+
+def test_the_lowest_versions_keep_to_poetrys_ranges(index, project):
+    index.publish(wheel("oak", "0.1"), wheel("oak", "1.0"), wheel("oak", "1.5"))
+    poetry = '[tool.poetry]\npackage-mode = false\ndependencies.oak = "^1.0"\n'
+    project.write("pyproject.toml", poetry + '[tool.wheelproof]\napi-modules = ["app"]')
+    entry = '[[package]]\nname = "oak"\nversion = "1.5"\ngroups = ["main"]\nfiles = []\n'
+    project.write("poetry.lock", entry + '[metadata]\nlock-version = "2.1"\npython-versions = "*"')
+    project.write("app.py", "from importlib.metadata import version\nassert version('oak') == '1.0'")
+    project("test", "--lowest").clean()
+    project.write("pyproject.toml", poetry.replace("^1.0", "^2"))
+    project("lock", "--check").only("stale", "pins oak 1.5")
+
+
+def test_the_build_lock_serves_another_tools_lock(index, project):
+    index.publish(wheel("oak"))
+    describe(project, "lock-build = true", 'requires-python = ">=3.9"\ndependencies = ["oak"]')
+    locked(project)
+    project("run").clean()
+    assert [path.name.partition("_")[0] for path in (project.root / "wheel_test").iterdir()] == ["build"]
+    project("lock", "--check").clean()

@@ -19,10 +19,12 @@ from wheelproof.model.targets import OLDEST_MINOR, Python, Target
 from wheelproof.project.build_system import project_field
 from wheelproof.project.kinds import kind_of
 from wheelproof.project.layout import WHEEL, header_of
-from wheelproof.project.main_lock import MainLock, main_lock
+from wheelproof.project.main_lock import MainLock, has_own_locks, main_lock
 from wheelproof.project.suite import require_suite
+from wheelproof.project.tool_locks import tool_lock_paths
 from wheelproof.system.files import shown
 from wheelproof.system.threads import parallel
+from wheelproof.trials.api_modules import api_modules
 from wheelproof.trials.application import has_checks, run_application
 from wheelproof.trials.application_pins import application_pins
 from wheelproof.trials.pairing import TrialOptions
@@ -37,7 +39,7 @@ def check_application(session: Session, lock_options: LockOptions, options: Tria
     collector = session.collector
     main = chosen_lock(session, options)
     builds = use_build_lock(session, relocking=None if locked else lock_options)
-    if _has_own_locks(session, main):
+    if main.spec or has_own_locks(session.project):
         _lock_and_verify(session, lock_options, locked=locked)
     elif main.file and (lock_options.upgrade or lock_options.packages or lock_options.refresh_hashes):
         raise UsageError(f"{shown(main.file)} is not wheelproof's to change: upgrade it with the tool that wrote it")
@@ -71,15 +73,14 @@ def _lock_and_verify(session: Session, lock_options: LockOptions, *, locked: boo
 def chosen_lock(session: Session, options: TrialOptions) -> MainLock:
     """The lock that the application is to run with. Raises UsageError if there is none."""
     require_suite(session.settings)
-    if not options.lock:
-        return main_lock(session.project)
-    return MainLock(file=options.lock)
-
-
-def _has_own_locks(session: Session, main: MainLock) -> bool:
-    """Whether there is anything for us to lock. An application that another tool locks gets no second lock unasked."""
-    layout = session.layout
-    return bool(main.spec) or any(spec.inputs or spec.groups or layout.existing(spec) for spec in layout.specs())
+    api_modules(session.settings, archive=None)  # so that a mistake there stops the run before a lock is written
+    if options.lock:
+        return MainLock(file=options.lock)
+    main = main_lock(session.project)
+    if options.lowest and main.file and main.file not in tool_lock_paths(session.layout.root):
+        inputs = shown(session.layout.inputs_folder / "main.in")
+        raise UsageError(f"--lowest needs ranges to choose from, and {shown(main.file)} has only pins: add {inputs}")
+    return main
 
 
 def _verify_main_file(session: Session, main: MainLock) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Unpack
 
 from wheelproof.artifacts.arguments import wheel_paths
@@ -11,13 +12,16 @@ from wheelproof.commands.drift_step import check_locks
 from wheelproof.commands.fixes import fit_fixes
 from wheelproof.commands.lock_jobs import ask_backends, planned_jobs, require_jobs
 from wheelproof.commands.options import Options
-from wheelproof.commands.session import opened
+from wheelproof.commands.session import Session, opened
 from wheelproof.commands.wheels import read_wheels
 from wheelproof.model.errors import UsageError
+from wheelproof.model.pins import LocalPackage
 from wheelproof.model.report import Report
 from wheelproof.project.layout import LockSpec
 from wheelproof.project.loading import load_settings
+from wheelproof.project.main_lock import has_own_locks, main_file
 from wheelproof.project.named import named_spec, wanted_specs
+from wheelproof.project.tool_locks import tool_lock_paths
 from wheelproof.system.files import absolute
 
 
@@ -59,9 +63,7 @@ def lock(
             return session.collector.report()
         only = named_spec(session.project, named.inputs, named.output, named.groups)
         if check:
-            jobs = planned_jobs(session, local_packages, only)
-            require_jobs(session, jobs)
-            check_locks(session, jobs, only, quick=True)
+            _check(session, local_packages, only)
         else:
             from wheelproof.commands.lock_step import write_locks
 
@@ -70,3 +72,19 @@ def lock(
         given = {"inputs": inputs, "output": output, "groups": groups, "wheels": wheels, "project": project}
         fit_fixes(session, {**options, **given})
     return session.collector.report()
+
+
+def _check(session: Session, wheels: Sequence[LocalPackage], only: LockSpec | None) -> None:
+    """Compare with their inputs the locks that `run` would write, and the one that an application runs with."""
+    path = None
+    if not wheels and not only:
+        path = main_file(session.project)
+    has_ours = not path or has_own_locks(session.project)
+    if has_ours:
+        jobs = planned_jobs(session, wheels, only)
+        require_jobs(session, jobs)
+        check_locks(session, jobs, only, quick=True)
+    if path and (not has_ours or path in tool_lock_paths(session.layout.root)):
+        from wheelproof.commands.main_lock_step import check_main_file
+
+        check_main_file(session, path)

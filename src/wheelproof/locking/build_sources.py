@@ -20,7 +20,9 @@ from wheelproof.model.via import Via
 from wheelproof.project.build_system import PROJECT, is_package, project_field, project_name
 from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layers import input_options
+from wheelproof.project.layout import LockSpec
 from wheelproof.project.lock_inputs import own_build_inputs
+from wheelproof.project.main_lock import main_file
 from wheelproof.project.planning import LockJob, read_existing
 from wheelproof.project.project import Project
 from wheelproof.project.workspace import folders_to_build
@@ -77,10 +79,11 @@ def build_scope(
 ) -> BuildScope:
     """Look for sdists in the other jobs' locks. Each is taken from `staged`, else from disk."""
     inputs = own_build_inputs(project, job.spec)
-    platforms = set(platforms_for(project, job.python, read_existing(project, job.path)))
+    own_platforms = platforms_for(project, job.python, read_existing(project, job.path))
+    platforms = set(own_platforms)
     sources: list[BuildSource] = []
     inherited: list[Option] = []
-    for other in others:
+    for other in (*others, *_kept_elsewhere(project, job.python)):
         if other.python != job.python:
             continue
         lock = staged.get(other.path) or read_existing(project, other.path)
@@ -88,6 +91,8 @@ def build_scope(
             continue
         stated = input_options(project, other.inputs or LockInputs(), other.python, staged)
         covered = lock.header.platforms or platforms_for(project, other.python, lock)
+        if lock.tool:  # its markers name every platform, which adds no target
+            covered = own_platforms
         platforms.update(covered)
         index = indexes.pool(lock.options, stated, trust_cache=trust_cache)
         if found := sdists_in(index, lock, other.targets(covered)):
@@ -97,6 +102,12 @@ def build_scope(
     inputs.options[:0] = inherited
     sources.extend(_project_source(project.settings.root, job.python, platforms))
     return BuildScope(job, inputs, sorted(platforms), merged(sources))
+
+
+def _kept_elsewhere(project: Project, python: Python) -> Iterator[LockJob]:
+    """A job that stands for an application's main lock, if another tool keeps it. Its sdists get built too."""
+    if path := main_file(project):
+        yield LockJob(LockSpec(path.name), python, path, inputs=None)
 
 
 def subject_of(root: Path, folder: Path) -> str:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from wheelproof.model.errors import UsageError
 from wheelproof.model.text import some
-from wheelproof.project.kinds import kind_of
+from wheelproof.project.kinds import is_application, kind_of
 from wheelproof.project.layout import BUILD, WHEEL, LockSpec
-from wheelproof.project.lock_inputs import lock_inputs_for
+from wheelproof.project.lock_inputs import is_left_over, lock_inputs_for
 from wheelproof.project.project import Project
 from wheelproof.project.tool_locks import tool_lock_paths
 from wheelproof.system.files import read_bytes
@@ -49,6 +49,25 @@ def main_lock(project: Project) -> MainLock:
         f"no wheel was named, and there is none to build: {kind_of(layout.root).evidence}. "
         f"An application needs a lock: add {layout.inputs_folder.name}/main.in, or run `wheelproof init`"
     )
+
+
+def main_file(project: Project) -> Path | None:
+    """The main lock, if the project is an application and something else keeps that lock."""
+    if not is_application(project.layout.root):
+        return None
+    try:
+        return main_lock(project).file
+    except UsageError:  # which is for `run` to report
+        return None
+
+
+def has_own_locks(project: Project) -> bool:
+    """Whether any lock is ours to keep. An application that another tool locks gets no second lock unasked."""
+    if project.settings.lock_build:
+        return True
+    layout = project.layout
+    specs = [spec for spec in layout.specs() if not is_left_over(project, spec)]
+    return any(spec.inputs or spec.groups or layout.existing(spec) for spec in specs)
 
 
 def _only_base(project: Project, candidates: Sequence[LockSpec]) -> LockSpec:

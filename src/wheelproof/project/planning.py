@@ -10,8 +10,9 @@ from wheelproof.model.pins import Header, LocalPackage, Lock, TargetInputs
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.project.build_system import is_package, project_field
 from wheelproof.project.inputs import LockInputs
-from wheelproof.project.layout import Layout, LockSpec, require_one_python
+from wheelproof.project.layout import WHEEL, Layout, LockSpec, require_one_python
 from wheelproof.project.lock_inputs import build_spec, is_build_lock, is_left_over, lock_inputs_for
+from wheelproof.project.main_lock import main_file
 from wheelproof.project.project import Project
 from wheelproof.project.workspace import folders_to_build
 from wheelproof.system.files import relative
@@ -71,7 +72,7 @@ def plan(
     headers = project.headers()
     jobs = []
     excluded = {}
-    for spec in [only] if only else specs:
+    for spec in [only] if only else _wanted(project, specs, wheels):
         if is_build_lock(project, spec):
             continue
         if is_left_over(project, spec):
@@ -98,6 +99,14 @@ def plan(
     return LockPlan(jobs, excluded)
 
 
+def _wanted(project: Project, specs: list[LockSpec], wheels: Sequence[LocalPackage]) -> list[LockSpec]:
+    """The specs. An application that asks for a build lock does not get a copy of another tool's lock with it."""
+    bare = LockSpec(WHEEL)
+    if wheels or not project.settings.lock_build or project.layout.existing(bare) or not main_file(project):
+        return specs
+    return [spec for spec in specs if spec != bare]
+
+
 def build_jobs(project: Project, *, writing: bool) -> list[LockJob]:
     """A job for the build lock of each of the run's Pythons."""
     layout = project.layout
@@ -120,6 +129,8 @@ def beside_build_lock(project: Project, jobs: Sequence[LockJob], only: LockSpec 
 
 def _needed(project: Project, builds: Iterable[LockJob], others: Sequence[LockJob]) -> list[LockJob]:
     """The build jobs, but for Pythons under which nothing can be built."""
+    if main_file(project):
+        return list(builds)
     packages = list(filter(is_package, folders_to_build(project.settings.root)))
     locked = {job.python for job in others}
     needed = []

@@ -11,8 +11,8 @@ from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import read_bytes
 
 
-def api_modules(settings: Settings, archive: Archive) -> list[str]:
-    """Those in the `api-modules` setting, and those in the `api-modules-file`."""
+def api_modules(settings: Settings, archive: Archive | None) -> list[str]:
+    """Those in the `api-modules` setting, and those in the `api-modules-file`. An application has no `archive`."""
     names = list(settings.api_modules)
     if settings.api_modules_file:
         names += _listed_in(settings.api_modules_file, settings, archive)
@@ -22,7 +22,7 @@ def api_modules(settings: Settings, archive: Archive) -> list[str]:
     return names
 
 
-def _listed_in(file: str, settings: Settings, archive: Archive) -> list[str]:
+def _listed_in(file: str, settings: Settings, archive: Archive | None) -> list[str]:
     text, problems = decode(_read(file, settings, archive), file, lenient=True)
     if problems:
         raise UsageError(problems[0].message)
@@ -30,10 +30,12 @@ def _listed_in(file: str, settings: Settings, archive: Archive) -> list[str]:
     return " ".join(uncommented).split()
 
 
-def _read(file: str, settings: Settings, archive: Archive) -> bytes:
-    if file in archive.members:
+def _read(file: str, settings: Settings, archive: Archive | None) -> bytes:
+    if archive and file in archive.members:
         with zipfile.ZipFile(archive.path) as opened:
             return read_member(opened, file)
     if (settings.root / file).is_file():
         return read_bytes(settings.root / file)
+    if not archive:
+        raise UsageError(f"the api-modules-file {file} is not in the project")
     raise UsageError(f"the api-modules-file {file} is neither in {archive.path.name} nor in the project")

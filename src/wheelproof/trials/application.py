@@ -1,7 +1,6 @@
 """An application on one interpreter: install its main lock, then run its commands and tests from its folder."""
 
 import threading
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from wheelproof.model.text import counted
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.system.interpreters import Interpreter
+from wheelproof.trials.api_modules import api_modules
 from wheelproof.trials.application_pins import ApplicationPins
 from wheelproof.trials.environment import Environment
 from wheelproof.trials.installing import Installation, empty_environment, fetch, install
@@ -42,7 +42,7 @@ def run_application(chosen: ApplicationPins, interpreter: Interpreter, *, keep: 
 
 
 def _commands(settings: Settings) -> list[Sequence[str]]:
-    imports = [("python", "-c", f"import {module}") for module in settings.api_modules]
+    imports = [("python", "-c", f"import {module}") for module in api_modules(settings, archive=None)]
     return [*imports, *settings.commands]
 
 
@@ -94,8 +94,7 @@ def _run_tests(chosen: ApplicationPins, installation: Installation) -> Stage:
         _put_on_path(environment, settings.root)
         stage.tests, findings = run_all_tests(environment, context.project)
         stage.findings += findings
-        outcomes = Counter(test.outcome for test in stage.tests)
-        stage.reason = ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))
+        stage.reason = stage.test_counts
     return stage
 
 

@@ -7,6 +7,9 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from wheelproof.formats.lockfile import read_lock
+from wheelproof.formats.locks.entries import MAIN, extras_of, requires_of
+from wheelproof.formats.locks.poetry_dependencies import read_project as read_poetry_project
+from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.index.builtin import on_configured_index
 from wheelproof.model.findings import Place
 from wheelproof.model.pins import LocalPackage, Lock, Requirement
@@ -20,7 +23,7 @@ from wheelproof.project.main_lock import TEST_NAMES, MainLock
 from wheelproof.project.planning import lock_path
 from wheelproof.project.project import Project
 from wheelproof.project.suite import suite_requirements
-from wheelproof.system.files import shown
+from wheelproof.system.files import read_toml, shown
 from wheelproof.trials.context import TrialContext
 from wheelproof.trials.duties import declared_name
 from wheelproof.trials.pins import LockedPins, LowestPins, NewestPins, PinChoice, Selection
@@ -82,6 +85,8 @@ class ApplicationPins:
             layers={},
         )
         pins = NewestPins(self.pins.context, self.pins.target, self.pins.wheel, (), inputs)
+        if isinstance(self.pins, LowestPins):  # no lock is meant to go with these versions
+            return Tools(pins.for_inputs(), pins)
         note = f"{why}, so the tests' tools came from a temporary lock; pin them in a lock that the main one constrains"
         return Tools(pins.for_inputs(), pins, note)
 
@@ -96,13 +101,14 @@ def application_pins(
     lock = None
     if path.exists() and not (lowest and main.spec):
         lock = _read(project, path)
-    package = _stand_in(project, lock, target)
+    package = _stand_in(project, lock, target, lowest=lowest)
     is_shared = bool(main.spec and main.spec.name == WHEEL)
     if lock and lock.tool:
         inputs = _tool_inputs(project)
         if not lowest:
             pins = ToolLockPins(context, target, package, (), inputs, lock)
             return ApplicationPins(pins, is_shared=True, source=shown(path))
+        inputs = replace(inputs, options=[*inputs.options, *lock.options])
         is_shared = True
     if lowest:
         return ApplicationPins(LowestPins(context, target, package, (), inputs), is_shared, LowestPins.description)
@@ -111,7 +117,7 @@ def application_pins(
     return ApplicationPins(NewestPins(context, target, package, (), inputs), is_shared, NewestPins.description)
 
 
-def _stand_in(project: Project, lock: Lock | None, target: Target) -> LocalPackage:
+def _stand_in(project: Project, lock: Lock | None, target: Target, *, lowest: bool) -> LocalPackage:
     """The application as a package that is never installed, which requires the extras that were asked for."""
     settings = project.settings
     pyproject = settings.root / "pyproject.toml"
@@ -119,6 +125,8 @@ def _stand_in(project: Project, lock: Lock | None, target: Target) -> LocalPacka
     if not package or not package.requires:
         package = package or LocalPackage(_name(settings.root), version=None, requires=(), place=_place(pyproject))
         package = replace(package, requires=_main_group(lock, target))
+        if lock and lock.tool and (lowest or settings.asked_extras or settings.all_extras):
+            package = _as_poetry_declares(package, pyproject)
     require_extras(settings.asked_extras, [package])
     extras = settings.asked_extras
     if settings.all_extras:
@@ -143,6 +151,16 @@ def _main_group(lock: Lock | None, target: Target) -> tuple[str, ...]:
     if not lock or not lock.tool:
         return ()
     return tuple(pin.name for pin in lock.active(target) if not pin.groups and not pin.optional)
+
+
+def _as_poetry_declares(package: LocalPackage, pyproject: Path) -> LocalPackage:
+    """The package with the ranges and extras in Poetry's table, which the lock's pins do not tell."""
+    if not pyproject.is_file():
+        return package
+    declared = read_poetry_project(Table(read_toml(pyproject))).groups.get(MAIN)
+    if not declared:
+        return package
+    return replace(package, requires=requires_of(declared), extras=extras_of(declared))
 
 
 def _inputs_of(project: Project, spec: LockSpec | None) -> LockInputs:

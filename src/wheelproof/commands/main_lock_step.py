@@ -1,0 +1,30 @@
+"""`lock --check` for an application whose main lock something else keeps."""
+
+from pathlib import Path
+
+from wheelproof.commands.session import Session
+from wheelproof.formats.lockfile import read_lock
+from wheelproof.model.errors import Defect, UsageError
+from wheelproof.model.report import StepKind
+from wheelproof.project.tool_locks import is_unreadable, targets_of, tool_lock_paths
+from wheelproof.system.files import shown
+from wheelproof.verifying.tool_fixes import in_tool_terms
+from wheelproof.verifying.tool_project import check_project
+
+
+def check_main_file(session: Session, path: Path) -> None:
+    """Compare a uv.lock, poetry.lock or pdm.lock with its pyproject.toml. Raises UsageError for any other file."""
+    from wheelproof.inspection.stdlib import NEWEST_MINOR
+
+    project = session.project
+    if path not in tool_lock_paths(project.layout.root):
+        name = shown(path)
+        raise UsageError(f"{name} has no input to be compared with: check it with `wheelproof verify {name}`")
+    lock = read_lock(path, project.reader)
+    targets = targets_of(project, lock, max(NEWEST_MINOR, session.host.python.minor))
+    with session.step(StepKind.LOCK, shown(path), targets) as step:
+        if is_unreadable(lock):
+            raise Defect(*lock.problems)
+        findings = check_project(lock, path.with_name("pyproject.toml"), targets)
+        step.add(in_tool_terms(findings, lock))
+        step.reason = "current"
