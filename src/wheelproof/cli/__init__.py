@@ -1,5 +1,6 @@
 """The command line: arguments, then a command, then a report, then the exit status. It has no logic of its own."""
 
+import gc
 import io
 import sys
 from itertools import pairwise
@@ -14,10 +15,12 @@ from wheelproof.system.secrets import redact
 _WRONG_USAGE = 2
 _INCOMPLETE = 3
 _INTERRUPTED = 130
+_GC_THRESHOLD = 200_000  # imports, pages and syntax trees make millions of objects, and almost no cycles
 
 
 def main() -> None:
     """Run the command that the arguments name, and exit with its status. That is never 0 if the output was lost."""
+    gc.set_threshold(_GC_THRESHOLD)
     outlet = guard_standard_streams()
     try:
         status = _run()

@@ -20,7 +20,6 @@ from wheelproof.system.files import write_text
 from wheelproof.system.secrets import redact, secrets_scope
 
 _INTERRUPTED = 130
-_GC_THRESHOLD = 200_000  # pages and syntax trees make millions of objects, and almost no cycles
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,6 @@ class Output:
 @secrets_scope()
 def execute(command: str, output: Output, work: Callable[[], Report]) -> int:
     """Do a command's work, show its report however it ends, and return the exit status."""
-    gc.set_threshold(_GC_THRESHOLD)
     _interrupt_on_termination()
     try:
         with showing_progress(quiet=output.quiet, verbose=output.verbose):

@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from packaging.version import Version
 
+from wheelproof.index.pages import ProjectPages
 from wheelproof.index.pool import Index
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.overrides import NO_OVERRIDES, Overrides
@@ -54,7 +55,9 @@ class IndexView:
 
     def files(self, name: str, version: Version) -> list[IndexFile]:
         """The release as it was at the cut-off."""
-        files = self.index.project(name).files(version)
+        return self._before_cutoff(self.index.project(name).files(version))
+
+    def _before_cutoff(self, files: list[IndexFile]) -> list[IndexFile]:
         if not self.policy.cutoff:
             return files
         for file in files:
@@ -64,9 +67,13 @@ class IndexView:
 
     def best(self, name: str, version: Version) -> IndexFile | None:
         """The file that pip would take for this version."""
+        return self._best_of(self.index.project(name), name, version)
+
+    def _best_of(self, project: ProjectPages, name: str, version: Version) -> IndexFile | None:
         if (name, version) in self.rejected:
             return None
-        return best_file(self.files(name, version), self.target, self.policy.binary)
+        files = self._before_cutoff(project.files(version, self.target))
+        return best_file(files, self.target, self.policy.binary)
 
     def offered(self, name: str) -> list[IndexFile]:
         """The files that an engine may choose from, newest first."""
@@ -74,8 +81,9 @@ class IndexView:
         if self.locked is not None:
             return self._locked_files(self.locked.get(name))
         files = []
-        for version in self.index.project(name).versions:
-            if file := self.best(name, version):
+        project = self.index.project(name)
+        for version in project.versions:
+            if file := self._best_of(project, name, version):
                 files.append(file)
         if name in self.wheels_first or ":all:" in self.wheels_first:
             wheels = [file for file in files if file.is_wheel]

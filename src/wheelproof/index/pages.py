@@ -7,19 +7,30 @@ from packaging.version import Version
 
 from wheelproof.formats.filenames import classify, parse_version
 from wheelproof.index.listings import Entry, Listing
-from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource
+from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource, suits
+from wheelproof.model.targets import Target
 
 _NO_PREFIX = "\0"  # no file name starts with it
 
 
+@dataclass(slots=True)
+class _Slot:
+    """One entry of a page, and its IndexFile once that has been asked for."""
+
+    entry: Entry
+    kind: str
+    file: IndexFile | None = None
+
+
 @dataclass
 class Page:
-    """One source's files of one project. They become IndexFiles only for the versions that are asked about."""
+    """One source's files of one project. Most are for other versions or platforms, and never become IndexFiles."""
 
     name: str
     source: IndexSource
     listing: Listing
     by_version: dict[Version, list[Entry]] = field(init=False)
+    _slots_by_version: dict[Version, list[_Slot]] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         self.by_version = {}
@@ -27,29 +38,48 @@ class Page:
             if version := parse_version(text):
                 self.by_version.setdefault(version, []).extend(entries)
 
-    def files(self, version: Version) -> Iterator[IndexFile]:
-        for entry in self.by_version.get(version, ()):
-            filename = entry["filename"]
-            _, kind = classify(filename, self.name) or ("", OTHER)
-            size = entry.get("size")
-            if not isinstance(size, int):
-                size = None
-            # By position, since keywords are slower and a page can list tens of thousands of files.
-            yield IndexFile(
-                self.name,
-                version,
-                filename,
-                kind,
-                self.source,
-                self.listing.base,
-                entry["url"],
-                digests(entry.get("hashes")),
-                _text(entry.get("requires-python")),
-                _yank_reason(entry.get("yanked")),
-                _text(entry.get("upload-time")),
-                size,
-                _metadata_hash(entry),
-            )
+    def files(self, version: Version, target: Target | None = None) -> list[IndexFile]:
+        """The version's files. With a target, only those whose format and tags suit it."""
+        files = []
+        for slot in self._slots(version):
+            if target and not suits(slot.kind, target):
+                continue
+            if slot.file is None:
+                slot.file = self._file(slot, version)
+            files.append(slot.file)
+        return files
+
+    def _slots(self, version: Version) -> list[_Slot]:
+        slots = self._slots_by_version.get(version)
+        if slots is None:
+            slots = []
+            for entry in self.by_version.get(version, ()):
+                _, kind = classify(entry["filename"], self.name) or ("", OTHER)
+                slots.append(_Slot(entry, kind))
+            self._slots_by_version[version] = slots
+        return slots
+
+    def _file(self, slot: _Slot, version: Version) -> IndexFile:
+        entry = slot.entry
+        size = entry.get("size")
+        if not isinstance(size, int):
+            size = None
+        # By position, since keywords are slower and a page can list tens of thousands of files.
+        return IndexFile(
+            self.name,
+            version,
+            entry["filename"],
+            slot.kind,
+            self.source,
+            self.listing.base,
+            entry["url"],
+            digests(entry.get("hashes")),
+            _text(entry.get("requires-python")),
+            _yank_reason(entry.get("yanked")),
+            _text(entry.get("upload-time")),
+            size,
+            _metadata_hash(entry),
+        )
 
     def contents(self) -> Iterator[tuple[str, frozenset[str]]]:
         """The name and hashes of each file, of every version."""
@@ -65,16 +95,15 @@ class ProjectPages:
         self.pages = pages
         versions = {version for page in pages for version in page.by_version}
         self.versions = sorted(versions, reverse=True)
-        self._files: dict[Version, list[IndexFile]] = {}
 
-    def files(self, version: Version) -> list[IndexFile]:
-        """The version's files. One that several sources list comes once, with what any of them knows about it."""
-        if version not in self._files:
-            files = [file for page in self.pages for file in page.files(version)]
-            if len(self.pages) > 1:
-                files = _distinct(files)
-            self._files[version] = files
-        return self._files[version]
+    def files(self, version: Version, target: Target | None = None) -> list[IndexFile]:
+        """The version's files. With a target, only those whose format and tags suit it.
+
+        One that several sources list comes once, with what any of them knows about it.
+        """
+        if len(self.pages) == 1:
+            return self.pages[0].files(version, target)
+        return _distinct([file for page in self.pages for file in page.files(version, target)])
 
     def rivals(self) -> tuple[str, ...]:
         """The index with the most files, and another that is no mirror of it, whole or partial."""

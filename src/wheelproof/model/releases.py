@@ -109,13 +109,14 @@ class Advisory:
 
 def fitting(files: Iterable[IndexFile], target: Target, policy: BinaryPolicy) -> list[IndexFile]:
     """The files whose format and tags suit the target. Requires-Python is not looked at."""
-    return [file for file in files if _runs_on(file, target) and policy.allows(file.name, wheel=file.is_wheel)]
+    return [file for file in files if suits(file.kind, target) and policy.allows(file.name, wheel=file.is_wheel)]
 
 
-def _runs_on(file: IndexFile, target: Target) -> bool:
-    if file.kind == SDIST:
+def suits(kind: str, target: Target) -> bool:
+    """Whether a file of this kind can be installed on the target."""
+    if kind == SDIST:
         return True
-    return file.kind != OTHER and target.rank(file.kind) is not None
+    return kind != OTHER and target.rank(kind) is not None
 
 
 def best_file(files: Iterable[IndexFile], target: Target, policy: BinaryPolicy) -> IndexFile | None:

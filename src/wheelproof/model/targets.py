@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -28,6 +29,7 @@ _COMPARISON = re.compile(r'\w+ [<>=!~]+ "[^"]*"|"[^"]*" [<>=!~]+ \w+')
 _SYS_PLATFORMS = {"macosx": "darwin", "win": "win32"}
 _SYSTEMS = {"darwin": "Darwin", "win32": "Windows", "linux": "Linux"}
 _WINDOWS = {"win_amd64": "AMD64", "win_arm64": "ARM64", "win32": "x86"}
+_ORDERING = threading.Lock()  # or each of a dozen threads works out the same thousand tags
 
 
 @dataclass(frozen=True, order=True)
@@ -257,7 +259,8 @@ class Target:
         """How well a wheel's `python-abi-platform` tags fit: lower is better, and None does not install."""
         ranks = self._ranks
         if tag_set not in ranks:
-            order = _tag_order(self.python.series, self.platform)
+            with _ORDERING:
+                order = _tag_order(self.python.series, self.platform)
             fitting = [order[tag] for tag in expand_tags(tag_set) if tag in order]
             ranks[tag_set] = min(fitting, default=None)
         return ranks[tag_set]
