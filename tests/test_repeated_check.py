@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 from kit import wheel
 
 from wheelproof.locking.move import JOURNAL
-from wheelproof.system.watching import ABSENT, UNKNOWABLE, content_of
+from wheelproof.system.watching import ABSENT, UNKNOWABLE, content_of, kind_of
 
 
 def check(project):
@@ -86,3 +88,37 @@ def test_a_pipe_is_never_read_to_compare_it(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     assert content_of(str(tmp_path / "pipe")) == UNKNOWABLE
     assert content_of(str(tmp_path / "pipe/below")) == ABSENT
+
+
+def test_a_path_that_was_only_looked_for_is_seen(checked, tmp_path):
+    """pip's settings name a folder that does not exist yet, far from any file that the check opens."""
+    links = tmp_path / "far/away/links"
+    checked.env["PIP_FIND_LINKS"] = str(links)
+    checked("lock").clean()
+    check(checked)
+    assert is_repeated(check(checked))
+    links.mkdir(parents=True)
+    assert not is_repeated(check(checked))
+
+
+def test_every_way_to_look_for_a_path_is_noted(tmp_path):
+    """In a process of its own, since an audit hook cannot be removed."""
+    code = """
+import os, pathlib
+from wheelproof.system.watching import watching
+original = os.stat
+with watching() as reads:
+    pathlib.Path("a").exists(), pathlib.Path("b").is_file(), pathlib.Path("c").is_dir()
+    os.path.exists("d"), os.path.isfile("e"), os.path.isdir("f"), os.path.lexists("g")
+assert os.stat is original
+print("".join(sorted(map(os.path.basename, reads.probed))))
+"""
+    noted = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert noted.stdout.strip() == "abcdefg"
+
+
+def test_a_file_and_a_folder_are_different_kinds(tmp_path):
+    (tmp_path / "file").touch()
+    kinds = [kind_of(str(tmp_path / name)) for name in ("file", "", "gone")]
+    assert len(set(kinds)) == 3
+    assert kinds[2] == ABSENT

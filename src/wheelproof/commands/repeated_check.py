@@ -15,7 +15,7 @@ from wheelproof.index.cache import Cache
 from wheelproof.model.report import Report, Step
 from wheelproof.project.loading import load_settings
 from wheelproof.project.settings import DECLARATIONS, Settings
-from wheelproof.system.watching import ABSENT, UNKNOWABLE, Reads, changed_since, content_of, stamp_of, watching
+from wheelproof.system.watching import ABSENT, UNKNOWABLE, Reads, changed_since, content_of, kind_of, stamp_of, watching
 
 _KIND = "checks"
 # A shell or a git hook changes these from one call to the next.
@@ -29,6 +29,7 @@ class _Pass(TypedDict):
 
     circumstances: str
     contents: dict[str, str]  # the user's files and folders
+    kinds: dict[str, str]  # the paths that were only looked for
     stamps: dict[str, str]  # the cache's entries, and our own code
     steps: list[dict[str, Any]]
     notes: list[str]
@@ -84,6 +85,8 @@ def _still_holds(last: _Pass, settings: Settings) -> bool:
         return False
     if any(stamp_of(path) != stamp for path, stamp in last["stamps"].items()):
         return False
+    if any(kind_of(path) != kind for path, kind in last["kinds"].items()):
+        return False
     return all(content_of(path) == content for path, content in last["contents"].items())
 
 
@@ -108,6 +111,7 @@ def _pass_of(report: Report, reads: Reads, settings: Settings, cache: Cache) -> 
     return _Pass(
         circumstances=_circumstances(settings),
         contents=contents,
+        kinds={path: kind_of(path) for path in reads.probed - contents.keys()},
         stamps=stamps,
         steps=[_stored(step) for step in report.steps],
         notes=list(report.notes),

@@ -7,7 +7,6 @@ from wheelproof.index.listings import MAX_PAGE_BYTES, Entry, Listing, parse_list
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import IndexSource
 from wheelproof.system.files import url_path
-from wheelproof.system.watching import depend_on
 
 
 def local_listing(url: str, source: IndexSource, project: str) -> Listing | None:
@@ -19,7 +18,6 @@ def local_listing(url: str, source: IndexSource, project: str) -> Listing | None
 
 
 def _read(path: Path, source: IndexSource, project: str) -> Listing | None:
-    depend_on(path)
     if not url_path(source.url).exists():
         raise Unavailable(f"{source.label}: no such folder")
     if path.is_file():

@@ -15,7 +15,6 @@ from wheelproof.model.releases import IndexSource
 from wheelproof.model.text import without_login
 from wheelproof.system.files import shown, url_path
 from wheelproof.system.secrets import keep_secret, redact
-from wheelproof.system.watching import depend_on
 
 INDEX_OPTIONS = ("--index-url", "--extra-index-url")
 LOCATION_OPTIONS = (*INDEX_OPTIONS, "--find-links")
@@ -130,8 +129,6 @@ class IndexChoice:
         links = []
         for location in self.pip.find_links:
             link = source_for(location, flat=True)
-            if link.is_local:
-                depend_on(url_path(link.url))
             # pip ignores a missing folder, and a shared pip.conf often names one.
             if not link.is_local or url_path(link.url).exists():
                 links.append(link)

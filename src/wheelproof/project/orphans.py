@@ -7,7 +7,6 @@ from wheelproof.model.findings import Finding, Place
 from wheelproof.model.text import some
 from wheelproof.project.layout import Layout, header_of
 from wheelproof.system.files import absolute, shown
-from wheelproof.system.watching import depend_on
 
 
 def orphaned_locks(layout: Layout) -> dict[Path, Finding]:
@@ -18,8 +17,6 @@ def orphaned_locks(layout: Layout) -> dict[Path, Finding]:
         if layout.owner(path, specs):
             continue
         sources = header_of(path).sources
-        for source in sources:
-            depend_on(absolute(source, layout.root))
         gone = [source for source in sources if not absolute(source, layout.root).is_file()]
         if gone:
             message = f"{shown(path)} was made from {some(gone)}, which is gone, so nothing keeps it current"

@@ -1,7 +1,8 @@
 """Which files and folders a piece of work reads, and whether they have changed since.
 
-Python's audit events name each file that is opened, so new code cannot forget to declare one. An audit hook cannot be
-removed, so only the command line watches, and never the library.
+Python's audit events name each file that is opened. A test for existence raises no event, so those functions are
+wrapped. Either way, new code cannot forget to declare a path. Both affect the whole process, so only the command line
+watches, and never the library.
 """
 
 import contextlib
@@ -10,12 +11,20 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-_PROBE = "wheelproof.probe"
-_READING_EVENTS = frozenset({"open", "os.listdir", "os.scandir", _PROBE})
+_READING_EVENTS = frozenset({"open", "os.listdir", "os.scandir"})
+# pathlib calls these. On Windows, those of os.path do not go through os.stat.
+_PROBES = (
+    (os, "stat"),
+    (os, "lstat"),
+    (os.path, "exists"),
+    (os.path, "lexists"),
+    (os.path, "isfile"),
+    (os.path, "isdir"),
+)
 _OUTSIDE_EVENTS = frozenset({"subprocess.Popen", "socket.getaddrinfo", "socket.connect"})
 _LARGEST_HASHED = 4 * 2**20
 ABSENT = "absent"
@@ -26,12 +35,8 @@ UNKNOWABLE = "unknowable"  # a pipe, a device, or a file that cannot be read
 class Reads:
     started_ns: int = field(default_factory=time.time_ns)
     paths: set[str] = field(default_factory=set)
+    probed: set[str] = field(default_factory=set)  # the paths that were only looked for
     went_outside: bool = False  # whether the work started a process or used the network
-
-
-def depend_on(path: str | os.PathLike[str]) -> None:
-    """Declare a path whose existence matters although it is not opened, and which may be in any folder."""
-    sys.audit(_PROBE, path)
 
 
 @contextlib.contextmanager
@@ -52,9 +57,39 @@ def watching() -> Iterator[Reads]:
 
     sys.addaudithook(hook)
     try:
-        yield reads
+        with _noting_probes(reads.probed):
+            yield reads
     finally:
         is_open = False
+
+
+@contextlib.contextmanager
+def _noting_probes(probed: set[str]) -> Iterator[None]:
+    def noting(probe: Callable[..., object]) -> Callable[..., object]:
+        def call(path: Any, *arguments: Any, **keywords: Any) -> object:
+            if not isinstance(path, int):
+                probed.add(os.path.join(os.getcwd(), os.fsdecode(path)))
+            return probe(path, *arguments, **keywords)
+
+        return call
+
+    with contextlib.ExitStack() as restoring:
+        for module, name in _PROBES:
+            original = getattr(module, name)
+            restoring.callback(setattr, module, name, original)
+            setattr(module, name, noting(original))
+        yield
+
+
+def kind_of(path: str) -> str:
+    """A text that changes when the path comes, goes, or becomes another kind of thing."""
+    try:
+        kind = str(stat.S_IFMT(os.stat(path).st_mode))
+    except (OSError, ValueError):
+        kind = ABSENT
+    if os.path.islink(path):
+        return f"{kind} through {os.readlink(path)}"
+    return kind
 
 
 def content_of(path: str) -> str:
