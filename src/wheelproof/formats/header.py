@@ -54,6 +54,12 @@ def _format_for(header: Header) -> int:
     return 1
 
 
+def is_ours(data: bytes) -> bool:
+    """Whether the file begins as wheelproof's locks do."""
+    first_line, _, _ = data[:MAX_HEADER_LENGTH].partition(b"\n")
+    return bool(_SIGNATURE.match(first_line.decode("utf-8", "replace")))
+
+
 def read_header(path: Path, text: str) -> Header:
     """Read our header; or the targets that pip-compile's or uv's names; or the Python in the file's name."""
     comments = _leading_comments(text)

@@ -1,15 +1,16 @@
-"""The lock formats that can be read. To add one, write a module like these and list it in FORMATS."""
+"""The lock formats that can be read. To add one, write a module like these and list it in `_formats`."""
 
 from pathlib import Path
 from typing import Protocol
 
-from wheelproof.formats.locks import pdm, poetry, pylock, requirements, unknown, uv
+from wheelproof.formats.header import is_ours
+from wheelproof.formats.locks import requirements
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.pins import Lock
 
 
 class LockFormat(Protocol):
-    """A format's module. It is loaded on every run, so it imports a heavy parser only in `read`."""
+    """A format's module. It is loaded to ask whether it matches, so it imports a heavy parser only in `read`."""
 
     def matches(self, path: Path, data: bytes) -> bool:
         """Whether the file is meant to be in this format, even if it is damaged."""
@@ -18,9 +19,14 @@ class LockFormat(Protocol):
         """Read the lock. Faults in the text go in its `problems`."""
 
 
-# The first that matches is used. unknown takes any other TOML file, and requirements takes any file at all.
-FORMATS: tuple[LockFormat, ...] = (uv, poetry, pdm, pylock, unknown, requirements)
-
-
 def format_of(path: Path, data: bytes) -> LockFormat:
-    return next(candidate for candidate in FORMATS if candidate.matches(path, data))
+    if is_ours(data):
+        return requirements  # most runs read no other lock, and so need not load the other formats
+    return next(candidate for candidate in _formats() if candidate.matches(path, data))
+
+
+def _formats() -> tuple[LockFormat, ...]:
+    """The first that matches is used. unknown takes any other TOML file, and requirements takes any file at all."""
+    from wheelproof.formats.locks import pdm, poetry, pylock, unknown, uv
+
+    return (uv, poetry, pdm, pylock, unknown, requirements)
