@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from wheelproof.project.workspace import has_only_applications
 from wheelproof.system.files import read_bytes, read_toml
 
 _SETUP_SECTION = re.compile(rb"(?m)^\[(metadata|options)\]")
@@ -37,6 +38,8 @@ def kind_of(root: Path) -> ProjectKind:
     document: dict[str, Any] = {}
     if pyproject.is_file():
         document = read_toml(pyproject)
+    if has_only_applications(root):
+        return ProjectKind(Kind.APPLICATION, "no member of the workspace is a package")
     return _stated(document) or _from_build_settings(root, document) or _from_layout(root, document)
 
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import Header, LocalPackage, Requirement, parse_requirement
+from wheelproof.model.pins import Header, LocalPackage, Requirement
 from wheelproof.model.text import nearest
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import VIA_PYTEST_ARGUMENTS, LockInputs, read_inputs, require_extras
 from wheelproof.project.layout import BUILD, WHEEL, Layout, LockSpec
+from wheelproof.project.members import member_requirements
 from wheelproof.project.overrides import with_overrides
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
@@ -116,7 +117,7 @@ def _wheel_lock_inputs(
         stated = settings.extras
     extras = extras_to_lock(settings, stated, headers, wheels)
     inputs = read_inputs(replace(spec, extras=extras), layout, project.reader, specs, wheels, project.package)
-    inputs.requirements.extend(_virtual_root_requirements(project))
+    inputs.requirements.extend(member_requirements(project, wheels))
     inputs.requirements.extend(suite_requirements(settings, wheels))
     if layout.tests():
         inputs.requirements.append(_pytest_requirement(layout))
@@ -147,23 +148,6 @@ def _members_standing_in(project: Project, members: Sequence[Member]) -> list[Lo
             return []
         packages.append(package)
     return packages
-
-
-def _virtual_root_requirements(project: Project) -> list[Requirement]:
-    """The dependencies of a workspace's root that has no wheel. Its commands and tests need them."""
-    root = project.layout.root
-    members = members_to_build(root)
-    if not members or any(member.folder == root for member in members):
-        return []
-    package = project.package(root / "pyproject.toml")
-    if not package:
-        return []
-    requirements = []
-    for text in package.requires:
-        requirement = parse_requirement(text)
-        place = package.place_of(requirement.name)
-        requirements.append(replace(requirement, place=place, via=Via(f"{package.name} (pyproject.toml)")))
-    return requirements
 
 
 def _pytest_requirement(layout: Layout) -> Requirement:

@@ -11,6 +11,7 @@ from wheelproof.model.report import PytestResult
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.trials.environment import Environment
+from wheelproof.trials.member_suites import run_by_member
 from wheelproof.trials.unshipped import SOURCE_FOLDERS, Unshipped, find_unshipped
 from wheelproof.trials.usertests import (
     anchor_paths,
@@ -61,7 +62,7 @@ def _run_both(
     tests: list[PytestResult] = []
     findings: list[Finding] = []
     if settings.tests and not _any_within(named, [layout.folder]):
-        tests, findings = _run_suite(environment, settings, top_levels)
+        tests, findings = run_by_member(_run_suite, environment, project, top_levels)
         if named or not layout.tests():
             return tests, findings
         arguments = ()

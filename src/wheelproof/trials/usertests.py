@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Unavailable
+from wheelproof.model.errors import NoTests
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.report import PytestResult
 from wheelproof.model.text import some
@@ -94,7 +94,7 @@ def run_and_judge(
     if finished.timed_out:
         findings.append(Rule.TEST_FAILED.at(None, f"pytest did not finish within {timeout:g} s", "raise test-timeout"))
     elif finished.status == _NOTHING_COLLECTED and not rows:
-        raise Unavailable("pytest found no test to run")
+        raise NoTests("pytest found no test to run")
     elif not findings and _broke_down(finished, rows):
         lines = [f"pytest ended with status {finished.status}", *_excerpt(finished.output, _TRACEBACK_LINES)]
         hint = None if rows else setup_hint
