@@ -44,6 +44,14 @@ def test_a_stale_lock_is_not_installed(index, project):
     project("test").only("stale", "elm")
 
 
+def test_a_renamed_application_is_still_checked(index, project):
+    index.publish(wheel("oak"), wheel("elm"))
+    describe(project, table='dependencies = ["oak"]')
+    project("lock").clean()
+    project.write("pyproject.toml", APPLICATION.format('dependencies = ["elm"]', "").replace("shop", "store"))
+    assert "stale" in project("lock", "--check").found
+
+
 def test_several_locks_need_a_choice(project):
     project.write("requirements/web.in", "oak")
     project.write("requirements/worker.in", "elm")

@@ -14,7 +14,7 @@ from wheelproof.project.outputs import require_safe_outputs
 from wheelproof.project.planning import LockJob, plan
 from wheelproof.system.files import shown
 
-_LEFT_ALONE = "no wheel was named, and the project has no static dependencies to stand in for it"
+_LEFT_ALONE = "no wheel was named, and this lock is not for the project's static dependencies alone"
 
 
 def ask_backends(session: Session, specs: Sequence[LockSpec], wheels: Sequence[LocalPackage]) -> None:

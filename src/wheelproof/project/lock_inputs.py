@@ -10,6 +10,7 @@ from wheelproof.model.pins import Header, LocalPackage, Requirement
 from wheelproof.model.text import nearest
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import VIA_PYTEST_ARGUMENTS, LockInputs, read_inputs, require_extras
+from wheelproof.project.kinds import is_application
 from wheelproof.project.layout import BUILD, WHEEL, Layout, LockSpec
 from wheelproof.project.members import member_requirements
 from wheelproof.project.overrides import with_overrides
@@ -134,7 +135,8 @@ def _stand_in(project: Project, headers: Iterable[Header]) -> list[LocalPackage]
     if not package:
         return []
     locked_for = {name for header in headers for name in header.wheels}
-    if locked_for - {package.name}:
+    # An application has no wheels, so another name in its lock is its own from before a rename.
+    if locked_for - {package.name} and not is_application(project.layout.root):
         return []
     return [package]
 
