@@ -8,7 +8,7 @@ from pathlib import Path
 from measure import WHEELPROOF, Bench, Command
 from uv import find_uv_bin
 
-from wheelproof.model.targets import Python
+from wheelproof.model.pythons import Python
 from wheelproof.system.host import detect_host
 from wheelproof.system.interpreters import find_interpreter
 

@@ -12,7 +12,7 @@ from kit import HERE, entry, sdist, wheel
 from kit.packages import source_tree
 from packaging.requirements import Requirement
 
-from wheelproof.model.targets import Python
+from wheelproof.model.pythons import Python
 from wheelproof.system.host import detect_host
 from wheelproof.system.interpreters import find_interpreter
 

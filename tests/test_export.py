@@ -15,7 +15,9 @@ from wheelproof.commands.session import opened
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 from wheelproof.project.loading import load_settings
 from wheelproof.verifying.evidence import Evidence
 from wheelproof.verifying.listed_files import check_listed

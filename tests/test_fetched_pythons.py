@@ -8,7 +8,7 @@ import tarfile
 import pytest
 
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.targets import Python
+from wheelproof.model.pythons import Python
 from wheelproof.system.fetched_pythons import fetch_python
 from wheelproof.system.host import detect_host
 from wheelproof.system.process import Runner

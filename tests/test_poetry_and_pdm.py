@@ -13,7 +13,9 @@ from wheelproof.formats.locks import pdm, poetry
 from wheelproof.formats.locks.ranges import allows, parse_range, requires_python
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.pins import parse_requirement
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 
 SAMPLES = Path(__file__).parent / "stored" / "other-locks"
 NAMES = ["poetry-2.0", "poetry-2.1", "poetry-conflict", "pdm-targets", "pdm-override", "pdm-platform"]

@@ -18,7 +18,9 @@ from wheelproof.formats.requirements import Reader
 from wheelproof.locking.markers import marker_for
 from wheelproof.model.errors import WheelproofError
 from wheelproof.model.pins import Header, Lock, Option, Pin
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 from wheelproof.model.via import Via
 
 PLATFORMS = [

@@ -7,7 +7,7 @@ import pytest
 from kit.packages import sdist, wheel
 from kit.project import HERE
 
-from wheelproof.model.targets import Python
+from wheelproof.model.pythons import Python
 from wheelproof.proving.promises import is_unreleased
 
 OTHER_PYTHON = "cp36-cp36m-manylinux_2_17_x86_64"

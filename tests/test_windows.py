@@ -17,7 +17,7 @@ from kit.project import COMMAND
 
 from wheelproof.locking.move import move, recover
 from wheelproof.model.errors import UsageError
-from wheelproof.model.targets import Python
+from wheelproof.model.pythons import Python
 from wheelproof.system.host import detect_host
 from wheelproof.system.interpreters import find_interpreter
 from wheelproof.system.process import Runner

@@ -5,8 +5,10 @@ from packaging.version import Version
 
 from wheelproof.formats.filenames import classify
 from wheelproof.model.pins import BinaryPolicy, Option
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
 from wheelproof.model.releases import IndexFile, IndexSource, best_file
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.targets import Target
 
 TARGET = Target(Python(12), Platform.parse("windows"))
 PURE = "oak-1-py3-none-any.whl"

@@ -4,7 +4,9 @@ import pytest
 
 from wheelproof.artifacts.conditions import evaluate
 from wheelproof.artifacts.source import parse_module
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 
 LINUX = Target(Python(11), Platform.parse("linux"))
 CONDITIONS = {

@@ -23,8 +23,10 @@ from wheelproof.index.sources import IndexChoice, source_for
 from wheelproof.index.store import Store
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.pins import Option, Pin, Requirement
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
 from wheelproof.model.releases import SDIST, IndexFile
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.targets import Target
 from wheelproof.system.host import detect_host
 
 LINUX = Target(Python.parse("3.11"), Platform.parse("linux"))

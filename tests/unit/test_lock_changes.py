@@ -9,8 +9,10 @@ from wheelproof.locking.changes import changes_between
 from wheelproof.locking.markers import marker_for
 from wheelproof.model.origins import ArchiveOrigin
 from wheelproof.model.pins import Lock, Pin
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
 from wheelproof.model.report import Change
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.targets import Target
 
 PLATFORMS = [Platform.parse(text) for text in ("linux", "linux_aarch64", "macos", "macosx_14_0_x86_64", "windows")]
 LINUX, ARM_LINUX, MAC, INTEL_MAC, WINDOWS = PLATFORMS

@@ -12,8 +12,9 @@ from wheelproof.formats.pylock import write_pylock
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.origins import FolderOrigin, GitOrigin
 from wheelproof.model.pins import Lock, Pin
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
 from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource
-from wheelproof.model.targets import Platform, Python
 
 DIGEST = "sha256:" + "0a" * 32
 PACKAGE = 'lock-version = "1.0"\ncreated-by = "hand"\n[[packages]]\nname = "oak"\n'

@@ -12,7 +12,9 @@ from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.host import Host
 from wheelproof.model.pins import Header, LocalPackage, Lock, Option, Pin
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 from wheelproof.model.via import Via
 from wheelproof.project import scaffold
 from wheelproof.project.adoption import first_settings

@@ -6,7 +6,9 @@ from wheelproof.inspection.stdlib import NEWEST_MINOR
 from wheelproof.inspection.targets import reading_targets, serves
 from wheelproof.model.host import Host
 from wheelproof.model.pins import LocalPackage
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 
 HOST = Host(Python(11, 2), "linux", Platform.parse("manylinux_2_36_x86_64"))
 LINUX = Target.parse("3.11 linux")

@@ -9,7 +9,7 @@ import pytest
 from kit.programs import require_git
 
 from wheelproof.commands.init import init
-from wheelproof.model.targets import Python
+from wheelproof.model.pythons import Python
 from wheelproof.project.carrying import carried_settings
 from wheelproof.project.loading import load_settings
 from wheelproof.project.survey_package import metadata_of, native_build

@@ -3,7 +3,9 @@
 import pytest
 
 from wheelproof.model.errors import UsageError
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from wheelproof.artifacts.source import ParsedModule
 from wheelproof.formats.metadata import TOO_LARGE, ZIP_ERRORS, MetadataTooLarge, read_member
 from wheelproof.formats.wheelfile import malformed
 from wheelproof.model.pins import LocalPackage
-from wheelproof.model.targets import LATE_PATCH, OLDEST_MINOR, Python
+from wheelproof.model.pythons import LATE_PATCH, OLDEST_MINOR, Python
 from wheelproof.system.process import Runner
 
 __all__ = ["Archive", "EntryPoint", "is_test_path", "open_archive", "site_path"]

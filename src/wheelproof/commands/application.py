@@ -14,8 +14,9 @@ from wheelproof.formats.lockfile import read_lock
 from wheelproof.inspection.stdlib import NEWEST_MINOR
 from wheelproof.locking.solve import LockOptions
 from wheelproof.model.errors import UsageError
+from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.model.report import StepKind
-from wheelproof.model.targets import OLDEST_MINOR, Python, Target
+from wheelproof.model.targets import Target
 from wheelproof.project.build_system import project_field
 from wheelproof.project.kinds import kind_of
 from wheelproof.project.layout import WHEEL, header_of

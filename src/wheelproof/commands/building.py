@@ -10,8 +10,8 @@ from wheelproof.inspection.stdlib import NEWEST_MINOR
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.pins import LocalPackage
+from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.model.report import StepKind, WheelDigest
-from wheelproof.model.targets import OLDEST_MINOR, Python
 from wheelproof.project.building import Builder, WheelBuild, build_sdist, build_wheels
 from wheelproof.project.workspace import folders_to_build
 from wheelproof.proving.build_failures import build_failure, doubt_about

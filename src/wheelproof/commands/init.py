@@ -5,8 +5,8 @@ from typing import Any
 
 from wheelproof.commands.arguments import as_words
 from wheelproof.commands.session import Session, opened
+from wheelproof.model.pythons import Python
 from wheelproof.model.report import Report, StepKind
-from wheelproof.model.targets import Python
 from wheelproof.project import scaffold
 from wheelproof.project.adoption import AdoptedLock, first_settings, setting_lines
 from wheelproof.project.carrying import carried_settings

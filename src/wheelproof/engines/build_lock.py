@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 from wheelproof.engines.view import IndexView
-from wheelproof.model.targets import Python, Target
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 from wheelproof.system.interpreters import Interpreter
 
 

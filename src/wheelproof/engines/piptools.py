@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from wheelproof.engines.engine import DEADLINE, EngineFailed, Resolution, loopback_environment, require_finished
-from wheelproof.model.targets import Python
+from wheelproof.model.pythons import Python
 from wheelproof.system.excerpts import last_lines
 from wheelproof.system.process import Finished, Runner
 

@@ -43,8 +43,9 @@ from wheelproof.formats.requirements import Reader
 from wheelproof.model.errors import Unavailable, UsageError
 from wheelproof.model.host import Host
 from wheelproof.model.pins import Pin, Requirement
+from wheelproof.model.pythons import Python
 from wheelproof.model.releases import Metadata
-from wheelproof.model.targets import Python, Target
+from wheelproof.model.targets import Target
 from wheelproof.system.excerpts import last_lines
 from wheelproof.system.interpreters import Interpreter, find_interpreter
 from wheelproof.system.process import Runner

@@ -7,7 +7,7 @@ from pathlib import Path
 from wheelproof.engines.engine import DEADLINE, EngineFailed, Resolution, loopback_environment, require_finished
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.host import Host
-from wheelproof.model.targets import Platform
+from wheelproof.model.platforms import Platform
 from wheelproof.system.excerpts import last_lines
 from wheelproof.system.process import Runner
 

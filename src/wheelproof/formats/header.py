@@ -7,7 +7,8 @@ from typing import Any
 
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import Header, parse_requirement
-from wheelproof.model.targets import Platform, Python
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
 from wheelproof.system.files import shown
 
 FORMAT = 2  # the newest; a lock that needs nothing of it is written as format 1

@@ -11,7 +11,8 @@ from wheelproof.inspection.native import native_findings
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding
-from wheelproof.model.targets import Platform, expand_tags
+from wheelproof.model.platforms import Platform
+from wheelproof.model.targets import expand_tags
 from wheelproof.system.excerpts import last_lines
 from wheelproof.system.process import Runner
 

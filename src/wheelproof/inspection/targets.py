@@ -9,7 +9,9 @@ from wheelproof.inspection.stdlib import NEWEST_MINOR
 from wheelproof.model.errors import UsageError
 from wheelproof.model.host import Host
 from wheelproof.model.pins import LocalPackage
-from wheelproof.model.targets import OLDEST_MINOR, Platform, Python, Target, expand_tags
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import OLDEST_MINOR, Python
+from wheelproof.model.targets import Target, expand_tags
 
 _CLASSIFIER = re.compile(rb"(?im)^Classifier:\s*Programming Language :: Python :: 3\.(\d{1,3})\s*$")
 _TAGGED_MINOR = re.compile(r"(?:cp|py)3(\d{1,3})")

@@ -7,7 +7,9 @@ from pathlib import Path
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.index.indexes import Indexes
 from wheelproof.model.pins import CARRIED, Lock, Option, Pin
-from wheelproof.model.targets import ALIASES, Platform, Python, Target
+from wheelproof.model.platforms import ALIASES, Platform
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.project.named import compiled_predecessor
 from wheelproof.project.planning import LockJob, read_existing

@@ -14,8 +14,10 @@ from wheelproof.locking.markers import marker_for
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import CARRIED, Lock, Option, Pin, Requirement, parse_requirement
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
 from wheelproof.model.releases import IndexFile, best_file
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.targets import Target
 from wheelproof.model.via import Via
 from wheelproof.project.build_system import PROJECT, is_package, project_field, project_name
 from wheelproof.project.inputs import LockInputs

@@ -13,7 +13,8 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.pins import CARRIED, BinaryPolicy, Lock, Option, Pin, TargetInputs
-from wheelproof.model.targets import Platform, Target
+from wheelproof.model.platforms import Platform
+from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.model.via import ViaKind
 from wheelproof.project.layers import input_options

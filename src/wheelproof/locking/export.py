@@ -11,8 +11,8 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.origins import is_hashable
 from wheelproof.model.pins import BinaryPolicy, Lock, Pin
+from wheelproof.model.platforms import Platform
 from wheelproof.model.releases import OTHER, IndexFile
-from wheelproof.model.targets import Platform
 from wheelproof.model.text import counted, some
 from wheelproof.system.secrets import refuse_secrets
 from wheelproof.system.threads import parallel

@@ -18,7 +18,8 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.pins import Lock, Requirement, TargetInputs, parse_requirement
-from wheelproof.model.targets import Python, Target
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.project.build_system import project_field, project_requirements, requirements_in
 from wheelproof.project.building import Builder, unpacked

@@ -3,7 +3,9 @@
 from collections.abc import Collection
 from itertools import groupby
 
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 
 _Traits = tuple[str, str]
 _VARIABLES = ("sys_platform", "platform_machine")  # in the order of Platform.traits

@@ -10,8 +10,9 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.origins import FolderOrigin, GitOrigin, IndexOrigin, is_hashable
 from wheelproof.model.pins import BinaryPolicy, LocalPackage, Lock, Option, Pin, Requirement, TargetInputs
+from wheelproof.model.pythons import Python
 from wheelproof.model.repositories import GitRequest, request_of
-from wheelproof.model.targets import Python, Target
+from wheelproof.model.targets import Target
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs
 from wheelproof.project.planning import read_layers

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from wheelproof.model.errors import UsageError
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,9 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.origins import ANY_INDEX, ArchiveOrigin, IndexOrigin, ListedFile, Origin, is_hashable
 from wheelproof.model.overrides import NO_OVERRIDES, Overrides
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 from wheelproof.model.text import without_login
 from wheelproof.model.via import Via
 

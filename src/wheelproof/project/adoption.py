@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from wheelproof.model.pins import Header
-from wheelproof.model.targets import ALIASES, Platform, Python
+from wheelproof.model.platforms import ALIASES, Platform
+from wheelproof.model.pythons import Python
 from wheelproof.project.layout import Layout, header_of, is_compiled
 from wheelproof.project.project import Project
 from wheelproof.project.survey_pythons import allowed_pythons

@@ -15,7 +15,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable, UsageError
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.pins import LocalPackage
-from wheelproof.model.targets import OLDEST_MINOR, Python
+from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.project.checkout import copy_project
 from wheelproof.project.project import Project
 from wheelproof.system.files import read_toml, shown

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from wheelproof.model.findings import labelled_target
-from wheelproof.model.targets import OLDEST_MINOR, Target
+from wheelproof.model.pythons import OLDEST_MINOR
+from wheelproof.model.targets import Target
 from wheelproof.project.project import Project
 
 

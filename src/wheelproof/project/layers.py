@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelproof.model.pins import CARRIED, Lock, Option
-from wheelproof.model.targets import Python
+from wheelproof.model.pythons import Python
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs
 from wheelproof.project.lock_inputs import readable_inputs

@@ -11,7 +11,7 @@ from wheelproof.formats.header import MAX_HEADER_LENGTH, read_header
 from wheelproof.formats.lines import decode
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import Header
-from wheelproof.model.targets import Python
+from wheelproof.model.pythons import Python
 from wheelproof.system.files import absolute, read_bytes, relative, shown
 
 WHEEL = "wheel"

@@ -7,7 +7,9 @@ from pathlib import Path
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import Header, LocalPackage, Lock, TargetInputs
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 from wheelproof.project.build_system import is_package, project_field
 from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layout import WHEEL, Layout, LockSpec, require_one_python

@@ -9,7 +9,8 @@ from wheelproof.formats.project import read_project
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.host import Host
 from wheelproof.model.pins import Header, LocalPackage
-from wheelproof.model.targets import Platform, Python
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
 from wheelproof.project.layout import Layout
 from wheelproof.project.settings import Settings
 from wheelproof.project.workspace import Workspace, find_workspace, has_only_applications

@@ -18,7 +18,8 @@ from wheelproof.project.declaration import Declaration, Flag, FlagGroup, setting
 
 if TYPE_CHECKING:
     from wheelproof.model.pins import Option
-    from wheelproof.model.targets import Platform, Python
+    from wheelproof.model.platforms import Platform
+    from wheelproof.model.pythons import Python
     from wheelproof.project.layout import Layout, LockSpec
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelproof.model.targets import Python
+from wheelproof.model.pythons import Python
 from wheelproof.project.kinds import Kind, ProjectKind, kind_of
 from wheelproof.project.layout import Layout
 from wheelproof.project.survey_files import table_at, toml_of

@@ -5,7 +5,9 @@ from pathlib import Path
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.pins import Lock
-from wheelproof.model.targets import ALIASES, OLDEST_MINOR, Platform, Python, Target
+from wheelproof.model.platforms import ALIASES, Platform
+from wheelproof.model.pythons import OLDEST_MINOR, Python
+from wheelproof.model.targets import Target
 from wheelproof.project.project import Project
 
 _NAMES = ("uv.lock", "poetry.lock", "pdm.lock")

@@ -21,7 +21,8 @@ from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import absolute
 
 if TYPE_CHECKING:
-    from wheelproof.model.targets import Platform, Python
+    from wheelproof.model.platforms import Platform
+    from wheelproof.model.pythons import Python
 
 Parser = Callable[[Any, Path], Any]  # takes the value, and the folder that its paths are relative to
 ENGINES = ("auto", "pip-tools", "uv")
@@ -114,13 +115,13 @@ def _release(value: Any, base: Path) -> str:
 
 
 def _python(value: Any, base: Path) -> Python:
-    from wheelproof.model.targets import Python
+    from wheelproof.model.pythons import Python
 
     return Python.parse(text(value, base))
 
 
 def _platform(value: Any, base: Path) -> Platform:
-    from wheelproof.model.targets import Platform
+    from wheelproof.model.platforms import Platform
 
     return Platform.parse(text(value, base))
 

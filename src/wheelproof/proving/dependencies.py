@@ -8,7 +8,9 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import Pin
-from wheelproof.model.targets import Platform, Python, Target, expand_tags
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target, expand_tags
 from wheelproof.proving.compiling import system_of
 from wheelproof.proving.release import ReleaseUnderProof, WheelClaims
 from wheelproof.proving.results import as_warning

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from wheelproof.artifacts.modules import Modules
 from wheelproof.model.pins import Pin, Requirement
-from wheelproof.model.targets import Python, Target
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 from wheelproof.project.inputs import LockInputs
 from wheelproof.proving.compiling import to_compile
 from wheelproof.proving.fetching import FetchedPythons

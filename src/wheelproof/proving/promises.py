@@ -10,7 +10,9 @@ from wheelproof.inspection.stdlib import NEWEST_MINOR
 from wheelproof.inspection.targets import classified_minors, serves, tagged_minors, tagged_platforms
 from wheelproof.model.host import Host
 from wheelproof.model.pins import LocalPackage
-from wheelproof.model.targets import ALIASES, OLDEST_MINOR, Platform, Python, Target, expand_tags
+from wheelproof.model.platforms import ALIASES, Platform
+from wheelproof.model.pythons import OLDEST_MINOR, Python
+from wheelproof.model.targets import Target, expand_tags
 from wheelproof.project.settings import Settings
 
 _SYSTEM_CLASSIFIER = re.compile(r"(?im)^Classifier:\s*Operating System :: (.*?)\s*$")

@@ -13,7 +13,8 @@ from wheelproof.artifacts.paths import site_path
 from wheelproof.artifacts.sdist import Sdist
 from wheelproof.model.findings import Severity
 from wheelproof.model.pins import LocalPackage
-from wheelproof.model.targets import ALIASES, Platform, Target
+from wheelproof.model.platforms import ALIASES, Platform
+from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.proving.build_failures import NATIVE_SOURCES, is_pure
 

@@ -12,7 +12,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.claims import ClaimKind
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.targets import Python
+from wheelproof.model.pythons import Python
 from wheelproof.project.building import Builder, WheelBuild, build_from_sdist
 from wheelproof.proving.build_failures import build_failure, doubt_about
 from wheelproof.proving.rebuilt import Difference, differences

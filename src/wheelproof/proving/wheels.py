@@ -11,7 +11,9 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.claims import ClaimKind
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import LocalPackage
-from wheelproof.model.targets import ALIASES, OLDEST_MINOR, Platform, Python, Target
+from wheelproof.model.platforms import ALIASES, Platform
+from wheelproof.model.pythons import OLDEST_MINOR, Python
+from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.proving.build_failures import is_pure
 from wheelproof.proving.release import ReleaseFiles, ReleaseUnderProof

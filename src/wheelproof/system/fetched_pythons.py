@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.host import Host
-from wheelproof.model.targets import Python
+from wheelproof.model.pythons import Python
 from wheelproof.system.excerpts import last_lines
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.process import Runner

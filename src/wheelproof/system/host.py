@@ -9,7 +9,8 @@ from packaging import tags
 
 from wheelproof.model.errors import UsageError
 from wheelproof.model.host import Host
-from wheelproof.model.targets import Platform, Python
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
 
 
 @functools.cache

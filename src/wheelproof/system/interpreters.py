@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wheelproof.model.host import Host
-from wheelproof.model.targets import LATE_PATCH, Python
+from wheelproof.model.pythons import LATE_PATCH, Python
 
 if TYPE_CHECKING:
     from python_discovery import PythonInfo

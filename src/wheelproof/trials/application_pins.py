@@ -13,7 +13,8 @@ from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.index.builtin import on_configured_index
 from wheelproof.model.findings import Place
 from wheelproof.model.pins import LocalPackage, Lock, Requirement
-from wheelproof.model.targets import Python, Target
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs, require_extras

@@ -16,7 +16,7 @@ from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding
 from wheelproof.model.host import Host
 from wheelproof.model.pins import LocalPackage
-from wheelproof.model.targets import Python
+from wheelproof.model.pythons import Python
 from wheelproof.model.text import some
 from wheelproof.system.excerpts import last_lines
 from wheelproof.system.interpreters import Interpreter

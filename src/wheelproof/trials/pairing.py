@@ -15,8 +15,9 @@ from wheelproof.inspection.targets import serves
 from wheelproof.model.errors import UsageError
 from wheelproof.model.host import Host
 from wheelproof.model.pins import LocalPackage, Lock, Requirement, parse_requirement
+from wheelproof.model.pythons import Python
 from wheelproof.model.report import SkipCause, StepStatus
-from wheelproof.model.targets import Python, Target
+from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layout import WHEEL, header_of

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.guards import IN_LOOP_ELSE, Guard, GuardKind
-from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.model.platforms import Platform
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 from wheelproof.trials.cases import FailedImport
 
 _UNCONFIGURED = re.compile(r"ImproperlyConfigured|\w*Not(Configured|Ready|Initiali[sz]ed)\w*")

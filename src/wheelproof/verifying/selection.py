@@ -7,7 +7,8 @@ from pathlib import Path
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import Lock, TargetInputs
-from wheelproof.model.targets import Python, Target
+from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Target
 from wheelproof.project.dynamic import needs_backend
 from wheelproof.project.inputs import LockInputs, read_inputs
 from wheelproof.project.layout import Layout, LockSpec, header_of

@@ -16,7 +16,8 @@ from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.origins import IndexOrigin
 from wheelproof.model.pins import LocalPackage, Lock, Pin, Requirement, parse_requirement
-from wheelproof.model.targets import OLDEST_MINOR, Python, Target
+from wheelproof.model.pythons import OLDEST_MINOR, Python
+from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.model.via import Via
 from wheelproof.system.files import read_toml, shown

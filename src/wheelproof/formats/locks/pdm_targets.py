@@ -5,7 +5,7 @@ from wheelproof.formats.locks.ranges import Range, parse_range, python_marker, r
 from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import Header
-from wheelproof.model.targets import Platform
+from wheelproof.model.platforms import Platform
 
 # From PDM's spelling of a platform to a wheel's.
 _SPELLINGS = {"macos_": "macosx_", "windows_x86_64": "win_amd64", "windows_x86": "win32", "windows_": "win_"}

@@ -21,7 +21,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin, IndexOrigin, ListedFile
 from wheelproof.model.pins import Header, Lock, Pin
-from wheelproof.model.targets import Python
+from wheelproof.model.pythons import Python
 from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import decode_text, shown
 
