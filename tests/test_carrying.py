@@ -5,8 +5,8 @@ import tomllib
 import pytest
 from kit import wheel
 
-from wheelproof.project.carrying import carried_settings
-from wheelproof.project.uv_dates import uv_cutoff
+from wheelproof.project.init.carrying import carried_settings
+from wheelproof.project.init.uv_dates import uv_cutoff
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,8 @@ from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target
 from wheelproof.model.via import Via
-from wheelproof.project import scaffold
-from wheelproof.project.adoption import first_settings
+from wheelproof.project.init import scaffold
+from wheelproof.project.init.adoption import first_settings
 from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layout import LockSpec
 from wheelproof.project.loading import load_settings

@@ -10,8 +10,8 @@ import pytest
 
 from wheelproof.model.report import Report, SkipCause, Step
 from wheelproof.model.targets import Target
+from wheelproof.project.init.workflows import WorkflowPlan, workflow_files
 from wheelproof.project.jobs import runner_for, without_runner
-from wheelproof.project.workflows import WorkflowPlan, workflow_files
 from wheelproof.report.merging import JobReport, merge
 
 LINUX = "3.12 manylinux_2_28_x86_64"

@@ -7,13 +7,13 @@ from wheelproof.commands.arguments import as_words
 from wheelproof.commands.session import Session, opened
 from wheelproof.model.pythons import Python
 from wheelproof.model.report import Report, StepKind
-from wheelproof.project import scaffold
-from wheelproof.project.adoption import AdoptedLock, first_settings, setting_lines
-from wheelproof.project.carrying import carried_settings
+from wheelproof.project.init import scaffold
+from wheelproof.project.init.adoption import AdoptedLock, first_settings, setting_lines
+from wheelproof.project.init.application import application_locks
+from wheelproof.project.init.carrying import carried_settings
+from wheelproof.project.init.survey import Survey, describe, survey
 from wheelproof.project.members import tests_left_out
 from wheelproof.project.settings import Settings
-from wheelproof.project.survey import Survey, describe, survey
-from wheelproof.project.survey_application import application_locks
 from wheelproof.report.collector import Collector
 from wheelproof.system.files import relative, shown
 

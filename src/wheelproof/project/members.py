@@ -8,9 +8,9 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
 from wheelproof.model.via import Via
+from wheelproof.project.config_files import table_at, toml_of
 from wheelproof.project.project import Project
 from wheelproof.project.suite import TEST_NAMES, stated_tools
-from wheelproof.project.survey_files import table_at, toml_of
 from wheelproof.project.survey_tests import find_workspace_tests
 from wheelproof.project.workspace import Member, Workspace
 from wheelproof.system.files import absolute, relative

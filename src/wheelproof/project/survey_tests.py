@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from wheelproof.project.survey_files import Document, ini_of, lines_at, table_at, text_of, toml_of
+from wheelproof.project.config_files import Document, ini_of, lines_at, table_at, text_of, toml_of
 from wheelproof.project.workspace import Workspace, excluded_projects
 
 _USUAL_FOLDERS = ("tests", "test", "testing")

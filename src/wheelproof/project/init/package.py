@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelproof.formats.locks.ranges import parse_range, requires_python
-from wheelproof.project.survey_files import Document, ini_of, lines_at, table_at, text_at, text_of, toml_of
-from wheelproof.project.workflows import Builder
+from wheelproof.project.config_files import Document, ini_of, lines_at, table_at, text_at, text_of, toml_of
+from wheelproof.project.init.workflows import Builder
 
 _PYTHON_CLASSIFIER = re.compile(r"Programming Language :: Python :: 3\.(\d{1,2})")
 _NATIVE_BACKENDS = ("mesonpy", "scikit_build_core")

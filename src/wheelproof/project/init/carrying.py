@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from wheelproof.model.errors import UsageError
+from wheelproof.project.init.uv_dates import uv_cutoff
 from wheelproof.project.loading import PARSERS
-from wheelproof.project.uv_dates import uv_cutoff
 from wheelproof.project.workspace import find_workspace
 from wheelproof.system.files import read_toml, relative
 from wheelproof.system.secrets import redact

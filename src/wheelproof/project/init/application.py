@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelproof.project.adoption import AdoptedLock, adopted_locks
+from wheelproof.project.config_files import lines_at, table_at, text_of, toml_of
+from wheelproof.project.init.adoption import AdoptedLock, adopted_locks
+from wheelproof.project.init.scaffold import StarterFile, copied_input, wheel_input
+from wheelproof.project.init.suite_tools import poetry_requirements
+from wheelproof.project.init.survey import Survey
 from wheelproof.project.layout import WHEEL, Layout
 from wheelproof.project.main_lock import MAIN_NAMES, TEST_NAMES, TOOL_NAMES
-from wheelproof.project.scaffold import StarterFile, copied_input, wheel_input
-from wheelproof.project.survey import Survey
-from wheelproof.project.survey_files import lines_at, table_at, text_of, toml_of
-from wheelproof.project.survey_tools import poetry_requirements
 from wheelproof.project.workspace import has_only_applications
 
 _MAIN = "main"

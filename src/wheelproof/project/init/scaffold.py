@@ -11,11 +11,11 @@ from typing import Any
 
 from wheelproof.model.errors import UsageError
 from wheelproof.model.text import without_login
+from wheelproof.project.init.members import ReleasedMember
+from wheelproof.project.init.survey import Survey
+from wheelproof.project.init.workflows import WORKFLOWS_FOLDER, Package, WorkflowPlan, workflow_files
 from wheelproof.project.kinds import Kind
 from wheelproof.project.layout import Layout
-from wheelproof.project.survey import Survey
-from wheelproof.project.survey_workspace import ReleasedMember
-from wheelproof.project.workflows import WORKFLOWS_FOLDER, Package, WorkflowPlan, workflow_files
 from wheelproof.system.files import decode_text, read_bytes, relative, shown, write_text
 
 _NOT_IN_NAMES = re.compile(r"[^\w.-]+")

@@ -9,9 +9,9 @@ from typing import Any
 from wheelproof.model.pins import Header
 from wheelproof.model.platforms import ALIASES, Platform
 from wheelproof.model.pythons import Python
+from wheelproof.project.init.pythons import allowed_pythons
 from wheelproof.project.layout import Layout, header_of, is_compiled
 from wheelproof.project.project import Project
-from wheelproof.project.survey_pythons import allowed_pythons
 from wheelproof.system.files import relative
 
 _ALIAS_BY_TAG = {tag: alias for alias, tag in ALIASES.items()}

@@ -5,15 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelproof.model.pythons import Python
-from wheelproof.project.kinds import Kind, ProjectKind, kind_of
-from wheelproof.project.layout import Layout
-from wheelproof.project.survey_files import table_at, toml_of
-from wheelproof.project.survey_package import Metadata, NativeBuild, metadata_of, native_build
-from wheelproof.project.survey_pythons import pinned_python
-from wheelproof.project.survey_repository import Repository, repository_of
-from wheelproof.project.survey_tests import find_tests, find_workspace_tests, imported_by
-from wheelproof.project.survey_tools import SuiteTools, find_tools
-from wheelproof.project.survey_workspace import (
+from wheelproof.project.config_files import table_at, toml_of
+from wheelproof.project.init.members import (
     ReleasedMember,
     describe_membership,
     describe_root,
@@ -21,6 +14,13 @@ from wheelproof.project.survey_workspace import (
     tools_at_root,
     tools_in_member,
 )
+from wheelproof.project.init.package import Metadata, NativeBuild, metadata_of, native_build
+from wheelproof.project.init.pythons import pinned_python
+from wheelproof.project.init.repository import Repository, repository_of
+from wheelproof.project.init.suite_tools import SuiteTools, find_tools
+from wheelproof.project.kinds import Kind, ProjectKind, kind_of
+from wheelproof.project.layout import Layout
+from wheelproof.project.survey_tests import find_tests, find_workspace_tests, imported_by
 from wheelproof.project.tool_locks import tool_lock_paths
 from wheelproof.project.workspace import Workspace, find_workspace
 from wheelproof.system.files import relative, shown

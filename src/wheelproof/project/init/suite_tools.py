@@ -10,9 +10,9 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.formats.locks.poetry_dependencies import dependencies_of
 from wheelproof.formats.locks.toml_fields import Table
+from wheelproof.project.config_files import Document, ini_of, lines_at, table_at, text_of, toml_of
+from wheelproof.project.init.package import setup_keywords
 from wheelproof.project.layout import is_compiled
-from wheelproof.project.survey_files import Document, ini_of, lines_at, table_at, text_of, toml_of
-from wheelproof.project.survey_package import setup_keywords
 from wheelproof.system.files import relative
 
 _TEST_NAME = re.compile(r"(?<![a-z])test(s|ing)?(?![a-z])")

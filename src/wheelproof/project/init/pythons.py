@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from wheelproof.model.pythons import LATE_PATCH, OLDEST_MINOR, Python
-from wheelproof.project.survey_files import text_of
+from wheelproof.project.config_files import text_of
 
 _YEAR_OF_3_0 = 2011  # had there always been one release a year
 _RELEASE_MONTH = 10

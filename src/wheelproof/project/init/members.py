@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wheelproof.project.config_files import table_at, toml_of
+from wheelproof.project.init.package import NativeBuild, native_build
+from wheelproof.project.init.suite_tools import SuiteTools, find_tools, group_lines
 from wheelproof.project.members import usual_groups
 from wheelproof.project.suite import TEST_NAMES
-from wheelproof.project.survey_files import table_at, toml_of
-from wheelproof.project.survey_package import NativeBuild, native_build
 from wheelproof.project.survey_tests import imported_by
-from wheelproof.project.survey_tools import SuiteTools, find_tools, group_lines
 from wheelproof.project.workspace import Member, Workspace, excluded_projects
 from wheelproof.system.files import relative, shown
 

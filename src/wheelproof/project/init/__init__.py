@@ -1,0 +1,1 @@
+"""What `init` finds in a project, and the settings, inputs and workflows that it writes."""
