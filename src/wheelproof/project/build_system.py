@@ -5,10 +5,10 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.build_record import BuildRequirements, read_record, stated_requirements
-from wheelproof.formats.lines import decode
 from wheelproof.model.errors import UsageError
+from wheelproof.project.config_files import pyproject_of, table_at, text_at, text_of
 from wheelproof.project.kinds import is_application
-from wheelproof.system.files import read_bytes, read_toml, shown
+from wheelproof.system.files import read_bytes, shown
 
 PROJECT = "the project"  # its subject in the record
 
@@ -19,7 +19,7 @@ def is_package(root: Path) -> bool:
         return False
     if (root / "setup.py").is_file():
         return True
-    tables = _tables(root)
+    tables = pyproject_of(root)
     if "build-system" in tables or "project" in tables:
         return True
     return bool(tables) and (root / "setup.cfg").is_file()
@@ -27,10 +27,8 @@ def is_package(root: Path) -> bool:
 
 def project_field(root: Path, key: str) -> str | None:
     """A text in the [project] table."""
-    table = _tables(root).get("project")
-    if isinstance(table, dict) and isinstance(table.get(key), str):
-        return str(table[key])
-    return None
+    table = table_at(pyproject_of(root), "project")
+    return text_at(table, key) or None
 
 
 def project_name(root: Path) -> str:
@@ -57,14 +55,4 @@ def requirements_in(folder: Path) -> tuple[str, ...]:
 
 def record_in(lock: Path) -> dict[str, BuildRequirements]:
     """What a build lock was made for. Empty if there is no such file."""
-    if not lock.is_file():
-        return {}
-    text, _ = decode(read_bytes(lock), shown(lock), lenient=True)
-    return read_record(text)
-
-
-def _tables(root: Path) -> dict[str, object]:
-    pyproject = root / "pyproject.toml"
-    if not pyproject.is_file():
-        return {}
-    return read_toml(pyproject)
+    return read_record(text_of(lock))

@@ -16,9 +16,10 @@ from wheelproof.model.errors import Defect, Unavailable, UsageError
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.pins import LocalPackage
 from wheelproof.model.pythons import OLDEST_MINOR, Python
+from wheelproof.project.build_system import project_field
 from wheelproof.project.checkout import copy_project
 from wheelproof.project.project import Project
-from wheelproof.system.files import read_toml, shown
+from wheelproof.system.files import shown
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.process import Runner
 
@@ -135,7 +136,7 @@ def _named_for(built: Path, defect: Defect) -> Defect:
 def build_sdist(builder: Builder, folder: Path) -> Path:
     """Build a project's sdist, from a copy of its folder. Raises Defect if that fails."""
     _require_buildable(folder)
-    interpreter = _first_interpreter(builder, folder, _requires_python(folder))
+    interpreter = _first_interpreter(builder, folder, project_field(folder, "requires-python"))
     source = copy_project(folder, builder.runner)
     try:
         with builder.tools(interpreter, folder) as view:
@@ -186,17 +187,6 @@ def build_from_sdist(
 def _require_buildable(root: Path) -> None:
     if not any((root / name).is_file() for name in ("pyproject.toml", "setup.py")):
         raise UsageError("no wheel was named, and there is no pyproject.toml or setup.py to build one from")
-
-
-def _requires_python(root: Path) -> str | None:
-    """What pyproject.toml states. The build itself reports a table that is wrong."""
-    pyproject = root / "pyproject.toml"
-    if not pyproject.is_file():
-        return None
-    try:
-        return str(read_toml(pyproject)["project"]["requires-python"])
-    except (LookupError, TypeError):
-        return None
 
 
 def build_member(engines: Engines, view: IndexView, folder: Path, python: str) -> Path:

@@ -1,4 +1,4 @@
-"""Lenient reading of other tools' settings. A value of the wrong shape counts as absent: its own tool reports it."""
+"""Lenient reading of a project's files. A value of the wrong shape counts as absent: its own tool reports it."""
 
 import configparser
 from pathlib import Path
@@ -25,6 +25,11 @@ def toml_of(path: Path) -> Document:
     return read_toml(path)
 
 
+def pyproject_of(folder: Path) -> Document:
+    """A folder's pyproject.toml, which need not exist. Raises UsageError if it cannot be parsed."""
+    return toml_of(folder / "pyproject.toml")
+
+
 def ini_of(path: Path) -> Document:
     """An INI file, which need not exist, as a table for each section."""
     parser = configparser.ConfigParser(interpolation=None, strict=False)
@@ -36,6 +41,7 @@ def ini_of(path: Path) -> Document:
 
 
 def table_at(document: Document, *keys: str) -> Document:
+    """The table that the keys lead to, or an empty one."""
     for key in keys:
         value = document.get(key)
         if not isinstance(value, dict):

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
+from wheelproof.project.config_files import Document, pyproject_of, table_at
 from wheelproof.project.workspace import has_only_applications
-from wheelproof.system.files import read_bytes, read_toml
+from wheelproof.system.files import read_bytes
 
 _SETUP_SECTION = re.compile(rb"(?m)^\[(metadata|options)\]")
 _VIRTUAL_ROOT = re.compile(rb'(?m)^source = \{ virtual = "\." \}')
@@ -34,10 +34,7 @@ class ProjectKind:
 
 def kind_of(root: Path) -> ProjectKind:
     """The kind of the project in a folder. Raises UsageError if its pyproject.toml cannot be read."""
-    pyproject = root / "pyproject.toml"
-    document: dict[str, Any] = {}
-    if pyproject.is_file():
-        document = read_toml(pyproject)
+    document = pyproject_of(root)
     if has_only_applications(root):
         return ProjectKind(Kind.APPLICATION, "no member of the workspace is a package")
     return _stated(document) or _from_build_settings(root, document) or _from_layout(root, document)
@@ -47,7 +44,7 @@ def is_application(root: Path) -> bool:
     return kind_of(root).kind is Kind.APPLICATION
 
 
-def _stated(document: dict[str, Any]) -> ProjectKind | None:
+def _stated(document: Document) -> ProjectKind | None:
     match document.get("tool"):
         case {"uv": {"workspace": {"members": [_, *_]}}}:
             return ProjectKind(Kind.WORKSPACE, "pyproject.toml has a [tool.uv.workspace]")
@@ -62,21 +59,20 @@ def _stated(document: dict[str, Any]) -> ProjectKind | None:
     return None
 
 
-def _from_build_settings(root: Path, document: dict[str, Any]) -> ProjectKind | None:
+def _from_build_settings(root: Path, document: Document) -> ProjectKind | None:
     if "build-system" in document:
         return ProjectKind(Kind.PACKAGE, "pyproject.toml has a [build-system]")
     if (root / "setup.py").is_file():
         return ProjectKind(Kind.PACKAGE, "there is a setup.py")
     if _contains(root / "setup.cfg", _SETUP_SECTION):
         return ProjectKind(Kind.PACKAGE, "setup.cfg describes a package")
-    tools = document.get("tool")
     for tool in _PACKAGING_TOOLS:
-        if isinstance(tools, dict) and tool in tools:
+        if tool in table_at(document, "tool"):
             return ProjectKind(Kind.PACKAGE, f"pyproject.toml has a [tool.{tool}]")
     return None
 
 
-def _from_layout(root: Path, document: dict[str, Any]) -> ProjectKind:
+def _from_layout(root: Path, document: Document) -> ProjectKind:
     """Decide with no backend named. An installer would try setuptools, which needs code that it can discover."""
     table = document.get("project")
     if table is None:

@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
 from wheelproof.model.via import Via
-from wheelproof.project.config_files import table_at, toml_of
+from wheelproof.project.config_files import pyproject_of, table_at
 from wheelproof.project.project import Project
 from wheelproof.project.suite import TEST_NAMES, stated_tools
 from wheelproof.project.survey_tests import find_workspace_tests
@@ -62,7 +62,7 @@ def _tools(project: Project, member: Member, wheels: Sequence[LocalPackage]) -> 
 
 def usual_groups(folder: Path) -> tuple[str, ...]:
     """A member's groups that are named for tests, or else its `dev`. That need not have pytest: the root's may."""
-    groups = table_at(toml_of(folder / "pyproject.toml"), "dependency-groups")
+    groups = table_at(pyproject_of(folder), "dependency-groups")
     for wanted in (TEST_NAMES, [_DEVELOPMENT]):
         if found := tuple(name for name in groups if canonicalize_name(name) in wanted):
             return found

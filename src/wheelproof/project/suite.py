@@ -12,9 +12,10 @@ from wheelproof.model.origins import FolderOrigin, GitOrigin
 from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
 from wheelproof.model.repositories import is_git, why_refused
 from wheelproof.model.via import Via
+from wheelproof.project.config_files import pyproject_of
 from wheelproof.project.inputs import require_extras
 from wheelproof.project.settings import Settings
-from wheelproof.system.files import read_toml, shown
+from wheelproof.system.files import shown
 from wheelproof.system.secrets import redact
 
 TEST_NAMES = ("test", "tests", "testing")
@@ -50,7 +51,9 @@ def stated_tools(settings: Settings, wheels: Sequence[LocalPackage]) -> list[Req
 
 def _usual_tools(root: Path, wheels: Sequence[LocalPackage]) -> list[Requirement]:
     """The groups that are named for tests, else such extras, else a `dev` group or extra that has pytest."""
-    groups = _group_names(root)
+    from wheelproof.formats.tool_groups import group_names
+
+    groups = group_names(pyproject_of(root))
     if named := [name for name in TEST_NAMES if name in groups]:
         return _of_groups(root, named, wheels)
     if extras := _of_extras(TEST_NAMES, wheels):
@@ -65,15 +68,6 @@ def _usual_tools(root: Path, wheels: Sequence[LocalPackage]) -> list[Requirement
 
 def _has_pytest(requirements: Iterable[Requirement]) -> bool:
     return any(requirement.name.partition("-")[0] == "pytest" for requirement in requirements)
-
-
-def _group_names(root: Path) -> set[str]:
-    pyproject = root / "pyproject.toml"
-    if not pyproject.is_file():
-        return set()
-    from wheelproof.formats.tool_groups import group_names
-
-    return group_names(read_toml(pyproject))
 
 
 def _of_groups(root: Path, groups: Iterable[str], wheels: Sequence[LocalPackage]) -> list[Requirement]:

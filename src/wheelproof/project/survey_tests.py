@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from wheelproof.project.config_files import Document, ini_of, lines_at, table_at, text_of, toml_of
+from wheelproof.project.config_files import Document, ini_of, lines_at, pyproject_of, table_at, text_of, toml_of
 from wheelproof.project.workspace import Workspace, excluded_projects
 
 _USUAL_FOLDERS = ("tests", "test", "testing")
@@ -57,7 +57,7 @@ def stated_test_paths(root: Path) -> list[Path]:
 
 def pytest_settings(root: Path) -> Document:
     """The first of the places that pytest reads."""
-    in_pyproject = table_at(toml_of(root / "pyproject.toml"), "tool", "pytest")
+    in_pyproject = table_at(pyproject_of(root), "tool", "pytest")
     tables = (
         table_at(toml_of(root / "pytest.toml"), "pytest"),
         table_at(ini_of(root / "pytest.ini"), "pytest"),

@@ -3,12 +3,12 @@
 import glob
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from packaging.utils import canonicalize_name
 
 from wheelproof.model.errors import UsageError
-from wheelproof.system.files import absolute, read_toml, shown
+from wheelproof.project.config_files import Document, pyproject_of
+from wheelproof.system.files import absolute, shown
 
 _PYPROJECT = "pyproject.toml"
 
@@ -88,23 +88,16 @@ def excluded_projects(root: Path) -> list[Path]:
     return sorted(folder for folder in excluded if (folder / _PYPROJECT).is_file())
 
 
-def _document(folder: Path) -> dict[str, Any]:
-    path = folder / _PYPROJECT
-    if not path.is_file():
-        return {}
-    return read_toml(path)
-
-
-def _workspace_table(folder: Path) -> dict[str, Any] | None:
-    match _document(folder):
+def _workspace_table(folder: Path) -> Document | None:
+    match pyproject_of(folder):
         case {"tool": {"uv": {"workspace": dict(table)}}}:
             return table
     return None
 
 
-def _read_workspace(root: Path, table: dict[str, Any]) -> Workspace:
+def _read_workspace(root: Path, table: Document) -> Workspace:
     folders = _member_folders(root, table)
-    if "project" in _document(root):
+    if "project" in pyproject_of(root):
         folders.add(root)
     members: dict[str, Member] = {}
     for folder in sorted(folders):
@@ -117,13 +110,13 @@ def _read_workspace(root: Path, table: dict[str, Any]) -> Workspace:
     return Workspace(root, tuple(members.values()))
 
 
-def _member_folders(root: Path, table: dict[str, Any]) -> set[Path]:
+def _member_folders(root: Path, table: Document) -> set[Path]:
     """A pattern may also match files, and folders that a change of branch left with no project."""
     matched = _matching(root, table, "members") - _matching(root, table, "exclude")
     return {folder for folder in matched if (folder / _PYPROJECT).is_file()}
 
 
-def _matching(root: Path, table: dict[str, Any], key: str) -> set[Path]:
+def _matching(root: Path, table: Document, key: str) -> set[Path]:
     patterns = table.get(key, [])
     if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
         raise UsageError(f"{shown(root / _PYPROJECT)}: tool.uv.workspace.{key} must be a list of patterns")
@@ -135,7 +128,7 @@ def _matching(root: Path, table: dict[str, Any], key: str) -> set[Path]:
 
 
 def _read_member(folder: Path) -> Member | None:
-    document = _document(folder)
+    document = pyproject_of(folder)
     match document:
         case {"tool": {"uv": {"managed": False}}}:
             return None
@@ -146,7 +139,7 @@ def _read_member(folder: Path) -> Member | None:
     raise UsageError(f"{shown(folder / _PYPROJECT)} is in a workspace, but its [project] table gives no name")
 
 
-def _stated_package(document: dict[str, Any]) -> bool | None:
+def _stated_package(document: Document) -> bool | None:
     match document:
         case {"tool": {"uv": {"package": bool(stated)}}}:
             return stated

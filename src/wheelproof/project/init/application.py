@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelproof.project.config_files import lines_at, table_at, text_of, toml_of
+from wheelproof.project.config_files import lines_at, pyproject_of, table_at, text_of
 from wheelproof.project.init.adoption import AdoptedLock, adopted_locks
 from wheelproof.project.init.scaffold import StarterFile, copied_input, wheel_input
 from wheelproof.project.init.suite_tools import poetry_requirements
@@ -43,7 +43,7 @@ def application_locks(layout: Layout, found: Survey) -> ApplicationLocks:
 
 
 def _has_own_dependencies(root: Path) -> bool:
-    return bool(lines_at(table_at(toml_of(root / "pyproject.toml"), "project"), "dependencies"))
+    return bool(lines_at(table_at(pyproject_of(root), "project"), "dependencies"))
 
 
 def _add_main(locks: ApplicationLocks, layout: Layout) -> str | None:
@@ -55,7 +55,7 @@ def _add_main(locks: ApplicationLocks, layout: Layout) -> str | None:
         if path.is_file():
             locks.tables.append(AdoptedLock(_MAIN, path))
             return _MAIN
-    poetry = table_at(toml_of(layout.root / "pyproject.toml"), "tool", "poetry", "dependencies")
+    poetry = table_at(pyproject_of(layout.root), "tool", "poetry", "dependencies")
     text = _EMPTY_MAIN
     if requirements := poetry_requirements(poetry):
         text = copied_input("[tool.poetry.dependencies]", requirements)

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from wheelproof.model.errors import UsageError
+from wheelproof.project.config_files import Document, pyproject_of, table_at, toml_of
 from wheelproof.project.init.uv_dates import uv_cutoff
 from wheelproof.project.loading import PARSERS
 from wheelproof.project.workspace import find_workspace
-from wheelproof.system.files import read_toml, relative
+from wheelproof.system.files import relative
 from wheelproof.system.secrets import redact
 
 # Each of their keys, and ours that means the same.
@@ -63,9 +64,8 @@ def carried_settings(root: Path) -> Carried:
         _Table(carried, root, label).carry_uv(table)
     for label, table in _pip_tools_tables(root):
         _Table(carried, root, label).carry_pip_tools(table)
-    tools = _read(root / "pyproject.toml", "tool")
-    _Table(carried, root, "[tool.poetry]").carry_poetry(_sources(tools.get("poetry")))
-    _Table(carried, root, "[tool.pdm]").carry_pdm(_sources(tools.get("pdm")))
+    _Table(carried, root, "[tool.poetry]").carry_poetry(_sources(root, "poetry"))
+    _Table(carried, root, "[tool.pdm]").carry_pdm(_sources(root, "pdm"))
     return carried
 
 
@@ -89,41 +89,36 @@ def _link_from(folder: Path, link: str, base: Path) -> str:
     return relative(base / link, folder)
 
 
-def _read(path: Path, *keys: str) -> dict[str, Any]:
-    value: Any = read_toml(path) if path.is_file() else {}
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
-def _sources(tool: Any) -> list[dict[str, Any]]:
+def _sources(root: Path, tool: str) -> list[Document]:
     """The indexes in Poetry's or PDM's table."""
-    match tool:
-        case {"source": list(sources)}:
-            return [source for source in sources if isinstance(source, dict)]
-    return []
+    sources = table_at(pyproject_of(root), "tool", tool).get("source")
+    if not isinstance(sources, list):
+        return []
+    return [source for source in sources if isinstance(source, dict)]
 
 
-def _uv_tables(root: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+def _uv_tables(root: Path) -> Iterator[tuple[str, Document]]:
     """uv.toml wins over pyproject.toml, and a `pip` table adds to the one that holds it."""
-    own_file = _read(root / "uv.toml")
-    in_project = _read(root / "pyproject.toml", "tool", "uv")
+    own_file = toml_of(root / "uv.toml")
+    in_project = table_at(pyproject_of(root), "tool", "uv")
     yield "uv.toml", own_file
-    yield "uv.toml [pip]", _read(root / "uv.toml", "pip")
+    yield "uv.toml [pip]", table_at(own_file, "pip")
     yield "[tool.uv]", {key: value for key, value in in_project.items() if key not in own_file}
-    yield "[tool.uv.pip]", _read(root / "pyproject.toml", "tool", "uv", "pip")
+    yield "[tool.uv.pip]", table_at(in_project, "pip")
 
 
-def _pip_tools_tables(root: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+def _pip_tools_tables(root: Path) -> Iterator[tuple[str, Document]]:
     """pip-tools reads the first file that has its table, and there the `compile` table wins."""
     for name, label in ((".pip-tools.toml", ".pip-tools.toml"), ("pyproject.toml", "[tool.pip-tools]")):
-        if table := _read(root / name, "tool", "pip-tools"):
-            yield label, table | _read(root / name, "tool", "pip-tools", "compile")
+        if table := table_at(toml_of(root / name), "tool", "pip-tools"):
+            yield label, table | table_at(table, "compile")
             return
 
 
 @dataclass(frozen=True)
 class _Table:
+    """One table of another tool, whose keys are added to `carried`."""
+
     carried: Carried
     root: Path
     label: str
@@ -181,7 +176,7 @@ class _Table:
             case _:
                 self._leave("index")
 
-    def carry_poetry(self, sources: list[dict[str, Any]]) -> None:
+    def carry_poetry(self, sources: list[Document]) -> None:
         """A primary source replaces the default index, unless that is listed too, as the source with no URL."""
         has_main_index = any("url" not in source for source in sources)
         for source in sources:
@@ -197,7 +192,7 @@ class _Table:
                 self._set(key, "index-url", source["url"])
                 has_main_index = True
 
-    def carry_pdm(self, sources: list[dict[str, Any]]) -> None:
+    def carry_pdm(self, sources: list[Document]) -> None:
         for source in sources:
             key = f"source {source.get('name', '')}".rstrip()
             match source:

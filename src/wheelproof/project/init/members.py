@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelproof.project.config_files import table_at, toml_of
+from wheelproof.project.config_files import pyproject_of, table_at
 from wheelproof.project.init.package import NativeBuild, native_build
 from wheelproof.project.init.suite_tools import SuiteTools, find_tools, group_lines
 from wheelproof.project.members import usual_groups
@@ -89,7 +89,7 @@ def describe_root(workspace: Workspace) -> Iterator[str]:
 def describe_membership(workspace: Workspace, folder: Path) -> str:
     """What a member's own set-up adds to that of the root."""
     found = f"found that it is a member of the workspace at {shown(workspace.root)}"
-    if "wheelproof" not in table_at(toml_of(workspace.root / "pyproject.toml"), "tool"):
+    if "wheelproof" not in table_at(pyproject_of(workspace.root), "tool"):
         return f"{found}: this sets up the member alone, and `wheelproof init` there sets up all of them"
     if folder in (member.folder for member in workspace.packages):
         return f"{found}, which is set up too: keep one release workflow for this member, or a tag publishes it twice"

@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelproof.formats.locks.ranges import parse_range, requires_python
-from wheelproof.project.config_files import Document, ini_of, lines_at, table_at, text_at, text_of, toml_of
+from wheelproof.project.config_files import (
+    Document,
+    ini_of,
+    lines_at,
+    pyproject_of,
+    table_at,
+    text_at,
+    text_of,
+)
 from wheelproof.project.init.workflows import Builder
 
 _PYTHON_CLASSIFIER = re.compile(r"Programming Language :: Python :: 3\.(\d{1,2})")
@@ -40,7 +48,7 @@ def metadata_of(root: Path) -> Metadata:
 
 
 def _statements(root: Path) -> Iterator[Metadata]:
-    pyproject = toml_of(root / "pyproject.toml")
+    pyproject = pyproject_of(root)
     project = table_at(pyproject, "project")
     yield _metadata(project, text_at(project, "requires-python"))
     poetry = table_at(pyproject, "tool", "poetry")
@@ -88,7 +96,7 @@ def _literal(node: ast.expr) -> object:
 
 def native_build(root: Path) -> NativeBuild | None:
     """What builds the project's wheels for each platform, if it has native code."""
-    pyproject = toml_of(root / "pyproject.toml")
+    pyproject = pyproject_of(root)
     tools = table_at(pyproject, "tool")
     backend = text_at(table_at(pyproject, "build-system"), "build-backend").partition(".")[0]
     if backend == "maturin" and "cibuildwheel" not in tools:

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.formats.locks.poetry_dependencies import dependencies_of
 from wheelproof.formats.locks.toml_fields import Table
-from wheelproof.project.config_files import Document, ini_of, lines_at, table_at, text_of, toml_of
+from wheelproof.project.config_files import Document, ini_of, lines_at, pyproject_of, table_at, text_of, toml_of
 from wheelproof.project.init.package import setup_keywords
 from wheelproof.project.layout import is_compiled
 from wheelproof.system.files import relative
@@ -43,7 +43,7 @@ class _Candidate:
 
 def find_tools(root: Path, imported: Collection[str]) -> SuiteTools:
     """What the tests need, with each of the project's extras that they import a package of."""
-    pyproject = toml_of(root / "pyproject.toml")
+    pyproject = pyproject_of(root)
     extras = _extras(root, pyproject)
     tools = _from_tox(root, pyproject, extras) or _best(_candidates(root, pyproject, extras))
     used = [name for name, needs in extras.items() if _is_used(name, needs, imported)]
@@ -52,7 +52,7 @@ def find_tools(root: Path, imported: Collection[str]) -> SuiteTools:
 
 def group_lines(root: Path, groups: Iterable[str]) -> tuple[str, ...]:
     """The requirements of dependency groups and of those that they include, to be copied into another project."""
-    table = table_at(toml_of(root / "pyproject.toml"), "dependency-groups")
+    table = table_at(pyproject_of(root), "dependency-groups")
     by_name = {canonicalize_name(name): items for name, items in table.items() if isinstance(items, list)}
     waiting = list(groups)
     lines = []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelproof.model.pythons import Python
-from wheelproof.project.config_files import table_at, toml_of
+from wheelproof.project.config_files import pyproject_of, table_at
 from wheelproof.project.init.members import (
     ReleasedMember,
     describe_membership,
@@ -90,7 +90,7 @@ def survey(layout: Layout, runner: Runner) -> Survey:
         tool_locks=tool_lock_paths(root),
         tests=tests,
         tools=_tools(root, workspace, tests),
-        has_settings="wheelproof" in table_at(toml_of(root / "pyproject.toml"), "tool"),
+        has_settings="wheelproof" in table_at(pyproject_of(root), "tool"),
         workspace=workspace,
         members=members,
     )
