@@ -13,6 +13,7 @@ from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target
 from wheelproof.project.inputs import read_inputs
 from wheelproof.project.layout import Layout, LockSpec
+from wheelproof.project.target_inputs import inputs_on
 
 TARGET = Target(Python(12), Platform.parse("linux"))
 PROJECT = '[project]\nname = "app"\ndependencies = ["oak"]\noptional-dependencies.X = ["elm; os_name == \'nt\'"]\n'
@@ -32,7 +33,7 @@ def inputs_of(layout, spec):
 def test_another_vcs_or_a_tree_that_constrains_leaves_the_inputs_partial_and_cannot_be_locked(tmp_path, text):
     layout = layout_with(tmp_path, {"main.in": text, "bounds.txt": "\n-e .\n"})
     inputs = inputs_of(layout, layout.spec("main"))
-    on_target = inputs.inputs(TARGET, {})
+    on_target = inputs_on(TARGET, inputs, {})
     assert (list(map(str, on_target.requirements)), on_target.constraints) == (["oak"], ())
     assert on_target.is_partial
     with pytest.raises(UsageError, match=r":2: -e \S+ is an editable requirement.*\nfix: build a wheel"):

@@ -1,11 +1,10 @@
 """Reading what a lock is made from: input files, pyproject.toml, wheels, and other locks."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.entries import Entry, Location, unhashable_problems
@@ -17,9 +16,8 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.origins import GitOrigin, is_hashable
-from wheelproof.model.pins import Header, LocalPackage, Lock, Option, Pin, Requirement, TargetInputs
+from wheelproof.model.pins import Header, LocalPackage, Option, Requirement
 from wheelproof.model.repositories import is_git, why_refused
-from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.model.via import Via
 from wheelproof.project.constraints import constraints_from, is_foreign_lock
@@ -28,7 +26,7 @@ from wheelproof.system.files import relative, shown, url_path
 from wheelproof.system.secrets import redact
 
 _MAX_PROBLEMS_SHOWN = 10
-VIA_PYTEST_ARGUMENTS = Via("arguments for pytest")
+_LOGIN_OR_QUERY = re.compile(r"(?<=://)[^/]*@|\?.*")
 
 
 @dataclass
@@ -58,62 +56,7 @@ class LockInputs:
 
     def require_hashable(self) -> None:
         """Raises UsageError if an input asks for something that neither a lock nor its companion can hold."""
-        refuse(unhashable_problems(filter(_is_unlockable, self.entries)))
-
-    def inputs(self, target: Target, layers: Mapping[str, tuple[str, Lock]], old: Lock | None = None) -> TargetInputs:
-        """What the lock must satisfy on one target, apart from its trees.
-
-        `layers` has, by name, each other lock for the same Python, with its path from the project's root.
-        """
-        requirements = [requirement for requirement in self.requirements if is_hashable(requirement.origin)]
-        constraints = list(self.constraints)
-        for name, (path, lock) in layers.items():
-            only_constrains = self.layers[name]
-            via = Via.file(path, constrains=only_constrains)
-            for pin in lock.pins:
-                if not target.ever_matches(pin.marker):
-                    continue
-                requirement = _requirement_for(pin, via)
-                if target.patch_boundaries(pin.marker):
-                    requirement = replace(requirement, marker=pin.marker)
-                if only_constrains:
-                    constraints.append(requirement)
-                elif pin.is_exact:
-                    requirements.append(replace(requirement, origin=pin.origin))
-        local_packages = wheels_for(self.wheels, target)
-        for name, wheel in local_packages.items():
-            requirements.append(Requirement(name, extras=wheel.extras.intersection(self.header.extras)))
-        if old:
-            requirements.extend(self._carried(target, old))
-            requirements.extend(self._kept_pytest(target, old))
-        return TargetInputs(
-            requirements=tuple(requirements),
-            constraints=tuple(constraints),
-            local_packages=local_packages,
-            is_partial=self.lacks_inputs or bool(self.trees),
-            overrides=self.header.overriding,
-        )
-
-    def _carried(self, target: Target, old: Lock) -> Iterable[Requirement]:
-        """Keep the dependencies of wheels that are not at hand, since each platform's wheel can declare its own."""
-        locked_targets = [Target(target.python, platform) for platform in old.header.platforms]
-        for name in sorted({wheel.name for wheel in self.wheels}):
-            if self._has_build(name, target):
-                continue
-            covered = [other for other in locked_targets if self._has_build(name, other)]
-            via = Via(name)
-            for pin in old.active(target):
-                if via in pin.via and pin.marker and not any(other.matches(pin.marker) for other in covered):
-                    yield Requirement(pin.name, via=via, place=pin.place)
-
-    def _kept_pytest(self, target: Target, old: Lock) -> Iterable[Requirement]:
-        """Keep the pytest that an earlier run's arguments called for, so that runs do not undo each other."""
-        for pin in old.active(target):
-            if pin.name == "pytest" and VIA_PYTEST_ARGUMENTS in pin.via:
-                yield Requirement(pin.name, via=VIA_PYTEST_ARGUMENTS, place=pin.place)
-
-    def _has_build(self, name: str, target: Target) -> bool:
-        return any(wheel.name == name and wheel.fits(target) for wheel in self.wheels)
+        _refuse(unhashable_problems(filter(_is_unlockable, self.entries)))
 
 
 def _is_unlockable(entry: Entry) -> bool:
@@ -130,32 +73,7 @@ def _refuse_unsafe(requirements: Iterable[Requirement]) -> None:
         origin = requirement.origin
         if isinstance(origin, GitOrigin) and (reason := why_refused(origin)):
             problems.append(Rule.LOCK_INVALID.at(requirement, redact(f"{origin.written} is refused: {reason}")))
-    refuse(problems)
-
-
-def _requirement_for(pin: Pin, via: Via) -> Requirement:
-    specifier = SpecifierSet()
-    if pin.version:
-        specifier = SpecifierSet(f"=={pin.version}")
-    return Requirement(pin.name, specifier, place=pin.place, via=via)
-
-
-def wheels_for(wheels: Sequence[LocalPackage], target: Target) -> dict[str, LocalPackage]:
-    """For each name, the newest version, with the requirements of every build that fits, or else of the first."""
-    chosen = {}
-    for name in sorted({wheel.name for wheel in wheels}):
-        builds = [wheel for wheel in wheels if wheel.name == name and target.python.satisfies(wheel.requires_python)]
-        if builds:
-            chosen[name] = _newest(builds, target)
-    return chosen
-
-
-def _newest(wheels: list[LocalPackage], target: Target) -> LocalPackage:
-    version = max((wheel.version for wheel in wheels if wheel.version), default=None)
-    builds = [wheel for wheel in wheels if wheel.version == version]
-    fitting = [wheel for wheel in builds if wheel.fits(target)] or builds[:1]
-    requires = dict.fromkeys(text for wheel in fitting for text in wheel.requires)
-    return replace(fitting[0], requires=tuple(requires))
+    _refuse(problems)
 
 
 def read_inputs(
@@ -249,7 +167,7 @@ class _InputFiles:
         if path.suffix in (".py", ".cfg"):
             raise UsageError(f"{shown(path)} would have to be run: build a wheel, and lock it with --wheel")
         parsed = self.reader.read(path, constraint=constrains)
-        refuse([problem for problem in parsed.problems if problem.code != Rule.CREDENTIALS.code])
+        _refuse([problem for problem in parsed.problems if problem.code != Rule.CREDENTIALS.code])
         for problem in parsed.problems:
             self.inputs.warnings.append(replace(problem, severity="warning"))
         for option in parsed.options:
@@ -267,7 +185,7 @@ class _InputFiles:
         if not constrains:
             raise UsageError(f"{shown(path)} is not a requirements file: another tool's lock can only constrain (-c)")
         lock = read_lock(path, self.reader)
-        refuse([problem for problem in lock.other_problems if problem.code == Rule.LOCK_INVALID.code])
+        _refuse([problem for problem in lock.other_problems if problem.code == Rule.LOCK_INVALID.code])
         via = Via.file(self._name(path), constrains=True)
         self.inputs.constraints.extend(constraints_from(lock, via))
 
@@ -295,10 +213,10 @@ class _InputFiles:
         """The file as a lock may name it: from the project's root, or by a URL with no login or query."""
         if isinstance(file, Path):
             return relative(file, self.layout.root)
-        return redact(re.sub(r"(?<=://)[^/]*@|\?.*", "", file))
+        return redact(_LOGIN_OR_QUERY.sub("", file))
 
 
-def refuse(problems: Sequence[Finding]) -> None:
+def _refuse(problems: Sequence[Finding]) -> None:
     """Raise UsageError if the input files have problems."""
     if not problems:
         return

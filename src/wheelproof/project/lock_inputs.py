@@ -9,7 +9,7 @@ from wheelproof.model.findings import Place
 from wheelproof.model.pins import Header, LocalPackage, Requirement
 from wheelproof.model.text import nearest
 from wheelproof.model.via import Via
-from wheelproof.project.inputs import VIA_PYTEST_ARGUMENTS, LockInputs, read_inputs, require_extras
+from wheelproof.project.inputs import LockInputs, read_inputs, require_extras
 from wheelproof.project.kinds import is_application
 from wheelproof.project.layout import BUILD, WHEEL, Layout, LockSpec
 from wheelproof.project.members import member_requirements
@@ -17,6 +17,7 @@ from wheelproof.project.overrides import with_overrides
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.project.suite import suite_requirements
+from wheelproof.project.target_inputs import VIA_PYTEST_ARGUMENTS
 from wheelproof.project.workspace import Member, members_to_build
 from wheelproof.system.files import relative, shown
 

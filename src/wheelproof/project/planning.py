@@ -16,6 +16,7 @@ from wheelproof.project.layout import WHEEL, Layout, LockSpec, require_one_pytho
 from wheelproof.project.lock_inputs import build_spec, is_build_lock, is_left_over, lock_inputs_for
 from wheelproof.project.main_lock import main_file
 from wheelproof.project.project import Project
+from wheelproof.project.target_inputs import inputs_on
 from wheelproof.project.workspace import folders_to_build
 from wheelproof.system.files import relative
 
@@ -190,22 +191,22 @@ def _require_distinct_paths(jobs: Sequence[LockJob]) -> None:
 
 def target_inputs_for(
     project: Project,
-    sources: LockInputs,
+    inputs: LockInputs,
     targets: Sequence[Target],
     old: Lock | None,
     staged: Mapping[Path, Lock] | None = None,
 ) -> dict[Target, TargetInputs]:
     """What a lock must satisfy on each of the targets, which share one Python."""
-    layers = read_layers(project, sources, targets[0].python, staged)
-    return {target: sources.inputs(target, layers, old) for target in targets}
+    layers = read_layers(project, inputs, targets[0].python, staged)
+    return {target: inputs_on(target, inputs, layers, old) for target in targets}
 
 
 def read_layers(
-    project: Project, sources: LockInputs, python: Python, staged: Mapping[Path, Lock] | None
+    project: Project, inputs: LockInputs, python: Python, staged: Mapping[Path, Lock] | None
 ) -> dict[str, tuple[str, Lock]]:
     """The locks that these inputs build on, by name, each with its path from the root."""
     layers = {}
-    for name in sources.layers:
+    for name in inputs.layers:
         if layer := _layer(project, name, python, staged or {}):
             layers[name] = layer
     return layers
