@@ -3,13 +3,12 @@
 from pathlib import Path
 
 from wheelproof.commands.build_lock import use_build_lock
-from wheelproof.commands.drift_step import check_locks
 from wheelproof.commands.ignores import point_out_unused
-from wheelproof.commands.lock_jobs import ask_backends, planned_jobs
-from wheelproof.commands.lock_step import write_locks
+from wheelproof.commands.lock_jobs import ask_backends
+from wheelproof.commands.lock_step import lock_and_verify
 from wheelproof.commands.session import Session
 from wheelproof.commands.testing import record_stages, trial_context
-from wheelproof.commands.verify_step import verify_locks, verify_planned_locks
+from wheelproof.commands.verify_step import verify_locks
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.inspection.stdlib import NEWEST_MINOR
 from wheelproof.locking.solve import LockOptions
@@ -41,7 +40,9 @@ def check_application(session: Session, lock_options: LockOptions, options: Tria
     main = chosen_lock(session, options)
     builds = use_build_lock(session, relocking=None if locked else lock_options)
     if main.spec or has_own_locks(session.project):
-        _lock_and_verify(session, lock_options, locked=locked)
+        ask_backends(session, [spec for spec in session.layout.specs() if spec.name != WHEEL], wheels=())
+        if not collector.has_stopped:
+            lock_and_verify(session, (), lock_options, locked=locked)
     elif main.file and (lock_options.upgrade or lock_options.packages or lock_options.refresh_hashes):
         raise UsageError(f"{shown(main.file)} is not wheelproof's to change: upgrade it with the tool that wrote it")
     if not collector.has_stopped:
@@ -55,20 +56,6 @@ def check_application(session: Session, lock_options: LockOptions, options: Tria
         session.engines.build_lock = None
     try_application(session, main, options)
     point_out_unused(session, ["lock", "wheel"])
-
-
-def _lock_and_verify(session: Session, lock_options: LockOptions, *, locked: bool) -> None:
-    collector = session.collector
-    ask_backends(session, [spec for spec in session.layout.specs() if spec.name != WHEEL], wheels=())
-    if collector.has_stopped:
-        return
-    if locked:
-        jobs = planned_jobs(session, wheels=())
-        check_locks(session, jobs, quick=False)
-    else:
-        jobs = write_locks(session, (), lock_options)
-    if locked or not collector.has_stopped:
-        verify_planned_locks(session, jobs)
 
 
 def chosen_lock(session: Session, options: TrialOptions) -> MainLock:

@@ -15,10 +15,9 @@ def use_build_lock(session: Session, relocking: LockOptions | None = None) -> Lo
     """Make the builds that follow use locked tools alone. A run that is about to write the locks gives `relocking`."""
     if not session.settings.lock_build:
         return None
-    # These import the engines, which a run without the setting may not need.
+    # This imports the engines, which a run without the setting may not need.
     from wheelproof.locking.locked_builds import LockedBuilds
-    from wheelproof.project.building import Builder
 
-    builds = LockedBuilds(Builder(session.project, session.indexes, session.engines, session.runner), relocking)
+    builds = LockedBuilds(session.builder(), relocking)
     session.engines.build_lock = builds
     return builds

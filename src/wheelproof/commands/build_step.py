@@ -8,7 +8,7 @@ from wheelproof.commands.session import Session
 from wheelproof.model.pins import LocalPackage
 from wheelproof.model.report import StepKind, WheelDigest
 from wheelproof.model.targets import Target
-from wheelproof.project.building import Builder, build_project
+from wheelproof.project.building import build_project
 from wheelproof.project.layout import header_of
 from wheelproof.project.workspace import folders_to_build
 from wheelproof.system.files import file_digest, shown
@@ -32,7 +32,7 @@ def own_targets(session: Session, lock: Path | None) -> list[Target]:
 
 def build_projects(session: Session, targets: Sequence[Target]) -> RunFiles:
     """A `build` step for the project, or for each member of its workspace."""
-    builder = Builder(session.project, session.indexes, session.engines, session.runner)
+    builder = session.builder()
     pythons = sorted({target.python for target in targets})
     root = session.settings.root
     files = RunFiles()

@@ -1,6 +1,7 @@
 """Recording the check for drift, which is the `lock` step of `lock --check` and `run --locked`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from wheelproof.commands.lock_jobs import record_left_alone
 from wheelproof.commands.session import Session
@@ -8,9 +9,10 @@ from wheelproof.commands.verify_step import record_outages
 from wheelproof.locking.baseline import platforms_for
 from wheelproof.locking.build_drift import find_build_drift
 from wheelproof.locking.build_sources import build_scope
-from wheelproof.locking.drift import find_drift, interrupted_move
+from wheelproof.locking.drift import Drift, find_drift, interrupted_move
 from wheelproof.locking.move import is_interrupted
 from wheelproof.model.errors import Defect
+from wheelproof.model.pins import Lock
 from wheelproof.model.report import StepKind
 from wheelproof.project.layout import LockSpec
 from wheelproof.project.lock_inputs import is_build_lock
@@ -26,10 +28,11 @@ def check_locks(session: Session, jobs: Sequence[LockJob], only: LockSpec | None
             raise Defect(interrupted_move())
     for job in jobs:
         if is_build_lock(session.project, job.spec):
-            _check_build_lock(session, job, beside_build_lock(session.project, jobs, only), quick=quick)
+            others = beside_build_lock(session.project, jobs, only)
+            _record_drift(session, job, partial(_build_drift, session, job, others, quick=quick))
         elif job.inputs:
             job.inputs.require_hashable()
-            _check(session, job, quick=quick)
+            _record_drift(session, job, partial(find_drift, session.project, session.indexes, job, quick=quick))
         else:
             record_left_alone(session, job)
     if session.settings.overrides and not only:
@@ -40,24 +43,17 @@ def check_locks(session: Session, jobs: Sequence[LockJob], only: LockSpec | None
         session.collector.record(StepKind.LOCK, "incomplete", reason)
 
 
-def _check_build_lock(session: Session, job: LockJob, others: Sequence[LockJob], *, quick: bool) -> None:
-    project = session.project
-    lock = read_existing(project, job.path)
-    targets = job.targets(platforms_for(project, job.python, lock))
-    with session.step(StepKind.LOCK, shown(job.path), targets) as step:
-        scope = build_scope(project, session.indexes, job, others, staged={}, trust_cache=quick)
-        scope.inputs.require_hashable()
-        drift = find_build_drift(project, session.indexes, scope, lock, quick=quick)
-        step.add(drift.findings)
-        record_outages(step, drift.outages)
-        step.reason = "current"
-
-
-def _check(session: Session, job: LockJob, *, quick: bool) -> None:
+def _record_drift(session: Session, job: LockJob, find: Callable[[Lock | None], Drift]) -> None:
     lock = read_existing(session.project, job.path)
     targets = job.targets(platforms_for(session.project, job.python, lock))
     with session.step(StepKind.LOCK, shown(job.path), targets) as step:
-        drift = find_drift(session.project, session.indexes, job, lock, quick=quick)
+        drift = find(lock)
         step.add(drift.findings)
         record_outages(step, drift.outages)
         step.reason = "current"
+
+
+def _build_drift(session: Session, job: LockJob, others: Sequence[LockJob], lock: Lock | None, *, quick: bool) -> Drift:
+    scope = build_scope(session.project, session.indexes, job, others, staged={}, trust_cache=quick)
+    scope.inputs.require_hashable()
+    return find_build_drift(session.project, session.indexes, scope, lock, quick=quick)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from wheelproof.commands.arguments import Words, as_words
+from wheelproof.commands.drift_step import check_locks
 from wheelproof.commands.lock_jobs import planned_jobs, record_left_alone, require_jobs
 from wheelproof.commands.session import Session
-from wheelproof.commands.verify_step import note_divergence, record_outages
+from wheelproof.commands.verify_step import note_divergence, record_outages, verify_planned_locks
 from wheelproof.locking.baseline import read_baseline
 from wheelproof.locking.build_solve import BuildSolver
 from wheelproof.locking.build_sources import build_scope
@@ -23,7 +24,6 @@ from wheelproof.locking.solve import LockOptions
 from wheelproof.model.pins import LocalPackage, Lock
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
-from wheelproof.project.building import Builder
 from wheelproof.project.layout import BUILD, LockSpec
 from wheelproof.project.lock_inputs import is_build_lock
 from wheelproof.project.overrides import unused_overrides
@@ -47,6 +47,20 @@ def lock_options_from(session: Session, *, upgrade: bool, packages: Words, refre
         pre=session.settings.pre,
         is_ignored=session.collector.is_ignored,
     )
+
+
+def lock_and_verify(
+    session: Session, wheels: Sequence[LocalPackage], lock_options: LockOptions, *, locked: bool
+) -> None:
+    """The lock steps of `run`: write the locks, or with `locked` check them for drift, and then verify them."""
+    if locked:
+        jobs = planned_jobs(session, wheels)
+        check_locks(session, jobs, quick=False)
+    else:
+        jobs = write_locks(session, wheels, lock_options)
+        if session.collector.has_stopped:
+            return
+    verify_planned_locks(session, jobs)
 
 
 def write_locks(
@@ -115,7 +129,7 @@ def _layered_on_build_lock(jobs: Sequence[LockJob]) -> list[LockJob]:
 def _stage_builds(
     session: Session, jobs: Sequence[LockJob], others: Sequence[LockJob], lock_options: LockOptions, batch: Batch
 ) -> None:
-    builder = Builder(session.project, session.indexes, session.engines, session.runner)
+    builder = session.builder()
 
     def stage(job: LockJob) -> None:
         baseline = read_baseline(session.project, job)

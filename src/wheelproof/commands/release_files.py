@@ -14,8 +14,8 @@ from wheelproof.artifacts.arguments import distribution_paths
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.sdist import Sdist, open_sdist
 from wheelproof.commands.arguments import StrPath
-from wheelproof.commands.building import project_sdists, wheels_of
 from wheelproof.commands.inspecting import inspect_wheel
+from wheelproof.commands.release_builds import project_sdists, wheels_of
 from wheelproof.commands.session import Session
 from wheelproof.commands.wheels import read_wheels
 from wheelproof.formats.filenames import parse_version, project_of, version_of

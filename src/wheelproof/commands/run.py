@@ -10,14 +10,12 @@ from wheelproof.artifacts.arguments import wheel_paths
 from wheelproof.artifacts.keeping import require_folder
 from wheelproof.commands.arguments import Paths, StrPath, Words, as_list
 from wheelproof.commands.build_lock import use_build_lock
-from wheelproof.commands.drift_step import check_locks
 from wheelproof.commands.fixes import fit_fixes
 from wheelproof.commands.ignores import point_out_unused
 from wheelproof.commands.keeping import keep_if_passed
-from wheelproof.commands.lock_jobs import ask_backends, planned_jobs
+from wheelproof.commands.lock_jobs import ask_backends
 from wheelproof.commands.options import Options
 from wheelproof.commands.session import Session, opened
-from wheelproof.commands.verify_step import verify_planned_locks
 from wheelproof.commands.wheels import read_wheels
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import LocalPackage
@@ -83,8 +81,8 @@ def run(
 def _has_wheels(session: Session) -> bool:
     """Whether there is anything to build. A workspace may have applications alone."""
     root = session.settings.root
-    workspace = session.project.workspace
-    if workspace and workspace.root == root and not workspace.packages:
+    workspace = session.project.own_workspace
+    if workspace and not workspace.packages:
         return (root / "setup.py").is_file()
     return not is_application(root)
 
@@ -129,13 +127,15 @@ def _prepare(
     session: Session, wheels: Paths, lock_options: LockOptions, trial_options: TrialOptions, *, locked: bool
 ) -> RunFiles:
     """Read or build the wheels, and bring the locks into line with them."""
+    from wheelproof.commands.lock_step import lock_and_verify
+
     collector = session.collector
     builds = use_build_lock(session, relocking=None if locked else lock_options)
     files = _read_or_build(session, wheels, trial_options)
     if not collector.has_stopped:
         ask_backends(session, session.layout.specs(), files.wheels)
     if not collector.has_stopped:
-        _lock_and_verify(session, files.wheels, lock_options, locked=locked)
+        lock_and_verify(session, files.wheels, lock_options, locked=locked)
     if builds and not collector.has_stopped:
         builds.relocking = None
         if not wheels and builds.built_with_other_pins():  # a dependency's sdist has moved a tool
@@ -164,18 +164,3 @@ def _test(session: Session, wheels: Sequence[LocalPackage], trial_options: Trial
     if are_built:
         compare_with_source(session, tested)
         record_unbuilt(session, wheels, own_targets(session, trial_options.lock))
-
-
-def _lock_and_verify(
-    session: Session, wheels: Sequence[LocalPackage], lock_options: LockOptions, *, locked: bool
-) -> None:
-    from wheelproof.commands.lock_step import write_locks
-
-    if locked:
-        jobs = planned_jobs(session, wheels)
-        check_locks(session, jobs, quick=False)
-    else:
-        jobs = write_locks(session, wheels, lock_options)
-        if session.collector.has_stopped:
-            return
-    verify_planned_locks(session, jobs)

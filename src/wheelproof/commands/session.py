@@ -31,6 +31,7 @@ from wheelproof.system.threads import Once
 
 if TYPE_CHECKING:
     from wheelproof.engines.selection import Engines
+    from wheelproof.project.building import Builder
 
 _CONNECTIONS = 12  # more was no faster, and some mirrors stall new connections beyond about twenty
 
@@ -81,6 +82,12 @@ class Session:
 
         cache = self.indexes.client.cache.root
         return self._once(Engines, lambda: Engines(self.runner, self.host, self.settings.engine, cache, 2 * self.jobs))
+
+    def builder(self) -> Builder:
+        """What a build works with. Like `engines`, it is imported only by a command that needs it."""
+        from wheelproof.project.building import Builder
+
+        return Builder(self.project, self.indexes, self.engines, self.runner)
 
     @contextlib.contextmanager
     def step(self, name: str, subject: str | None = None, targets: Iterable[object] = ()) -> Iterator[OpenStep]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from wheelproof.artifacts.arguments import wheel_paths
 from wheelproof.commands.arguments import Paths, StrPath, as_list
@@ -17,9 +17,6 @@ from wheelproof.model.report import Report
 from wheelproof.project.kinds import is_application
 from wheelproof.project.loading import load_settings
 from wheelproof.system.files import absolute
-
-if TYPE_CHECKING:
-    pass
 
 
 def test(

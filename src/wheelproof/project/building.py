@@ -171,8 +171,7 @@ def build_from_sdist(
     builder: Builder, sdist: Sdist, interpreter: Interpreter, folder: Path | None = None
 ) -> WheelBuild:
     """Build one wheel from a fresh copy of the sdist. Raises Defect if no installer would take that wheel."""
-    source = builder.runner.folder("sdist") / sdist.top
-    sdist.unpack(source)
+    source = _unpacked(builder.runner, sdist)
     try:
         with builder.tools(interpreter, folder) as view:
             path = builder.engines.build_one(view, source, "wheel", interpreter.executable)
@@ -192,16 +191,15 @@ def _require_buildable(root: Path) -> None:
 def build_member(engines: Engines, view: IndexView, folder: Path, python: str) -> Path:
     """Build the wheel of a workspace's member that another one needs, from its sdist. Raises BackendFailed."""
     sdist = engines.build_one(view, copy_project(folder, engines.runner), "sdist", python)
-    return engines.build_one(view, _unpacked(engines.runner, sdist), "wheel", python)
+    return engines.build_one(view, _unpacked(engines.runner, open_sdist(sdist)), "wheel", python)
 
 
 def unpacked(builder: Builder, sdist: Path) -> Path:
     """A fresh folder with the sdist's files."""
-    return _unpacked(builder.runner, sdist)
+    return _unpacked(builder.runner, open_sdist(sdist))
 
 
-def _unpacked(runner: Runner, sdist: Path) -> Path:
-    opened = open_sdist(sdist)
-    folder = runner.folder("sdist") / opened.top
-    opened.unpack(folder)
+def _unpacked(runner: Runner, sdist: Sdist) -> Path:
+    folder = runner.folder("sdist") / sdist.top
+    sdist.unpack(folder)
     return folder

@@ -1,6 +1,7 @@
 """The `build` steps of `prove`: the project's sdist, and the wheels of an sdist that comes with none."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from wheelproof.artifacts.sdist import Sdist
@@ -53,7 +54,7 @@ def wheels_of(session: Session, sdist: Sdist, place: Place, name: str, *, is_fro
 
 
 def _builder(session: Session) -> Builder:
-    return Builder(session.project, session.indexes, session.engines.with_fallback(), session.runner)
+    return replace(session.builder(), engines=session.engines.with_fallback())
 
 
 def _interpreters(builder: Builder, sdist: Sdist, built: list[LocalPackage]) -> Iterator[Interpreter]:
@@ -75,8 +76,11 @@ def _allowed(sdist: Sdist) -> list[Python]:
     every = [Python(minor) for minor in range(OLDEST_MINOR, NEWEST_MINOR + 1)]
     if sdist.headers["Requires-Python"]:
         return every
-    classifiers = sdist.headers.get_all("Classifier", [])
-    return [python for python in every if f"Programming Language :: Python :: {python}" in classifiers]
+    return [python for python in every if _is_classified(sdist, python)]
+
+
+def _is_classified(sdist: Sdist, python: Python) -> bool:
+    return f"Programming Language :: Python :: {python.series}" in sdist.headers.get_all("Classifier", [])
 
 
 def _is_claimed(session: Session, sdist: Sdist, python: Python) -> bool:
@@ -85,7 +89,7 @@ def _is_claimed(session: Session, sdist: Sdist, python: Python) -> bool:
     if settings.chosen_pythons or settings.python or python.minor <= session.host.python.minor:
         return True
     is_capped = not Python(NEWEST_MINOR + 1).satisfies(sdist.headers["Requires-Python"])
-    return is_capped or f"Programming Language :: Python :: {python.series}" in sdist.headers.get_all("Classifier", [])
+    return is_capped or _is_classified(sdist, python)
 
 
 def _failure(
