@@ -10,7 +10,7 @@ import pytest
 
 from wheelproof.model.report import Report, SkipCause, Step
 from wheelproof.model.targets import Target
-from wheelproof.project.init.workflows import WorkflowPlan, workflow_files
+from wheelproof.project.init.workflows import Package, WorkflowPlan, workflow_files
 from wheelproof.project.jobs import runner_for, without_runner
 from wheelproof.report.merging import JobReport, merge
 
@@ -76,12 +76,14 @@ def test_a_job_that_could_install_nothing_is_excused_only_for_that(target, verif
 
 
 def test_an_application_has_no_release():
-    assert list(workflow_files(WorkflowPlan(kind="application"))) == ["wheelproof.yml", "wheelproof-refresh.yml"]
+    assert list(workflow_files(WorkflowPlan(packages=()))) == ["wheelproof.yml", "wheelproof-refresh.yml"]
 
 
 @pytest.mark.parametrize(("builder", "action"), [("cibuildwheel", "pypa/cibuildwheel"), ("maturin", "maturin-action")])
 def test_native_wheels_are_uploaded_from_the_projects_folder(builder, action):
-    release = workflow_files(WorkflowPlan(builder=builder, folder="py/core"))["wheelproof-release.yml"]
+    release = workflow_files(WorkflowPlan(packages=(Package(".", builder),), folder="py/core"))[
+        "wheelproof-release.yml"
+    ]
     assert action in release
     assert 'path: "py/core/wheelhouse"' in release
     assert "# include" not in release

@@ -48,10 +48,7 @@ def _add_settings(session: Session, found: Survey, more_locks: Sequence[AdoptedL
     path = found.root / "pyproject.toml"
     if found.has_settings:
         collector.record(StepKind.INIT, "skipped", "it has settings already", shown(path))
-        if found.tests and not session.settings.tests:
-            collector.notes.append(f"to run those tests, add {'; '.join(setting_lines(found.suite_settings))}")
-        elif left_out := tests_left_out(session.project):
-            collector.notes.append(f"add {', '.join(relative(path, found.root) for path in left_out)} to `tests`")
+        _note_tests_to_add(session, found)
         return
 
     def is_installed(python: Python) -> bool:
@@ -73,6 +70,17 @@ def _add_settings(session: Session, found: Survey, more_locks: Sequence[AdoptedL
         collector.notes.append(f"Python {versions} is not installed here, so it is not among the targets")
     scaffold.append_table(path, settings.text)
     collector.record(StepKind.INIT, "passed", "added [tool.wheelproof]", shown(path))
+
+
+def _note_tests_to_add(session: Session, found: Survey) -> None:
+    """Say which of the tests that were found the existing settings leave out."""
+    notes = session.collector.notes
+    if found.tests and not session.settings.tests:
+        lines = "; ".join(setting_lines(found.suite_settings))
+        notes.append(f"to run those tests, add {lines}")
+    elif left_out := tests_left_out(session.project):
+        paths = ", ".join(relative(path, found.root) for path in left_out)
+        notes.append(f"add {paths} to `tests`")
 
 
 def _set_up_package(session: Session, found: Survey) -> None:

@@ -16,7 +16,7 @@ from wheelproof.project.config_files import (
     text_at,
     text_of,
 )
-from wheelproof.project.init.workflows import Builder
+from wheelproof.project.init.workflows import NativeBuilder
 
 _PYTHON_CLASSIFIER = re.compile(r"Programming Language :: Python :: 3\.(\d{1,2})")
 _NATIVE_BACKENDS = ("mesonpy", "scikit_build_core")
@@ -33,7 +33,7 @@ class Metadata:
 
 @dataclass(frozen=True)
 class NativeBuild:
-    builder: Builder
+    builder: NativeBuilder
     evidence: str
 
 

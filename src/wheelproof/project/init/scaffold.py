@@ -11,7 +11,7 @@ from typing import Any
 
 from wheelproof.model.errors import UsageError
 from wheelproof.model.text import without_login
-from wheelproof.project.init.members import ReleasedMember
+from wheelproof.project.init.package import NativeBuild
 from wheelproof.project.init.survey import Survey
 from wheelproof.project.init.workflows import WORKFLOWS_FOLDER, Package, WorkflowPlan, workflow_files
 from wheelproof.project.kinds import Kind
@@ -104,25 +104,26 @@ def workflows(found: Survey, install_source: str) -> list[StarterFile]:
     plan = WorkflowPlan(
         default_branch=repository.default_branch,
         folder=found.root.relative_to(repository.root).as_posix(),
+        packages=_released_packages(found),
         install_source=install_source,
     )
     if found.root != repository.root:
         plan = replace(plan, name=f"{plan.name}-{_NOT_IN_NAMES.sub('-', plan.folder)}")
-    if found.native:
-        plan = replace(plan, builder=found.native.builder)
-    if found.kind.kind is Kind.APPLICATION:
-        plan = replace(plan, kind="application")
-    if found.kind.kind is Kind.WORKSPACE:
-        members = tuple(_package(released, found.root) for released in found.members)
-        plan = replace(plan, kind="workspace", members=members)
     folder = repository.root / WORKFLOWS_FOLDER
     return [StarterFile(folder / name, text) for name, text in workflow_files(plan).items()]
 
 
-def _package(released: ReleasedMember, root: Path) -> Package:
-    folder = relative(released.member.folder, root)
-    if released.native:
-        return Package(folder, released.native.builder)
+def _released_packages(found: Survey) -> tuple[Package, ...]:
+    if found.is_application:
+        return ()
+    if found.kind.kind is not Kind.WORKSPACE or not found.members:
+        return (_package(".", found.native),)
+    return tuple(_package(relative(each.member.folder, found.root), each.native) for each in found.members)
+
+
+def _package(folder: str, native: NativeBuild | None) -> Package:
+    if native:
+        return Package(folder, native.builder)
     return Package(folder)
 
 

@@ -132,8 +132,8 @@ def describe(found: Survey) -> Iterator[str]:
     elif found.metadata.requires_python:
         yield f"found that it needs Python {found.metadata.requires_python}"
     yield _about_repository(found.repository, found.root)
-    for path in found.tool_locks[:1]:
-        yield _about_lock(path, found)
+    if found.tool_locks:
+        yield _about_lock(found.tool_locks[0], found)
     yield from _about_tests(found)
 
 

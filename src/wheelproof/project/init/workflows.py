@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-Kind = Literal["library", "workspace", "application"]
-Builder = Literal["cibuildwheel", "maturin"]
+NativeBuilder = Literal["cibuildwheel", "maturin"]
 
 WORKFLOWS_FOLDER = ".github/workflows"
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -25,7 +24,8 @@ class Package:
 
     folder: str
     """Its folder within the plan's, with forward slashes."""
-    builder: Builder | None = None
+    builder: NativeBuilder | None = None
+    """What builds its native wheels, if it has any."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,25 +35,18 @@ class WorkflowPlan:
     default_branch: str = "main"
     folder: str = "."
     """The project's folder within the repository, with forward slashes."""
-    kind: Kind = "library"
-    builder: Builder | None = None
-    """What builds the project's native wheels, if it has any."""
-    members: tuple[Package, ...] = ()
-    """The packages of a workspace, each with its own builder."""
+    packages: tuple[Package, ...] = (Package("."),)
+    """What a release builds: the project, the members of its workspace, or for an application nothing."""
     install_source: str = ""
     """What pip installs to get wheelproof. If it is empty, the workflows read a repository variable."""
     name: str = "wheelproof"
     """What the files' names start with. Each project of a repository needs its own."""
 
-    @property
-    def packages(self) -> tuple[Package, ...]:
-        return self.members or (Package(".", self.builder),)
-
 
 def workflow_files(plan: WorkflowPlan) -> dict[str, str]:
     """Each workflow's text by its file name. They belong in WORKFLOWS_FOLDER, at the repository's root."""
     templates = {f"{plan.name}.yml": "check.yml"}
-    if plan.kind != "application":
+    if plan.packages:
         templates[f"{plan.name}-release.yml"] = _release_template(plan)
     templates[f"{plan.name}-refresh.yml"] = "refresh.yml"
     return {file: _rendered(template, plan) for file, template in templates.items()}
