@@ -17,6 +17,7 @@ from wheelproof.inspection.contents.references import from_tree
 from wheelproof.inspection.contents.reporting import report_gaps
 from wheelproof.inspection.payload import left_in_checkout
 from wheelproof.model.errors import Defect, Unavailable
+from wheelproof.model.findings import Finding
 from wheelproof.model.pins import LocalPackage
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
@@ -44,16 +45,22 @@ def compare_with_source(session: Session, built: Sequence[Modules]) -> None:
     collector = session.collector
     for modules in built:
         with session.step(StepKind.COMPARE, modules.archive.path.name) as step:
-            tree = from_tree(
-                modules, open_source_tree(session.project.folder_of(modules.archive.wheel.name), session.runner)
-            )
+            folder = session.project.folder_of(modules.archive.wheel.name)
+            tree = from_tree(modules, open_source_tree(folder, session.runner))
             findings = report_gaps(modules, find_gaps(modules, [tree]), collector.findings)
             step.reason = f"with {tree.label}"
             step.add(findings.new)
-            for graver in [finding for finding in findings.known if finding not in collector.findings]:
-                milder = replace(graver, severity="warning").on()
-                collector.findings = [finding for finding in collector.findings if finding.on() != milder]
-                step.add([graver])
+            graver = [finding for finding in findings.known if finding not in collector.findings]
+            for finding in graver:
+                _withdraw_warning(session, finding)
+            step.add(graver)
+
+
+def _withdraw_warning(session: Session, error: Finding) -> None:
+    """Remove an earlier step's warning of what is now known to be an error."""
+    collector = session.collector
+    warning = replace(error, severity="warning").on()
+    collector.findings = [finding for finding in collector.findings if finding.on() != warning]
 
 
 def _scanned(session: Session, wheel: LocalPackage) -> Modules:
@@ -67,8 +74,7 @@ def _scanned(session: Session, wheel: LocalPackage) -> Modules:
 def _compare(session: Session, modules: Modules, against: str) -> None:
     wheel = modules.archive.wheel
     with session.step(StepKind.COMPARE, modules.archive.path.name) as step:
-        path = previous_wheel(session.indexes.pool(), wheel) if against == "latest" else Path(against)
-        earlier = path and _listed(path)
+        earlier = _earlier_release(session, wheel, against)
         if earlier and earlier.archive.wheel.name == wheel.name:
             step.add(removals(earlier, modules))
             step.reason = f"with {earlier.archive.path.name}"
@@ -76,7 +82,13 @@ def _compare(session: Session, modules: Modules, against: str) -> None:
             step.skip(f"there is no earlier wheel of {wheel.name}")
 
 
-def _listed(path: Path) -> Modules:
+def _earlier_release(session: Session, wheel: LocalPackage, against: str) -> Modules | None:
+    """The wheel that the `against` setting names, listed and not scanned."""
+    path: Path | None = Path(against)
+    if against == "latest":
+        path = previous_wheel(session.indexes.pool(), wheel)
+    if not path:
+        return None
     try:
         return Modules(open_archive(read_wheel(path), scan=False))
     except Defect as defect:

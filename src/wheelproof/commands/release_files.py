@@ -1,7 +1,6 @@
 """Gathering the files of each release for `prove`, and recording their `inspect` steps."""
 
 import contextlib
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -58,8 +57,11 @@ def gather_releases(session: Session, named: Sequence[StrPath]) -> Gathered:
     for path in paths:
         if path not in wheel_paths:
             _add_sdist(session, groups, path, wheel_paths, is_from_project=not named)
-    digests |= _digests(wheel.path for group in groups for wheel in group.wheels if group.is_built and wheel.path)
-    projects = [*(group.name for group in groups), *(project_of(path.name) for path in wheel_paths)]
+    for group in groups:
+        if group.is_built:
+            digests |= _digests(wheel.path for wheel in group.wheels if wheel.path)
+    projects: list[str | None] = [group.name for group in groups]
+    projects += [project_of(path.name) for path in wheel_paths]
     return Gathered(_inspected(session, groups, projects, is_from_project=not named), digests)
 
 
@@ -114,7 +116,7 @@ def _identity(path: Path, sdist: Sdist | None, projects: Sequence[str]) -> tuple
     if sdist:
         stated = canonicalize_name(str(sdist.headers.get("Name", "")).strip())
         stated_version = parse_version(str(sdist.headers.get("Version", "")))
-    guessed = project_of(path.name) or canonicalize_name(re.sub(r"\..*", "", path.name))
+    guessed = project_of(path.name) or canonicalize_name(path.name.partition(".")[0])
     for name in (stated, *sorted(projects, key=len, reverse=True), guessed):
         if name and (version := version_of(path.name, name)):
             return name, version

@@ -21,10 +21,11 @@ def verify(  # type: ignore[misc]  # `locks` names files here, so the setting of
     """Check hash-pinned locks or pylock.toml files against the index. By default, every lock of the project."""
     with opened("verify", load_settings(project, options)) as session:
         named = as_paths(locks)
-        jobs = select_locks(session.project, named, as_paths(inputs))
+        named_inputs = as_paths(inputs)
+        jobs = select_locks(session.project, named, named_inputs)
         verify_locks(session, jobs)
         if covers_project(session.project.layout, named):
             point_out_unused(session, ["lock"])
-        relocking = relocking_arguments(session.layout, named, as_paths(inputs))
+        relocking = relocking_arguments(session.layout, named, named_inputs)
         fit_fixes(session, {**options, **relocking, "project": project})
     return session.collector.report()

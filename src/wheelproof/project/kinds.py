@@ -87,7 +87,8 @@ def _from_layout(root: Path, document: Document) -> ProjectKind:
     if names and names <= _PROGRAM_MODULES:
         return ProjectKind(Kind.APPLICATION, "there is a program and no [build-system]")
     own = re.sub(r"[-.]", "_", str(table.get("name"))).lower()
-    if len(names) > 1 and not (root / "src").is_dir() and not (root / own).is_dir() and own not in names:
+    has_own_code = own in names or (root / own).is_dir() or (root / "src").is_dir()
+    if len(names) > 1 and not has_own_code:
         return ProjectKind(Kind.APPLICATION, "there is no [build-system], and no one package to build")
     return ProjectKind(Kind.PACKAGE, "pyproject.toml has a [project]")
 

@@ -29,8 +29,7 @@ def lock_inputs_for(
     if is_build_lock(project, spec) or is_left_over(project, spec):
         return _build_lock_inputs(project, spec)
     _require_known_constraining_locks(spec, specs)
-    constraints = (*spec.constraints, *project.settings.constraints)
-    spec = replace(spec, constraints=constraints)
+    spec = _with_shared_constraints(project, spec)
     if spec.name == WHEEL:
         inputs = _wheel_lock_inputs(project, spec, specs, wheels)
     else:
@@ -63,7 +62,7 @@ def own_build_inputs(project: Project, spec: LockSpec) -> LockInputs:
     """What the user's own files ask of the build lock. No override or exclusion holds, since no build obeys one."""
     specs = project.layout.specs()
     _require_known_constraining_locks(spec, specs)
-    spec = replace(spec, constraints=(*spec.constraints, *project.settings.constraints))
+    spec = _with_shared_constraints(project, spec)
     return read_inputs(spec, project.layout, project.reader, specs, read_package=project.package)
 
 
@@ -88,12 +87,14 @@ def readable_inputs(project: Project) -> Iterator[LockInputs]:
     """The inputs of each of the project's locks. A fault in one is left for the run that is about that lock."""
     specs = project.layout.specs()
     for spec in specs:
-        constraints = (*spec.constraints, *project.settings.constraints)
         files = tuple(path for path in spec.inputs if path.suffix != ".toml")
+        only_files = _with_shared_constraints(project, LockSpec(spec.name, files, constraints=spec.constraints))
         with contextlib.suppress(UsageError):
-            yield read_inputs(
-                LockSpec(spec.name, files, constraints=constraints), project.layout, project.reader, specs
-            )
+            yield read_inputs(only_files, project.layout, project.reader, specs)
+
+
+def _with_shared_constraints(project: Project, spec: LockSpec) -> LockSpec:
+    return replace(spec, constraints=(*spec.constraints, *project.settings.constraints))
 
 
 def _require_known_constraining_locks(spec: LockSpec, specs: Sequence[LockSpec]) -> None:

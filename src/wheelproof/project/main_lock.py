@@ -72,14 +72,14 @@ def has_own_locks(project: Project) -> bool:
 
 def _only_base(project: Project, candidates: Sequence[LockSpec]) -> LockSpec:
     """The one lock that builds on no other."""
+    if len(candidates) == 1:
+        return candidates[0]
     specs = project.layout.specs()
     bases = []
     for spec in candidates:
         inputs = lock_inputs_for(project, spec, specs, wheels=())
         if inputs and not inputs.layers:
             bases.append(spec)
-    if len(candidates) == 1:
-        return candidates[0]
     if len(bases) == 1:
         return bases[0]
     names = some([spec.name for spec in candidates])

@@ -67,9 +67,9 @@ def _allowed(project: Project, lock: Lock, pythons: list[Python], platforms: lis
     """The targets that the lock is for, and those of a flag that would otherwise go unanswered."""
     chosen_pythons = project.settings.chosen_pythons
     chosen_platforms = project.settings.chosen_platforms
-    targets = [
-        Target(python, platform) for python in chosen_pythons or pythons for platform in chosen_platforms or platforms
-    ]
+    pythons = list(chosen_pythons) or pythons
+    platforms = list(chosen_platforms) or platforms
+    targets = [Target(python, platform) for python in pythons for platform in platforms]
     if chosen_pythons and chosen_platforms:
         return targets
     allowed = [target for target in targets if _is_for(lock, target)]
