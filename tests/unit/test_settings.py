@@ -73,3 +73,26 @@ def test_a_flag_beats_a_variable_which_beats_the_file(tmp_path, monkeypatch):
     settings = load_settings(tmp_path, {"jobs": 3})
     assert (settings.jobs, settings.timeout, settings.import_timeout) == (3, 2, 1)
     assert settings.chosen_extras == ("a", "b")
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        (r"python scripts\check.py", ["python", r"scripts\check.py"]),
+        (r"..\..\.tools\_a C:\1\é out" + "\\", [r"..\..\.tools\_a", r"C:\1\é", "out\\"]),
+        (r"""'a b\c' "a b\c" '\\server\share' """, [r"a b\c", r"a b\c", r"\\server\share"]),
+        (r"scripts\\check.py a\ b \* \'a\b", [r"scripts\check.py", "a b", "*", r"'a\b"]),
+        (r"""-c "print(\"it's\")" a\b""", ["-c", 'print("it\'s")', r"a\b"]),
+    ],
+)
+def test_a_line_is_split_with_its_escapes_and_its_windows_paths(tmp_path, monkeypatch, line, words):
+    monkeypatch.setenv("WHEELPROOF_PYTEST_ARGS", line)
+    settings = load_settings(tmp_path, {"commands": [line]})
+    assert settings.commands == (tuple(words),)
+    assert settings.pytest_args == tuple(words)
+
+
+def test_an_open_quotation_names_its_variable(tmp_path, monkeypatch):
+    monkeypatch.setenv("WHEELPROOF_PYTEST_ARGS", "-k 'a")
+    with pytest.raises(UsageError, match="WHEELPROOF_PYTEST_ARGS is wrong: a quotation mark is not closed"):
+        load_settings(tmp_path, {})

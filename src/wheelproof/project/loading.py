@@ -61,8 +61,12 @@ def _variables() -> dict[str, Any]:
     for variable, value in os.environ.items():
         name = variable.removeprefix(_PREFIX).lower()
         name = _SINGULARS.get(name, name)
-        if variable.startswith(_PREFIX) and name in DECLARATIONS and value:
+        if not variable.startswith(_PREFIX) or name not in DECLARATIONS or not value:
+            continue
+        try:
             found[name] = DECLARATIONS[name].type.from_variable(value)
+        except ValueError as error:
+            raise UsageError(f"{variable} is wrong: {error}") from None
     return found
 
 

@@ -28,6 +28,8 @@ Parser = Callable[[Any, Path], Any]  # takes the value, and the folder that its 
 ENGINES = ("auto", "pip-tools", "uv")
 _BYTES_IN = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _SPANS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
+# A backslash before a name or at the end. Quoted text and real escapes come first, so that they are passed over.
+_PATH_SEPARATOR = r"""(?s)'[^']*'|"(?:\\.|[^"\\])*"|\\[^\w.]|(?P<separator>\\)"""
 
 
 @dataclass(frozen=True)
@@ -139,8 +141,22 @@ def _override(value: Any, base: Path) -> str:
     return written
 
 
+def _shell_words(line: str) -> list[str]:
+    """Split a line as a POSIX shell does, on every platform, but keep the backslashes of a Windows path."""
+
+    def protected(match: re.Match[str]) -> str:
+        if match["separator"]:
+            return r"\\"
+        return match[0]
+
+    try:
+        return shlex.split(re.sub(_PATH_SEPARATOR, protected, line))
+    except ValueError:
+        raise ValueError("a quotation mark is not closed") from None
+
+
 def _command(value: Any, base: Path) -> tuple[str, ...]:
-    words = shlex.split(value) if isinstance(value, str) else many(text)(value, base)
+    words = _shell_words(value) if isinstance(value, str) else many(text)(value, base)
     if not words:
         raise ValueError("a command is empty")
     return tuple(words)
@@ -196,5 +212,5 @@ URLS = ValueType(many(_url_or_path), "Paths", is_list=True, from_variable=_at_co
 PYTHONS = ValueType(many(_python), "Words", is_list=True, from_variable=_at_commas)
 PLATFORMS = ValueType(many(_platform), "Words", is_list=True, from_variable=_at_commas)
 OVERRIDES = ValueType(many(_override), "Words", is_list=True)
-ARGUMENTS = ValueType(many(text), "Sequence[str]", is_list=True, from_variable=shlex.split)
+ARGUMENTS = ValueType(many(text), "Sequence[str]", is_list=True, from_variable=_shell_words)
 COMMANDS = ValueType(many(_command), "Sequence[Words]", is_list=True)
