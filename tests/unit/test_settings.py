@@ -96,3 +96,8 @@ def test_an_open_quotation_names_its_variable(tmp_path, monkeypatch):
     monkeypatch.setenv("WHEELPROOF_PYTEST_ARGS", "-k 'a")
     with pytest.raises(UsageError, match="WHEELPROOF_PYTEST_ARGS is wrong: a quotation mark is not closed"):
         load_settings(tmp_path, {})
+
+
+def test_locks_whose_names_differ_by_a_dash_keep_their_own_tables(tmp_path):
+    locks = load_settings(tmp_path, {"locks": {"a-b": {"groups": "one"}, "a_b": {"groups": "two"}}}).locks
+    assert [(lock.name, lock.groups) for lock in locks] == [("a-b", ("one",)), ("a_b", ("two",))]

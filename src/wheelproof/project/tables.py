@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wheelproof.model.text import nearest
 from wheelproof.project.values import ValueType, many, path, table, text
+from wheelproof.system.excerpts import one_line
 
 if TYPE_CHECKING:
     from wheelproof.model.findings import IgnoreRule
@@ -48,16 +49,18 @@ def _skip(value: Any, base: Path) -> SkipRule:
     return SkipRule(**table(value, base, _SKIP_KEYS, required=("module", "reason")))
 
 
-def _lock(value: Any, base: Path) -> dict[str, Any]:
-    return table(value, base, _LOCK_KEYS)
-
-
 def _locks(value: Any, base: Path) -> tuple[LockSpec, ...]:
     from wheelproof.project.layout import LockSpec
 
-    names = list(value) if isinstance(value, dict) else ["NAME"]  # the placeholder is for the error message
-    tables = table(value, base, dict.fromkeys(names, _lock))
-    return tuple(LockSpec(name, **tables[name.replace("-", "_")]) for name in names)
+    if not isinstance(value, dict):
+        raise ValueError(f"expected a table with NAME, not {one_line(repr(value), 60)}")
+    specs = []
+    for name, entry in value.items():
+        try:
+            specs.append(LockSpec(name, **table(entry, base, _LOCK_KEYS)))
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
+    return tuple(specs)
 
 
 IGNORES = ValueType(many(_ignore), "Sequence[dict[str, str]]", is_list=True)
