@@ -124,7 +124,10 @@ def test_where_the_tests_are(write, files, expected):
         ("pyproject.toml", '[dependency-groups]\nall = ["pytest", "oak"]\nci = ["pytest"]', {"groups": ("ci",)}),
         ("pyproject.toml", '[project.optional-dependencies]\ndev = ["pytest-cov"]', {"extras": ("dev",)}),
         ("pyproject.toml", '[project.optional-dependencies]\ny = ["PyYAML"]\nz = ["oak"]', {"extras": ("y",)}),
-        ("pyproject.toml", '[tool.poetry.group.test.dependencies]\noak = "1.2"', {"copied": ("oak==1.2",)}),
+        ("pyproject.toml", '[tool.poetry.group.test.dependencies]\noak = "1.2"', {"groups": ("test",)}),
+        ("pyproject.toml", '[tool.uv]\ndev-dependencies = ["pytest"]', {"groups": ("dev",)}),
+        ("pyproject.toml", '[tool.pdm.dev-dependencies]\nCI = ["pytest"]', {"groups": ("ci",)}),
+        ("pyproject.toml", '[tool.hatch.envs.hatch-test]\ndependencies = ["oak"]', {"copied": ("oak",)}),
         ("tox.ini", "[testenv]\ndeps =\n pytest>7\n py38: oak", {"copied": ("pytest>7",)}),
         ("requirements-test.txt", "-e .\noak  # why", {"copied": ("oak",)}),
         ("requirements/dev.txt", "pytest==8.0 \\\n  --hash=sha256:00", {"copied": ("pytest",)}),
@@ -167,6 +170,19 @@ def test_an_application_gets_a_main_lock_and_one_for_its_tests(write):
         "test": {"inputs": ["requirements/test.in"], "constrained-by": ["main"]},
     }
     assert [path.name for path in root.glob("requirements/*")] == ["test.in"]
+
+
+def test_poetrys_group_is_named_and_not_copied(write):
+    root = write({"pyproject.toml": PACKAGE + '[tool.poetry.group.test.dependencies]\noak = "1"', "test_a.py": ""})
+    assert initialised(root)["test-groups"] == ["test"]
+    assert "oak" not in (root / "requirements/wheel.in").read_text()
+
+
+@pytest.mark.parametrize(("table", "is_copied"), [("dependency-groups", False), ("tool.pdm.dev-dependencies", True)])
+def test_an_applications_test_lock_gets_a_copy_of_a_group_that_it_cannot_name(write, table, is_copied):
+    root = write({"pyproject.toml": f'[{table}]\ntest = ["oak"]', "requirements.txt": "elm", "test_a.py": ""})
+    assert ("groups" in initialised(root)["locks"]["test"]) != is_copied
+    assert ("oak" in (root / "requirements/test.in").read_text()) == is_copied
 
 
 def test_an_application_with_another_tools_lock_gets_no_second_one(write):

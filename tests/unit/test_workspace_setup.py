@@ -5,7 +5,9 @@ import tomllib
 import pytest
 
 from wheelproof.commands.init import init
+from wheelproof.commands.session import opened
 from wheelproof.project.loading import load_settings
+from wheelproof.project.members import member_requirements
 from wheelproof.project.workspace import find_workspace
 from wheelproof.trials.member_suites import member_suites
 
@@ -58,6 +60,14 @@ def test_only_tools_that_a_run_would_miss_are_copied(root):
     initialised(root)
     lines = (root / "requirements/wheel.in").read_text().splitlines()
     assert [line for line in lines if not line.startswith("#")] == ["pytest-elm", "oak"]
+
+
+def test_a_run_finds_a_members_group_in_uvs_table(root):
+    write(root, {"libs/a/pyproject.toml": package("a") + '[tool.uv]\ndev-dependencies = ["pytest-elm"]\n'})
+    initialised(root)
+    assert "pytest-elm" not in (root / "requirements/wheel.in").read_text()
+    with opened("run", load_settings(root, {})) as session:
+        assert [tool.name for tool in member_requirements(session.project, wheels=())] == ["pytest-elm"]
 
 
 def test_a_member_takes_the_roots_tools_and_uv_settings(root):

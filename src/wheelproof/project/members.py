@@ -4,18 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
 from wheelproof.model.via import Via
-from wheelproof.project.config_files import pyproject_of, table_at
 from wheelproof.project.project import Project
-from wheelproof.project.suite import TEST_NAMES, stated_tools
+from wheelproof.project.suite import DEVELOPMENT, TEST_NAMES, groups_of, stated_tools
 from wheelproof.project.survey_tests import find_workspace_tests
 from wheelproof.project.workspace import Member, Workspace
 from wheelproof.system.files import absolute, relative
-
-_DEVELOPMENT = "dev"
 
 
 def member_requirements(project: Project, wheels: Sequence[LocalPackage]) -> list[Requirement]:
@@ -62,9 +57,9 @@ def _tools(project: Project, member: Member, wheels: Sequence[LocalPackage]) -> 
 
 def usual_groups(folder: Path) -> tuple[str, ...]:
     """A member's groups that are named for tests, or else its `dev`. That need not have pytest: the root's may."""
-    groups = table_at(pyproject_of(folder), "dependency-groups")
-    for wanted in (TEST_NAMES, [_DEVELOPMENT]):
-        if found := tuple(name for name in groups if canonicalize_name(name) in wanted):
+    groups = groups_of(folder)
+    for wanted in (TEST_NAMES, [DEVELOPMENT]):
+        if found := tuple(name for name in wanted if name in groups):
             return found
     return ()
 

@@ -19,7 +19,7 @@ from wheelproof.system.files import shown
 from wheelproof.system.secrets import redact
 
 TEST_NAMES = ("test", "tests", "testing")
-_DEVELOPMENT = "dev"
+DEVELOPMENT = "dev"
 _VIA_SUITE = Via("the project's tests")
 
 
@@ -51,19 +51,24 @@ def stated_tools(settings: Settings, wheels: Sequence[LocalPackage]) -> list[Req
 
 def _usual_tools(root: Path, wheels: Sequence[LocalPackage]) -> list[Requirement]:
     """The groups that are named for tests, else such extras, else a `dev` group or extra that has pytest."""
-    from wheelproof.formats.tool_groups import group_names
-
-    groups = group_names(pyproject_of(root))
+    groups = groups_of(root)
     if named := [name for name in TEST_NAMES if name in groups]:
         return _of_groups(root, named, wheels)
     if extras := _of_extras(TEST_NAMES, wheels):
         return extras
-    if _DEVELOPMENT in groups:
-        requirements = _of_groups(root, [_DEVELOPMENT], wheels)
+    if DEVELOPMENT in groups:
+        requirements = _of_groups(root, [DEVELOPMENT], wheels)
         if _has_pytest(requirements):
             return requirements
     users = [wheel for wheel in wheels if _has_pytest(map(parse_requirement, wheel.requires))]
-    return _of_extras([_DEVELOPMENT], users)
+    return _of_extras([DEVELOPMENT], users)
+
+
+def groups_of(folder: Path) -> set[str]:
+    """The names of a project's groups, in the standard table or in that of uv, Poetry or PDM."""
+    from wheelproof.formats.tool_groups import group_names
+
+    return group_names(pyproject_of(folder))
 
 
 def _has_pytest(requirements: Iterable[Requirement]) -> bool:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelproof.project.config_files import lines_at, pyproject_of, table_at, text_of
+from wheelproof.formats.locks.poetry_dependencies import dependencies_of
+from wheelproof.formats.locks.toml_fields import Table
+from wheelproof.project.config_files import Document, lines_at, pyproject_of, table_at, text_of
 from wheelproof.project.init.adoption import AdoptedLock, adopted_locks
 from wheelproof.project.init.scaffold import StarterFile, copied_input, wheel_input
-from wheelproof.project.init.suite_tools import poetry_requirements
+from wheelproof.project.init.suite_tools import group_lines, is_standard_group
 from wheelproof.project.init.survey import Survey
 from wheelproof.project.layout import WHEEL, Layout
 from wheelproof.project.main_lock import MAIN_NAMES, TEST_NAMES, TOOL_NAMES
@@ -57,19 +59,36 @@ def _add_main(locks: ApplicationLocks, layout: Layout) -> str | None:
             return _MAIN
     poetry = table_at(pyproject_of(layout.root), "tool", "poetry", "dependencies")
     text = _EMPTY_MAIN
-    if requirements := poetry_requirements(poetry):
+    if requirements := _poetry_requirements(poetry):
         text = copied_input("[tool.poetry.dependencies]", requirements)
     locks.files.append(StarterFile(layout.inputs_folder / f"{_MAIN}.in", text))
     return _MAIN
 
 
+def _poetry_requirements(table: Document) -> list[str]:
+    """A table of Poetry's dependencies in standard form, without optional ones and those from outside an index."""
+    from_index = {name: value for name, value in table.items() if not _has_own_origin(value)}
+    try:
+        return list(map(str, dependencies_of(Table({"dependencies": from_index}))))
+    except ValueError:
+        return []
+
+
+def _has_own_origin(constraint: object) -> bool:
+    if isinstance(constraint, list):
+        return any(map(_has_own_origin, constraint))
+    return isinstance(constraint, dict) and not constraint.keys().isdisjoint(("path", "git", "url", "file"))
+
+
 def _add_test_lock(locks: ApplicationLocks, layout: Layout, found: Survey, main: str | None) -> None:
     path = layout.inputs_folder / "test.in"
     text = "# The tools of the application's tests.\npytest\n"
-    if found.tools.copied:
-        text += copied_input(found.tools.origin, found.tools.copied)
+    groups = [name for name in found.tools.groups if is_standard_group(found.root, name)]
+    others = [name for name in found.tools.groups if name not in groups]
+    if copied := (*found.tools.copied, *group_lines(found.root, others)):
+        text += copied_input(found.tools.origin, copied)
     locks.files.append(StarterFile(path, text))
     constrained_by: Sequence[str] = ()
     if main:
         constrained_by = (main,)
-    locks.tables.append(AdoptedLock("test", path, groups=found.tools.groups, constrained_by=constrained_by))
+    locks.tables.append(AdoptedLock("test", path, groups=groups, constrained_by=constrained_by))

@@ -4,19 +4,19 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from wheelproof.formats.locks.poetry_dependencies import dependencies_of
-from wheelproof.formats.locks.toml_fields import Table
+from wheelproof.formats.tool_groups import all_groups
 from wheelproof.project.config_files import Document, ini_of, lines_at, pyproject_of, table_at, text_of, toml_of
 from wheelproof.project.init.package import setup_keywords
 from wheelproof.project.layout import is_compiled
+from wheelproof.project.suite import TEST_NAMES
 from wheelproof.system.files import relative
 
 _TEST_NAME = re.compile(r"(?<![a-z])test(s|ing)?(?![a-z])")
-_EXACT_NAMES = ("test", "tests", "testing")
 _FOR_MAINTAINERS = re.compile(r"all|full|dev.*|docs?|lint.*|typing|test.*|bench.*")
 _REQUIREMENT_FILES = ("*requirements*", "requirements/*", "test*/requirements*")
 _TRAILER = re.compile(r"(^|\s)(#|--hash|\\$).*")
@@ -52,8 +52,7 @@ def find_tools(root: Path, imported: Collection[str]) -> SuiteTools:
 
 def group_lines(root: Path, groups: Iterable[str]) -> tuple[str, ...]:
     """The requirements of dependency groups and of those that they include, to be copied into another project."""
-    table = table_at(pyproject_of(root), "dependency-groups")
-    by_name = {canonicalize_name(name): items for name, items in table.items() if isinstance(items, list)}
+    by_name = _groups(root)
     waiting = list(groups)
     lines = []
     while waiting:
@@ -66,28 +65,42 @@ def group_lines(root: Path, groups: Iterable[str]) -> tuple[str, ...]:
     return _plain_requirements(lines)
 
 
+def is_standard_group(root: Path, name: str) -> bool:
+    """Whether all of a group is in [dependency-groups], which is the only table that a lock's `groups` reads."""
+    standard = table_at(pyproject_of(root), "dependency-groups")
+    items = _groups(root).get(name)
+    return any(canonicalize_name(written) == name and own == items for written, own in standard.items())
+
+
+def _groups(root: Path) -> dict[str, list[Any]]:
+    """The groups that `test-groups` can name: the standard ones, and those of uv, Poetry and PDM."""
+    try:
+        return all_groups(pyproject_of(root), root)
+    except ValueError:
+        return {}
+
+
 def _best(candidates: Iterable[_Candidate]) -> SuiteTools:
     """The list that is named for tests, or else the shortest that has pytest, since `dev` has linters too."""
     listed = [candidate for candidate in candidates if candidate.packages]
     with_pytest = [candidate for candidate in listed if candidate.has_pytest]
-    exact = [candidate for candidate in listed if candidate.name in _EXACT_NAMES]
+    exact = [candidate for candidate in listed if candidate.name in TEST_NAMES]
     named = [candidate for candidate in with_pytest if _TEST_NAME.search(candidate.name)]
     shortest = sorted(with_pytest, key=lambda candidate: len(candidate.packages))
     return next((candidate.tools for candidate in (*exact, *named, *shortest)), SuiteTools())
 
 
 def _candidates(root: Path, pyproject: Document, extras: Mapping[str, list[str]]) -> Iterator[_Candidate]:
-    groups = table_at(pyproject, "dependency-groups")
+    groups = _groups(root)
     for name, items in groups.items():
         tools = SuiteTools(f"the dependency group {name}", groups=(name,))
         packages = _names(lines_at(groups, name))
         if items and not packages:
-            packages = frozenset([name])  # it only includes other groups
-        yield _Candidate(canonicalize_name(name), packages, tools)
+            packages = frozenset([name])  # it has only other groups, folders and URLs
+        yield _Candidate(name, packages, tools)
     for name, needs in extras.items():
         yield _Candidate(canonicalize_name(name), _names(needs), SuiteTools(f"the extra {name}", extras=(name,)))
-    yield from _poetry_groups(table_at(pyproject, "tool", "poetry"))
-    yield from _other_tables(table_at(pyproject, "tool"))
+    yield from _hatch_environments(pyproject)
     yield from _requirement_files(root)
 
 
@@ -96,35 +109,8 @@ def _to_copy(name: str, origin: str, lines: Iterable[str]) -> _Candidate:
     return _Candidate(name, _names(requirements), SuiteTools(origin, copied=requirements))
 
 
-def _poetry_groups(poetry: Document) -> Iterator[_Candidate]:
-    groups = table_at(poetry, "group")
-    for name in groups:
-        needs = poetry_requirements(table_at(groups, name, "dependencies"))
-        yield _to_copy(name, f"Poetry's group {name}", needs)
-    yield _to_copy("dev", "Poetry's dev-dependencies", poetry_requirements(table_at(poetry, "dev-dependencies")))
-
-
-def poetry_requirements(table: Document) -> list[str]:
-    """A table of Poetry's dependencies in standard form, without optional ones and those from outside an index."""
-    from_index = {name: value for name, value in table.items() if not _has_own_origin(value)}
-    try:
-        return list(map(str, dependencies_of(Table({"dependencies": from_index}))))
-    except ValueError:
-        return []
-
-
-def _has_own_origin(constraint: object) -> bool:
-    if isinstance(constraint, list):
-        return any(map(_has_own_origin, constraint))
-    return isinstance(constraint, dict) and not constraint.keys().isdisjoint(("path", "git", "url", "file"))
-
-
-def _other_tables(tools: Document) -> Iterator[_Candidate]:
-    yield _to_copy("dev", "uv's dev-dependencies", lines_at(table_at(tools, "uv"), "dev-dependencies"))
-    pdm = table_at(tools, "pdm", "dev-dependencies")
-    for name in pdm:
-        yield _to_copy(name, f"PDM's group {name}", lines_at(pdm, name))
-    environments = table_at(tools, "hatch", "envs")
+def _hatch_environments(pyproject: Document) -> Iterator[_Candidate]:
+    environments = table_at(pyproject, "tool", "hatch", "envs")
     for name in environments:
         environment = table_at(environments, name)
         lines = lines_at(environment, "dependencies") + lines_at(environment, "extra-dependencies")
@@ -156,8 +142,12 @@ def _from_tox(root: Path, pyproject: Document, extras: Collection[str]) -> Suite
     deps = lines_at(base, "deps")
     if any(line.startswith("-r") for line in deps):
         return None  # the file is among the other candidates
-    groups = _known(lines_at(base, "dependency_groups"), table_at(pyproject, "dependency-groups"))
-    tools = SuiteTools("tox's settings", groups, _known(lines_at(base, "extras"), extras), _plain_requirements(deps))
+    tools = SuiteTools(
+        origin="tox's settings",
+        groups=_known(lines_at(base, "dependency_groups"), _groups(root)),
+        extras=_known(lines_at(base, "extras"), extras),
+        copied=_plain_requirements(deps),
+    )
     if tools.groups or tools.extras or "pytest" in _names(tools.copied):
         return tools
     return None
