@@ -29,7 +29,8 @@ def test_each_member_is_tested_with_what_it_needs(index, project):
 
 def test_a_workspace_with_no_package_runs_as_an_application(index, project):
     index.publish(wheel("elm"))
-    project.write("pyproject.toml", WORKSPACE)
+    project.write("pyproject.toml", WORKSPACE + '[tool.wheelproof]\ncommands = [["python", "-c", "import elm"]]\n')
+    project.write("packages/top/pyproject.toml", SITE.replace('"site"', '"top"').replace('"core", "elm"', '"site"'))
     project.write("packages/site/pyproject.toml", SITE.replace('"core", ', ""))
     project("run").clean()
     assert project.pins("wheel") == ["elm==1.0"]

@@ -9,7 +9,7 @@ from wheelproof.model.via import Via
 from wheelproof.project.project import Project
 from wheelproof.project.suite import DEVELOPMENT, TEST_NAMES, groups_of, stated_tools
 from wheelproof.project.survey_tests import find_workspace_tests
-from wheelproof.project.workspace import Member, Workspace
+from wheelproof.project.workspace import Member
 from wheelproof.system.files import absolute, relative
 
 
@@ -26,13 +26,7 @@ def member_requirements(project: Project, wheels: Sequence[LocalPackage]) -> lis
             requirements += _dependencies(project, member)
         if member in tested and member.folder != workspace.root:
             requirements += _tools(project, member, wheels)
-    return [requirement for requirement in requirements if not _names_virtual(requirement, workspace)]
-
-
-def _names_virtual(requirement: Requirement, workspace: Workspace) -> bool:
-    """Such a member stands for its dependencies, which are required already."""
-    member = workspace.member(requirement.name)
-    return member is not None and member.is_virtual
+    return [requirement for requirement in requirements if not workspace.is_virtual(requirement.name)]
 
 
 def _dependencies(project: Project, member: Member) -> Iterator[Requirement]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from wheelproof.formats.project import read_project
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.host import Host
-from wheelproof.model.pins import Header, LocalPackage
+from wheelproof.model.pins import Header, LocalPackage, parse_requirement
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.project.layout import Layout
@@ -60,7 +60,17 @@ class Project:
             return None
         if "project" in read_toml(pyproject):
             return None
-        return LocalPackage(_VIRTUAL_ROOT, version=None, requires=())
+        return LocalPackage(_VIRTUAL_ROOT, version=None, requires=self._dependencies_of_members())
+
+    def _dependencies_of_members(self) -> tuple[str, ...]:
+        """What such a root runs with, as under `uv run`. A virtual member adds nothing but its own dependencies."""
+        workspace = self.workspace
+        assert workspace
+        requires: list[str] = []
+        for member in workspace.members:
+            if package := self.package(member.folder / "pyproject.toml"):
+                requires += package.requires
+        return tuple(text for text in requires if not workspace.is_virtual(parse_requirement(text).name))
 
     def headers(self) -> list[Header]:
         """The header of each of the project's locks on disk."""

@@ -29,6 +29,11 @@ class Workspace:
     def member(self, name: str) -> Member | None:
         return next((member for member in self.members if member.name == name), None)
 
+    def is_virtual(self, name: str) -> bool:
+        """Whether the name is that of a member which stands only for its dependencies."""
+        member = self.member(name)
+        return member is not None and member.is_virtual
+
     def owner(self, path: Path) -> Member | None:
         """The innermost member whose folder holds an absolute path."""
         holders = [member for member in self.members if path.is_relative_to(member.folder)]
