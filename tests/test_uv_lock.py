@@ -347,8 +347,13 @@ def test_any_wrong_field_is_one_error_at_most(tmp_path):
         ("version = 1\n", "version = 2\n", "version 2 of uv's format", None),
         ("revision = 3", "<<<<<<< HEAD", "not a valid uv.lock", 2),
         ("revision = 3", "\udcff", "not a valid uv.lock", None),
-        ('cpu = [{ name = "elm"', 'cpu = [{ name = "yew"', "app: it depends on a yew that the lock does not have", 15),
-        ("size = 1", "size = 'big'", "oak: `size` must be a whole number", 23),
+        (
+            'cpu = [{ name = "elm"',
+            'cpu = [{ name = "yew"',
+            "in app, it depends on a yew that the lock does not have",
+            15,
+        ),
+        ("size = 1", "size = 'big'", "in oak, wheels.size must be a whole number", 23),
         ('members = ["app"]', 'members = ["lib"]', "member lib is not among its packages", None),
     ],
 )
@@ -358,8 +363,9 @@ def test_the_error_names_the_cause(tmp_path, old, new, words, line):
     assert words in problem.message
 
 
-def test_a_password_is_reported_and_not_repeated(tmp_path):
-    [problem] = read_text(tmp_path, SAMPLE.replace("//index.example/simple", "//me:hunter2@index.example/")).problems
+@pytest.mark.parametrize("address", ["//me:hunter2@index.example/", "//index.example/simple?token=hunter2"])
+def test_a_password_is_reported_and_not_repeated(tmp_path, address):
+    [problem] = read_text(tmp_path, SAMPLE.replace("//index.example/simple", address)).problems
     assert problem.code == "credentials"
     assert "hunter2" not in problem.message
 

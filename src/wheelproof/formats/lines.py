@@ -149,6 +149,17 @@ def _outside_conflicts(text: str, file: str, problems: list[Finding]) -> Iterato
             yield number, line
 
 
+def credentials_in(text: str, file: str) -> list[Finding]:
+    """A finding for each line with a password or token in a URL, for a file that is not read as requirements."""
+    problems = []
+    for number, line in enumerate(text.splitlines(), 1):
+        may_have_secret = "@" in line or "?" in line or "&" in line  # a lock can have tens of thousands of URLs
+        if may_have_secret and "://" in line:
+            is_comment = line.lstrip().startswith("#")
+            problems += _credentials(line, Place(file, number), is_comment=is_comment)
+    return problems
+
+
 def _credentials(line: str, place: Place, *, is_comment: bool) -> list[Finding]:
     secrets = secrets_in(line)
     if is_comment:

@@ -15,15 +15,8 @@ from wheelproof.formats.locks.entries import MAIN, Entry, Project, git_origin, p
 from wheelproof.formats.locks.extra_markers import EVERYWHERE, NOWHERE, all_of, any_of, checked, for_extras
 from wheelproof.formats.locks.pdm_targets import environments_of, header_of, pythons_of
 from wheelproof.formats.locks.selections import with_pins
-from wheelproof.formats.locks.toml_fields import (
-    Table,
-    check_format,
-    digest_of,
-    inside,
-    name_of,
-    read_lock,
-    sibling_pyproject,
-)
+from wheelproof.formats.locks.toml_fields import Table, digest_of
+from wheelproof.formats.locks.toml_locks import check_format, inside, read_toml_lock, sibling_pyproject
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.findings import Place
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin, IndexOrigin, ListedFile, Origin
@@ -54,7 +47,7 @@ def matches(path: Path, data: bytes) -> bool:
 
 
 def read(path: Path, data: bytes, reader: Reader) -> Lock:
-    return read_lock(path, data, "pdm.lock", _lock)
+    return read_toml_lock(path, data, "pdm.lock", _lock)
 
 
 def _lock(path: Path, document: Table, packages: list[Table]) -> Lock:
@@ -92,7 +85,7 @@ def _settings(pyproject: Table, groups: list[str]) -> _Settings:
 
 
 def _entry(package: Table, path: Path, settings: _Settings) -> Entry:
-    name = name_of(package)
+    name = package.name()
     files = tuple(map(_file, package.tables("files")))
     origin = _direct_origin(package, path.parent) or IndexOrigin(pdm_project.index_of(name, settings.sources), files)
     version = None

@@ -11,15 +11,8 @@ from wheelproof.formats.locks.extra_markers import checked
 from wheelproof.formats.locks.poetry_dependencies import dependencies_of, group_name, lenient_range, read_project
 from wheelproof.formats.locks.ranges import parse_range, python_marker, requires_python
 from wheelproof.formats.locks.selections import with_pins
-from wheelproof.formats.locks.toml_fields import (
-    Table,
-    check_format,
-    digest_of,
-    inside,
-    name_of,
-    read_lock,
-    sibling_pyproject,
-)
+from wheelproof.formats.locks.toml_fields import Table, digest_of
+from wheelproof.formats.locks.toml_locks import check_format, inside, read_toml_lock, sibling_pyproject
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.findings import Place
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, IndexOrigin, ListedFile, Origin
@@ -36,7 +29,7 @@ def matches(path: Path, data: bytes) -> bool:
 
 
 def read(path: Path, data: bytes, reader: Reader) -> Lock:
-    return read_lock(path, data, "poetry.lock", _lock)
+    return read_toml_lock(path, data, "poetry.lock", _lock)
 
 
 def _lock(path: Path, document: Table, packages: list[Table]) -> Lock:
@@ -54,7 +47,7 @@ def _lock(path: Path, document: Table, packages: list[Table]) -> Lock:
 def _entry(package: Table, path: Path) -> Entry:
     files = tuple(ListedFile("", file.required("file"), digest_of(file)) for file in package.tables("files"))
     pin = Pin(
-        name=name_of(package),
+        name=package.name(),
         version=Version(package.required("version")),
         hashes=frozenset(file.digest for file in files if file.digest),
         origin=_origin(package, files, path.parent),

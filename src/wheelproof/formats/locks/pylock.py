@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 import re
+import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,8 @@ from packaging.utils import NormalizedName, canonicalize_name
 from packaging.version import Version
 
 from wheelproof.formats.filenames import version_of
-from wheelproof.formats.lines import logical_lines
+from wheelproof.formats.lines import credentials_in
+from wheelproof.formats.locks.toml_locks import heading_lines, line_of
 from wheelproof.formats.options import DIGEST_LENGTHS
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
@@ -30,7 +32,6 @@ if TYPE_CHECKING:
     from packaging.pylock import Package, PackageArchive, PackageSdist, PackageVcs, PackageWheel, Pylock
 
 _MEMBERSHIP = re.compile(r'"(?P<name>[^"]*)" (?P<operator>not in|in) (?P<variable>extras|dependency_groups)')
-_PACKAGE_TABLE = re.compile(r"\s*\[\[\s*packages\s*\]\]")
 _VERSION_KEY = re.compile(rb"""(?m)^(\xef\xbb\xbf)?[ \t]*["']?lock-version["']?[ \t]*=""")
 _ALWAYS = 'os_name != ""'
 _NEVER = 'os_name == ""'
@@ -44,8 +45,6 @@ def matches(path: Path, data: bytes) -> bool:
 
 
 def read(path: Path, data: bytes, reader: Reader) -> Lock:
-    import tomllib
-
     from packaging.pylock import Pylock, PylockValidationError
 
     file = shown(path)
@@ -53,8 +52,9 @@ def read(path: Path, data: bytes, reader: Reader) -> Lock:
         text = decode_text(data)
         document = Pylock.from_dict(tomllib.loads(text))
     except (ValueError, RecursionError, PylockValidationError) as error:
-        return Lock(file, problems=(_invalid(file, str(error)),))
-    problems = _credentials(text, file)
+        message = f"{file} is not a valid pylock.toml: {one_line(str(error))}"
+        return Lock(file, problems=(Rule.LOCK_INVALID.at(Place(file, line_of(error)), message),))
+    problems = credentials_in(text, file)
     pins = _pins(document, path, text)
     problems += [_unverifiable(pin) for pin in pins if pin.is_faulty]
     requires_python = str(document.requires_python or "")
@@ -71,19 +71,6 @@ def read(path: Path, data: bytes, reader: Reader) -> Lock:
     )
 
 
-def _invalid(file: str, reason: str) -> Finding:
-    place = Place(file)
-    if line := re.search(r"at line (\d+)", reason):
-        place = Place(file, int(line[1]))
-    return Rule.LOCK_INVALID.at(place, f"{file} is not a valid pylock.toml: {one_line(reason)}")
-
-
-def _credentials(text: str, file: str) -> list[Finding]:
-    problems: list[Finding] = []
-    logical_lines(text, file, problems)
-    return [problem for problem in problems if problem.code == Rule.CREDENTIALS.code]
-
-
 def _unverifiable(pin: Pin) -> Finding:
     """Unlike a hashed requirements file, a pylock may hold a source tree. It only cannot be checked."""
     message = f"{pin.name} comes from a folder or a repository, so it has no hash or metadata to check"
@@ -98,7 +85,7 @@ def _header(requires_python: str) -> Header:
 
 def _pins(document: Pylock, path: Path, text: str) -> list[Pin]:
     file = shown(path)
-    starts = (number for number, line in enumerate(text.split("\n"), 1) if _PACKAGE_TABLE.match(line))
+    lines = heading_lines(text, "packages")
     groups = {canonicalize_name(group) for group in document.default_groups or ()}
     pins = []
     for package in document.packages:
@@ -107,7 +94,7 @@ def _pins(document: Pylock, path: Path, text: str) -> list[Pin]:
             marker=_default_marker(package.marker, groups),
             stated_marker=str(package.marker or "") or None,
             requires_python=str(package.requires_python or "") or None,
-            place=Place(file, next(starts, None)),
+            place=Place(file, next(lines, None)),
         )
         pins.append(pin)
     return pins

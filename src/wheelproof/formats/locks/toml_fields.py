@@ -1,34 +1,21 @@
-"""Reading the fields of poetry.lock and pdm.lock, so that a wrong one gives one error that names it."""
+"""Reading the fields of a TOML table, so that a wrong one gives one error that names it."""
 
 from __future__ import annotations
 
 import re
-import tomllib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
-from wheelproof.formats.lines import logical_lines
 from wheelproof.formats.options import DIGEST_LENGTHS
-from wheelproof.model.catalogue import Rule
-from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import Lock
-from wheelproof.system.excerpts import one_line
-from wheelproof.system.files import decode_text, shown
 
+HEXADECIMAL = re.compile("[0-9a-f]+")
 _T = TypeVar("_T")
-_KINDS = {str: "a string", bool: "true or false", list: "an array", dict: "a table"}
-_PACKAGE_TABLE = re.compile(r"\s*\[\[\s*package\s*\]\]")
-
-
-class MalformedLock(Exception):
-    def __init__(self, reason: str, line: int | None = None) -> None:
-        super().__init__(reason)
-        self.line = line
+_KINDS = {str: "a string", int: "a whole number", bool: "true or false", list: "an array", dict: "a table"}
 
 
 @dataclass(frozen=True)
@@ -59,6 +46,26 @@ class Table:
     def flag(self, key: str) -> bool:
         return self._typed(key, self.values.get(key, False), bool)
 
+    def number(self, key: str) -> int | None:
+        if key not in self.values:
+            return None
+        return self._typed(key, self.values[key], int)
+
+    def name(self, key: str = "name") -> str:
+        """The normalised name of a package, an extra or a group. It must be there."""
+        return canonicalize_name(self.required(key), validate=True)
+
+    def version(self) -> Version | None:
+        if "version" not in self.values:
+            return None
+        return Version(self.text("version"))
+
+    def specifier(self, key: str) -> SpecifierSet:
+        try:
+            return SpecifierSet(self.text(key))
+        except InvalidSpecifier:
+            raise ValueError(f"{self.prefix}{key} is not a range of versions: {self.text(key)!r}") from None
+
     def table(self, key: str) -> Table:
         return Table(self._typed(key, self.values.get(key, {}), dict), f"{self.prefix}{key}.")
 
@@ -66,57 +73,28 @@ class Table:
         return [self._typed(f"{key}[]", item, str) for item in self.array(key)]
 
     def names(self, key: str) -> list[str]:
+        """Normalised names, or patterns for names."""
         return [canonicalize_name(text) for text in self.texts(key)]
 
+    def valid_names(self, key: str) -> tuple[str, ...]:
+        return tuple(canonicalize_name(text, validate=True) for text in self.texts(key))
+
     def tables(self, key: str) -> list[Table]:
-        return [Table(self._typed(f"{key}[]", item, dict), f"{self.prefix}{key}.") for item in self.array(key)]
+        prefix = f"{self.prefix}{key}."
+        return [Table(self._typed(f"{key}[]", item, dict), prefix) for item in self.array(key)]
+
+    def tables_by_name(self, key: str) -> dict[str, list[Table]]:
+        """An array of tables for each extra or group."""
+        table = self.table(key)
+        return {canonicalize_name(name, validate=True): table.tables(name) for name in table}
 
     def array(self, key: str) -> list[Any]:
         return self._typed(key, self.values.get(key, []), list)
 
     def _typed(self, key: str, value: object, kind: type[_T]) -> _T:
-        if not isinstance(value, kind):
-            raise ValueError(f"{self.prefix}{key} must be {_KINDS[kind]}")
-        return value
-
-
-def read_lock(path: Path, data: bytes, kind: str, build: Callable[[Path, Table, list[Table]], Lock]) -> Lock:
-    """Give `build` the document and its packages. If either is malformed, the lock has one problem and no pins."""
-    file = shown(path)
-    try:
-        text = decode_text(data)
-        document = Table(tomllib.loads(text))
-        lock = build(path, document, _packages(document, text))
-    except (MalformedLock, ValueError, RecursionError) as error:
-        message = f"{file} cannot be read as a {kind}: {one_line(str(error))}"
-        return Lock(file, problems=(Rule.LOCK_INVALID.at(Place(file, _line_of(error)), message),))
-    return replace(lock, problems=(*lock.problems, *_credentials(text, file)))
-
-
-@contextmanager
-def inside(package: Table) -> Iterator[None]:
-    """Give the package's name and line to an error in its fields."""
-    try:
-        yield
-    except ValueError as error:
-        name = package.values.get("name") or "a package"
-        raise MalformedLock(f"in {name}, {error}", package.line) from None
-
-
-def check_format(metadata: Table, key: str, *, major: int, relock: str) -> None:
-    """Raise ValueError unless the lock's format has this major version."""
-    stated = metadata.required(key)
-    found = re.fullmatch(r"(\d{1,9})(\.\d+)*", stated)
-    if not found:
-        raise ValueError(f"{key} {stated!r} is not a version")
-    if int(found[1]) < major:
-        raise ValueError(f"{key} {stated} is older than {major}.x; write it again with `{relock}`")
-    if int(found[1]) > major:
-        raise ValueError(f"{key} {stated} is newer than {major}.x; upgrade wheelproof")
-
-
-def name_of(package: Table) -> str:
-    return canonicalize_name(package.required("name"), validate=True)
+        if type(value) is kind:  # to isinstance, true is a number too
+            return value
+        raise ValueError(f"{self.prefix}{key} must be {_KINDS[kind]}")
 
 
 def digest_of(file: Table) -> str:
@@ -127,33 +105,6 @@ def digest_of(file: Table) -> str:
         raise ValueError(f"the hash {stated!r} names no algorithm")
     if algorithm not in DIGEST_LENGTHS:
         return ""
-    if not re.fullmatch(f"[0-9a-f]{{{DIGEST_LENGTHS[algorithm]}}}", digits):
+    if len(digits) != DIGEST_LENGTHS[algorithm] or not HEXADECIMAL.fullmatch(digits):
         raise ValueError(f"{digits!r} is not a {algorithm} hash")
     return stated
-
-
-def sibling_pyproject(lock: Path) -> Table:
-    """The pyproject.toml beside a lock. Empty if there is none that can be read, since a lock may be given alone."""
-    try:
-        return Table(tomllib.loads(decode_text(lock.with_name("pyproject.toml").read_bytes())))
-    except (OSError, ValueError, RecursionError):
-        return Table({})
-
-
-def _packages(document: Table, text: str) -> list[Table]:
-    starts = (number for number, line in enumerate(text.split("\n"), 1) if _PACKAGE_TABLE.match(line))
-    return [Table(package.values, line=next(starts, None)) for package in document.tables("package")]
-
-
-def _line_of(error: Exception) -> int | None:
-    if isinstance(error, MalformedLock):
-        return error.line
-    if found := re.search(r"\(at line (\d+), column \d+\)$", str(error)):
-        return int(found[1])
-    return None
-
-
-def _credentials(text: str, file: str) -> list[Finding]:
-    problems: list[Finding] = []
-    logical_lines(text, file, problems)
-    return [problem for problem in problems if problem.code == Rule.CREDENTIALS.code]

@@ -6,9 +6,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from wheelproof.formats.lines import logical_lines
+from wheelproof.formats.lines import credentials_in
+from wheelproof.formats.locks.toml_fields import Table
+from wheelproof.formats.locks.toml_locks import line_of, packages_of
 from wheelproof.formats.locks.uv_conflicts import Choice, choices
-from wheelproof.formats.locks.uv_fields import InvalidLock, Table
 from wheelproof.formats.locks.uv_graph import Graph, Package
 from wheelproof.formats.locks.uv_manifest import constraints_of, local_package, overrides_of
 from wheelproof.formats.locks.uv_toml import parse_toml
@@ -26,8 +27,6 @@ from wheelproof.system.files import decode_text, shown
 UV = LockTool("uv", relock="uv lock", upgrade="uv lock --upgrade-package NAME")
 _VERSION = 1  # a later `revision` of it only adds fields
 _OPENING = re.compile(rb"version = \d+\s+(revision = \d+\s+)?requires-python = ")
-_PACKAGE_TABLE = re.compile(r"\s*\[\[\s*package\s*\]\]")
-_LOGIN = re.compile(r'://[^/"@\s]*@')
 
 
 def matches(path: Path, data: bytes) -> bool:
@@ -42,15 +41,18 @@ def read(path: Path, data: bytes, reader: Reader) -> Lock:
     try:
         text = decode_text(data)
         document = Table(parse_toml(text))
-        version = document.need("version", int)
+        version = document.number("version")
+        if version is None:
+            raise ValueError("version is missing")
         if version > _VERSION:
             return Lock(file, problems=(_too_new(file, version),), tool=UV)
         if version < _VERSION:
-            raise InvalidLock(f"there is no version {version} of the format")
-        lock = _lock(document, Graph(document, path.parent, _package_lines(text)), file)
+            raise ValueError(f"there is no version {version} of the format")
+        graph = Graph(packages_of(document, text), document.table("manifest"), path.parent)
+        lock = _lock(document, graph, file)
     except (ValueError, RecursionError) as error:
         return Lock(file, problems=(_invalid(file, error),), tool=UV)
-    return replace(lock, problems=_credentials(text, file))
+    return replace(lock, problems=tuple(credentials_in(text, file)))
 
 
 def with_default_index(lock: Lock, default_url: str) -> Lock:
@@ -71,29 +73,14 @@ def _too_new(file: str, version: int) -> Finding:
 
 
 def _invalid(file: str, error: Exception) -> Finding:
-    line = None
-    if isinstance(error, InvalidLock):
-        line = error.line
-    elif stated := re.search(r"at line (\d+)", str(error)):
-        line = int(stated[1])
     message = f"{file} is not a valid uv.lock: {one_line(str(error))}"
-    return Rule.LOCK_INVALID.at(Place(file, line), message, f"restore the file, or remove it and run `{UV.relock}`")
-
-
-def _credentials(text: str, file: str) -> tuple[Finding, ...]:
-    problems: list[Finding] = []
-    if _LOGIN.search(text):
-        logical_lines(text, file, problems)
-    return tuple(problem for problem in problems if problem.code == Rule.CREDENTIALS.code)
-
-
-def _package_lines(text: str) -> list[int]:
-    return [number for number, line in enumerate(text.split("\n"), 1) if _PACKAGE_TABLE.match(line)]
+    hint = f"restore the file, or remove it and run `{UV.relock}`"
+    return Rule.LOCK_INVALID.at(Place(file, line_of(error)), message, hint)
 
 
 def _lock(document: Table, graph: Graph, file: str) -> Lock:
     manifest = document.table("manifest")
-    document.need("requires-python", str)
+    document.required("requires-python")
     common = Lock(
         path=file,
         constraints=constraints_of(manifest, file),
@@ -108,7 +95,7 @@ def _lock(document: Table, graph: Graph, file: str) -> Lock:
 
 def _environments(document: Table) -> tuple[str, ...]:
     """The markers that the lock is limited to. Empty if it is for everywhere."""
-    markers = [marker_of(parse_condition(marker, {})) for marker in document.markers("supported-markers")]
+    markers = [marker_of(parse_condition(marker, {})) for marker in document.texts("supported-markers")]
     if None in markers:
         return ()
     return tuple(filter(None, markers))
@@ -150,7 +137,7 @@ def _pin(package: Package, use: Use, file: str) -> Pin:
         extras=frozenset(extras),
         origin=package.origin,
         via=tuple(map(Via, sorted(use.parents))),
-        place=Place(file, package.line),
+        place=Place(file, package.table.line),
         groups=frozenset(use.labels),
         default_marker=default_marker,
     )

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wheelproof.formats.locks.uv_fields import Table
+from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.formats.locks.uv_graph import Edge, Graph, Package, Root
 from wheelproof.formats.locks.uv_walk import DEFAULT_GROUP, Use, Walker
 from wheelproof.model.marker_text import parse_condition
@@ -45,7 +45,7 @@ def choices(graph: Graph, document: Table) -> list[Choice]:
 class _Conflicts:
     def __init__(self, graph: Graph, document: Table) -> None:
         self._rivals: dict[str, set[str]] = {}
-        for entries in document.items("conflicts", list):
+        for entries in document.array("conflicts"):
             items = set(map(_listed_item, Table({"conflicts": entries}).tables("conflicts")))
             for item in items:
                 self._rivals.setdefault(item, set()).update(items - {item})

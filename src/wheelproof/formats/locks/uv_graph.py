@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from wheelproof.formats.locks.uv_fields import InvalidLock, Table
+from wheelproof.formats.locks.toml_fields import Table
+from wheelproof.formats.locks.toml_locks import inside
 from wheelproof.formats.locks.uv_sources import hashes_of, origin_of
+from wheelproof.model.marker_text import parse_condition
 from wheelproof.model.origins import FolderOrigin, Origin
 
 
@@ -22,7 +24,6 @@ class Package:
     version: Version | None  # None if it is dynamic
     origin: Origin
     hashes: frozenset[str]
-    line: int | None
     table: Table = field(repr=False)
     edges: dict[str, list[Edge]] = field(default_factory=dict, repr=False)  # by extra, with "" for the package itself
     groups: dict[str, list[Edge]] = field(default_factory=dict, repr=False)
@@ -57,89 +58,89 @@ class Root(NamedTuple):
 class Graph:
     """Raises ValueError if the lock is malformed."""
 
-    def __init__(self, document: Table, folder: Path, lines: list[int]) -> None:
+    def __init__(self, tables: list[Table], manifest: Table, folder: Path) -> None:
         self.packages: list[Package] = []
         self._named: dict[str, list[Package]] = {}
-        starts = iter(lines)
-        for table in document.tables("package"):
-            self._add(table, folder, next(starts, None))
+        for table in tables:
+            with inside(table):
+                self._add(table, folder)
         for package in self.packages:
-            self._link(package)
-        manifest = document.table("manifest")
+            with inside(package.table):
+                self._link(package)
         self.roots = list(self._manifest_roots(manifest))
         for member in self._members(manifest):
             self.roots += _roots_of(member)
         if self.packages and not self.roots:
-            raise InvalidLock("it has packages, but no project that asks for them")
+            raise ValueError("it has packages, but no project that asks for them")
 
-    def _add(self, table: Table, folder: Path, line: int | None) -> None:
-        name = "a package"
-        try:
-            name = table.name()
-            origin = origin_of(table, folder)
-            package = Package(name, table.version(), origin, hashes_of(table, origin), line, table)
-            if not package.version and "registry" in table.table("source"):
-                raise InvalidLock("`version` is missing")
-            if self._matching(table):
-                raise InvalidLock("it is listed twice")
-        except ValueError as error:
-            raise InvalidLock(f"{name}: {error}", line) from None
+    def _add(self, table: Table, folder: Path) -> None:
+        name = table.name()
+        origin = origin_of(table, folder)
+        package = Package(name, table.version(), origin, hashes_of(table, origin), table)
+        if not package.version and "registry" in table.table("source"):
+            raise ValueError("version is missing")
+        if self._matching(table):
+            raise ValueError("it is listed twice")
         self.packages.append(package)
         self._named.setdefault(name, []).append(package)
 
     def _link(self, package: Package) -> None:
         table = package.table
-        try:
-            package.edges[""] = list(map(self._edge, table.tables("dependencies")))
-            for extra, entries in table.sections("optional-dependencies").items():
-                package.edges[extra] = list(map(self._edge, entries))
-            groups = table.sections("dev-dependencies") | table.sections("dependency-groups")
-            for group, entries in groups.items():
-                package.groups[group] = list(map(self._edge, entries))
-        except ValueError as error:
-            raise InvalidLock(f"{package.name}: {error}", package.line) from None
+        package.edges[""] = list(map(self._edge, table.tables("dependencies")))
+        for extra, entries in table.tables_by_name("optional-dependencies").items():
+            package.edges[extra] = list(map(self._edge, entries))
+        groups = table.tables_by_name("dev-dependencies") | table.tables_by_name("dependency-groups")
+        for group, entries in groups.items():
+            package.groups[group] = list(map(self._edge, entries))
 
     def _matching(self, entry: Table) -> list[Package]:
         """The packages that an entry could mean. uv leaves the version and source out where the name is enough."""
         found = self._named.get(entry.name(), [])
         if version := entry.version():
             found = [package for package in found if package.version == version]
-        if source := entry.get("source", dict):
+        if source := entry.table("source").values:
             found = [package for package in found if package.table.values["source"] == source]
         return found
 
     def _edge(self, entry: Table) -> Edge:
         found = self._matching(entry)
         if not found:
-            raise InvalidLock(f"it depends on a {entry.name()} that the lock does not have")
+            raise ValueError(f"it depends on a {entry.name()} that the lock does not have")
         if len(found) > 1:
-            raise InvalidLock(f"it depends on {entry.name()}, and does not say on which of the {len(found)} locked")
-        return Edge(found[0], entry.names("extra"), entry.marker())
+            raise ValueError(f"it depends on {entry.name()}, and does not say on which of the {len(found)} locked")
+        return Edge(found[0], entry.valid_names("extra"), marker_in(entry))
 
     def _members(self, manifest: Table) -> list[Package]:
         """A lock of one project lists no members."""
-        names = manifest.names("members")
+        names = manifest.valid_names("members")
         folders = [package for package in self.packages if package.is_folder]
         if not names:
             return [package for package in folders if _is_top(package.origin)]
         if absent := set(names) - {package.name for package in folders}:
-            raise InvalidLock(f"the workspace member {min(absent)} is not among its packages")
+            raise ValueError(f"the workspace member {min(absent)} is not among its packages")
         return [package for package in folders if package.name in names]
 
     def _manifest_roots(self, manifest: Table) -> Iterator[Root]:
         if requirements := manifest.tables("requirements"):
             yield Root("", tuple(self._requirement_edges(requirements)))
-        for group, requirements in manifest.sections("dependency-groups").items():
+        for group, requirements in manifest.tables_by_name("dependency-groups").items():
             yield Root("", tuple(self._requirement_edges(requirements)), group=group)
 
     def _requirement_edges(self, requirements: list[Table]) -> Iterator[Edge]:
         """The manifest has requirements and no edges, so each fork's own markers choose among the versions."""
         for requirement in requirements:
-            marker = requirement.marker()
+            marker = marker_in(requirement)
             for package in self._named.get(requirement.name(), ()):
-                for fork in package.table.markers("resolution-markers") or [None]:
+                for fork in package.table.texts("resolution-markers") or [""]:
                     both = " and ".join(f"({part})" for part in (marker, fork) if part)
-                    yield Edge(package, requirement.names("extras"), both)
+                    yield Edge(package, requirement.valid_names("extras"), both)
+
+
+def marker_in(entry: Table) -> str | None:
+    """The marker of a dependency or a requirement. Raises ValueError if it is not one."""
+    marker = entry.text("marker")
+    parse_condition(marker, {})
+    return marker or None
 
 
 def _is_top(origin: Origin) -> bool:
@@ -150,7 +151,7 @@ def _roots_of(member: Package) -> Iterator[Root]:
     yield Root(member.name, (Edge(member),))
     # An extra or a group that needs nothing is in the metadata alone, and may still decide a conflict.
     metadata = member.table.table("metadata")
-    for extra in sorted({*member.edges, *metadata.names("provides-extras")} - {""}):
+    for extra in sorted({*member.edges, *metadata.valid_names("provides-extras")} - {""}):
         yield Root(member.name, (Edge(member, (extra,)),), extra=extra)
-    for group in sorted({*member.groups, *metadata.sections("requires-dev")}):
+    for group in sorted({*member.groups, *metadata.tables_by_name("requires-dev")}):
         yield Root(member.name, tuple(member.groups.get(group, ())), group=group)

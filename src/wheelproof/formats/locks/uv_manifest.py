@@ -3,8 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from wheelproof.formats.locks.uv_fields import InvalidLock, Table
-from wheelproof.formats.locks.uv_graph import Package
+from wheelproof.formats.locks.toml_fields import Table
+from wheelproof.formats.locks.toml_locks import inside
+from wheelproof.formats.locks.uv_graph import Package, marker_in
 from wheelproof.model.findings import Place
 from wheelproof.model.origins import FolderOrigin
 from wheelproof.model.overrides import Overrides, PackageOverrides
@@ -26,17 +27,17 @@ def overrides_of(manifest: Table) -> Overrides:
         else:
             replacements.append(_requirement(entry))
     names = []
-    for item in manifest.get("excludes", list) or ():
+    for item in manifest.array("excludes"):
         if isinstance(item, dict):
             entry = Table(item)
-            excluded = frozenset(entry.names("dependencies"))
+            excluded = frozenset(entry.valid_names("dependencies"))
             by_package.append(replace(_scope(entry.table("package")), excluded=excluded))
         else:
             names.append(item)
     by_package.sort(key=lambda own: own.version is not None)  # one for an exact version has the last word
     return Overrides(
         replacements=tuple(replacements),
-        excluded=frozenset(Table({"excludes": names}).names("excludes")),
+        excluded=frozenset(Table({"excludes": names}).valid_names("excludes")),
         keeps_extras=False,
         by_package=(*by_package, *_stated_metadata(manifest)),
     )
@@ -50,29 +51,28 @@ def _stated_metadata(manifest: Table) -> list[PackageOverrides]:
     """uv's `dependency-metadata`, which it takes in place of a package's own."""
     stated = []
     for entry in manifest.tables("dependency-metadata"):
-        requirements = tuple(map(parse_requirement, entry.items("requires-dist", str)))
+        requirements = tuple(map(parse_requirement, entry.texts("requires-dist")))
         stated.append(replace(_scope(entry), replacements=requirements, is_complete=True))
     return stated
 
 
 def local_package(package: Package, origin: FolderOrigin, file: str) -> LocalPackage:
     """A member or a folder, with what it asked for when the lock was made."""
-    try:
+    with inside(package.table):
         metadata = package.table.table("metadata")
         requirements = list(map(_requirement, metadata.tables("requires-dist")))
-        extras = {*package.edges, *metadata.names("provides-extras")} - {""}
-    except ValueError as error:
-        raise InvalidLock(f"{package.name}: {error}", package.line) from None
+        extras = {*package.edges, *metadata.valid_names("provides-extras")} - {""}
+    line = package.table.line
     lines = {}
-    if package.line:
-        lines = {requirement.name: package.line for requirement in requirements}
+    if line:
+        lines = {requirement.name: line for requirement in requirements}
     return LocalPackage(
         name=package.name,
         version=package.version,
         requires=tuple(requirement.with_marker for requirement in requirements),
         extras=frozenset(extras),
         path=Path(origin.path),
-        place=Place(file, package.line),
+        place=Place(file, line),
         lines=tuple(lines.items()),
     )
 
@@ -82,7 +82,7 @@ def _requirement(entry: Table) -> Requirement:
     requirement = Requirement(
         name=entry.name(),
         specifier=entry.specifier("specifier"),
-        extras=frozenset(entry.names("extras")),
-        marker=entry.marker(),
+        extras=frozenset(entry.valid_names("extras")),
+        marker=marker_in(entry),
     )
     return parse_requirement(requirement.with_marker)

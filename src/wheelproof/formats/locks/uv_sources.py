@@ -1,29 +1,26 @@
 """Where the packages of a uv.lock come from, and their files."""
 
 import os
-import re
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 from wheelproof.formats.filenames import filename_in
-from wheelproof.formats.locks.uv_fields import InvalidLock, Table
-from wheelproof.formats.options import DIGEST_LENGTHS
+from wheelproof.formats.locks.toml_fields import HEXADECIMAL, Table, digest_of
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin, IndexOrigin, ListedFile, Origin
 
 _FOLDER_KINDS = ("editable", "directory", "virtual")
 _KINDS = ("registry", "git", "url", "path", *_FOLDER_KINDS)
-_HEXADECIMAL = re.compile("[0-9a-f]+")
 
 
 def origin_of(package: Table, folder: Path) -> Origin:
     """The package's source. Paths are relative to the lock's folder."""
-    source = Table(package.need("source", dict))
+    source = package.table("source")
     kind = next((kind for kind in _KINDS if kind in source), None)
     if not kind:
-        raise InvalidLock(f"`source` has none of {', '.join(_KINDS)}")
-    location = source.need(kind, str)
+        raise ValueError(f"source has none of {', '.join(_KINDS)}")
+    location = source.required(kind)
     if not location.isprintable():
-        raise InvalidLock(f"{location!r} is not a URL or a path")
+        raise ValueError(f"{location!r} is not a URL or a path")
     if kind == "registry":
         return _registry(package, location, folder)
     if kind == "git":
@@ -31,7 +28,7 @@ def origin_of(package: Table, folder: Path) -> Origin:
     if kind in _FOLDER_KINDS:
         return FolderOrigin(os.path.abspath(folder / location), location, is_editable=kind == "editable")
     fragment = ""
-    if subdirectory := source.get("subdirectory", str):
+    if subdirectory := source.text("subdirectory"):
         fragment = f"#subdirectory={subdirectory}"
     if kind == "path":
         return ArchiveOrigin(_file_url(folder / location) + fragment, location + fragment)
@@ -42,7 +39,7 @@ def hashes_of(package: Table, origin: Origin) -> frozenset[str]:
     if isinstance(origin, IndexOrigin):
         digests = [file.digest for file in origin.files]
     else:
-        digests = [_digest(file) for file in _files(package)]
+        digests = [digest_of(file) for file in _files(package)]
     return frozenset(filter(None, digests))
 
 
@@ -65,33 +62,20 @@ def _files(package: Table) -> list[Table]:
 
 def _listed(file: Table, folder: Path) -> ListedFile:
     url = _listed_url(file, folder)
-    return ListedFile(url, filename_in(url), _digest(file), file.get("size", int))
+    return ListedFile(url, filename_in(url), digest_of(file), file.number("size"))
 
 
 def _listed_url(file: Table, folder: Path) -> str:
     if "path" in file:
-        return _file_url(folder / file.need("path", str))
-    return file.need("url", str)
-
-
-def _digest(file: Table) -> str:
-    """The file's hash. Empty if it has none that pip would accept."""
-    written = (file.get("hash", str) or "").lower()
-    algorithm, colon, digits = written.partition(":")
-    if written and not (colon and _HEXADECIMAL.fullmatch(digits)):
-        raise InvalidLock(f"{written!r} is not a hash")
-    if algorithm not in DIGEST_LENGTHS:
-        return ""
-    if len(digits) != DIGEST_LENGTHS[algorithm]:
-        raise InvalidLock(f"{written!r} is not a hash")
-    return written
+        return _file_url(folder / file.required("path"))
+    return file.required("url")
 
 
 def _repository(location: str) -> GitOrigin:
     """uv writes `URL?branch=NAME&subdirectory=FOLDER#COMMIT`."""
     address, _, commit = _checked(location).partition("#")
-    if not _HEXADECIMAL.fullmatch(commit):
-        raise InvalidLock("its `git` source names no commit")
+    if not HEXADECIMAL.fullmatch(commit):
+        raise ValueError("its `git` source names no commit")
     address, _, query = address.partition("?")
     subdirectory = dict(parse_qsl(query)).get("subdirectory")
     written = f"git+{address}@{commit}"
@@ -102,7 +86,7 @@ def _repository(location: str) -> GitOrigin:
 
 def _checked(url: str) -> str:
     if not urlsplit(url).scheme:
-        raise InvalidLock("its `source` is not a URL")
+        raise ValueError("its `source` is not a URL")
     return url
 
 
