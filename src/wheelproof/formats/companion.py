@@ -14,7 +14,7 @@ from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
-from wheelproof.model.origins import GitOrigin
+from wheelproof.model.origins import GitOrigin, subdirectory_fragment
 from wheelproof.model.pins import Header, Lock, Pin
 from wheelproof.model.repositories import GitRequest, address_of, is_commit, request_of, why_refused
 from wheelproof.system.files import shown
@@ -66,9 +66,7 @@ def git_pin(name: str, asked: GitOrigin, commit: str) -> Pin:
     url = repository(asked.written, asked.written).url
     if "${" not in url or secrets_in(url) or expand(url) != asked.url:
         url = f"git+{address_of(asked.url)}"
-    written = f"{url}@{commit}"
-    if asked.subdirectory:
-        written += f"#subdirectory={asked.subdirectory}"
+    written = f"{url}@{commit}{subdirectory_fragment(asked.subdirectory)}"
     origin = GitOrigin(asked.url, written, commit, asked.subdirectory)
     return Pin(name, None, origin=origin, specifier=asked.revision or "")
 

@@ -28,13 +28,13 @@ from wheelproof.model.errors import Defect
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin, subdirectory_in
 from wheelproof.model.pins import Lock, Pin
 from wheelproof.model.releases import SDIST, IndexFile
+from wheelproof.model.repositories import is_commit
 from wheelproof.model.text import without_login
 from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import relative, url_path
 from wheelproof.system.secrets import VARIABLE, holds_secret
 
 _FORMAT_VERSION = Version("1.0")
-_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _SSH_ACCOUNT = re.compile(r"ssh://[^/:@]+@")
 _SDIST_SUFFIXES = (".tar.gz", ".zip")  # all that the format allows, the standard one first
 
@@ -104,7 +104,7 @@ def _repository(pin: Pin, origin: GitOrigin, folder: Path) -> PackageVcs:
     if origin.is_editable:
         raise _refusal(pin, "a pylock.toml cannot install a repository as editable", "remove the -e")
     revision = origin.revision or ""
-    is_fixed = _COMMIT.fullmatch(revision) or (kind == "svn" and revision.isdigit())
+    is_fixed = is_commit(revision) or (kind == "svn" and revision.isdigit())
     if not is_fixed:
         raise _refusal(pin, "its repository is not pinned to a commit", "end the URL with @ and the full commit ID")
     _require_public(pin, f"/{revision}")

@@ -6,7 +6,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from wheelproof.formats.locks.entries import Dependency, git_origin
+from wheelproof.formats.locks.entries import Dependency, repository_at
 from wheelproof.formats.locks.poetry_dependencies import dependencies_of
 from wheelproof.formats.locks.toml_fields import Table
 
@@ -94,7 +94,7 @@ def _url_of(constraint: object, base: Path) -> str:
         return (base / path).resolve().as_uri()
     if repository := table.text("git"):
         revision = table.text("rev") or table.text("tag") or table.text("branch") or "HEAD"
-        return git_origin(repository, revision, table.text("subdirectory")).written
+        return repository_at(repository, revision, table.text("subdirectory")).written
     return table.text("url")
 
 

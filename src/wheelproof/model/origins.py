@@ -1,6 +1,7 @@
 """Where a requirement or a pin gets its package from."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -66,6 +67,17 @@ def subdirectory_in(url: str) -> str | None:
     if found := re.search(r"(?:^|&)subdirectory=([^&]+)", fragment):
         return found[1]
     return None
+
+
+def subdirectory_fragment(subdirectory: str | None) -> str:
+    """What follows a URL to name the project's folder inside it. Empty if the project is at the top."""
+    if not subdirectory:
+        return ""
+    return f"#subdirectory={subdirectory}"
+
+
+def digests_of(files: Iterable[ListedFile]) -> frozenset[str]:
+    return frozenset(file.digest for file in files if file.digest)
 
 
 def is_hashable(origin: Origin) -> bool:

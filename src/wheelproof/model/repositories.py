@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from wheelproof.model.origins import GitOrigin
+from wheelproof.model.origins import GitOrigin, subdirectory_fragment
 from wheelproof.model.text import without_login
 
 TRANSPORTS = ("https", "http", "ssh", "git", "file")
@@ -26,9 +26,7 @@ class GitRequest(NamedTuple):
         text = self.address
         if self.revision:
             text += f"@{self.revision}"
-        if self.subdirectory:
-            text += f"#subdirectory={self.subdirectory}"
-        return text
+        return text + subdirectory_fragment(self.subdirectory)
 
 
 def request_of(origin: GitOrigin) -> GitRequest:

@@ -14,11 +14,12 @@ from wheelproof.formats.locks.extra_markers import EVERYWHERE, NOWHERE, all_of, 
 from wheelproof.formats.locks.ranges import ANY_RANGE, Range, allows
 from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.model.findings import Place
-from wheelproof.model.origins import GitOrigin
+from wheelproof.model.origins import GitOrigin, subdirectory_fragment
 from wheelproof.model.pins import LocalPackage, Pin, parse_requirement
 from wheelproof.system.files import shown
 
 MAIN = ""  # the group that a plain install takes
+_SHORT_SSH_URL = re.compile(r"(?P<host>[^/:]+@[^/:]+):/?(?P<path>.*)")
 
 
 @dataclass(frozen=True)
@@ -133,12 +134,10 @@ def standard_groups(pyproject: Table) -> dict[str, list[Dependency]]:
     return groups
 
 
-def git_origin(url: str, commit: str, subdirectory: str) -> GitOrigin:
+def repository_at(url: str, commit: str, subdirectory: str) -> GitOrigin:
     """A repository as pip would name it. Both tools also take git's short form, `user@host:path`."""
-    if short := re.fullmatch(r"([^/:]+@[^/:]+):/?(.*)", url):
-        url = f"ssh://{short[1]}/{short[2]}"
+    if short := _SHORT_SSH_URL.fullmatch(url):
+        url = f"ssh://{short['host']}/{short['path']}"
     url = "git+" + url.removeprefix("git+")
-    written = f"{url}@{commit}"
-    if subdirectory:
-        written += f"#subdirectory={subdirectory}"
+    written = f"{url}@{commit}{subdirectory_fragment(subdirectory)}"
     return GitOrigin(url, written, revision=commit, subdirectory=subdirectory or None)

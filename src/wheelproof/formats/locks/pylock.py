@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import posixpath
 import re
 import tomllib
@@ -21,11 +20,19 @@ from wheelproof.formats.options import DIGEST_LENGTHS
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin, IndexOrigin, ListedFile
+from wheelproof.model.origins import (
+    ArchiveOrigin,
+    FolderOrigin,
+    GitOrigin,
+    IndexOrigin,
+    ListedFile,
+    digests_of,
+    subdirectory_fragment,
+)
 from wheelproof.model.pins import Header, Lock, Pin
 from wheelproof.model.pythons import Python
 from wheelproof.system.excerpts import one_line
-from wheelproof.system.files import decode_text, shown
+from wheelproof.system.files import absolute, decode_text, shown
 
 if TYPE_CHECKING:
     from packaging.markers import Marker
@@ -104,9 +111,8 @@ def _pin(package: Package, folder: Path) -> Pin:
     if package.vcs:
         return Pin(package.name, package.version, origin=_repository(package.vcs, folder), is_faulty=True)
     if directory := package.directory:
-        path = os.path.abspath(folder / directory.path / (directory.subdirectory or ""))
-        written = posixpath.join(directory.path, directory.subdirectory or "").rstrip("/")
-        origin = FolderOrigin(path, written, is_editable=bool(directory.editable))
+        path = posixpath.join(directory.path, directory.subdirectory or "")
+        origin = FolderOrigin(str(absolute(path, folder)), path.rstrip("/"), is_editable=bool(directory.editable))
         return Pin(package.name, package.version, origin=origin, is_faulty=True)
     if package.archive:
         return _archive_pin(package, package.archive, folder)
@@ -124,9 +130,7 @@ def _repository(vcs: PackageVcs, folder: Path) -> GitOrigin:
 
 def _archive_pin(package: Package, archive: PackageArchive, folder: Path) -> Pin:
     url = _url(archive, folder)
-    fragment = ""
-    if archive.subdirectory:
-        fragment = f"#subdirectory={archive.subdirectory}"
+    fragment = subdirectory_fragment(archive.subdirectory)
     origin = ArchiveOrigin(url + fragment, (archive.path or url) + fragment, archive.size)
     hashes = frozenset(filter(None, [_digest(archive.hashes)]))
     return Pin(package.name, package.version, hashes, origin=origin)
@@ -141,7 +145,7 @@ def _index_pin(package: Package, folder: Path) -> Pin:
     return Pin(
         name=package.name,
         version=package.version or _shared_version(files, package.name),
-        hashes=frozenset(file.digest for file in files if file.digest),
+        hashes=digests_of(files),
         origin=IndexOrigin(package.index, tuple(files)),
     )
 
@@ -156,7 +160,7 @@ def _shared_version(files: list[ListedFile], name: str) -> Version | None:
 
 def _url(source: PackageArchive | PackageSdist | PackageVcs | PackageWheel, folder: Path) -> str:
     if source.path:
-        return Path(os.path.abspath(folder / source.path)).as_uri()
+        return absolute(source.path, folder).as_uri()
     return source.url or ""
 
 

@@ -1,12 +1,21 @@
 """Where the packages of a uv.lock come from, and their files."""
 
-import os
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 from wheelproof.formats.filenames import filename_in
 from wheelproof.formats.locks.toml_fields import HEXADECIMAL, Table, digest_of
-from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin, IndexOrigin, ListedFile, Origin
+from wheelproof.model.origins import (
+    ArchiveOrigin,
+    FolderOrigin,
+    GitOrigin,
+    IndexOrigin,
+    ListedFile,
+    Origin,
+    digests_of,
+    subdirectory_fragment,
+)
+from wheelproof.system.files import absolute
 
 _FOLDER_KINDS = ("editable", "directory", "virtual")
 _KINDS = ("registry", "git", "url", "path", *_FOLDER_KINDS)
@@ -26,20 +35,17 @@ def origin_of(package: Table, folder: Path) -> Origin:
     if kind == "git":
         return _repository(location)
     if kind in _FOLDER_KINDS:
-        return FolderOrigin(os.path.abspath(folder / location), location, is_editable=kind == "editable")
-    fragment = ""
-    if subdirectory := source.text("subdirectory"):
-        fragment = f"#subdirectory={subdirectory}"
+        return FolderOrigin(str(absolute(location, folder)), location, is_editable=kind == "editable")
+    fragment = subdirectory_fragment(source.text("subdirectory"))
     if kind == "path":
-        return ArchiveOrigin(_file_url(folder / location) + fragment, location + fragment)
+        return ArchiveOrigin(absolute(location, folder).as_uri() + fragment, location + fragment)
     return ArchiveOrigin(_checked(location) + fragment, location + fragment)
 
 
 def hashes_of(package: Table, origin: Origin) -> frozenset[str]:
     if isinstance(origin, IndexOrigin):
-        digests = [file.digest for file in origin.files]
-    else:
-        digests = [digest_of(file) for file in _files(package)]
+        return digests_of(origin.files)
+    digests = map(digest_of, _files(package))
     return frozenset(filter(None, digests))
 
 
@@ -49,7 +55,7 @@ def _registry(package: Table, location: str, folder: Path) -> IndexOrigin:
         url = _checked(location)
     else:
         folder = folder / location
-        url = _file_url(folder)
+        url = absolute(folder).as_uri()
     return IndexOrigin(url, tuple(_listed(file, folder) for file in _files(package)))
 
 
@@ -67,7 +73,7 @@ def _listed(file: Table, folder: Path) -> ListedFile:
 
 def _listed_url(file: Table, folder: Path) -> str:
     if "path" in file:
-        return _file_url(folder / file.required("path"))
+        return absolute(file.required("path"), folder).as_uri()
     return file.required("url")
 
 
@@ -78,9 +84,7 @@ def _repository(location: str) -> GitOrigin:
         raise ValueError("its `git` source names no commit")
     address, _, query = address.partition("?")
     subdirectory = dict(parse_qsl(query)).get("subdirectory")
-    written = f"git+{address}@{commit}"
-    if subdirectory:
-        written += f"#subdirectory={subdirectory}"
+    written = f"git+{address}@{commit}{subdirectory_fragment(subdirectory)}"
     return GitOrigin(f"git+{address}", written, revision=commit, subdirectory=subdirectory)
 
 
@@ -88,7 +92,3 @@ def _checked(url: str) -> str:
     if not urlsplit(url).scheme:
         raise ValueError("its `source` is not a URL")
     return url
-
-
-def _file_url(path: Path) -> str:
-    return Path(os.path.abspath(path)).as_uri()
