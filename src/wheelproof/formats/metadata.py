@@ -13,7 +13,8 @@ from typing import IO, Any
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.filenames import parse_version
-from wheelproof.model.pins import parse_requirement
+from wheelproof.model.findings import Place
+from wheelproof.model.pins import LocalPackage, parse_requirement
 from wheelproof.model.releases import Metadata
 from wheelproof.system.excerpts import one_line
 
@@ -66,6 +67,18 @@ def _fault(metadata: Metadata) -> str | None:
         except ValueError as error:
             return f"its Requires-Dist {one_line(text, 120)!r} is invalid: {error}"
     return None
+
+
+def as_local_package(metadata: Metadata, place: Place | None) -> LocalPackage:
+    """The package that a wheel's or a project's metadata describes."""
+    return LocalPackage(
+        name=canonicalize_name(metadata.name),
+        version=parse_version(metadata.version),
+        requires=metadata.requires,
+        extras=frozenset(metadata.extras),
+        requires_python=metadata.requires_python,
+        place=place,
+    )
 
 
 def dist_info_folders(names: list[str]) -> list[str]:

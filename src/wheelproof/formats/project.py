@@ -9,8 +9,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.entries import RefusedLine
-from wheelproof.formats.filenames import parse_version
-from wheelproof.formats.metadata import project_metadata
+from wheelproof.formats.metadata import as_local_package, project_metadata
 from wheelproof.formats.requirement_text import editable_origin, source_tree_terms, stated_name
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
@@ -35,15 +34,8 @@ def read_project(path: Path) -> LocalPackage | None:
         raise UsageError(f"{shown(path)}: {error}") from None
     if not metadata or metadata.is_dynamic:
         return None
-    return LocalPackage(
-        name=canonicalize_name(metadata.name),
-        version=parse_version(metadata.version),
-        requires=metadata.requires,
-        extras=frozenset(metadata.extras),
-        requires_python=metadata.requires_python,
-        place=Place(shown(path)),
-        lines=tuple(_first_lines(path, r"(optional-)?dependencies").items()),
-    )
+    lines = _first_lines(path, r"(optional-)?dependencies")
+    return replace(as_local_package(metadata, Place(shown(path))), lines=tuple(lines.items()))
 
 
 def group_requirements(path: Path, group: str, via: Via, *, with_tools: bool = False) -> Iterator[Requirement]:

@@ -3,6 +3,7 @@
 import os
 import struct
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -13,6 +14,7 @@ from wheelproof.formats.metadata import (
     TOO_LARGE,
     ZIP_ERRORS,
     MetadataTooLarge,
+    as_local_package,
     parse_metadata,
     wheel_metadata_text,
 )
@@ -79,16 +81,8 @@ def read_wheel(path: Path) -> LocalPackage:
         fault = f"its METADATA says {one_line(metadata.name)} {metadata.version}, unlike its file name"
     if fault:
         raise Defect(Rule.METADATA_INVALID.at(place, f"{path.name} cannot be installed: {fault}", package=name))
-    return LocalPackage(
-        name=name,
-        version=version,
-        requires=metadata.requires,
-        extras=frozenset(metadata.extras),
-        requires_python=metadata.requires_python,
-        tags="-".join(path.stem.split("-")[-3:]),
-        path=path.absolute(),
-        place=place,
-    )
+    tags = "-".join(path.stem.split("-")[-3:])
+    return replace(as_local_package(metadata, place), version=version, tags=tags, path=path.absolute())
 
 
 def _member_count(stream: IO[bytes]) -> int:

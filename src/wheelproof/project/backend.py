@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from wheelproof.engines.engine import EngineFailed
 from wheelproof.engines.selection import Engines
 from wheelproof.engines.view import IndexView
-from wheelproof.formats.filenames import parse_version
+from wheelproof.formats.metadata import as_local_package
 from wheelproof.index.indexes import Indexes
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
@@ -34,11 +32,4 @@ def backend_package(engines: Engines, view: IndexView, folder: Path, place: Plac
         message = f"the build backend could not tell the project's dependencies:\n{failure}"
         hint = "reproduce it with `python -m build`, or name a built wheel with --wheel"
         raise Defect(Rule.BUILD_FAILED.at(place, message, hint)) from None
-    return LocalPackage(
-        name=canonicalize_name(metadata.name),
-        version=parse_version(metadata.version),
-        requires=metadata.requires,
-        extras=frozenset(metadata.extras),
-        requires_python=metadata.requires_python,
-        place=place,
-    )
+    return as_local_package(metadata, place)
