@@ -6,7 +6,8 @@ import pytest
 from packaging.version import Version
 
 from wheelproof.formats.filenames import classify
-from wheelproof.formats.lockfile import read_header, read_lock
+from wheelproof.formats.header import read_header
+from wheelproof.formats.lockfile import read_lock
 from wheelproof.formats.locks import format_of, pylock, requirements
 from wheelproof.formats.pylock import write_pylock
 from wheelproof.formats.requirements import Reader

@@ -5,15 +5,16 @@ import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from wheelproof.formats.header import header_lines, read_header
+from wheelproof.formats.header import header_lines
 from wheelproof.formats.locks import format_of
 from wheelproof.formats.requirements import Reader
-from wheelproof.model.pins import Lock, Option, Pin, Requirement
+from wheelproof.model.pins import Lock, Option, Pin
 from wheelproof.model.via import Via
 from wheelproof.system.files import read_bytes
 from wheelproof.system.secrets import refuse_secrets
 
-__all__ = ["pin_text", "read_header", "read_lock", "write_lock"]
+_URL_OR_VARIABLE = re.compile(r"\w\w+:|\$")  # one letter before a colon is a drive
+_NEEDS_QUOTES = re.compile(r"""[\s'"\\]""")
 
 
 def read_lock(path: Path, reader: Reader, data: bytes | None = None) -> Lock:
@@ -51,17 +52,16 @@ def pin_text(pin: Pin) -> str:
 
 
 def _requirement_text(pin: Pin) -> str:
-    name = Requirement(pin.name, extras=pin.extras).bare
     if not pin.archive:
-        return f"{name}=={pin.version}"
-    if re.match(r"\w\w+:|\$", pin.archive.written):
-        return f"{name} @ {pin.archive.written}"
+        return f"{pin.bare}=={pin.version}"
+    if _URL_OR_VARIABLE.match(pin.archive.written):
+        return f"{pin.bare} @ {pin.archive.written}"
     return pin.archive.written  # pip takes no name before a relative path
 
 
 def _option_text(option: Option) -> str:
     value = option.written
-    if re.search(r"""[\s'"\\]""", value):
+    if _NEEDS_QUOTES.search(value):
         value = shlex.quote(value)
     return f"{option.name} {value}".rstrip()
 

@@ -1,6 +1,7 @@
 """The groups that uv, Poetry and PDM keep in their own tables, in the form of `[dependency-groups]`."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from packaging.utils import canonicalize_name
 from wheelproof.formats.locks.entries import Dependency, repository_at
 from wheelproof.formats.locks.poetry_dependencies import dependencies_of
 from wheelproof.formats.locks.toml_fields import Table
+from wheelproof.model.origins import ArchiveOrigin
 
 _DEVELOPMENT = "dev"
 _PDM_ROOTS = ("file:///${PROJECT_ROOT}", "{root:uri}")
@@ -101,7 +103,4 @@ def _url_of(constraint: object, base: Path) -> str:
 def _spelled(dependency: Dependency, url: str) -> str:
     if not url:
         return str(dependency)
-    text = f"{Dependency(dependency.name, extras=dependency.extras)} @ {url}"
-    if dependency.marker:
-        text += f" ; {dependency.marker}"
-    return text
+    return replace(dependency.requirement, origin=ArchiveOrigin(url, written=url)).with_marker

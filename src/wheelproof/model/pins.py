@@ -30,17 +30,12 @@ CARRIED = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Requirement:
-    """One requirement of an input, a wheel or a package. Names are normalised."""
+class _NamedPackage:
+    """What a requirement and a pin have in common. Each declares these fields in its own order."""
 
     name: str
-    specifier: SpecifierSet = ANY_VERSION
-    extras: frozenset[str] = frozenset()
-    marker: str | None = None
-    origin: Origin = ANY_INDEX
-    place: Place | None = None
-    via: Via | None = None
+    extras: frozenset[str]
+    origin: Origin
 
     @property
     def archive(self) -> ArchiveOrigin | None:
@@ -56,6 +51,19 @@ class Requirement:
             return self.name
         extras = ",".join(sorted(self.extras))
         return f"{self.name}[{extras}]"
+
+
+@dataclass(frozen=True)
+class Requirement(_NamedPackage):
+    """One requirement of an input, a wheel or a package. Names are normalised."""
+
+    name: str
+    specifier: SpecifierSet = ANY_VERSION
+    extras: frozenset[str] = frozenset()
+    marker: str | None = None
+    origin: Origin = ANY_INDEX
+    place: Place | None = None
+    via: Via | None = None
 
     def __str__(self) -> str:
         if self.archive:
@@ -109,7 +117,7 @@ def parse_requirement(text: str) -> Requirement:
 
 
 @dataclass(frozen=True)
-class Pin:
+class Pin(_NamedPackage):
     """One entry of a lock. With neither a version nor an archive, it only claims the name."""
 
     name: str
@@ -127,13 +135,6 @@ class Pin:
     stated_marker: str | None = None  # pylock.toml only: `marker` before its extras and groups were settled
     groups: frozenset[str] = frozenset()  # the groups, and `[extras]`, that bring it in; empty if a plain install does
     default_marker: str | None = field(default=None, compare=False)  # where the default install takes it, if anywhere
-
-    @property
-    def archive(self) -> ArchiveOrigin | None:
-        """The origin, if it is one file at a URL or a path."""
-        if isinstance(self.origin, ArchiveOrigin):
-            return self.origin
-        return None
 
     @property
     def listed(self) -> tuple[ListedFile, ...]:
@@ -194,7 +195,9 @@ class Header:
 
     @property
     def overriding(self) -> Overrides:
-        return Overrides(tuple(map(parse_requirement, self.overrides)), frozenset([*self.excluded, *self.unsafe]))
+        """The overrides and exclusions that the lock was made under."""
+        replacements = tuple(map(parse_requirement, self.overrides))
+        return Overrides(replacements, excluded=frozenset(self.excluded + self.unsafe))
 
 
 @dataclass(frozen=True)
@@ -214,11 +217,12 @@ class Lock:
     header: Header = Header()
     constraints: tuple[Requirement, ...] = ()
     problems: tuple[Finding, ...] = ()  # found in the text alone
-    requires_python: str | None = None  # pylock.toml only
-    environments: tuple[str, ...] = ()  # pylock.toml only
-    extras: tuple[str, ...] = ()  # pylock.toml only
-    groups: tuple[str, ...] = ()  # pylock.toml only
-    default_groups: tuple[str, ...] = ()  # pylock.toml only
+    # Only a lock in TOML states these five.
+    requires_python: str | None = None
+    environments: tuple[str, ...] = ()  # markers, of which one must hold wherever the lock is installed
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    default_groups: tuple[str, ...] = ()
     overrides: Overrides = NO_OVERRIDES  # that the lock was made under
     tool: LockTool | None = None
     members: tuple[LocalPackage, ...] = ()  # the project, its workspace and its folders, which are not among the pins

@@ -15,7 +15,7 @@ from wheelproof.formats.locks.ranges import ANY_RANGE, Range, allows
 from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.model.findings import Place
 from wheelproof.model.origins import GitOrigin, subdirectory_fragment
-from wheelproof.model.pins import LocalPackage, Pin, parse_requirement
+from wheelproof.model.pins import ANY_VERSION, LocalPackage, Pin, Requirement, parse_requirement
 from wheelproof.system.files import shown
 
 MAIN = ""  # the group that a plain install takes
@@ -45,16 +45,16 @@ class Dependency:
             return False
         return entry.pin.version is None or allows(self.versions, entry.pin.version)
 
-    def __str__(self) -> str:
-        """As a PEP 508 requirement. That has no "or", so a range with alternatives is left out."""
-        text = self.name
-        if self.extras:
-            text += f"[{','.join(sorted(self.extras))}]"
+    @property
+    def requirement(self) -> Requirement:
+        """As PEP 508 has it. That has no "or", so a range with alternatives is left out."""
+        specifier = ANY_VERSION
         if len(self.versions) == 1:
-            text += str(self.versions[0])
-        if self.marker:
-            text += f" ; {self.marker}"
-        return text
+            specifier = self.versions[0]
+        return Requirement(self.name, specifier, self.extras, self.marker or None)
+
+    def __str__(self) -> str:
+        return self.requirement.with_marker
 
 
 @dataclass(frozen=True, eq=False)
