@@ -295,6 +295,9 @@ class TargetInputs:
     overrides: Overrides = NO_OVERRIDES
 
 
+InputsByTarget = Mapping[Target, TargetInputs | None]  # None where what the lock was made from is not known
+
+
 @dataclass(frozen=True)
 class BinaryPolicy:
     """pip's --only-binary and --no-binary."""

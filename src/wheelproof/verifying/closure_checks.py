@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import Lock, Pin, TargetInputs
+from wheelproof.model.pins import InputsByTarget, Lock, Pin, TargetInputs
 from wheelproof.model.targets import Target
 from wheelproof.model.text import nearest, some
 from wheelproof.verifying.closure import Closure, Conflict, Edge, walk, wanted_anywhere
@@ -133,7 +133,7 @@ def _describe_asker(edge: Edge) -> str:
 
 def check_unused(
     lock: Lock,
-    inputs: Mapping[Target, TargetInputs | None],
+    inputs: InputsByTarget,
     evidence_by_pin: Mapping[Target, EvidenceByPin],
     *,
     exact: bool,

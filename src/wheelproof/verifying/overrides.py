@@ -1,6 +1,6 @@
 """Verifying a lock against the indexes that its option lines name, and saying where those are not the project's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from wheelproof.index.audit import is_audited
@@ -8,7 +8,8 @@ from wheelproof.index.builtin import on_configured_index
 from wheelproof.index.indexes import Indexes
 from wheelproof.index.pool import Index
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.pins import Lock, Option, Pin, TargetInputs
+from wheelproof.model.findings import Finding
+from wheelproof.model.pins import InputsByTarget, Lock, Option, Pin
 from wheelproof.model.targets import Target
 from wheelproof.verifying.evidence import Depth
 from wheelproof.verifying.tool_fixes import in_tool_terms
@@ -18,48 +19,44 @@ _NOTHING_AUDITED = "vulnerabilities were not checked: the index does not serve /
 
 
 def verify_with_overrides(
-    indexes: Indexes,
-    lock: Lock,
-    inputs: Mapping[Target, TargetInputs | None],
-    input_options: Sequence[Option],
-    depth: Depth,
+    indexes: Indexes, lock: Lock, inputs: InputsByTarget, input_options: Sequence[Option], depth: Depth
 ) -> Verification:
     """Verify a lock, with a finding too for each index that neither the settings nor its inputs name."""
-    if not lock.tool:
-        return _verify_choice(indexes, lock, inputs, input_options, depth)
     lock = on_configured_index(lock)
     depth = replace(depth, ignores_caps=lock.is_uv)
-    default, *others = [_verify_choice(indexes, choice, inputs, input_options, depth) for choice in lock.choices]
+    verifications = []
+    for choice in lock.choices:
+        active = {target: choice.active(target) for target in inputs}
+        index = indexes.pool(choice.options, input_options).for_pins(active)
+        verification = verify_lock(index, choice, inputs, depth)
+        if depth.audit:
+            verification = _with_unaudited(index, verification)
+        verifications.append(verification)
+    verification = _combined(verifications)
+    findings = [*verification.findings, *_index_findings(indexes, lock, input_options)]
+    return replace(verification, findings=in_tool_terms(findings, lock))
+
+
+def _combined(verifications: Sequence[Verification]) -> Verification:
+    """The first verification, with the findings and outages of the others too."""
+    default, *others = verifications
     findings = list(default.findings)
-    outages = dict(default.outages)
+    outages = default.outages
     for other in others:
         findings += other.findings
         outages = other.outages | outages
-    return replace(default, findings=in_tool_terms(dict.fromkeys(findings), lock), outages=outages)
+    return replace(default, findings=list(dict.fromkeys(findings)), outages=outages)
 
 
-def _verify_choice(
-    indexes: Indexes,
-    lock: Lock,
-    inputs: Mapping[Target, TargetInputs | None],
-    input_options: Sequence[Option],
-    depth: Depth,
-) -> Verification:
-    active = {target: lock.active(target) for target in inputs}
-    index = indexes.pool(lock.options, input_options).for_pins(active)
-    verification = verify_lock(index, lock, inputs, depth)
-    if depth.audit:
-        verification = _with_unaudited(index, verification)
-    findings = list(verification.findings)
-    findings += indexes.insecure(lock.options)  # only ignored ones get this far, and the report counts those
+def _index_findings(indexes: Indexes, lock: Lock, input_options: Sequence[Option]) -> Iterator[Finding]:
+    yield from indexes.insecure(lock.options)  # only ignored ones get this far, and the report counts those
     if lock.tool:  # its indexes are the project's own choice
-        return replace(verification, findings=findings)
+        return
     # A line with no `via` was carried over from the old lock, so no input vouches for it.
     vouched_for = [option for option in input_options if option.via]
     for option in indexes.choice.overriding(lock.options, vouched_for):
         message = f"{lock.path} names the index {option.written}, which is not a configured one"
-        findings.append(Rule.INDEX_OVERRIDE.at(option.place, message))
-    return replace(verification, findings=findings)
+        yield Rule.INDEX_OVERRIDE.at(option.place, message)
 
 
 def _with_unaudited(index: Index, verification: Verification) -> Verification:

@@ -11,15 +11,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import Lock, TargetInputs
+from wheelproof.model.pins import InputsByTarget, Lock, TargetInputs
 from wheelproof.model.targets import Target
 from wheelproof.verifying.closure import Closure
 from wheelproof.verifying.evidence import Evidence
 
 if TYPE_CHECKING:
     from wheelproof.verifying.verification import Verification
-
-InputsByTarget = Mapping[Target, TargetInputs | None]
 
 
 def is_ruled_out(early: Target, closure: Closure, inputs: TargetInputs | None, shared: Iterable[Evidence]) -> bool:

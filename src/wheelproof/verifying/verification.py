@@ -7,7 +7,7 @@ from wheelproof.index.pool import Index
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.origins import is_hashable
-from wheelproof.model.pins import Lock, Pin, TargetInputs
+from wheelproof.model.pins import InputsByTarget, Lock, Pin, TargetInputs
 from wheelproof.model.releases import Release
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
@@ -16,7 +16,7 @@ from wheelproof.verifying.closure_checks import check_closure, check_unused
 from wheelproof.verifying.evidence import Depth, Evidence, EvidenceByPin
 from wheelproof.verifying.gather import gather
 from wheelproof.verifying.listed_files import check_listed
-from wheelproof.verifying.patches import InputsByTarget, on_every_patch
+from wheelproof.verifying.patches import on_every_patch
 from wheelproof.verifying.pin_checks import check_file, check_pin, check_spare_files, check_text
 from wheelproof.verifying.release_checks import check_release, filenames_by_digest, unknown_digests
 
@@ -31,13 +31,8 @@ class Verification:
     closures: Mapping[Target, Closure]
 
 
-def verify_lock(
-    index: Index,
-    lock: Lock,
-    inputs: Mapping[Target, TargetInputs | None],
-    depth: Depth = _BASIC,
-) -> Verification:
-    """Run every check on a lock. `inputs` has a key for each target, with None where they are not known."""
+def verify_lock(index: Index, lock: Lock, inputs: InputsByTarget, depth: Depth = _BASIC) -> Verification:
+    """Run every check on a lock. `inputs` has a key for each target."""
     return on_every_patch(lambda targets: _verify_targets(index, lock, targets, depth), lock, inputs)
 
 
