@@ -8,7 +8,7 @@ from wheelproof.model.pins import BinaryPolicy
 from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import Advisory, Metadata, Release
 from wheelproof.verifying.evidence import Evidence
-from wheelproof.verifying.pin_checks import check_pin, check_text
+from wheelproof.verifying.pin_checks import check_file, check_pin, check_text
 from wheelproof.verifying.release_checks import check_release
 
 ARCHIVE = ArchiveOrigin("file:///a.whl", "./a.whl")
@@ -130,14 +130,16 @@ SDIST_ONLY = "sdist-only: a 1 has no wheel that fits, so it would be built from 
         (chosen(SDIST, file()), ["hash-incomplete: a 1 has a file that suits better than any locked one"]),
         (chosen(SDIST, file(yanked="")), [SDIST_ONLY]),
         (chosen(SDIST, file(), origin=ARCHIVE), []),
-        (
-            chosen(file(upload_time="2024-01-02")),
-            ["too-new: a 1 was uploaded on 2024-01-02, later than --min-age allows"],
-        ),
     ],
 )
 def test_chosen_file(evidence, expected):
-    assert said(check_pin(evidence, LINUX, ANY_FORMAT, datetime(2024, 1, 1, tzinfo=UTC))) == expected
+    assert said(check_pin(evidence, LINUX, ANY_FORMAT)) == expected
+
+
+def test_a_file_younger_than_the_minimum_age():
+    evidence = chosen(file(upload_time="2024-01-02"))
+    findings = check_file(evidence, LINUX, ANY_FORMAT, datetime(2024, 1, 1, tzinfo=UTC))
+    assert said(findings) == ["too-new: a 1 was uploaded on 2024-01-02, later than --min-age allows"]
 
 
 def test_an_sdist_that_was_asked_for_is_no_finding():

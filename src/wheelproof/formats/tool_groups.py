@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.formats.locks.entries import Dependency, repository_at
 from wheelproof.formats.locks.poetry_dependencies import dependencies_of
-from wheelproof.formats.locks.toml_fields import Table
+from wheelproof.formats.locks.toml_fields import Table, table_at
 from wheelproof.model.origins import ArchiveOrigin
 
 _DEVELOPMENT = "dev"
@@ -18,13 +18,13 @@ _PDM_ROOTS = ("file:///${PROJECT_ROOT}", "{root:uri}")
 
 def group_names(document: Mapping[str, Any]) -> set[str]:
     """The groups of a pyproject.toml, in the standard table or in a tool's. A malformed table has none."""
-    tools = _table(document, "tool")
+    tools = table_at(document, "tool")
     names = {
-        *_table(document, "dependency-groups"),
-        *_table(tools, "poetry", "group"),
-        *_table(tools, "pdm", "dev-dependencies"),
+        *table_at(document, "dependency-groups"),
+        *table_at(tools, "poetry", "group"),
+        *table_at(tools, "pdm", "dev-dependencies"),
     }
-    if any("dev-dependencies" in _table(tools, tool) for tool in ("uv", "poetry")):
+    if any("dev-dependencies" in table_at(tools, tool) for tool in ("uv", "poetry")):
         names.add(_DEVELOPMENT)
     return set(map(canonicalize_name, names))
 
@@ -38,15 +38,6 @@ def all_groups(document: Mapping[str, Any], base: Path) -> dict[str, list[Any]]:
     for name, items in (*declared, *_tool_groups(pyproject.table("tool"), base)):
         groups.setdefault(canonicalize_name(name), []).extend(items)
     return groups
-
-
-def _table(document: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
-    for key in keys:
-        value = document.get(key)
-        if not isinstance(value, dict):
-            return {}
-        document = value
-    return document
 
 
 def _tool_groups(tools: Table, base: Path) -> Iterator[tuple[str, list[Any]]]:

@@ -11,7 +11,7 @@ from urllib.parse import urljoin
 
 from packaging.version import Version
 
-from wheelproof.model.pins import BinaryPolicy
+from wheelproof.model.pins import BinaryPolicy, Pin
 from wheelproof.model.targets import Target
 
 SDIST = "sdist"
@@ -105,6 +105,11 @@ class Advisory:
     summary: str
     aliases: tuple[str, ...]
     fixed_in: tuple[str, ...]
+
+
+def locked_files(files: Iterable[IndexFile], pin: Pin) -> list[IndexFile]:
+    """The files of which the pin has a hash."""
+    return [file for file in files if file.hashes & pin.hashes]
 
 
 def fitting(files: Iterable[IndexFile], target: Target, policy: BinaryPolicy) -> list[IndexFile]:

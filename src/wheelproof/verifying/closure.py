@@ -92,8 +92,10 @@ def walk(inputs: TargetInputs, evidence_by_pin: EvidenceByPin, target: Target, *
 
     With `from_pins`, every pin is a root too, as it is when pip installs the lock.
     """
-    asked = [requirement for requirement in inputs.requirements if target.matches(requirement.marker)]
-    roots = [root for requirement in asked for root in inputs.overrides.apply(requirement, target)]
+    roots = []
+    for requirement in inputs.requirements:
+        if target.matches(requirement.marker):
+            roots += inputs.overrides.apply(requirement, target)
     if from_pins:
         for pin in evidence_by_pin:
             if not pin.optional:

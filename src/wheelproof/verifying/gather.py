@@ -10,7 +10,7 @@ from wheelproof.index.store import Mismatch
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.pins import BinaryPolicy, Pin
 from wheelproof.model.policy import FilePolicy
-from wheelproof.model.releases import IndexFile, Release, best_file
+from wheelproof.model.releases import IndexFile, Release, best_file, locked_files
 from wheelproof.model.targets import Target
 from wheelproof.system.threads import Once, parallel
 from wheelproof.verifying.evidence import Depth, Evidence, EvidenceByPin
@@ -36,14 +36,14 @@ def gather(
     threads = index.client.connections
     if index.trust_cache and index.has_recalled(job.pin for job in jobs):
         threads = 1
-    found = parallel(_Inquiry(index, depth).evidence, jobs, threads)
+    found = parallel(_Gatherer(index, depth).evidence, jobs, threads)
     by_target: dict[Target, dict[Pin, Evidence]] = {target: {} for target in pins}
     for job, evidence in zip(jobs, found, strict=True):
         by_target[job.target][job.pin] = evidence
     return dict(by_target)
 
 
-class _Inquiry:
+class _Gatherer:
     """Asks about each release and each file once, however many targets share it."""
 
     def __init__(self, index: Index, depth: Depth) -> None:
@@ -109,7 +109,7 @@ def _dated_release(index: Index, pin: Pin) -> Release:
 
 def _file_to_install(pin: Pin, release: Release, target: Target, policy: FilePolicy) -> IndexFile | None:
     """The file that pip would take. It may be past the cut-off, of which the lock tells pip nothing."""
-    locked = [file for file in release.files if file.hashes & pin.hashes]
+    locked = locked_files(release.files, pin)
     # If no hash is known, that is the finding. Go on with the whole release, to check the rest in the same run.
     files = locked or policy.old_enough(release.files) or release.files
     if not pin.archive:

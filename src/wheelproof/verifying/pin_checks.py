@@ -8,7 +8,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import BinaryPolicy, Pin
 from wheelproof.model.policy import FilePolicy, forbidden_sdist
-from wheelproof.model.releases import OTHER, Advisory, IndexFile, Metadata, Release, best_file, fitting
+from wheelproof.model.releases import OTHER, Advisory, IndexFile, Metadata, Release, best_file, fitting, locked_files
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.system.excerpts import one_line
@@ -56,16 +56,11 @@ def _duplicate(pin: Pin, first: Pin) -> Iterator[Finding]:
         yield Rule.DUPLICATE_PIN.at(pin, message)
 
 
-def check_pin(
-    evidence: Evidence,
-    target: Target,
-    policy: FilePolicy,
-    uploaded_before: datetime | None = None,
-) -> Iterator[Finding]:
+def check_pin(evidence: Evidence, target: Target, policy: FilePolicy) -> Iterator[Finding]:
     """What is wrong with a pin on a target, as far as the evidence goes."""
     if evidence.release:
         yield from check_release(evidence.pin, evidence.release)
-    yield from check_file(evidence, target, policy, uploaded_before)
+    yield from check_file(evidence, target, policy)
 
 
 def check_file(
@@ -110,7 +105,7 @@ def _nothing_fits(pin: Pin, release: Release, target: Target, policy: FilePolicy
         message = f"{pin} has a file that fits, but its hash is not in the lock"
         return Rule.NO_INSTALLABLE_FILE.at(pin, message, "run `wheelproof lock --refresh-hashes`")
 
-    locked = [file for file in files if file.hashes & pin.hashes] or files
+    locked = locked_files(files, pin) or files
     relevant = fitting(locked, target, policy.binary) or locked
     suits_python = any(target.python.satisfies(file.requires_python) for file in relevant)
     if relevant and not suits_python:
@@ -159,7 +154,7 @@ def _unusable_metadata(candidate: Candidate) -> Iterator[Finding]:
         return
     if metadata.fault:
         message = f"{pin} cannot be installed, because {metadata.fault}"
-        hint = "pin another release: `wheelproof lock` passes this one over"
+        hint = "pin another release: `wheelproof lock` skips this one"
         yield Rule.NO_INSTALLABLE_FILE.at(pin, message, hint)
     elif not candidate.target.python.satisfies(metadata.requires_python):
         yield _python_excluded(pin, metadata.requires_python, candidate.target)
@@ -196,13 +191,9 @@ def check_spare_files(evidence: Evidence, policy: FilePolicy) -> Iterator[Findin
     """Locked files past the cut-off that the target does not take. Locking would drop their hashes."""
     if not evidence.release or not evidence.file or policy.is_too_new(evidence.file):
         return
-    locked = _locked_files(evidence.pin, evidence.release)
+    locked = locked_files(evidence.release.files, evidence.pin)
     if any(map(policy.is_too_new, locked)):
         yield _past_cutoff(evidence.pin, locked, policy)
-
-
-def _locked_files(pin: Pin, release: Release) -> list[IndexFile]:
-    return [file for file in release.files if file.hashes & pin.hashes]
 
 
 def _past_cutoff(pin: Pin, locked: list[IndexFile], policy: FilePolicy) -> Finding:
@@ -219,7 +210,7 @@ def _past_cutoff(pin: Pin, locked: list[IndexFile], policy: FilePolicy) -> Findi
 def _too_new(candidate: Candidate) -> Iterator[Finding]:
     pin = candidate.pin
     if candidate.policy.is_too_new(candidate.file):
-        locked = _locked_files(pin, candidate.release) or [candidate.file]
+        locked = locked_files(candidate.release.files, pin) or [candidate.file]
         yield _past_cutoff(pin, locked, candidate.policy)
         return
     if not candidate.uploaded_before:

@@ -34,7 +34,9 @@ def in_tool_terms(findings: Iterable[Finding], lock: Lock) -> list[Finding]:
     """Name the tool's commands in each fix, and the groups that alone need a package which will not install."""
     if not lock.tool:
         return list(findings)
-    pins = {pin.place: pin for choice in reversed(lock.choices) for pin in choice.pins}
+    pins: dict[Place | None, Pin] = {}
+    for choice in reversed(lock.choices):  # so that the default choice has the last word
+        pins.update({pin.place: pin for pin in choice.pins})
     worded = []
     for finding in findings:
         pin = pins.get(Place(finding.file or "", finding.line))

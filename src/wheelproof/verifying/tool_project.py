@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.formats.locks.entries import MAIN, requires_of
 from wheelproof.formats.locks.poetry_dependencies import read_project as read_poetry_project
-from wheelproof.formats.locks.toml_fields import Table
+from wheelproof.formats.locks.toml_fields import Table, table_at
 from wheelproof.formats.project import group_requirements, read_project
 from wheelproof.formats.tool_groups import group_names
 from wheelproof.model.catalogue import Rule
@@ -31,31 +31,31 @@ def check_project(lock: Lock, pyproject: Path, targets: Sequence[Target]) -> Ite
     if not pyproject.is_file():
         return
     project = read_project(pyproject)
-    member = next((member for member in lock.members if project and member.name == project.name), None)
-    if project and lock.is_uv and not member:
+    members = {member.name: member for member in lock.members}
+    if project and lock.is_uv and project.name not in members:
         return  # the lock of some other project
+    declarations = _declarations(project, lock, pyproject)
     grouped = _group_requirements(pyproject, lock)
     pins = _pins_by_name(lock)
     for target in targets:
         asked = [requirement for requirement in grouped if target.matches(requirement.marker)]
-        for declared in _declarations(project, lock, pyproject):
+        for declared in declarations:
             asked += _project_requirements(declared, lock, target)
         for finding in _unmet(asked, lock, pins, target):
             yield finding.on(target)
-    if project and member and lock.is_uv:
-        yield from _dropped(project, member, lock)
+    if project and lock.is_uv:
+        yield from _dropped(project, members[project.name], lock)
         yield from _other_range(project, lock)
 
 
 def _declarations(project: LocalPackage | None, lock: Lock, pyproject: Path) -> list[LocalPackage]:
     """The project as it is now. For Poetry and PDM that is a member, which was read with the tool's own table."""
-    own = []
-    if not lock.is_uv:
-        own = [member for member in lock.members if member.place == Place(shown(pyproject))]
-    if not project and not own and not lock.is_uv:
-        return [_unnamed_application(pyproject)]
+    if lock.is_uv:
+        return list(filter(None, [project]))
+    place = Place(shown(pyproject))
+    own = [member for member in lock.members if member.place == place]
     if not project:
-        return own
+        return own or [_unnamed_application(pyproject)]
     return [replace(member, lines=project.lines) for member in own] or [project]
 
 
@@ -78,7 +78,9 @@ def _is_locked(group: str, lock: Lock) -> bool:
     """uv locks every group. The others may leave one out, so only those that the lock names count."""
     if lock.is_uv:
         return True
-    named = {*lock.groups, *(name for pin in lock.pins for name in pin.groups)}
+    named = set(lock.groups)
+    for pin in lock.pins:
+        named |= pin.groups
     return canonicalize_name(group) in named or f"[{group}]" in named
 
 
@@ -92,8 +94,8 @@ def _project_requirements(project: LocalPackage, lock: Lock, target: Target) -> 
 
 def _group_requirements(pyproject: Path, lock: Lock) -> list[Requirement]:
     document = read_toml(pyproject)
-    if _narrows_groups(document):
-        return []
+    if table_at(document, "tool", "uv", "dependency-groups"):
+        return []  # uv keeps groups to some Pythons, which their requirements alone do not show
     asked: list[Requirement] = []
     for group in sorted(group_names(document)):
         if _is_locked(group, lock):
@@ -107,19 +109,11 @@ def _named_requirements(pyproject: Path, group: str) -> list[Requirement]:
     try:
         requirements = group_requirements(pyproject, group, via, with_tools=True)
     except UsageError:  # a tool's own table may have a line that only the tool reads
-        if group not in group_names({"dependency-groups": read_toml(pyproject).get("dependency-groups")}):
+        standard = table_at(read_toml(pyproject), "dependency-groups")
+        if canonicalize_name(group) not in map(canonicalize_name, standard):
             return []
         requirements = group_requirements(pyproject, group, via)
     return [requirement for requirement in requirements if requirement.name]
-
-
-def _narrows_groups(document: object) -> bool:
-    """Whether uv keeps groups to some Pythons, which their requirements alone do not show."""
-    for key in ("tool", "uv", "dependency-groups"):
-        if not isinstance(document, dict):
-            return False
-        document = document.get(key)
-    return bool(document)
 
 
 def _unmet(asked: Iterable[Requirement], lock: Lock, pins: dict[str, list[Pin]], target: Target) -> Iterator[Finding]:

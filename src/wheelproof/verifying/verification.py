@@ -8,6 +8,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.origins import is_hashable
 from wheelproof.model.pins import InputsByTarget, Lock, Pin, TargetInputs
+from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import Release
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
@@ -46,27 +47,21 @@ def _verify_targets(index: Index, lock: Lock, inputs: InputsByTarget, depth: Dep
             active[target] = lock.active(target)
 
     evidence_by_target = _with_owners(gather(index, active, depth))
-    of_release = {
-        pin: list(check_release(pin, release)) for pin, release in _releases(evidence_by_target.values()).items()
-    }
+    releases = _releases(evidence_by_target.values())
+    release_findings = {pin: list(check_release(pin, release)) for pin, release in releases.items()}
     closures = {}
     outages = {}
     for target, known in evidence_by_target.items():
         closure = _installed_closure(lock, inputs[target] or TargetInputs(), known, target)
         closures[target] = closure
         installed = [evidence for pin, evidence in known.items() if pin.name in closure.reached]
-        found = list(check_text(_with_files(lock, (evidence.pin for evidence in installed))))
-        for evidence in installed:
-            found += of_release.get(evidence.pin, ())
-            found += check_file(evidence, target, index.policy, depth.uploaded_before, is_pruned=bool(lock.tool))
-            if lock.header.is_ours:
-                found += check_spare_files(evidence, index.policy)
         listed = check_listed(index, installed, target, deep=depth.deep)
-        found += listed.findings
-        if lock.pins:
-            found += check_closure(lock, closure, known)
-        elif not lock.tool:
-            found += _check_empty(lock, closure, inputs[target])
+        found = [
+            *check_text(_pins_with_files(lock, installed)),
+            *_check_installed(lock, installed, release_findings, target, index.policy, depth),
+            *listed.findings,
+            *_check_complete(lock, closure, known, inputs[target]),
+        ]
         findings += (finding.on(target) for finding in found)
         if reason := outage_of([*installed, *listed.unreached]):
             outages[target] = reason
@@ -74,6 +69,31 @@ def _verify_targets(index: Index, lock: Lock, inputs: InputsByTarget, depth: Dep
     if not lock.tool:  # such a lock serves more groups than any input names
         findings += check_unused(lock, inputs, evidence_by_target, exact=depth.exact)
     return Verification(findings, outages, evidence_by_target, closures)
+
+
+def _check_installed(
+    lock: Lock,
+    installed: Iterable[Evidence],
+    release_findings: Mapping[Pin, list[Finding]],
+    target: Target,
+    policy: FilePolicy,
+    depth: Depth,
+) -> Iterator[Finding]:
+    """What is wrong with each pin that the target installs. Its release was checked once for all targets."""
+    for evidence in installed:
+        yield from release_findings.get(evidence.pin, ())
+        yield from check_file(evidence, target, policy, depth.uploaded_before, is_pruned=bool(lock.tool))
+        if lock.header.is_ours:
+            yield from check_spare_files(evidence, policy)
+
+
+def _check_complete(
+    lock: Lock, closure: Closure, known: EvidenceByPin, inputs: TargetInputs | None
+) -> Iterator[Finding]:
+    if lock.pins:
+        yield from check_closure(lock, closure, known)
+    elif not lock.tool:
+        yield from _check_empty(lock, closure, inputs)
 
 
 def _installed_closure(lock: Lock, inputs: TargetInputs, known: EvidenceByPin, target: Target) -> Closure:
@@ -85,15 +105,19 @@ def _installed_closure(lock: Lock, inputs: TargetInputs, known: EvidenceByPin, t
     members = {member.name: member for member in lock.members if member.name not in pinned}
     # What a member needs is among the pins already, and is compared with pyproject.toml.
     stand_ins = {name: replace(member, requires=()) for name, member in members.items()}
-    closure = walk(replace(given, local_packages={**stand_ins, **given.local_packages}), known, target, from_pins=True)
+    given = replace(given, local_packages={**stand_ins, **given.local_packages})
+    closure = walk(given, known, target, from_pins=True)
     for name in members:
         closure.offered.pop(name, None)
     return closure
 
 
-def _with_files(lock: Lock, pins: Iterable[Pin]) -> list[Pin]:
+def _pins_with_files(lock: Lock, installed: Iterable[Evidence]) -> list[Pin]:
     """The pins that must have a version and hashes. Another tool's lock may hold repositories and folders too."""
-    return [pin for pin in pins if not lock.tool or is_hashable(pin.origin)]
+    pins = [evidence.pin for evidence in installed]
+    if not lock.tool:
+        return pins
+    return [pin for pin in pins if is_hashable(pin.origin)]
 
 
 def examine(index: Index, lock: Lock, inputs: TargetInputs, target: Target) -> Verification:

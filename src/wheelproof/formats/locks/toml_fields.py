@@ -108,3 +108,13 @@ def digest_of(file: Table) -> str:
     if len(digits) != DIGEST_LENGTHS[algorithm] or not HEXADECIMAL.fullmatch(digits):
         raise ValueError(f"{digits!r} is not a {algorithm} hash")
     return stated
+
+
+def table_at(document: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
+    """The table under these keys. Unlike `Table`, it takes a value of another type as empty too."""
+    for key in keys:
+        value = document.get(key)
+        if not isinstance(value, dict):
+            return {}
+        document = value
+    return document
