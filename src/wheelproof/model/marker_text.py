@@ -22,7 +22,7 @@ _TEXT_VARIABLES = frozenset(
     "implementation_name os_name platform_machine platform_python_implementation platform_system sys_platform".split()
 )
 _PYTHON = Variable(Kind.PYTHON)
-_NOWHERE = 'python_version < "0"'
+NOWHERE = 'python_version < "0"'  # a marker that is never true
 
 Conjunction = tuple[str, ...]
 
@@ -134,7 +134,7 @@ def marker_of(condition: Condition) -> str | None:
     if condition is ALWAYS:
         return None
     if condition is NEVER:
-        return _NOWHERE
+        return NOWHERE
     alternatives = [" and ".join(terms) for terms in _alternatives(condition)]
     if len(alternatives) == 1:
         return alternatives[0]
@@ -182,7 +182,7 @@ def _ranges(condition: Condition, chosen: list[bool]) -> list[Conjunction]:
         return _text_ranges(variable.name, condition.cuts, chosen)
     if chosen[-1]:
         return [(variable.name,)]
-    return [(variable.opposite or f"{variable.name} and {_NOWHERE}",)]
+    return [(variable.opposite or f"{variable.name} and {NOWHERE}",)]
 
 
 def _text_ranges(name: str, cuts: Sequence[Cut], chosen: list[bool]) -> list[Conjunction]:

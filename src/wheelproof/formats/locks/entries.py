@@ -10,10 +10,11 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.filenames import parse_version
-from wheelproof.formats.locks.extra_markers import EVERYWHERE, NOWHERE, all_of, checked, extras_in, for_extras
+from wheelproof.formats.locks.extra_markers import EVERYWHERE, all_of, extras_in, for_extras, normalised
 from wheelproof.formats.locks.ranges import ANY_RANGE, Range, allows
 from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.model.findings import Place
+from wheelproof.model.marker_text import NOWHERE
 from wheelproof.model.origins import GitOrigin, subdirectory_fragment
 from wheelproof.model.pins import ANY_VERSION, LocalPackage, Pin, Requirement, parse_requirement
 from wheelproof.system.files import shown
@@ -34,7 +35,7 @@ class Dependency:
     def parse(cls, text: str) -> Dependency:
         """From a PEP 508 requirement. Raises ValueError."""
         requirement = parse_requirement(text)
-        marker = checked(requirement.marker or EVERYWHERE)
+        marker = normalised(requirement.marker or EVERYWHERE)
         return cls(requirement.name, (requirement.specifier,), requirement.extras, marker)
 
     def only_where(self, marker: str) -> Dependency:

@@ -7,18 +7,17 @@ from collections.abc import Iterable
 from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
-from wheelproof.model.marker_text import parse_condition
+from wheelproof.model.marker_text import NOWHERE, parse_condition
 from wheelproof.model.markers import ALWAYS, NEVER, Condition
 
 EVERYWHERE = ""
-NOWHERE = 'python_version < "0"'
 NO_EXTRAS: frozenset[str] = frozenset()
 
 _EXTRA_TERM = re.compile(r'\bextra (?P<operator>==|!=) "(?P<name>[^"]*)"')
 
 
 @functools.cache
-def checked(marker: str) -> str:
+def normalised(marker: str) -> str:
     """The marker as the other functions here take it. Raises ValueError if it is not one."""
     if marker.strip() in ("", "*"):
         return EVERYWHERE
@@ -48,7 +47,7 @@ def any_of(markers: Iterable[str]) -> str:
 
 
 @functools.cache
-def settled(marker: str, extras: frozenset[str] = NO_EXTRAS) -> Condition:
+def condition_of(marker: str, extras: frozenset[str] = NO_EXTRAS) -> Condition:
     """Where the marker holds when all these extras are asked for together."""
     if marker == NOWHERE:
         return NEVER
@@ -62,7 +61,7 @@ def extras_in(marker: str, operator: str) -> frozenset[str]:
 
 def for_extras(extras: Iterable[str]) -> str:
     """A marker that is true when any of these extras is asked for."""
-    return any_of(checked(f'extra == "{extra}"') for extra in extras)
+    return any_of(normalised(f'extra == "{extra}"') for extra in extras)
 
 
 def _bracketed(marker: str) -> str:

@@ -12,13 +12,14 @@ from wheelproof.formats.filenames import ARCHIVE_SUFFIXES
 from wheelproof.formats.lines import expand
 from wheelproof.formats.locks import pdm_project
 from wheelproof.formats.locks.entries import MAIN, Entry, Project, parse_dependencies, repository_at
-from wheelproof.formats.locks.extra_markers import EVERYWHERE, NOWHERE, all_of, any_of, checked, for_extras
+from wheelproof.formats.locks.extra_markers import EVERYWHERE, all_of, any_of, for_extras, normalised
 from wheelproof.formats.locks.pdm_targets import environments_of, header_of, pythons_of
 from wheelproof.formats.locks.selections import with_pins
 from wheelproof.formats.locks.toml_fields import Table, digest_of
 from wheelproof.formats.locks.toml_locks import check_format, inside, read_toml_lock, sibling_pyproject
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.findings import Place
+from wheelproof.model.marker_text import NOWHERE
 from wheelproof.model.origins import (
     ArchiveOrigin,
     FolderOrigin,
@@ -108,7 +109,8 @@ def _entry(package: Table, path: Path, settings: _Settings) -> Entry:
     )
     dependencies = parse_dependencies(package.texts("dependencies"))
     if extras := package.names("extras"):
-        dependencies = [need.only_where(for_extras(extras)) for need in dependencies if need.name != name]
+        marker = for_extras(extras)
+        dependencies = [dependency.only_where(marker) for dependency in dependencies if dependency.name != name]
     return Entry(pin, dependencies, _markers(package, settings.extras))
 
 
@@ -134,7 +136,7 @@ def _markers(package: Table, extras: set[str]) -> dict[str, str] | None:
     """The marker for each group. A lock has these only with the strategy inherit_metadata."""
     if "groups" not in package:
         return None
-    marker = checked(package.text("marker"))
+    marker = normalised(package.text("marker"))
     groups = package.names("groups")
     markers = {group: marker for group in groups if group not in {pdm_project.DEFAULT_GROUP, *extras}}
     asked = for_extras(group for group in groups if group in extras)

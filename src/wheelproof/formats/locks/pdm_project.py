@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from wheelproof.formats.filenames import parse_version
 from wheelproof.formats.lines import expand
 from wheelproof.formats.locks.entries import MAIN, Project, parse_dependencies, standard_groups
-from wheelproof.formats.locks.extra_markers import settled
+from wheelproof.formats.locks.extra_markers import condition_of
 from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.model.overrides import Overrides
 from wheelproof.model.pins import Option, Requirement, parse_requirement
@@ -21,6 +21,9 @@ DEFAULT_GROUP = "default"
 class Source:
     option: Option
     included: tuple[str, ...]  # patterns for the packages that come from here alone
+
+    def includes(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.included)
 
 
 def read_sources(pyproject: Table) -> list[Source]:
@@ -34,7 +37,7 @@ def read_sources(pyproject: Table) -> list[Source]:
 
 def index_of(name: str, sources: list[Source]) -> str | None:
     """The index that a package is tied to, if there is just one."""
-    tied = [source for source in sources if any(fnmatchcase(name, pattern) for pattern in source.included)]
+    tied = [source for source in sources if source.includes(name)]
     if len(tied) == 1 and tied[0].option.name != "--find-links":
         return tied[0].option.value
     return None
@@ -63,15 +66,15 @@ def read_project(pyproject: Table, locked: Collection[str]) -> Project:
     project = Project(standard.text("name"), standard.text("version"), groups)
     if not locked:
         return project
-    kept = {group: needs for group, needs in groups.items() if group in locked}
-    kept[MAIN] = [need for need in groups[MAIN] if _is_locked(need.marker, locked)]
+    kept = {group: roots for group, roots in groups.items() if group in locked}
+    kept[MAIN] = [dependency for dependency in groups[MAIN] if _is_locked(dependency.marker, locked)]
     return replace(project, groups=kept)
 
 
 def _is_locked(marker: str, locked: Collection[str]) -> bool:
-    if settled(marker):
+    if condition_of(marker):
         return DEFAULT_GROUP in locked
-    return bool(settled(marker, frozenset(locked)))
+    return bool(condition_of(marker, frozenset(locked)))
 
 
 def _settings(pyproject: Table) -> Table:

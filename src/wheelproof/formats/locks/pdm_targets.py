@@ -1,6 +1,6 @@
 """The Pythons and platforms that a pdm.lock was made for."""
 
-from wheelproof.formats.locks.extra_markers import EVERYWHERE, all_of, checked
+from wheelproof.formats.locks.extra_markers import EVERYWHERE, all_of, normalised
 from wheelproof.formats.locks.ranges import Range, parse_range, python_marker, requires_python
 from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.model.errors import UsageError
@@ -45,7 +45,7 @@ def _machine_marker(target: Table) -> str:
         comparisons.append(f'sys_platform == "{platform.sys_platform}"')
         comparisons.append(f'platform_machine == "{platform.machine}"')
     if implementation := target.text("implementation"):
-        comparisons.append(checked(f'implementation_name == "{implementation}"'))
+        comparisons.append(normalised(f'implementation_name == "{implementation}"'))
     return all_of(comparisons)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from wheelproof.formats.locks.entries import Entry, repository_at
-from wheelproof.formats.locks.extra_markers import checked
+from wheelproof.formats.locks.extra_markers import normalised
 from wheelproof.formats.locks.poetry_dependencies import dependencies_of, group_name, lenient_range, read_project
 from wheelproof.formats.locks.ranges import parse_range, python_marker, requires_python
 from wheelproof.formats.locks.selections import with_pins
@@ -76,8 +76,8 @@ def _markers(package: Table) -> dict[str, str] | None:
     groups = package.texts("groups")
     if isinstance(package.values.get("markers"), dict):
         by_group = package.table("markers")
-        return {group_name(group): checked(by_group.text(group)) for group in groups}
-    return dict.fromkeys(map(group_name, groups), checked(package.text("markers")))
+        return {group_name(group): normalised(by_group.text(group)) for group in groups}
+    return dict.fromkeys(map(group_name, groups), normalised(package.text("markers")))
 
 
 def _source_name(source: Table) -> str:

@@ -7,10 +7,13 @@ from dataclasses import replace
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.locks.entries import MAIN, Dependency, Project, standard_groups
-from wheelproof.formats.locks.extra_markers import NOWHERE, all_of, any_of, checked, extras_in, for_extras
-from wheelproof.formats.locks.ranges import ANY_RANGE, Range, parse_range, python_marker
+from wheelproof.formats.locks.extra_markers import all_of, any_of, extras_in, for_extras, normalised
+from wheelproof.formats.locks.ranges import ANY_RANGE, OR, Range, parse_range, python_marker
 from wheelproof.formats.locks.toml_fields import Table
+from wheelproof.model.marker_text import NOWHERE
 
+_NAME = re.compile(r"[\w.-]+")
+_PLATFORM_CLAUSE = re.compile(r"(!=)?\s*(\w+)")
 _NAME_AND_EXTRAS = re.compile(r"\s*(?P<name>[\w.-]*)\s*(\[(?P<extras>[^]]*)\])?")
 
 
@@ -32,16 +35,17 @@ def lenient_range(text: str, *, is_python: bool = False) -> Range:
 def dependencies_of(owner: Table, own_name: str = "", key: str = "dependencies") -> list[Dependency]:
     """The dependencies of a locked package, a group or `[tool.poetry]`. An optional one is tied to its extras."""
     listed = list(_listed_by_extras(owner.table("extras")))
-    dependencies = [need for need in listed if need.name == own_name]  # an extra that stands for other extras
+    dependencies = [other for other in listed if other.name == own_name]  # an extra that stands for other extras
     table = owner.table(key)
     for name in table:
         if name.lower() == "python":
             continue
         for constraint in _constraints(table, name):
-            need = _dependency(name, constraint)
-            if constraint.flag("optional") and not extras_in(need.marker, "=="):
-                need = need.only_where(any_of(other.marker for other in listed if other.name == need.name))
-            dependencies.append(need)
+            dependency = _dependency(name, constraint)
+            if constraint.flag("optional") and not extras_in(dependency.marker, "=="):
+                by_extras = any_of(other.marker for other in listed if other.name == dependency.name)
+                dependency = dependency.only_where(by_extras)
+            dependencies.append(dependency)
     return dependencies
 
 
@@ -61,7 +65,10 @@ def _project(pyproject: Table) -> Project:
     groups = standard_groups(pyproject)
     own = dependencies_of(poetry)
     if "dependencies" in standard:
-        groups[MAIN] = [refined for need in groups[MAIN] for refined in _refined(need, own)]
+        refined = []
+        for dependency in groups[MAIN]:
+            refined += _refined(dependency, own)
+        groups[MAIN] = refined
     else:
         groups[MAIN] += own
     if "dev-dependencies" in poetry:
@@ -76,18 +83,18 @@ def _project(pyproject: Table) -> Project:
     )
 
 
-def _refined(need: Dependency, own: list[Dependency]) -> list[Dependency]:
+def _refined(dependency: Dependency, own: list[Dependency]) -> list[Dependency]:
     """Beside `[project]`, `[tool.poetry.dependencies]` only adds details, such as an index for each platform."""
-    matching = [other for other in own if other.name == need.name and other.marker != NOWHERE]
-    refined = [replace(need, source=other.source).only_where(other.marker) for other in matching]
-    return refined or [need]
+    matching = [other for other in own if other.name == dependency.name and other.marker != NOWHERE]
+    refined = [replace(dependency, source=other.source).only_where(other.marker) for other in matching]
+    return refined or [dependency]
 
 
 def _listed_by_extras(extras: Table) -> Iterator[Dependency]:
     for extra in extras:
         for text in extras.texts(extra):
             if found := _NAME_AND_EXTRAS.match(text):
-                asked = map(canonicalize_name, re.findall(r"[\w.-]+", found["extras"] or ""))
+                asked = map(canonicalize_name, _NAME.findall(found["extras"] or ""))
                 yield Dependency(canonicalize_name(found["name"]), extras=frozenset(asked), marker=for_extras([extra]))
 
 
@@ -107,7 +114,7 @@ def _constraints(table: Table, name: str) -> Iterator[Table]:
 
 def _dependency(name: str, constraint: Table) -> Dependency:
     markers = [
-        checked(constraint.text("markers")),
+        normalised(constraint.text("markers")),
         python_marker(parse_range(constraint.text("python"), is_python=True)),
         _platform_marker(constraint.text("platform")),
     ]
@@ -123,7 +130,8 @@ def _dependency(name: str, constraint: Table) -> Dependency:
 def _platform_marker(text: str) -> str:
     """From a value such as `linux`, `!=win32` or `linux || darwin`."""
     alternatives = []
-    for alternative in re.split(r"\|\|?", text):
-        clauses = re.findall(r"(!=)?\s*(\w+)", alternative)
-        alternatives.append(all_of(f'sys_platform {operator or "=="} "{name}"' for operator, name in clauses))
+    for alternative in OR.split(text):
+        clauses = _PLATFORM_CLAUSE.findall(alternative)
+        comparisons = [f'sys_platform {operator or "=="} "{name}"' for operator, name in clauses]
+        alternatives.append(all_of(comparisons))
     return any_of(alternatives)

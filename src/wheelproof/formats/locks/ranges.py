@@ -11,6 +11,7 @@ from wheelproof.formats.locks.extra_markers import all_of, any_of
 
 Range = tuple[SpecifierSet, ...]  # a version is in it if any of these allows it
 ANY_RANGE: Range = (SpecifierSet(),)
+OR = re.compile(r"\|\|?")
 
 _CLAUSE = re.compile(r"\s*(?P<operator>===|~=|==|!=|<>|<=|>=|[<>=^~])?\s*(?P<version>[^\s,]+)")
 _WILDCARD = re.compile(r"(^|\.)[*xX](\.[*xX])*$")
@@ -24,7 +25,7 @@ def parse_range(text: str, *, is_python: bool = False) -> Range:
     """Raises ValueError for text that is not a range. For a Python, 3.9 alone stands for the whole series."""
     alternatives = []
     try:
-        for alternative in re.split(r"\|\|?", text):
+        for alternative in OR.split(text):
             clauses = [_clause(found, is_python=is_python) for found in _CLAUSE.finditer(alternative)]
             alternatives.append(SpecifierSet(",".join(clauses)))
     except ValueError:

@@ -10,7 +10,7 @@ from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.formats.locks.uv_graph import Edge, Graph, Package, Root
 from wheelproof.formats.locks.uv_walk import DEFAULT_GROUP, Use, Walker
 from wheelproof.model.marker_text import parse_condition
-from wheelproof.model.markers import ALWAYS, NEVER, Condition
+from wheelproof.model.markers import ALWAYS, NEVER, Condition, any_of
 
 _MOST_COMBINATIONS = 64
 
@@ -46,7 +46,8 @@ class _Conflicts:
     def __init__(self, graph: Graph, document: Table) -> None:
         self._rivals: dict[str, set[str]] = {}
         for entries in document.array("conflicts"):
-            items = set(map(_listed_item, Table({"conflicts": entries}).tables("conflicts")))
+            tables = Table({"conflicts": entries}).tables("conflicts")
+            items = set(map(_listed_item, tables))
             for item in items:
                 self._rivals.setdefault(item, set()).update(items - {item})
         self._items = {root: self._items_of(root) for root in graph.roots}
@@ -75,14 +76,20 @@ class _Conflicts:
                 yield [first, second]
 
     def _clash(self, items: Items, others: Items) -> bool:
-        return any(where & others.get(rival, NEVER) for item, where in items.items() for rival in self._rivals[item])
+        """Whether there is a place where one of the items is chosen together with a rival among the others."""
+        for item, where in items.items():
+            rival_chosen = any_of(others.get(rival, NEVER) for rival in self._rivals[item])
+            if where & rival_chosen:
+                return True
+        return False
 
     def _items_of(self, root: Root) -> Items:
         """The conflicting things that a root chooses: itself, and those of the members that it depends on."""
         if not self._rivals:
             return {}
         items = {_item(root.member, extra=root.extra, group=root.group): ALWAYS}
-        for (package, extra), where in _ChoiceFinder(dict(items)).reach([root], {}).items():
+        reach = _ChoiceFinder(dict(items)).reach([root], {})
+        for (package, extra), where in reach.items():
             items.setdefault(_item(package.name, extra=extra), where)
         return {item: where for item, where in items.items() if item in self._rivals}
 

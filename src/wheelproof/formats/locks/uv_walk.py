@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from wheelproof.formats.locks.uv_graph import Edge, Package, Root
@@ -34,7 +34,7 @@ class Walker:
         self._chosen = chosen
         self._conditions: dict[str | None, Condition] = {}
 
-    def uses(self, roots: Iterable[Root]) -> dict[Package, Use]:
+    def uses(self, roots: Sequence[Root]) -> dict[Package, Use]:
         """Every package that the roots install together."""
         labelled: dict[str, list[Root]] = {}
         for root in roots:
@@ -51,12 +51,7 @@ class Walker:
             for package, _ in added:
                 if (package, "") not in plain:
                     uses[package].labels.add(label)
-        for same_label in labelled.values():
-            for root in same_label:
-                self._note_parent(root.member or root.group, root.edges, ALWAYS, uses)
-        for package, use in uses.items():
-            for extra, where in {"": use.where, **use.extras}.items():
-                self._note_parent(package.name, package.edges.get(extra, ()), where, uses)
+        self._note_parents(roots, uses)
         return uses
 
     def reach(self, roots: Iterable[Root], known: Reach) -> Reach:
@@ -95,6 +90,14 @@ class Walker:
         if marker not in self._conditions:
             self._conditions[marker] = parse_condition(marker, self._chosen)
         return self._conditions[marker]
+
+    def _note_parents(self, roots: Iterable[Root], uses: dict[Package, Use]) -> None:
+        for root in roots:
+            self._note_parent(root.member or root.group, root.edges, ALWAYS, uses)
+        for package, use in uses.items():
+            self._note_parent(package.name, package.edges[""], use.where, uses)
+            for extra, where in use.extras.items():
+                self._note_parent(package.name, package.edges.get(extra, ()), where, uses)
 
     def _note_parent(self, parent: str, edges: Iterable[Edge], where: Condition, uses: dict[Package, Use]) -> None:
         for edge in edges:
