@@ -5,13 +5,14 @@ import re
 from urllib.parse import unquote
 
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from wheelproof.model.releases import OTHER, SDIST
 
 SDIST_SUFFIXES = (".tar.gz", ".zip", ".tar.bz2", ".tgz", ".tar.xz", ".tbz", ".txz", ".tar")
 ARCHIVE_SUFFIXES = (".whl", *SDIST_SUFFIXES)
 _LEADING_VERSION = re.compile(r"\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?")
+_NAME_BEFORE_VERSION = re.compile(r"([A-Za-z0-9][\w.-]*?)-\d")
 _canonical = functools.lru_cache(4096)(canonicalize_name)
 
 
@@ -19,7 +20,7 @@ _canonical = functools.lru_cache(4096)(canonicalize_name)
 def parse_version(text: str) -> Version | None:
     try:
         return Version(text)
-    except (InvalidVersion, ValueError):
+    except ValueError:
         return None
 
 
@@ -66,7 +67,7 @@ def version_of(filename: str, project: str) -> Version | None:
 
 def project_of(filename: str) -> str | None:
     """The project that a wheel's or an sdist's name suggests."""
-    match = re.match(r"([A-Za-z0-9][\w.-]*?)-\d", filename)
+    match = _NAME_BEFORE_VERSION.match(filename)
     if match and filename.lower().endswith(ARCHIVE_SUFFIXES):
         return canonicalize_name(match[1])
     return None

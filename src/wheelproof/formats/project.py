@@ -1,7 +1,6 @@
 """A project's pyproject.toml as a source of requirements."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -38,7 +37,7 @@ def read_project(path: Path) -> LocalPackage | None:
     return replace(as_local_package(metadata, Place(shown(path))), lines=tuple(lines.items()))
 
 
-def group_requirements(path: Path, group: str, via: Via, *, with_tools: bool = False) -> Iterator[Requirement]:
+def group_requirements(path: Path, group: str, via: Via, *, with_tools: bool = False) -> list[Requirement]:
     """The requirements of a dependency group and of those that it includes. Raises UsageError.
 
     With `with_tools`, the groups in the tables of uv, Poetry and PDM count too.
@@ -46,9 +45,11 @@ def group_requirements(path: Path, group: str, via: Via, *, with_tools: bool = F
     requirements = _resolve_group(path, group, _groups(path, with_tools=with_tools))
     lines = _first_lines(path, "dependency-groups")
     file = shown(path)
-    return (
-        replace(requirement, place=Place(file, lines.get(requirement.name)), via=via) for requirement in requirements
-    )
+    placed = []
+    for requirement in requirements:
+        place = Place(file, lines.get(requirement.name))
+        placed.append(replace(requirement, place=place, via=via))
+    return placed
 
 
 def _groups(path: Path, *, with_tools: bool) -> object:

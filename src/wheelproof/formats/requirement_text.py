@@ -20,6 +20,9 @@ from wheelproof.system.files import url_path
 _VCS = re.compile(r"(?i)(git|hg|svn|bzr)(\+\w+)?:")
 _NAME_AT = re.compile(r"[\w.-]+\s*(\[[^\]]*\])?\s*@\s*")
 _TRAILING_EXTRAS = re.compile(r"\[[^\[\]]*\]$")
+_EGG = re.compile(r"[#&]egg=(?P<name>[\w.-]+)(?P<extras>\[[^\]]*\])?")
+_NAME_BEFORE_AT = re.compile(r"(?P<name>\w[\w.-]*)[^@:/]*@")
+_HASH_FRAGMENT = re.compile(r"[#&](?P<algorithm>sha\d+)=(?P<digits>\w+)")
 # Only an @ in the path starts a revision: one before it ends a login.
 _REVISION = re.compile(r"(?P<url>[^/]*(?://[^/]*)?+/.*)@(?P<revision>[^@]*)")
 
@@ -47,7 +50,7 @@ def read_requirement(text: str, written: str, base: Path) -> Requirement:
     url = reference.target
     if url.startswith("file:") or not URL.match(url):
         url = file_url(url, base)
-    if url.startswith("file:") and not filename_in(url).lower().endswith(ARCHIVE_SUFFIXES):
+    if _is_folder(url):
         return Requirement("", origin=FolderOrigin(str(url_path(url)), spelling))
     name = reference.name or _archive_name(url)
     if not name:
@@ -76,7 +79,7 @@ def with_tree_origin(requirement: Requirement, base: Path) -> Requirement:
         return requirement
     if _VCS.match(archive.url):
         return replace(requirement, origin=repository(archive.url, archive.written))
-    if archive.url.startswith("file:") and not filename_in(archive.url).lower().endswith(ARCHIVE_SUFFIXES):
+    if _is_folder(archive.url):
         folder = url_path(file_url(archive.url, base))
         return replace(requirement, origin=FolderOrigin(str(folder), archive.written))
     return requirement
@@ -89,25 +92,25 @@ def source_tree_terms(text: str) -> Requirement:
     extras = reference.extras
     if named := _TRAILING_EXTRAS.search(reference.name.strip()):
         extras = named[0]
-    elif egg := re.search(r"[#&]egg=[\w.-]+(\[[^\]]*\])", reference.target):
-        extras = egg[1]
+    elif egg := _EGG.search(reference.target):
+        extras = egg["extras"] or extras
     return _parse(f"source{extras} {reference.marker}")
 
 
 def stated_name(line: str) -> str:
     """The name that a folder's or a repository's line gives it. Empty if only a build would tell."""
-    found = re.search(r"[#&]egg=([\w.-]+)", line) or re.match(r"(\w[\w.-]*)[^@:/]*@", line)
+    found = _EGG.search(line) or _NAME_BEFORE_AT.match(line)
     if not found:
         return ""
-    return canonicalize_name(found[1])
+    return canonicalize_name(found["name"])
 
 
 def hashes_in_url(url: str) -> frozenset[str]:
     """The hash in a fragment such as `#sha256=…`. Raises RefusedLine."""
-    found = re.search(r"[#&](sha\d+)=(\w+)", url)
+    found = _HASH_FRAGMENT.search(url)
     if not found:
         return frozenset()
-    return frozenset([parse_digest(f"{found[1]}:{found[2]}")])
+    return frozenset([parse_digest(f"{found['algorithm']}:{found['digits']}")])
 
 
 def _reference(text: str) -> _Reference | None:
@@ -133,7 +136,14 @@ def _is_location(text: str) -> bool:
         return True
     if URL.match(text) or _VCS.match(text):
         return True
-    return bool(re.search(r"[/\\]", text)) and not re.search(r"[=<>]|\\$", text)
+    has_separator = "/" in text or "\\" in text
+    has_operator = any(sign in text for sign in "=<>")
+    is_broken_continuation = text.endswith("\\")
+    return has_separator and not has_operator and not is_broken_continuation
+
+
+def _is_folder(url: str) -> bool:
+    return url.startswith("file:") and not filename_in(url).lower().endswith(ARCHIVE_SUFFIXES)
 
 
 def _spelling(reference: _Reference, text: str, written: str) -> str:
@@ -155,8 +165,8 @@ def repository(target: str, spelling: str) -> GitOrigin:
 
 
 def _archive_name(url: str) -> str | None:
-    if egg := re.search(r"[#&]egg=([\w.-]+)", url):
-        return egg[1]
+    if egg := _EGG.search(url):
+        return egg["name"]
     return project_of(filename_in(url))
 
 

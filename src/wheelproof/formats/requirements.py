@@ -30,6 +30,7 @@ from wheelproof.model.trees import SourceTrees
 from wheelproof.model.via import Via
 from wheelproof.system.files import read_bytes
 
+_VIA = re.compile(r"\s*via(?P<names>\s.*|)")
 _LEADING_NAME = re.compile(r"([A-Za-z0-9][\w.-]*)\s*[\[=<>~!@]")
 
 
@@ -210,8 +211,8 @@ def _via(line: Line) -> tuple[Via, ...]:
     names: list[str] = []
     is_listing = False
     for comment in line.comments:
-        if comment.split()[:1] == ["via"]:
-            names += comment.strip()[3:].split(", ")
+        if via := _VIA.fullmatch(comment):
+            names += via["names"].split(", ")
             is_listing = True
         elif is_listing and comment.startswith("   "):
             names.append(comment)

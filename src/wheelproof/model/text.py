@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 USERINFO = re.compile(r"(?<=://)[^/\s]+@")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_BRACKETED_COMMAND = re.compile(r"##(?=\w*\[)")  # as in ##vso[task.complete]
+_COLON_COMMAND = re.compile(r"(?m)^([^\S\n]*):(?=:)")  # as in ::error::
 
 
 def without_login(url: str) -> str:
@@ -16,8 +18,8 @@ def inert(text: str) -> str:
     """Spell out control characters, and break the log commands that GitHub and Azure obey anywhere in a line."""
     text = text.replace("\r\n", "\n")
     text = _CONTROL.sub(_spelled_out, text)
-    text = re.sub(r"##(?=\w*\[)", "## ", text)
-    return re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text)
+    text = _BRACKETED_COMMAND.sub("## ", text)
+    return _COLON_COMMAND.sub(r"\1: ", text)
 
 
 def _spelled_out(character: re.Match[str]) -> str:
