@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 
 from wheelproof.formats.entries import unhashable_problems
+from wheelproof.formats.requirement_text import with_tree_origin
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin
+from wheelproof.model.pins import parse_requirement
 
 DIGEST = "sha256:" + "0a" * 32
 REPOSITORY = "git+https://git.example/oak"
@@ -113,3 +115,8 @@ def test_a_remote_include_is_relative_to_its_parent():
 def test_a_deferred_include_is_listed_once(tmp_path):
     parsed = read("-c other.txt\n-c other.txt", tmp_path, defer=lambda path: True)
     assert parsed.deferred == [(tmp_path / "other.txt", True)]
+
+
+def test_a_dependency_on_an_invalid_file_url_is_a_folder_that_is_not_there(tmp_path):
+    requirement = with_tree_origin(parse_requirement("oak @ file://[lib"), tmp_path)
+    assert requirement.origin == FolderOrigin("file://[lib", "file://[lib")

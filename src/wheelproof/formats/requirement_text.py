@@ -65,11 +65,7 @@ def editable_origin(text: str, written: str, base: Path) -> FolderOrigin | GitOr
     spelling = _spelling(reference, text, written)
     if _VCS.match(reference.target):
         return replace(repository(reference.target, spelling), is_editable=True)
-    try:
-        path = str(url_path(file_url(reference.target, base)))
-    except RefusedLine:  # being editable is the line's one finding
-        path = reference.target
-    return FolderOrigin(path, spelling, is_editable=True)
+    return FolderOrigin(_folder_path(reference.target, base), spelling, is_editable=True)
 
 
 def with_tree_origin(requirement: Requirement, base: Path) -> Requirement:
@@ -80,9 +76,16 @@ def with_tree_origin(requirement: Requirement, base: Path) -> Requirement:
     if _VCS.match(archive.url):
         return replace(requirement, origin=repository(archive.url, archive.written))
     if _is_folder(archive.url):
-        folder = url_path(file_url(archive.url, base))
-        return replace(requirement, origin=FolderOrigin(str(folder), archive.written))
+        return replace(requirement, origin=FolderOrigin(_folder_path(archive.url, base), archive.written))
     return requirement
+
+
+def _folder_path(reference: str, base: Path) -> str:
+    """The absolute path of a folder. An invalid URL stays as it is, and is reported when the folder is read."""
+    try:
+        return str(url_path(file_url(reference, base)))
+    except RefusedLine:
+        return reference
 
 
 def source_tree_terms(text: str) -> Requirement:
