@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from packaging.version import Version
 
+from wheelproof.formats.build_record import stated_requirements
 from wheelproof.formats.filenames import classify
 from wheelproof.formats.header import read_header
 from wheelproof.formats.lockfile import read_lock
@@ -101,3 +102,8 @@ def test_uvs_header_names_the_target(uv_name, ours):
 )
 def test_a_file_name_gives_the_version_and_kind(filename, expected):
     assert classify(filename, "red-oak") == expected
+
+
+def test_a_pyproject_that_is_nested_too_deeply_states_no_build_requirements():
+    with pytest.raises(ValueError, match="nested too deeply"):
+        stated_requirements(b"a = " + b"[" * 5000 + b"]" * 5000)

@@ -26,7 +26,10 @@ class BuildRequirements:
 
 def stated_requirements(pyproject: bytes) -> tuple[str, ...]:
     """The `build-system.requires` in this text, or the default. Raises ValueError if no build could use them."""
-    table = tomllib.loads(pyproject.decode("utf-8")).get("build-system")
+    try:
+        table = tomllib.loads(pyproject.decode("utf-8")).get("build-system")
+    except RecursionError:
+        raise ValueError("its values are nested too deeply") from None
     if table is None:
         return _DEFAULT_REQUIRES
     match table:
