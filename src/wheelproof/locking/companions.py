@@ -1,14 +1,22 @@
 """A lock's companion: its pins for a new lock, what changed in it, and whether it is current."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 
-from wheelproof.formats.companion import asked_of, commit_of, companion_pins
+from wheelproof.formats.companion import (
+    asked_of,
+    commit_of,
+    companion_path,
+    companion_pins,
+    is_companion,
+    write_companion,
+)
 from wheelproof.locking.markers import marker_for_targets
 from wheelproof.locking.trees import Expansion
 from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.pins import Lock, Pin
 from wheelproof.model.report import Change
@@ -16,11 +24,20 @@ from wheelproof.model.repositories import GitRequest
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.model.via import Via
-from wheelproof.system.files import shown
+from wheelproof.system.files import read_bytes, shown
 from wheelproof.system.secrets import redact
 from wheelproof.verifying.closure import Closure
 
 _Identity = tuple[str, GitRequest, str]
+
+
+@dataclass(frozen=True)
+class StagedCompanion:
+    """What becomes of a lock's companion when the lock is moved into place."""
+
+    pins: list[Pin]
+    texts: dict[Path, bytes | None]  # to be written, or with None removed
+    changes: list[Change]
 
 
 def _identity(pin: Pin) -> _Identity:
@@ -31,31 +48,61 @@ def merged_git_pins(expansions: Mapping[Target, Expansion], closures: Mapping[Ta
     """One pin for each commit, marked for the targets that need it. `closures` may have early patch releases too."""
     users: dict[_Identity, dict[Target, Pin]] = {}
     for target, closure in closures.items():
-        expansion = expansions.get(target) or expansions[Target(target.python.series, target.platform)]
+        series = Target(target.python.series, target.platform)
+        expansion = expansions.get(target) or expansions[series]
         for pin in expansion.pins:
             if pin.name in closure.reached:
                 users.setdefault(_identity(pin), {})[target] = pin
-    merged = []
-    for members in users.values():
-        pin = next(iter(members.values()))
-        via: set[Via] = set()
-        for target in members:
-            via |= closures[target].via(pin.name)
-        merged.append(replace(pin, marker=marker_for_targets(members, closures), via=tuple(sorted(via))))
-    return merged
+    return [_merged(members, closures) for members in users.values()]
 
 
-def git_changes(old: Sequence[Pin], new: Sequence[Pin], path: Path) -> Iterator[Change]:
+def _merged(members: Mapping[Target, Pin], closures: Mapping[Target, Closure]) -> Pin:
+    pin = next(iter(members.values()))
+    via: set[Via] = set()
+    for target in members:
+        via |= closures[target].via(pin.name)
+    return replace(pin, marker=marker_for_targets(members, closures), via=tuple(sorted(via)))
+
+
+def stage_companion(lock: Path, old: Lock | None, pins: list[Pin]) -> StagedCompanion:
+    """Work out how the companion must change to hold these pins. Raises UsageError if a user's file has its name."""
+    path = companion_path(lock)
+    present = None
+    if path.exists():
+        present = read_bytes(path).replace(b"\r\n", b"\n")
+    is_named_by_lock = old and old.header.companion == path.name
+    if present and not is_named_by_lock and not is_companion(present):
+        if pins:
+            raise UsageError(f"{shown(path)} is in the way of the lock's companion: rename it")
+        return StagedCompanion(pins=[], texts={}, changes=[])
+    wanted = None
+    if pins:
+        wanted = write_companion(pins, path).encode()
+    texts = {}
+    if wanted != present:
+        texts[path] = wanted
+    changes = list(_changes(companion_pins(old), pins, path))
+    return StagedCompanion(pins, texts, changes)
+
+
+def _changes(old: Sequence[Pin], new: Sequence[Pin], path: Path) -> Iterator[Change]:
     """The commits that came, went or moved."""
-    files = (shown(path),)
-    before = {(_identity(pin), pin.marker) for pin in old}
-    after = {(_identity(pin), pin.marker) for pin in new}
-    for name in sorted({pin.name for pin in (*old, *new)}):
-        removed = [pin for pin in old if pin.name == name and (_identity(pin), pin.marker) not in after]
-        added = [pin for pin in new if pin.name == name and (_identity(pin), pin.marker) not in before]
-        for was, now in zip_longest(removed, added):
+    removed = _absent_from(new, old)
+    added = _absent_from(old, new)
+    for name in sorted(removed.keys() | added.keys()):
+        for was, now in zip_longest(removed.get(name, ()), added.get(name, ())):
             reason = redact(_reason(was, now))
-            yield Change(name, _commit(was), _commit(now), reason, files=files)
+            yield Change(name, _commit(was), _commit(now), reason, files=(shown(path),))
+
+
+def _absent_from(others: Sequence[Pin], pins: Sequence[Pin]) -> dict[str, list[Pin]]:
+    """The `pins` that `others` lack, or have under another marker, by package."""
+    present = {(_identity(pin), pin.marker) for pin in others}
+    absent: dict[str, list[Pin]] = {}
+    for pin in pins:
+        if (_identity(pin), pin.marker) not in present:
+            absent.setdefault(pin.name, []).append(pin)
+    return absent
 
 
 def _commit(pin: Pin | None) -> str | None:
@@ -83,20 +130,22 @@ def companion_drift(
 ) -> Iterator[Finding]:
     """Where the companion does not pin what the inputs bring in. `closures` show which offers are taken."""
     pins = companion_pins(lock)
+    closures = closures or {}
     for target, expansion in expansions.items():
         active = {_identity(pin): pin for pin in pins if target.ever_matches(pin.marker)}
-        wanted = {}
-        for pin in expansion.pins:
-            if closures and target in closures:
-                is_used = pin.name in closures[target].reached
-            else:
-                is_used = any(pin.name == other.name for other in active.values())
-            if is_used or pin.name in expansion.reached:
-                wanted[_identity(pin)] = pin
-        for identity, pin in wanted.items():
-            if identity not in active:
+        if target in closures:
+            used = set(closures[target].reached)
+        else:
+            used = {pin.name for pin in active.values()}
+        used |= expansion.reached
+        wanted = [pin for pin in expansion.pins if pin.name in used]
+        for pin in wanted:
+            if _identity(pin) not in active:
                 message = f"{pin.name} is needed at {commit_of(pin)}, which the companion of {lock.path} does not pin"
                 yield Rule.STALE.at(Place(lock.path), message, package=pin.name).on(target)
+        if expansion.inputs.is_partial:
+            continue
+        wanted_names = {pin.name for pin in wanted}
         for pin in active.values():
-            if all(pin.name != other.name for other in wanted.values()) and not expansion.inputs.is_partial:
+            if pin.name not in wanted_names:
                 yield Rule.UNUSED_PIN.at(pin, f"{pin.name} is pinned, but nothing asks for it from git").on(target)

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelproof.engines.selection import Engines
-from wheelproof.formats.companion import companion_path, companion_pins, hashed_part, is_companion, write_companion
+from wheelproof.formats.companion import companion_pins, hashed_part
 from wheelproof.formats.lockfile import read_lock, write_lock
 from wheelproof.index.indexes import Indexes
 from wheelproof.locking.baseline import Baseline, options_for
-from wheelproof.locking.companions import git_changes
+from wheelproof.locking.companions import StagedCompanion, stage_companion
 from wheelproof.locking.solve import LockOptions, Solver
 from wheelproof.locking.staging import Staged, stage
 from wheelproof.locking.trees import Expander, expand_inputs
-from wheelproof.locking.unreadable import unreadable_lines
+from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import Lock, Option, Pin, Requirement, TargetInputs, parse_requirement
@@ -23,16 +23,6 @@ from wheelproof.model.targets import Target
 from wheelproof.project.layers import input_options
 from wheelproof.project.planning import LockJob, target_inputs_for
 from wheelproof.project.project import Project
-from wheelproof.system.files import read_bytes, shown
-
-
-@dataclass(frozen=True)
-class Companion:
-    """What becomes of a lock's companion."""
-
-    pins: list[Pin]
-    texts: dict[Path, bytes | None]  # to be written, or with None removed
-    changes: list[Change]
 
 
 @dataclass(frozen=True)
@@ -45,7 +35,7 @@ class Candidate:
     inputs: Mapping[Target, TargetInputs]
     options: tuple[Option, ...]
     is_changed: bool
-    companion: Companion
+    companion: StagedCompanion
 
 
 @dataclass
@@ -98,8 +88,9 @@ def waves(jobs: Sequence[LockJob]) -> Iterator[list[LockJob]]:
 def require_readable(old: Lock) -> None:
     """Raise Defect for a lock that was only half understood, since rewriting it would move pins unasked."""
     problems = []
-    for problem in unreadable_lines(replace(old, problems=tuple(old.other_problems))):
-        problems.append(replace(problem, hint=f"{problem.hint}; or start afresh with --upgrade"))
+    for problem in old.other_problems:
+        if problem.code == Rule.LOCK_INVALID.code:
+            problems.append(replace(problem, hint=f"{problem.hint}; or start afresh with --upgrade"))
     if problems:
         raise Defect(*problems)
 
@@ -136,7 +127,7 @@ def regenerate(
         inputs=inputs,
         options=options,
         is_changed=unchanged is None,
-        companion=_stage_companion(job.path, old, staged.git_pins),
+        companion=stage_companion(job.path, old, staged.git_pins),
     )
 
 
@@ -150,25 +141,6 @@ def _read_staged(project: Project, path: Path, text: str) -> Lock:
     """Read a lock that is not on disk yet, without the companion that is."""
     reader = replace(project.reader, load=lambda _: b"")
     return read_lock(path, reader, text.encode())
-
-
-def _stage_companion(lock: Path, old: Lock | None, pins: list[Pin]) -> Companion:
-    path = companion_path(lock)
-    present = None
-    if path.exists():
-        present = read_bytes(path)
-    is_named = bool(old and old.header.companion == path.name)
-    if present and not is_named and not is_companion(present):
-        if pins:
-            raise UsageError(f"{shown(path)} is in the way of the lock's companion: rename it")
-        return Companion([], {}, [])
-    wanted = None
-    if pins:
-        wanted = write_companion(pins, path).encode()
-    texts = {}
-    if wanted != (present and present.replace(b"\r\n", b"\n")):
-        texts[path] = wanted
-    return Companion(pins, texts, list(git_changes(companion_pins(old), pins, path)))
 
 
 def _unchanged_lock(baseline: Baseline, text: str) -> Lock | None:
