@@ -115,6 +115,17 @@ def test_a_first_lock_takes_the_pins_and_a_later_difference_is_noted(project, in
     assert any("oak 2.0 (not 1.0)" in note and "`constraints`" in note for note in notes)
 
 
+@pytest.mark.parametrize("name", ["uv.lock", "poetry.lock", "pdm.lock"])
+def test_a_first_lock_says_that_it_could_not_take_the_pins(project, index, name):
+    index.publish(wheel("oak"))
+    project.write(name, "<<<<<<< HEAD\n")
+    project.write("requirements/main.in", "oak\n")
+    (note,) = project("lock").clean().report["notes"]
+    assert note.startswith(f"the pins of {name} were not taken over")
+    assert "line 1" in note
+    assert project("lock").clean().report["notes"] == []
+
+
 def test_export_and_diff(project, index):
     index.publish(wheel("oak"), wheel("elm"), wheel("fir"))
     needs = ["oak", "fir; os_name == 'nt'"]

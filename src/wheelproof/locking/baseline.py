@@ -1,8 +1,10 @@
 """What a lock is made from besides its inputs. Locking and the check for drift share it, so it imports no engine."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+from packaging.version import Version
 
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.index.indexes import Indexes
@@ -14,8 +16,8 @@ from wheelproof.model.text import some
 from wheelproof.project.named import compiled_predecessor
 from wheelproof.project.planning import LockJob, read_existing
 from wheelproof.project.project import Project
-from wheelproof.project.tool_locks import read_tool_lock
-from wheelproof.system.files import absolute
+from wheelproof.project.tool_locks import is_unreadable, tool_lock_paths
+from wheelproof.system.files import absolute, shown
 
 
 @dataclass(frozen=True)
@@ -25,27 +27,43 @@ class Baseline:
     old: Lock | None  # the lock whose pins are kept where they can be
     predecessor: Path | None  # set if `old` is another tool's file, and not the lock's own
     platforms: list[Platform]
+    unreadable: tuple[Lock, ...] = ()  # other tools' locks, whose pins would have been kept
+
+    def notes(self) -> Iterator[str]:
+        """Tell the user whose pins a first lock starts from, and whose it could not."""
+        for lock in self.unreadable:
+            cause = lock.problems[0].message
+            yield f"the pins of {lock.path} were not taken over, so the new lock may have other versions: {cause}"
+        if self.predecessor:
+            yield f"the pins of {shown(self.predecessor)} were taken over; that file itself was left alone"
 
 
 def read_baseline(project: Project, job: LockJob) -> Baseline:
     """The old lock and the platforms for a job.
 
-    Our first takes the pins of pip-compile's lock beside the input, or else of the project's uv, Poetry or PDM lock.
+    A first lock starts from pip-compile's lock beside the input, or else from the project's uv, Poetry or PDM lock.
     """
-    old = read_existing(project, job.path)
-    predecessor = None
-    if not old:
-        predecessor = compiled_predecessor(project.layout, job.spec)
-    if predecessor:
+    if old := read_existing(project, job.path):
+        return Baseline(old, None, platforms_for(project, job.python, old))
+    if predecessor := compiled_predecessor(project.layout, job.spec):
         old = read_lock(predecessor, project.reader)
-    platforms = platforms_for(project, job.python, old)
-    if not old and (theirs := read_tool_lock(project)):
-        return Baseline(_lent_pins(theirs), absolute(theirs.path), platforms)
-    return Baseline(old, predecessor, platforms)
+        return Baseline(old, predecessor, platforms_for(project, job.python, old))
+    return _from_tool_lock(project, platforms_for(project, job.python, old=None))
 
 
-def _lent_pins(theirs: Lock) -> Lock:
-    """The versions and hashes of another tool's lock. Where they come from is for our own settings to say."""
+def _from_tool_lock(project: Project, platforms: list[Platform]) -> Baseline:
+    unreadable = []
+    for path in tool_lock_paths(project.layout.root):
+        theirs = read_lock(path, project.reader)
+        if is_unreadable(theirs):
+            unreadable.append(theirs)
+        elif theirs.tool:
+            return Baseline(_versions_and_hashes(theirs), absolute(path), platforms, tuple(unreadable))
+    return Baseline(None, None, platforms, tuple(unreadable))
+
+
+def _versions_and_hashes(theirs: Lock) -> Lock:
+    """What is taken from another tool's lock. Where the pins come from is for our own settings to say."""
     pins = []
     for pin in theirs.pins:
         if pin.is_exact and not pin.archive:
@@ -61,18 +79,27 @@ def divergence(ours: Lock, theirs: Lock) -> str | None:
     differing = {}
     for platform in header.platforms:
         target = Target(header.python, platform)
-        their_pins = [pin for choice in theirs.choices for pin in choice.active(target) if pin.is_exact]
-        releases = {(pin.name, pin.version) for pin in their_pins}
-        versions = {pin.name: pin.version for pin in reversed(their_pins)}
+        their_versions = _versions_on(theirs, target)
         for pin in ours.active(target):
-            if pin.name in versions and (pin.name, pin.version) not in releases:
-                differing[pin.name] = f"{pin} (not {versions[pin.name]})"
+            versions = their_versions.get(pin.name)
+            if versions and pin.version not in versions:
+                differing[pin.name] = f"{pin} (not {versions[0]})"
     if not differing:
         return None
     return (
         f"{ours.path} pins other versions than {theirs.path}: {some(differing.values())}; "
         f"to keep them the same, name {theirs.path} in the `constraints` setting"
     )
+
+
+def _versions_on(lock: Lock, target: Target) -> dict[str, list[Version | None]]:
+    """Each package's versions on the target. Groups that conflict may each have their own."""
+    versions: dict[str, list[Version | None]] = {}
+    for choice in lock.choices:
+        for pin in choice.active(target):
+            if pin.is_exact:
+                versions.setdefault(pin.name, []).append(pin.version)
+    return versions
 
 
 def platforms_for(project: Project, python: Python, old: Lock | None) -> list[Platform]:

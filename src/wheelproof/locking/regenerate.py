@@ -119,6 +119,8 @@ def regenerate(
     solver = Solver(indexes.pool(options), engines, lock_options, options, old and hashed_part(old))
     header = replace(job.inputs.header, python=job.python, platforms=tuple(baseline.platforms))
     staged = stage(solver, expansions, header, job.path, project.settings.root)
+    if not lock_options.upgrade:
+        staged = replace(staged, notes=[*baseline.notes(), *staged.notes])
     unchanged = _unchanged_lock(baseline, staged.text)
     return Candidate(
         path=job.path,
