@@ -108,3 +108,11 @@ def test_tidying_merges_orders_and_redacts():
     assert report.skipped == (SkippedModule("oak", "***", (OLD, NEW)),)
     assert report.notes == ("***",)
     assert "secret" not in repr(report)
+
+
+@pytest.mark.parametrize("difference", [{"hashes_removed": 1}, {"reason": "now applies everywhere"}])
+def test_a_pin_that_two_locks_amend_differently_is_reported_for_each(difference):
+    gain = Change("oak", "1", "1", hashes_added=1, files=("a",))
+    other = replace(gain, files=("b",), **difference)
+    report = tidied(Report("lock", changes=(other, gain, replace(gain, files=("c",)))), str)
+    assert report.changes == (replace(gain, files=("a", "c")), other)

@@ -62,15 +62,25 @@ def _step_order(step: Step) -> tuple[object, ...]:
 
 def _changes(changes: Iterable[Change], redact: Redact) -> Iterator[Change]:
     """Make one of the same change in several locks."""
-    groups: dict[tuple[str, str, str], list[Change]] = {}
-    for change in sorted(changes, key=lambda change: change.files):
-        key = change.package, change.old or "", change.new or ""
-        groups.setdefault(key, []).append(change)
-    for key in sorted(groups):
-        first = groups[key][0]
-        files = {file for change in groups[key] for file in change.files}
+    groups: dict[Change, list[Change]] = {}
+    for change in sorted(changes, key=_change_order):
+        groups.setdefault(_what_changed(change), []).append(change)
+    for group in groups.values():
+        first = group[0]
+        files = {file for change in group for file in change.files}
         reason = first.reason and redact(first.reason)
         yield replace(first, reason=reason, files=tuple(sorted(files)))
+
+
+def _change_order(change: Change) -> tuple[object, ...]:
+    return change.package, change.old or "", change.new or "", change.files
+
+
+def _what_changed(change: Change) -> Change:
+    """The change, whichever lock it is in. For a pin that stayed, the reason is part of it: it gives the new marker."""
+    if change.old == change.new:
+        return replace(change, files=())
+    return replace(change, files=(), reason=None)
 
 
 def _skipped(skipped: Iterable[SkippedModule], redact: Redact) -> Iterator[SkippedModule]:
