@@ -8,9 +8,8 @@ from wheelproof.model.errors import Unavailable
 from wheelproof.model.host import Host
 from wheelproof.model.pythons import Python
 from wheelproof.system.excerpts import last_lines
-from wheelproof.system.interpreters import Interpreter
+from wheelproof.system.interpreters import Interpreter, executable_in, find_uv
 from wheelproof.system.process import Runner
-from wheelproof.system.secrets import redact
 
 _DEADLINE = 600
 # The runner drops uv's variables. These say where the user's Pythons come from, and how to get there.
@@ -31,31 +30,25 @@ def fetch_python(python: Python, folder: Path, runner: Runner, host: Host, *, of
 
 
 def _install(python: Python, folder: Path, runner: Runner) -> None:
-    import uv
-
-    try:
-        program = uv.find_uv_bin()
-    except FileNotFoundError:
-        raise Unavailable("the uv program is missing from wheelproof's environment: reinstall it") from None
     env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     env["UV_PYTHON_INSTALL_DIR"] = str(folder.absolute())
     env["UV_PYTHON_INSTALL_BIN"] = "0"
     env["UV_PYTHON_INSTALL_REGISTRY"] = "0"
-    command = [program, "python", "install", "--no-config", "--no-cache", f"cpython@{python}"]
+    command = [find_uv(), "python", "install", "--no-config", "--no-cache", f"cpython@{python}"]
     finished = runner.run(command, timeout=_DEADLINE, env=env)
     if finished.timed_out:
         raise Unavailable(f"cannot fetch Python {python}: uv did not finish in {_DEADLINE} s")
     if finished.status:
-        raise Unavailable(f"cannot fetch Python {python}: {redact(last_lines(finished.stderr, 4))}")
+        raise Unavailable(f"cannot fetch Python {python}: {last_lines(finished.stderr, 4)}")
 
 
 def _installed(wanted: Python, folder: Path, host: Host) -> Interpreter | None:
-    program = "python.exe" if host.is_windows else f"bin/python3.{wanted.minor}"
     for installation in sorted(folder.absolute().glob("cpython-*")):
         match = _INSTALLATION.fullmatch(installation.name)
-        if not match or not (installation / program).is_file():
+        executable = executable_in(installation, wanted, host)
+        if not match or not executable.is_file():
             continue
         python = Python(int(match["minor"]), int(match["patch"]), free_threaded=bool(match["variant"]))
         if wanted.covers(python):
-            return Interpreter(str(installation / program), python)
+            return Interpreter(str(executable), python)
     return None

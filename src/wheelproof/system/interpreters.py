@@ -1,4 +1,4 @@
-"""Finding the real interpreter for a target's Python."""
+"""Finding the programs that a run starts: the interpreter for a target's Python, and uv."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from wheelproof.model.errors import Unavailable
 from wheelproof.model.host import Host
 from wheelproof.model.pythons import LATE_PATCH, Python
 
@@ -42,6 +43,23 @@ def find_interpreter(wanted: Python, cache: Path, host: Host) -> Interpreter | N
     return None
 
 
+def executable_in(installation: Path, python: Python, host: Host) -> Path:
+    """Where an installation of this Python has its interpreter. A venv is laid out differently."""
+    if host.is_windows:
+        return installation / "python.exe"
+    return installation / "bin" / f"python3.{python.minor}"
+
+
+def find_uv() -> str:
+    """The uv program that was installed with wheelproof. Raises Unavailable if it is gone."""
+    import uv
+
+    try:
+        return uv.find_uv_bin()
+    except FileNotFoundError:
+        raise Unavailable("the uv program is missing from wheelproof's environment: reinstall it") from None
+
+
 def _python_of(info: PythonInfo) -> Python:
     version = info.version_info
     return Python(version.minor, version.micro, free_threaded=bool(info.free_threaded))
@@ -53,9 +71,8 @@ def _likely_paths(wanted: Python, host: Host) -> list[str]:
     on_path = shutil.which(f"python{wanted.series}")
     if on_path and Path(on_path).parent.name != "shims":
         paths.append(on_path)
-    executable = "python.exe" if host.is_windows else f"bin/python3.{wanted.minor}"
     for folder in _pyenv_folders(wanted):
-        paths.append(str(folder / executable))
+        paths.append(str(executable_in(folder, wanted, host)))
     return paths
 
 

@@ -32,7 +32,9 @@ def _from_command(runner: Runner, service: str, user: str | None) -> tuple[str, 
     command = shutil.which("keyring")
     if not command:
         return None
-    arguments = ["get", service, user] if user else ["--mode=creds", "get", service]
+    arguments = ["--mode=creds", "get", service]
+    if user:
+        arguments = ["get", service, user]
     env = {name: value for name, value in os.environ.items() if name.startswith("PYTHON")}
     finished = runner.run([command, *arguments], timeout=_TIMEOUT, env=env, confidential=True)
     lines = finished.stdout.splitlines()
@@ -40,4 +42,5 @@ def _from_command(runner: Runner, service: str, user: str | None) -> tuple[str, 
         lines.insert(0, user)  # only --mode=creds prints it
     if finished.status != 0 or len(lines) < 2:
         return None
-    return lines[0], lines[1]
+    user, password, *_ = lines
+    return user, password

@@ -15,6 +15,7 @@ from wheelproof.system.threads import Once
 
 _TIMEOUT_SECONDS = 900
 _SHORT_COMMIT = re.compile(r"[0-9a-fA-F]{7,40}")
+_LISTED_REFERENCE = re.compile(r"(?m)^(\w+)\t(\S+)")  # a line of `git ls-remote`
 _CREDENTIAL_HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$REPOSITORY_USER" "$REPOSITORY_PASSWORD"; }; f"""
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -54,8 +55,7 @@ class Repositories:
         if is_commit(revision):
             return revision
         references = self._references(address)
-        name = revision or "HEAD"
-        for candidate in (f"refs/heads/{name}", f"refs/tags/{name}^{{}}", f"refs/tags/{name}", f"{name}^{{}}", name):
+        for candidate in _reference_names(revision or "HEAD"):
             if candidate in references:
                 return references[candidate]
         if _SHORT_COMMIT.fullmatch(revision):
@@ -80,7 +80,7 @@ class Repositories:
     def _references(self, address: str) -> dict[str, str]:
         def ask() -> dict[str, str]:
             listing = self._require(address, "ls-remote", "--", address).stdout
-            return {name: commit for commit, name in re.findall(r"(?m)^(\w+)\t(\S+)", listing)}
+            return {name: commit for commit, name in _LISTED_REFERENCE.findall(listing)}
 
         return self._once(("references", address), ask)
 
@@ -135,12 +135,25 @@ class Repositories:
         return environment
 
 
+def _reference_names(name: str) -> list[str]:
+    """The references that a name may stand for, best first. `^{}` lists the commit behind an annotated tag."""
+    tag = f"refs/tags/{name}"
+    return [f"refs/heads/{name}", tag + "^{}", tag, name + "^{}", name]
+
+
+def _inherited_config_count() -> int:
+    """How many settings the user already gives git through GIT_CONFIG_KEY_n."""
+    count = os.environ.get("GIT_CONFIG_COUNT", "")
+    if count.isdecimal():
+        return int(count)
+    return 0
+
+
 def _login_environment(address: str, user: str, password: str) -> dict[str, str]:
     """Offer the login to this host alone. The user's own helpers are turned off, since they would store it."""
     parts = urlsplit(address)
     key = f"credential.{parts.scheme}://{parts.netloc}.helper"
-    inherited = os.environ.get("GIT_CONFIG_COUNT", "")
-    first = int(inherited) if inherited.isdecimal() else 0
+    first = _inherited_config_count()
     environment = {"REPOSITORY_USER": user, "REPOSITORY_PASSWORD": password, "GIT_CONFIG_COUNT": str(first + 2)}
     for number, helper in enumerate(("", _CREDENTIAL_HELPER), first):
         environment[f"GIT_CONFIG_KEY_{number}"] = key

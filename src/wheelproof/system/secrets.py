@@ -23,6 +23,7 @@ _SHORTEST_MIXED_TOKEN = 8  # of letters and digits
 _SECRET_NAME = re.compile("TOKEN|PASS|SECRET|KEY|CRED|AUTH")
 _LOGIN = re.compile(r"://([^/\s:]*)(?::([^/\s]*))?@")
 _URL = re.compile(r"""://[^\s"']+""")
+_ALPHANUMERIC = r"[^\W_]"
 _WORD = re.compile(r"\S+")
 _VERSION = re.compile(r"v?\d+(\.\d+)+((a|b|rc|\.post|\.dev)\d+)*")
 # These match the end of a word, up to the place where a variable stands.
@@ -32,18 +33,20 @@ _REST_OF_LOGIN = re.compile(r"[^/\s]*@")
 
 
 class Secrets:
+    """The values that one run must never show."""
+
     def __init__(self) -> None:
         self._values: set[str] = set()
         self._url_parts: set[str] = set()
 
     def add(self, value: str) -> None:
         if len(value) >= _SHORTEST_SECRET:
-            self._values.update({value, unquote(value), quote(value, safe="")})
+            self._values.update(_spellings(value))
 
     def add_url_part(self, value: str) -> None:
         """Keep a value that may be an ordinary word, such as a channel's name. It is masked only inside URLs."""
         if len(value) >= _SHORTEST_URL_PART:
-            self._url_parts.update({value, unquote(value), quote(value, safe="")})
+            self._url_parts.update(_spellings(value))
 
     def longest_first(self) -> list[str]:
         return sorted(self._values.copy(), key=len, reverse=True)
@@ -67,8 +70,14 @@ class Secrets:
         if not slash:
             return start
         for part in sorted(self._url_parts.copy(), key=len, reverse=True):
-            rest = re.sub(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])", MASK, rest)
+            standing_alone = rf"(?<!{_ALPHANUMERIC}){re.escape(part)}(?!{_ALPHANUMERIC})"
+            rest = re.sub(standing_alone, MASK, rest)
         return start + slash + rest
+
+
+def _spellings(value: str) -> set[str]:
+    """The value as it is, and as a URL may decode or encode it."""
+    return {value, unquote(value), quote(value, safe="")}
 
 
 _of_this_run: ContextVar[Secrets] = ContextVar("secrets")
