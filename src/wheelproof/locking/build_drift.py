@@ -1,18 +1,18 @@
 """Whether a build lock still covers all that gets built. It goes by the lock's record, so no build runs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from wheelproof.formats.build_record import BuildRequirements
 from wheelproof.index.indexes import Indexes
-from wheelproof.locking.build_sources import BuildScope, merged, sdists_in
+from wheelproof.locking.build_sources import BuildScope, BuildSource, merged, sdists_in
 from wheelproof.locking.drift import Drift, find_drift
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.pins import Lock
 from wheelproof.model.text import some
-from wheelproof.project.build_system import PROJECT, project_requirements, record_in
+from wheelproof.project.build_system import project_requirements, record_in
 from wheelproof.project.project import Project
 from wheelproof.system.files import shown
 
@@ -24,41 +24,55 @@ def find_build_drift(project: Project, indexes: Indexes, scope: BuildScope, lock
     record = record_in(scope.job.path)
     index = indexes.pool(lock.options, scope.inputs.options, trust_cache=quick)
     sources = merged([*scope.sources, *sdists_in(index, lock, scope.targets)])
-    subjects = {source.subject for source in sources}
-    findings = list(_scope_drift(lock, subjects, record))
+    findings = list(_scope_drift(lock, sources, record))
     for source in sources:
-        if source.folder and source.subject in record:
-            findings.extend(project_drift(source.folder, scope.job.path, source.subject))
+        if not source.folder or source.subject not in record:
+            continue
+        if finding := project_drift(source.folder, scope.job.path, source.subject):
+            findings.append(finding)
     if findings:
         return Drift(findings, outages={})
     drift = find_drift(project, indexes, scope.job_for(sources, record), lock, quick=quick)
-    return replace(drift, findings=[*drift.findings, *_platform_drift(scope, lock, drift)])
+    if drift.findings:
+        return drift
+    return replace(drift, findings=list(_platform_drift(scope, lock)))
 
 
-def _scope_drift(lock: Lock, subjects: set[str], record: Mapping[str, BuildRequirements]) -> Iterator[Finding]:
-    place = Place(lock.path)
-    if new := sorted(subjects - record.keys()):
-        yield Rule.STALE.at(place, f"{lock.path} lacks the build requirements of {some(new)}")
-    elif gone := sorted(record.keys() - subjects):
-        yield Rule.STALE.at(place, f"{lock.path} has the build requirements of {some(gone)}, which nothing builds now")
+def _scope_drift(
+    lock: Lock, sources: Iterable[BuildSource], record: Mapping[str, BuildRequirements]
+) -> Iterator[Finding]:
+    subjects = {source.subject for source in sources}
+    new = sorted(subjects - record.keys())
+    gone = sorted(record.keys() - subjects)
+    if new:
+        yield _stale(lock.path, f"{lock.path} lacks the build requirements of {some(new)}")
+    elif gone:
+        yield _stale(lock.path, f"{lock.path} has the build requirements of {some(gone)}, which nothing builds now")
 
 
-def _platform_drift(scope: BuildScope, lock: Lock, drift: Drift) -> Iterator[Finding]:
+def _platform_drift(scope: BuildScope, lock: Lock) -> Iterator[Finding]:
     absent = [str(platform) for platform in scope.platforms if platform not in lock.header.platforms]
-    if absent and not drift.findings:
-        yield Rule.STALE.at(Place(lock.path), f"{lock.path} was not made for {some(absent)}, as other locks were")
+    if absent:
+        yield _stale(lock.path, f"{lock.path} was not made for {some(absent)}, as other locks were")
 
 
-def project_drift(root: Path, lock: Path, subject: str = PROJECT) -> Iterator[Finding]:
+def project_drift(root: Path, lock: Path, subject: str) -> Finding | None:
     """Why the lock at this path cannot build the project, as far as pyproject.toml tells."""
     path = shown(lock)
-    stated = project_requirements(root)
+    stated = set(project_requirements(root))
     recorded = record_in(lock).get(subject)
     if not lock.exists():
-        yield Rule.STALE.at(Place(path), f"{path} does not exist")
-    elif not recorded:
-        yield Rule.STALE.at(Place(path), f"{path} lacks the build requirements of {subject}")
-    elif gained := sorted(set(stated) - set(recorded.stated)):
-        yield Rule.STALE.at(Place(path), f"build-system.requires has gained {some(gained)} since {path} was made")
-    elif lost := sorted(set(recorded.stated) - set(stated)):
-        yield Rule.STALE.at(Place(path), f"build-system.requires has lost {some(lost)} since {path} was made")
+        return _stale(path, f"{path} does not exist")
+    if not recorded:
+        return _stale(path, f"{path} lacks the build requirements of {subject}")
+    gained = sorted(stated.difference(recorded.stated))
+    if gained:
+        return _stale(path, f"build-system.requires has gained {some(gained)} since {path} was made")
+    lost = sorted(set(recorded.stated) - stated)
+    if lost:
+        return _stale(path, f"build-system.requires has lost {some(lost)} since {path} was made")
+    return None
+
+
+def _stale(path: str, message: str) -> Finding:
+    return Rule.STALE.at(Place(path), message)

@@ -28,7 +28,7 @@ from wheelproof.system.files import shown
 from wheelproof.system.interpreters import Interpreter
 
 _MAX_ROUNDS = 30
-_UNASKED_HINT = "if a tool's version is the cause, bound it in requirements/build.in; name there what else it needs"
+_NO_ANSWER_HINT = "if a tool's version is the cause, bound it in requirements/build.in; name there what else it needs"
 
 
 @dataclass
@@ -68,11 +68,14 @@ class BuildSolver:
             if needed != sources:
                 sources = needed
                 continue
-            before = [self._record[source.subject].added for source in sources]
+            before = self._added_by_backends(sources)
             warnings = self._ask_backends(sources, candidate)
-            if before == [self._record[source.subject].added for source in sources]:
+            if self._added_by_backends(sources) == before:
                 return self._finished(candidate, sources, warnings)
         raise Unavailable(f"the build requirements did not settle in {_MAX_ROUNDS} rounds")
+
+    def _added_by_backends(self, sources: Sequence[BuildSource]) -> list[Sequence[str]]:
+        return [self._record[source.subject].added for source in sources]
 
     def _regenerate(self, sources: Sequence[BuildSource], baseline: Baseline) -> Candidate:
         for source in sources:
@@ -127,7 +130,7 @@ class BuildSolver:
                 added = normalised(self._ask(source, candidate))
             except (EngineFailed, ValueError) as failure:
                 self._record[source.subject] = replace(known, is_complete=False)
-                warnings.append(self._unasked(source, failure))
+                warnings.append(self._no_answer(source, failure))
                 continue
             self._record[source.subject] = replace(known, added=added, is_complete=True)
             self._answered.add(source.subject)
@@ -163,10 +166,10 @@ class BuildSolver:
             raise EngineFailed(defect.findings[0].message) from None
         return list(solution.evidence_by_pin)
 
-    def _unasked(self, source: BuildSource, failure: Exception) -> Finding:
+    def _no_answer(self, source: BuildSource, failure: Exception) -> Finding:
         message = f"the build backend of {source.subject} could not tell what else it needs:\n{failure}"
         place = Place(shown(self.scope.job.path))
-        return Rule.UNVERIFIED.at(place, message, _UNASKED_HINT, package=source.name, severity="warning")
+        return Rule.UNVERIFIED.at(place, message, _NO_ANSWER_HINT, package=source.name, severity="warning")
 
     def _finished(self, candidate: Candidate, sources: Sequence[BuildSource], warnings: list[Finding]) -> Candidate:
         """Add the record to the lock's text."""

@@ -64,9 +64,10 @@ class BuildScope:
         requirements = list(self.inputs.requirements)
         for source in sources:
             marker = marker_for(sorted(source.platforms), self.platforms)
-            requirements.extend(_only_where(marker, asked) for asked in asked_by(source.name, record[source.subject]))
+            for requirement in asked_by(source.name, record[source.subject]):
+                requirements.append(_only_where(marker, requirement))
         # A finding quotes only the first few that ask for a package, and those with bounds are the ones at fault.
-        requirements.sort(key=lambda requirement: (not _is_capped(requirement), not requirement.specifier))
+        requirements.sort(key=_tightest_first)
         return replace(self.job, inputs=replace(self.inputs, requirements=requirements))
 
 
@@ -85,7 +86,7 @@ def build_scope(
     platforms = set(own_platforms)
     sources: list[BuildSource] = []
     inherited: list[Option] = []
-    for other in (*others, *_kept_elsewhere(project, job.python)):
+    for other in (*others, *_main_lock_of_another_tool(project, job.python)):
         if other.python != job.python:
             continue
         lock = staged.get(other.path) or read_existing(project, other.path)
@@ -101,12 +102,12 @@ def build_scope(
             sources.extend(found)
             # pip looks for an sdist's build tools where it found the sdist.
             inherited.extend(option for option in stated if option.name in CARRIED)
-    inputs.options[:0] = inherited
+    inputs = replace(inputs, options=[*inherited, *inputs.options])
     sources.extend(_project_source(project.settings.root, job.python, platforms))
     return BuildScope(job, inputs, sorted(platforms), merged(sources))
 
 
-def _kept_elsewhere(project: Project, python: Python) -> Iterator[LockJob]:
+def _main_lock_of_another_tool(project: Project, python: Python) -> Iterator[LockJob]:
     """A job that stands for an application's main lock, if another tool keeps it. Its sdists get built too."""
     if path := main_file(project):
         yield LockJob(LockSpec(path.name), python, path, inputs=None)
@@ -173,18 +174,31 @@ def _only_where(marker: str | None, requirement: Requirement) -> Requirement:
     return replace(requirement, marker=marker)
 
 
-def _is_capped(requirement: Requirement) -> bool:
-    return any(clause.operator in _CAPPING_OPERATORS for clause in requirement.specifier)
+def _tightest_first(requirement: Requirement) -> tuple[bool, bool]:
+    """Sort key: an upper bound comes first, then any other bound, then none."""
+    is_capped = any(clause.operator in _CAPPING_OPERATORS for clause in requirement.specifier)
+    return not is_capped, not requirement.specifier
 
 
 def conflicts(requirements: Iterable[Requirement], targets: Sequence[Target]) -> list[Finding]:
     """One finding for each tool of which two builds need versions that exclude each other."""
     findings: dict[str, Finding] = {}
-    of_builds = [asked for asked in requirements if asked.specifier and asked.via and not asked.via.is_file]
-    for one, other in combinations(of_builds, 2):
-        if one.name != other.name or not (one.specifier & other.specifier).is_unsatisfiable():
-            continue
-        if any(target.matches(one.marker) and target.matches(other.marker) for target in targets):
+    for one, other in combinations(filter(_is_bounded_by_a_build, requirements), 2):
+        if one.name not in findings and _exclude_each_other(one, other, targets):
             message = f"the build requirements conflict: {one.via} asks for {one}, and {other.via} asks for {other}"
-            findings.setdefault(one.name, Rule.UNRESOLVABLE.at(None, message, _CONFLICT_HINT, package=one.name))
+            findings[one.name] = Rule.UNRESOLVABLE.at(None, message, _CONFLICT_HINT, package=one.name)
     return list(findings.values())
+
+
+def _is_bounded_by_a_build(requirement: Requirement) -> bool:
+    if not requirement.via or requirement.via.is_file:
+        return False
+    return bool(requirement.specifier)
+
+
+def _exclude_each_other(one: Requirement, other: Requirement, targets: Sequence[Target]) -> bool:
+    if one.name != other.name:
+        return False
+    if not (one.specifier & other.specifier).is_unsatisfiable():
+        return False
+    return any(target.matches(one.marker) and target.matches(other.marker) for target in targets)

@@ -133,11 +133,11 @@ def companion_drift(
     closures = closures or {}
     for target, expansion in expansions.items():
         active = {_identity(pin): pin for pin in pins if target.ever_matches(pin.marker)}
+        used = set(expansion.reached)
         if target in closures:
-            used = set(closures[target].reached)
+            used.update(closures[target].reached)
         else:
-            used = {pin.name for pin in active.values()}
-        used |= expansion.reached
+            used.update(pin.name for pin in active.values())
         wanted = [pin for pin in expansion.pins if pin.name in used]
         for pin in wanted:
             if _identity(pin) not in active:

@@ -16,7 +16,10 @@ from wheelproof.model.text import some
 from wheelproof.system.threads import parallel
 from wheelproof.verifying.closure import Closure
 
-_MENTION = re.compile(r"(?<![\w.-])([a-z0-9][a-z0-9-]*)(?:\[[^\]]*\])?((?:,?[<>=!~]=?[\w.*+!]*[\w*])*)")
+_NAME = r"(?<![\w.-])[a-z0-9][a-z0-9-]*"
+_EXTRAS = r"\[[^\]]*\]"
+_CLAUSE = r",?[<>=!~]=?[\w.*+!]*[\w*]"
+_MENTION = re.compile(rf"({_NAME})(?:{_EXTRAS})?((?:{_CLAUSE})*)")  # such as `oak[fast]>=1,<2`
 _MOST_LINES = 6
 _MOST_UNSEEN = 3
 

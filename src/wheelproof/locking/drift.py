@@ -65,12 +65,9 @@ def find_drift(project: Project, indexes: Indexes, job: LockJob, lock: Lock | No
     verification = verify_lock(index, hashed_part(lock), inputs, Depth(exact=True))
     findings = list(map(as_stale, companion_drift(lock, expansions, verification.closures)))
     has_new_policy = BinaryPolicy.of(options) != BinaryPolicy.of(lock.options)
-    for finding in verification.findings:
-        if _is_accepted(project, finding):
-            findings.append(finding)
-        elif drift := as_drift(finding, quick=quick, has_new_policy=has_new_policy):
-            findings.append(drift)
-    if lock.header.is_ours and not any(finding.code == Rule.STALE.code for finding in findings):
+    findings.extend(_drift_among(verification.findings, project, quick=quick, has_new_policy=has_new_policy))
+    is_stale = any(finding.code == Rule.STALE.code for finding in findings)
+    if lock.header.is_ours and not is_stale:
         # This drift leaves every requirement met, but `lock` would still put it right.
         findings.extend(platform_drift(lock, project.settings.platforms, targets))
         findings.extend(option_drift(lock, stated))
@@ -89,6 +86,16 @@ def _under_new_policy(lock: Lock, options: Iterable[Option]) -> list[Option]:
     return sources + policy
 
 
+def _drift_among(
+    findings: Iterable[Finding], project: Project, *, quick: bool, has_new_policy: bool
+) -> Iterator[Finding]:
+    for finding in findings:
+        if _is_accepted(project, finding):
+            yield finding
+        elif drift := as_drift(finding, quick=quick, has_new_policy=has_new_policy):
+            yield drift
+
+
 def _is_accepted(project: Project, finding: Finding) -> bool:
     """Whether the settings ignore an error, so that `lock` moves no pin for it."""
     return finding.severity == "error" and project.settings.is_ignored(finding)
@@ -96,9 +103,15 @@ def _is_accepted(project: Project, finding: Finding) -> bool:
 
 def _is_complete(project: Project, verification: Verification) -> bool:
     """Whether all is known of what the pins need, and none has to move."""
-    errors = [finding for finding in verification.findings if finding.severity == "error"]
-    blocking = [error for error in errors if error.code != Rule.YANKED.code and not _is_accepted(project, error)]
-    return not blocking and not verification.outages
+    for finding in verification.findings:
+        if is_blocking(finding) and not _is_accepted(project, finding):
+            return False
+    return not verification.outages
+
+
+def is_blocking(finding: Finding) -> bool:
+    """Whether it is an error other than a yank, which only `verify` reports."""
+    return finding.severity == "error" and finding.code != Rule.YANKED.code
 
 
 def as_drift(finding: Finding, *, quick: bool, has_new_policy: bool = False) -> Finding | None:
@@ -109,7 +122,7 @@ def as_drift(finding: Finding, *, quick: bool, has_new_policy: bool = False) -> 
         return finding
     if has_new_policy and finding.code == Rule.NO_INSTALLABLE_FILE.code:
         return as_stale(finding)
-    if not quick or finding.severity != "error" or finding.code == Rule.YANKED.code:
+    if not quick or not is_blocking(finding):
         return None
     if finding.code in _CURED_BY_LOCKING:
         return as_stale(finding)
@@ -133,7 +146,7 @@ def pin_drift(
         closure = walk(inputs[target], known, target)
         for pin in known:
             users.setdefault(pin, [])
-            if pin.name in closure.reached and pin.name not in inputs[target].local_packages:
+            if _is_needed(pin, closure, inputs[target]):
                 users[pin].append(target.platform)
                 yield from _origin_drift(pin, closure, target)
     for pin, needed_on in users.items():
@@ -155,10 +168,14 @@ def _patch_drift(inputs: Mapping[Target, TargetInputs], evidence: Mapping[Target
             return
         closure = walk(given, known, target)
         for pin in known:
-            if pin.name in closure.reached and pin.name not in given.local_packages:
+            if _is_needed(pin, closure, given):
                 yield from _origin_drift(pin, closure, series)
             else:
                 yield Rule.STALE.at(pin, f"{pin} applies where nothing asks for it").on(series)
+
+
+def _is_needed(pin: Pin, closure: Closure, inputs: TargetInputs) -> bool:
+    return pin.name in closure.reached and pin.name not in inputs.local_packages
 
 
 def _origin_drift(pin: Pin, closure: Closure, target: Target) -> Iterator[Finding]:

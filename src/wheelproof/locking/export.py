@@ -64,7 +64,9 @@ def _left_out(whole: Lock, exported: Lock) -> Iterator[str]:
     if not whole.tool:
         return
     kept = {pin.place for pin in exported.pins}
-    others = {pin.place: pin for choice in whole.choices for pin in choice.pins if pin.place not in kept}
+    others = {}
+    for choice in whole.choices:
+        others.update({pin.place: pin for pin in choice.pins if pin.place not in kept})
     if others:
         groups = sorted({group for pin in others.values() for group in pin.groups})
         yield f"only the default install was exported, without {counted(len(others), 'package')} for {some(groups)}"
@@ -150,15 +152,18 @@ def _locked_files(indexes: Indexes, lock: Lock, pin: Pin) -> list[IndexFile]:
     files: dict[str, IndexFile] = {}
     for file in release.files:
         if file.hashes & pin.hashes and file.kind != OTHER and policy.allows(pin.name, wheel=file.is_wheel):
-            files.setdefault(file.filename, _at_locked_url(file, pin) if lock.tool else file)
+            files.setdefault(file.filename, file)
     if not files:
         raise Defect(Rule.NO_INSTALLABLE_FILE.at(pin, f"{pin} has no locked wheel or sdist to export"))
+    if lock.tool:
+        return [_at_locked_url(file, pin) for file in files.values()]
     return list(files.values())
 
 
 def _at_locked_url(file: IndexFile, pin: Pin) -> IndexFile:
     """The file where the lock says that it is, and not on the mirror that it was checked against."""
+    checked_url, _, _ = file.url.partition("#")
     for listed in pin.listed:
-        if listed.url and listed.filename == file.filename and listed.url != file.url.partition("#")[0]:
+        if listed.filename == file.filename and listed.url and listed.url != checked_url:
             return file._replace(base="", href=listed.url, source=replace(file.source, is_flat=True))
     return file

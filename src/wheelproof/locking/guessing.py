@@ -28,8 +28,10 @@ def first_choices(
     With `lowest`, direct requirements get their oldest wheel. `built` has an engine's pins for another target, which
     are the second try, and tell what an sdist needs without building it again.
     """
-    direct = {requirement.name for requirement in direct_requirements(inputs, view.target)}
-    chooser = _Chooser(view, oldest=direct if lowest else set(), known={})
+    oldest: set[str] = set()
+    if lowest:
+        oldest = {requirement.name for requirement in direct_requirements(inputs, view.target)}
+    chooser = _Chooser(view, oldest, known={})
     try:
         chosen = _follow(chooser, inputs, built)
         if chosen is None and built:
@@ -61,9 +63,15 @@ def _follow(chooser: "_Chooser", inputs: TargetInputs, built: Collection[Pin]) -
 
 
 def _is_read_or_built(closure: Closure, chosen: EvidenceByPin, built: Collection[Pin]) -> bool:
+    """Whether each pin's dependencies are known: from its metadata, or from an engine's build of the same release."""
     releases = {(pin.name, pin.version) for pin in built}
-    unread = [pin for pin in chosen if pin.name in closure.unread]
-    return all((pin.name, pin.version) in releases and closure.reached[pin.name] == {""} for pin in unread)
+    for pin in chosen:
+        if pin.name not in closure.unread:
+            continue
+        has_extras = closure.reached[pin.name] != {""}
+        if has_extras or (pin.name, pin.version) not in releases:
+            return False
+    return True
 
 
 def _wanted(closure: Closure, constraints: Sequence[Requirement]) -> list[list[Requirement]]:

@@ -12,6 +12,7 @@ from wheelproof.formats.build_record import normalised
 from wheelproof.locking.build_drift import project_drift
 from wheelproof.locking.build_solve import BuildSolver
 from wheelproof.locking.build_sources import build_scope, subject_of
+from wheelproof.locking.drift import is_blocking
 from wheelproof.locking.regenerate import Batch
 from wheelproof.locking.solve import LockOptions
 from wheelproof.model.catalogue import Rule
@@ -39,9 +40,8 @@ class LockedBuilds:
 
     builder: Builder
     relocking: LockOptions | None = None
-    provisional: dict[Python, Lock] = field(
-        default_factory=dict
-    )  # what built the project, before the other locks were known
+    # The locks that built the project, before the other locks were known.
+    provisional: dict[Python, Lock] = field(default_factory=dict)
 
     @property
     def root(self) -> Path:
@@ -51,7 +51,8 @@ class LockedBuilds:
         running = self.builder.project.host.python
         pythons = [job.python for job in self._jobs()]
         pythons.sort(key=lambda python: (not python.covers(running), abs(python.minor - running.minor)))
-        for interpreter in self.builder.interpreters(pythons, project_field(folder or self.root, "requires-python")):
+        requires_python = project_field(folder or self.root, "requires-python")
+        if interpreter := next(self.builder.interpreters(pythons, requires_python), None):
             return interpreter
         locked = some(map(str, sorted(pythons)))
         raise Unavailable(f"the build tools are locked for Python {locked}, and none was found that the project allows")
@@ -88,22 +89,29 @@ class LockedBuilds:
     def bounds(self, target: Target) -> tuple[str, ...]:
         project = self.builder.project
         inputs = own_build_inputs(project, build_spec(project.layout))
-        stated = [*inputs.requirements, *inputs.constraints]
-        return tuple(f"{one.name}{one.specifier}" for one in stated if one.specifier and target.matches(one.marker))
+        bounds = []
+        for requirement in (*inputs.requirements, *inputs.constraints):
+            if requirement.specifier and target.matches(requirement.marker):
+                bounds.append(f"{requirement.name}{requirement.specifier}")
+        return tuple(bounds)
 
     def kept_pins(self, target: Target) -> tuple[str, ...]:
-        asked = self.relocking or LockOptions()
-        if asked.upgrade:
+        lock_options = self.relocking or LockOptions()
+        if lock_options.upgrade:
             return ()
-        pins = self._lock_on_disk(target.python).active(target)
-        return tuple(f"{pin.name}=={pin.version}" for pin in pins if pin.version and not asked.names(pin.name))
+        kept = []
+        for pin in self._lock_on_disk(target.python).active(target):
+            if pin.version and not lock_options.names(pin.name):
+                kept.append(f"{pin.name}=={pin.version}")
+        return tuple(kept)
 
     def built_with_other_pins(self) -> bool:
         """Whether the lock that is now on disk differs in a tool that built the project."""
         for python, lock in self.provisional.items():
             target = self.builder.project.host.target(python)
             used = {str(pin) for pin in lock.active(target)}
-            if not used <= {str(pin) for pin in self._lock_on_disk(python).active(target)}:
+            locked = {str(pin) for pin in self._lock_on_disk(python).active(target)}
+            if used - locked:
                 return True
         return False
 
@@ -113,7 +121,7 @@ class LockedBuilds:
     def _project_lock(self, python: Python, folder: Path) -> Lock:
         job = next(job for job in reversed(self._jobs()) if job.python.covers(python))
         if not self.relocking:
-            for finding in project_drift(folder, job.path, subject_of(self.root, folder)):
+            if finding := project_drift(folder, job.path, subject_of(self.root, folder)):
                 raise Defect(finding)
             return self._lock_on_disk(python)
         if python not in self.provisional:
@@ -138,13 +146,12 @@ class LockedBuilds:
         verification = examine(view.index, lock, TargetInputs(tuple(requirements)), view.target)
         errors = []
         for finding in (*lock.problems, *verification.findings):
-            is_error = finding.severity == "error" and finding.code != Rule.YANKED.code
-            if is_error and not self.builder.project.settings.is_ignored(finding):
+            if is_blocking(finding) and not self.builder.project.settings.is_ignored(finding):
                 errors.append(finding)
         if errors:
             raise Defect(*errors)
-        for reason in verification.outages.values():
-            raise Unavailable(reason)
+        if outage := verification.outages.get(view.target):
+            raise Unavailable(outage)
 
     def _require_locked(
         self, view: IndexView, lock: Lock, subject: str, folder: Path, distributions: Sequence[Distribution]
@@ -158,17 +165,16 @@ class LockedBuilds:
 
     def _require_met(self, view: IndexView, lock: Lock, subject: str, texts: Iterable[str]) -> None:
         requirements = [asked for asked in map(parse_requirement, texts) if view.target.matches(asked.marker)]
-        if findings := list(unmet(lock, view.target, subject, requirements)):
+        if findings := list(_unmet(lock, view.target, subject, requirements)):
             raise Defect(*findings)
         self._require_sound(view, lock, requirements)
 
     def _require_nothing_else(self, view: IndexView, lock: Lock) -> None:
         """Raise Defect if an engine looked for a tool that is not locked, as it does for a tool's own build."""
-        asked = [Requirement(name) for name in sorted(view.asked)]
-        self._require_met(view, lock, "a build tool", map(str, asked))
+        self._require_met(view, lock, "a build tool", sorted(view.asked))
 
 
-def unmet(lock: Lock, target: Target, subject: str, requirements: Iterable[Requirement]) -> Iterator[Finding]:
+def _unmet(lock: Lock, target: Target, subject: str, requirements: Iterable[Requirement]) -> Iterator[Finding]:
     """A `stale` finding for each build requirement that the lock has no fitting pin for."""
     pins = {pin.name: pin for pin in lock.active(target)}
     for requirement in requirements:

@@ -50,8 +50,8 @@ class Examiner:
         hashed = parallel(self.hashes.with_hashes, pins, self.index.client.connections)
         lock = Lock("", tuple(hashed), self.options)
         verification = examine(self.index, lock, self.inputs, self.target)
-        for reason in verification.outages.values():
-            raise Unavailable(reason)
+        if outage := verification.outages.get(self.target):
+            raise Unavailable(outage)
         return Proposal(
             evidence_by_pin=verification.evidence_by_pin[self.target],
             closure=verification.closures[self.target],

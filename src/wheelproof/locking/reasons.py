@@ -70,8 +70,9 @@ def held_back(solution: Solution, solver: Solver) -> Iterator[str]:
     host = solver.engines.host
     if not solution.engines or not host.can_run(target.platform) or solver.lock_options.lowest:
         return
-    interpreter = solver.engines.interpreter(target.python)
-    here = host.target(interpreter.python if interpreter else target.python)
+    here = host.target(target.python)
+    if interpreter := solver.engines.interpreter(target.python):
+        here = host.target(interpreter.python)
     kept = solver.kept(target)
     for pin in solution.evidence_by_pin:
         if pin.name in kept and kept[pin.name].version == pin.version:

@@ -42,6 +42,8 @@ class LockOptions:
 
 @dataclass(frozen=True)
 class Solution:
+    """The verified pins for one target."""
+
     view: IndexView
     evidence_by_pin: EvidenceByPin
     closure: Closure
@@ -72,11 +74,19 @@ class _Withdrawn:
 
 @dataclass(frozen=True)
 class Solver:
+    """Solves the targets of one lock. `old` has the pins to keep where they still fit."""
+
     index: Index
     engines: Engines
     lock_options: LockOptions
     options: tuple[Option, ...] = ()
     old: Lock | None = None
+
+    @property
+    def _old_pins(self) -> tuple[Pin, ...]:
+        if self.old is None:
+            return ()
+        return self.old.pins
 
     def kept(self, target: Target) -> dict[str, Pin]:
         """The old lock's pins that should stay if they can."""
@@ -104,7 +114,7 @@ class Solver:
         preferred = self._preferred(view, hints, forced)
         pins = preferred | archive_pins(self.index, roots)
         proposal = examiner.examine(pins.values())
-        if proposal.errors or self._is_doubtful(proposal, view):
+        if proposal.errors or self._needs_engine(proposal, view):
             return self._resolve(view, examiner, roots, preferred, proposal.errors)
         return Solution(
             view=view,
@@ -173,7 +183,7 @@ class Solver:
         lock_options = self.lock_options
         hashes = HashChooser(
             view=view,
-            old_pins=self.old.pins if self.old else (),
+            old_pins=self._old_pins,
             renewed=frozenset(requirement.name for requirement in lock_options.packages),
             refresh=lock_options.upgrade or lock_options.refresh_hashes,
         )
@@ -223,15 +233,15 @@ class Solver:
             return Rule.YANKED, hidden.explanation
         return None, hidden.explanation
 
-    def _is_doubtful(self, proposal: Proposal, view: IndexView) -> bool:
+    def _needs_engine(self, proposal: Proposal, view: IndexView) -> bool:
         """Whether pins that verify need an engine all the same."""
         if any(_is_past_cutoff(pin, view) for pin in proposal.evidence_by_pin):
             return True
-        vouched = self._vouched_for(proposal, view.target)
+        recorded = self._with_recorded_dependencies(proposal, view.target)
         closure = proposal.closure
-        return any(name not in vouched or closure.reached[name] != _NO_EXTRAS for name in closure.unread)
+        return any(name not in recorded or closure.reached[name] != _NO_EXTRAS for name in closure.unread)
 
-    def _vouched_for(self, proposal: Proposal, target: Target) -> set[str]:
+    def _with_recorded_dependencies(self, proposal: Proposal, target: Target) -> set[str]:
         """The packages whose dependencies the old lock records.
 
         What only a build can tell is known from our own comments, and only for the targets that they were made for.

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelproof.formats.companion import companion_path
-from wheelproof.formats.lines import secrets_in
 from wheelproof.formats.lockfile import write_lock
 from wheelproof.locking.changes import changes_between
 from wheelproof.locking.companions import merged_git_pins
@@ -20,6 +19,7 @@ from wheelproof.model.report import Change
 from wheelproof.model.targets import Target
 from wheelproof.model.text import without_login
 from wheelproof.system.files import relative, shown, url_path
+from wheelproof.system.secrets import secrets_in
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,10 @@ class Staged:
 
 def stage(solver: Solver, expansions: Mapping[Target, Expansion], header: Header, path: Path, root: Path) -> Staged:
     """Make the text of the lock at `path`, and write nothing. Raises Defect if a target has no solution."""
-    solutions = solve_platforms(solver, {target: expansion.inputs for target, expansion in expansions.items()})
-    git_pins = merged_git_pins(expansions, {target: solution.closure for target, solution in solutions.items()})
+    inputs = {target: expansion.inputs for target, expansion in expansions.items()}
+    solutions = solve_platforms(solver, inputs)
+    closures = {target: solution.closure for target, solution in solutions.items()}
+    git_pins = merged_git_pins(expansions, closures)
     if git_pins:
         header = replace(header, companion=companion_path(path).name)
     pins = list(merged_pins(solutions))
@@ -66,9 +68,15 @@ def _with_extras(pin: Pin, solutions: Solutions) -> Pin:
     """
     if pin.archive and pin.archive.url.startswith("file:"):
         return pin
-    closures = [solution.closure for target, solution in solutions.items() if target.matches(pin.marker)]
-    asked = [closure.reached[pin.name] - {""} for closure in closures if pin.name in closure.reached]
-    return replace(pin, extras=frozenset(set.intersection(*asked) if asked else ()))
+    asked = []
+    for target, solution in solutions.items():
+        if target.matches(pin.marker) and pin.name in solution.closure.reached:
+            asked.append(solution.closure.reached[pin.name])
+    if not asked:
+        return pin
+    everywhere = set.intersection(*asked)
+    everywhere.discard("")  # it stands for the package itself
+    return replace(pin, extras=frozenset(everywhere))
 
 
 def _who_resolved(solutions: Solutions) -> str:

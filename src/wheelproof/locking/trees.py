@@ -1,6 +1,6 @@
 """Letting folders and git requirements stand for their dependencies, as local packages."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -55,7 +55,7 @@ class Expander:
     frozen: Lock | None = None  # set if no commit may be chosen: a requirement with no pin makes this lock stale
     may_build: bool = True
     compares_revisions: bool = True  # another tool's lock does not say what was asked for
-    _unread: set[Target] = field(default_factory=set)
+    _unread: set[Target] = field(default_factory=set)  # where some tree's dependencies could not be read
 
     def expand(
         self, given: TargetInputs, target: Target, roots: Iterable[Requirement], offers: Iterable[Requirement] = ()
@@ -69,13 +69,7 @@ class Expander:
         for root in roots:
             if name := self._add(root, target, given, trees):
                 requirements.append(replace(root, name=name))
-        given = replace(given, requirements=tuple(requirements))
-        while True:
-            packages = {name: tree.package for name, tree in trees.items()}
-            inputs = replace(given, local_packages={**packages, **given.local_packages})
-            edges = _edges(inputs, target)
-            if not self._add_next(edges, target, inputs, trees):
-                break
+        inputs, edges = self._follow(replace(given, requirements=tuple(requirements)), target, trees)
         reached = {edge.requirement.name for edge in edges}
         trees = {name: tree for name, tree in trees.items() if name in reached or name in offered}
         for edge in edges:
@@ -83,7 +77,18 @@ class Expander:
                 self._require_agreement(with_tree_origin(edge.requirement, self.project.reader.base), tree)
         for tree in trees.values():
             self._require_usable(tree, target)
-        return Expansion(replace(inputs, is_partial=inputs.is_partial or target in self._unread), trees, reached)
+        if target in self._unread:
+            inputs = replace(inputs, is_partial=True)
+        return Expansion(inputs, trees, reached)
+
+    def _follow(self, given: TargetInputs, target: Target, trees: dict[str, Tree]) -> tuple[TargetInputs, list[Edge]]:
+        """Add trees until none is missing. Returns the inputs with them as local packages, and all that is asked."""
+        while True:
+            packages = {name: tree.package for name, tree in trees.items()}
+            inputs = replace(given, local_packages={**packages, **given.local_packages})
+            edges = _edges(inputs, target)
+            if not self._add_next(edges, target, inputs, trees):
+                return inputs, edges
 
     def _add_next(self, edges: list[Edge], target: Target, inputs: TargetInputs, trees: dict[str, Tree]) -> bool:
         """Add one tree that a package asks for. Returns whether there was one."""
@@ -95,7 +100,8 @@ class Expander:
             if is_hashable(requirement.origin) and not self._inherited_pin(requirement, target):
                 continue
             _refuse_folder_of_repository(requirement, trees)
-            if self._add(replace(requirement, marker=None), target, inputs, trees) in trees:
+            name = self._add(replace(requirement, marker=None), target, inputs, trees)
+            if name in trees:
                 return True
         return False
 
@@ -245,22 +251,34 @@ def expand_inputs(
 ) -> dict[Target, Expansion]:
     """Expand a lock's inputs on each target, with the commits of the locks that it builds on."""
     pythons = {target.python for target in inputs}
-    by_python = {python: list(_layer_pins(expander.project, sources, python, staged)) for python in pythons}
+    by_python = {python: _layered(expander.project, sources, python, staged) for python in pythons}
     expansions = {}
     for target, given in inputs.items():
-        inherited = by_python[target.python]
-        roots = list(sources.trees)
-        roots += [as_requirement(pin, via) for pin, via in inherited if not via.is_constraint]
-        with_layers = replace(expander, inherited=[pin for pin, _ in inherited])
-        offers = [as_requirement(pin) for pin, via in inherited if via.is_constraint]
+        layered = by_python[target.python]
+        with_layers = replace(expander, inherited=layered.pins)
         given_in_full = replace(given, is_partial=sources.lacks_inputs)
-        expansions[target] = with_layers.expand(given_in_full, target, roots, offers)
+        roots = [*sources.trees, *layered.roots]
+        expansions[target] = with_layers.expand(given_in_full, target, roots, layered.offers)
     return expansions
 
 
-def _layer_pins(
-    project: Project, sources: LockInputs, python: Python, staged: Mapping[Path, Lock] | None
-) -> Iterator[tuple[Pin, Via]]:
+@dataclass
+class _Layered:
+    """The git pins of the locks that a lock builds on."""
+
+    pins: list[Pin] = field(default_factory=list)
+    roots: list[Requirement] = field(default_factory=list)  # from a lock that is included with -r
+    offers: list[Requirement] = field(default_factory=list)  # from one that only constrains, with -c
+
+
+def _layered(project: Project, sources: LockInputs, python: Python, staged: Mapping[Path, Lock] | None) -> _Layered:
+    layered = _Layered()
     for name, (path, lock) in read_layers(project, sources, python, staged).items():
+        only_constrains = sources.layers[name]
         for pin in companion_pins(lock):
-            yield pin, Via.file(path, constrains=sources.layers[name])
+            layered.pins.append(pin)
+            if only_constrains:
+                layered.offers.append(as_requirement(pin))
+            else:
+                layered.roots.append(as_requirement(pin, Via.file(path)))
+    return layered
