@@ -28,19 +28,19 @@ def change_groups(report: Report) -> list[ChangeGroup]:
         return []
     if report.command == StepKind.DIFF:
         return [ChangeGroup((), list(report.changes))]
-    routine = _routine(report.changes)
+    gains = _hash_gains(report.changes)
     groups: dict[tuple[str, ...], ChangeGroup] = {}
     for change in report.changes:
-        if change not in routine:
+        if change not in gains:
             group = groups.setdefault(change.files, ChangeGroup(change.files))
             group.changes.append(change)
-    for (lock, reason), packages in _packages_by_lock_and_reason(routine).items():
+    for (lock, reason), packages in _packages_by_lock_and_reason(gains).items():
         group = groups.setdefault((lock,), ChangeGroup((lock,)))
         group.summaries.append(_summary(packages, reason))
     return [groups[locks] for locks in sorted(groups)]
 
 
-def _routine(changes: Sequence[Change]) -> list[Change]:
+def _hash_gains(changes: Sequence[Change]) -> list[Change]:
     """The pins that stayed and gained hashes, if they are too many to list. A lost hash always gets its own line."""
     gains = []
     for change in changes:

@@ -62,15 +62,20 @@ _TITLES = Cells("", "claim", "subject", "how", "detail")
 
 
 def rows_by_project(claims: Iterable[Claim]) -> dict[str, list[ClaimRow]]:
+    """Each project's rows. Among the claims of one kind, those that ran come first."""
     rows: dict[tuple[object, ...], ClaimRow] = {}
     for claim in claims:
         key = claim.package, claim.claim, claim.how, claim.status, claim.reason
         rows.setdefault(key, ClaimRow(claim, [])).subjects.append(claim.subject)
     projects: dict[str, list[ClaimRow]] = {}
-    for (project, _), of_a_kind in itertools.groupby(rows.values(), lambda row: (row.first.package, row.first.claim)):
+    for (project, _), of_a_kind in itertools.groupby(rows.values(), _project_and_kind):
         ran_first = sorted(of_a_kind, key=lambda row: row.first.how != "ran")
         projects.setdefault(project or "", []).extend(ran_first)
     return projects
+
+
+def _project_and_kind(row: ClaimRow) -> tuple[str | None, str]:
+    return row.first.package, row.first.claim
 
 
 def outage_lines(claims: Iterable[Claim]) -> Iterator[str]:
@@ -103,14 +108,27 @@ def _cells(row: ClaimRow) -> Cells:
 
 
 def _column_widths(table: Sequence[Cells], width: int) -> list[int]:
-    mark, claim, subject, how, _ = (max(map(len, column)) for column in zip(*table, strict=True))
+    """Three columns never wrap. The subject and the detail share the room that those leave."""
+    mark = _longest(cells.mark for cells in table)
+    claim = _longest(cells.claim for cells in table)
+    how = _longest(cells.how for cells in table)
     gaps = len(GAP) * (len(_TITLES) - 1)
     room = width - mark - claim - how - gaps
-    longest_word = max(len(word) for cells in table for word in cells.subject.split())
-    subject = min(subject, max(_USUAL_SUBJECT, longest_word))
-    subject = min(subject, _WIDEST_SUBJECT, max(room - _NARROWEST_COLUMN, _NARROWEST_COLUMN))
+    subject = _subject_width([cells.subject for cells in table], room)
     detail = max(room - subject, _NARROWEST_COLUMN)
     return [mark, claim, subject, how, detail]
+
+
+def _subject_width(subjects: Sequence[str], room: int) -> int:
+    """The usual width, or more for a word that would otherwise be cut, as far as the detail's column allows."""
+    words = " ".join(subjects).split()
+    wanted = max(_USUAL_SUBJECT, _longest(words))
+    available = max(room - _NARROWEST_COLUMN, _NARROWEST_COLUMN)
+    return min(_longest(subjects), wanted, available, _WIDEST_SUBJECT)
+
+
+def _longest(texts: Iterable[str]) -> int:
+    return max(map(len, texts))
 
 
 def _wrapped(cells: Cells, widths: Sequence[int]) -> Iterator[Cells]:

@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple
 
 from wheelproof.model.findings import target_order
 from wheelproof.model.report import Report, SkipCause, Step, StepKind, StepStatus, step_position
+from wheelproof.report.tidying import WORST_FIRST
 
 Cell = StepStatus | Literal["read", "no wheel", "built", "locked", "verified", "compared"]
 
-_WORST_FIRST: tuple[StepStatus, ...] = ("failed", "incomplete", "passed", "skipped")
 _ABOUT_WHEELS = (StepKind.BUILD, StepKind.INSPECT, StepKind.COMPARE)
 # Where the wheel did not run, a step that passed says only what it did, lest the row be taken for a pass.
 _WORK_DONE: dict[str, Cell] = {
@@ -49,15 +49,26 @@ def _steps_by_target(steps: Sequence[Step]) -> dict[str, list[Step]]:
     for step in steps:
         for label in step.targets:
             rows.setdefault(label, []).append(step)
-    placed = _wheels_of([step for step in steps if step.targets])
-    shared = [step for step in steps if step.name in _ABOUT_WHEELS and not step.targets and step.status != "skipped"]
+    wheels = _wheels_of([step for step in steps if step.targets])
+    shared = list(filter(_is_about_whole_wheel, steps))
     for row in rows.values():
-        own = _wheels_of(row)
-        for_others = placed - own
-        if not own and not _lacks_wheel(row):
-            for_others = set()  # nothing tells which wheel is this target's
-        row += [step for step in shared if step.subject not in for_others]
+        for_others = _wheels_for_others(row, wheels)
+        row.extend(step for step in shared if step.subject not in for_others)
     return rows
+
+
+def _is_about_whole_wheel(step: Step) -> bool:
+    if step.targets or step.status == "skipped":
+        return False
+    return step.name in _ABOUT_WHEELS
+
+
+def _wheels_for_others(row: Sequence[Step], wheels: set[str]) -> set[str]:
+    """Those of the wheels that are known not to be for this row's target."""
+    own = _wheels_of(row)
+    if not own and not _lacks_wheel(row):
+        return set()  # nothing tells which wheel is this target's
+    return wheels - own
 
 
 def _wheels_of(steps: Sequence[Step]) -> set[str]:
@@ -70,7 +81,7 @@ def _lacks_wheel(row: Sequence[Step]) -> bool:
 
 def _cell(row: Sequence[Step], name: str) -> Cell | None:
     statuses = [step.status for step in row if _column(step) == name]
-    worst = min(statuses, key=_WORST_FIRST.index, default=None)
+    worst = min(statuses, key=WORST_FIRST.index, default=None)
     instead = _instead_of_running(row)
     if instead is None or worst in ("failed", "incomplete"):
         return worst

@@ -19,6 +19,7 @@ from wheelproof.report.summary import (
     targets_text,
 )
 
+_TAG_OPENING = re.compile(r"<(?=[A-Za-z/!?])")
 _MOST_ROWS = 200  # GitHub refuses a long comment or summary outright
 
 
@@ -45,7 +46,7 @@ def _code(text: str) -> str:
     if not text:
         return ""
     # Some readers take HTML or links even inside a code span.
-    text = re.sub(r"<(?=[A-Za-z/!?])", "< ", text)
+    text = _TAG_OPENING.sub("< ", text)
     text = text.replace("](", "] (")
     backticks = re.findall("`+", text)
     if not backticks:

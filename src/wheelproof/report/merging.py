@@ -10,11 +10,10 @@ from wheelproof.model.findings import labelled_target, merged
 from wheelproof.model.report import Ignored, Report, SkipCause, Step, StepKind
 from wheelproof.model.targets import Target
 from wheelproof.report.reconciling import across_jobs
-from wheelproof.report.tidying import Redact, tidied
+from wheelproof.report.tidying import WORST_FIRST, Redact, tidied
 
 _NAME = StepKind.REPORT.value
-# One job's pass cannot make up for another's failure or outage, since it was on another machine.
-_WORST_FIRST = ("failed", "incomplete", "passed", "skipped")
+_PYTHON_SERIES = re.compile(r"3\.(?P<minor>[0-9]{1,3})")
 _STRONGEST_FIRST = ("ran", "read", "unchecked")
 _KIND_POSITIONS: dict[str, int] = {kind: position for position, kind in enumerate(ClaimKind)}
 
@@ -35,7 +34,7 @@ class JobReport(NamedTuple):
 
 def mentioned_targets(jobs: Sequence[JobReport]) -> set[Target]:
     """The targets that the jobs had, as far as this release knows them. A wheel is read for more than those."""
-    labels = {label for step in _steps(jobs) if step.name != StepKind.READ for label in step.targets}
+    labels = _labels(step for step in _steps(jobs) if step.name != StepKind.READ)
     return set(filter(None, map(labelled_target, labels)))
 
 
@@ -87,7 +86,7 @@ def merge(
 def _excused_from_installing(job: JobReport, unrunnable: Collection[str]) -> JobReport:
     """A job that installs nothing is incomplete by itself, but not if no other runner could have done more."""
     installs = [step for step in job.report.steps if step.name == StepKind.INSTALL]
-    targets = {label for step in installs for label in step.targets}
+    targets = _labels(installs)
     was_tried = any(step.targets and not step.is_foreign for step in installs)
     if was_tried or not targets or not targets.issubset(unrunnable):
         return job
@@ -100,12 +99,16 @@ def _steps(jobs: Sequence[JobReport]) -> Iterator[Step]:
     """Every job's steps, and one more for a job that went wrong without a step to show for it."""
     for file, report in jobs:
         yield from report.steps
-        shows_failure = any(step.status == "failed" for step in report.steps)
-        shows_failure |= any(claim.status == "failed" for claim in report.claims)
         if report.error is not None:
             yield Step(_NAME, "incomplete", f"the job could not begin: {report.error}", subject=file)
-        elif report.status == "failed" and not shows_failure:
+        elif report.status == "failed" and not _shows_failure(report):
             yield Step(_NAME, "failed", "the job failed", subject=file)
+
+
+def _shows_failure(report: Report) -> bool:
+    if any(step.status == "failed" for step in report.steps):
+        return True
+    return any(claim.status == "failed" for claim in report.claims)
 
 
 def _without_superseded(steps: Sequence[Step]) -> Iterator[Step]:
@@ -116,14 +119,20 @@ def _without_superseded(steps: Sequence[Step]) -> Iterator[Step]:
         if step.name != StepKind.READ or step.status == "failed":
             yield step
             continue
-        superseded = with_wheel if step.cause == SkipCause.NO_WHEEL else imported
-        if remaining := tuple(label for label in step.targets if label not in superseded):
+        superseded = imported
+        if step.cause == SkipCause.NO_WHEEL:
+            superseded = with_wheel
+        remaining = tuple(label for label in step.targets if label not in superseded)
+        if remaining:
             yield replace(step, targets=remaining)
 
 
+def _labels(steps: Iterable[Step]) -> set[str]:
+    return {label for step in steps for label in step.targets}
+
+
 def _labels_reached(steps: Sequence[Step], name: StepKind) -> set[str]:
-    done = [step for step in steps if step.name == name and step.status in ("passed", "failed")]
-    return {label for step in done for label in step.targets}
+    return _labels(step for step in steps if step.name == name and step.status in ("passed", "failed"))
 
 
 def _covered_labels(steps: Sequence[Step]) -> set[str]:
@@ -140,7 +149,7 @@ def _covered_labels(steps: Sequence[Step]) -> set[str]:
 
 def _labels_not_run(steps: Sequence[Step]) -> set[str]:
     """The targets that a job had but could not run. It read the wheel for them, if one fits."""
-    return {label for step in steps if step.is_foreign or step.name == StepKind.READ for label in step.targets}
+    return _labels(step for step in steps if step.is_foreign or step.name == StepKind.READ)
 
 
 def _notes(reports: Sequence[Report], not_run: Collection[str]) -> Iterator[str]:
@@ -161,14 +170,16 @@ def _merged_claims(reports: Sequence[Report]) -> list[Claim]:
 
 
 def _precedence(claim: Claim) -> tuple[int, int]:
-    return _WORST_FIRST.index(claim.status), _STRONGEST_FIRST.index(claim.how)
+    """One job's pass cannot make up for another's failure or outage, since it was on another machine."""
+    return WORST_FIRST.index(claim.status), _STRONGEST_FIRST.index(claim.how)
 
 
 def _claim_order(claim: Claim) -> tuple[str, int, int]:
     """By project and kind, with 3.9 before 3.10. Other subjects keep their order."""
     position = _KIND_POSITIONS.get(claim.claim, len(ClaimKind))
-    python = re.fullmatch(r"3\.([0-9]{1,3})", claim.subject)
-    minor = int(python[1]) if python else 0
+    minor = 0
+    if python := _PYTHON_SERIES.fullmatch(claim.subject):
+        minor = int(python["minor"])
     return claim.package or "", position, minor
 
 

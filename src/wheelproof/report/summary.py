@@ -134,10 +134,10 @@ def status_line(report: Report) -> str:
         parts.append(f"{len(report.ignored)} ignored")
     if any(step.status == "incomplete" for step in report.steps):
         parts.append("not everything could be checked")
-    return joined("; ", f"{report.status}: {', '.join(parts)}", _reservations(report.claims))
+    return joined("; ", f"{report.status}: {', '.join(parts)}", _unproved_claims(report.claims))
 
 
-def _reservations(claims: Sequence[Claim]) -> str:
+def _unproved_claims(claims: Sequence[Claim]) -> str:
     """How many claims a pass does not fully vouch for."""
     counts = {
         "only read": sum(claim.status == "passed" and claim.how == "read" for claim in claims),

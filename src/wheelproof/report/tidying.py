@@ -5,9 +5,19 @@ from dataclasses import replace
 
 from wheelproof.model.claims import Claim
 from wheelproof.model.findings import Finding, IgnoreRule, merged, target_order
-from wheelproof.model.report import Change, Ignored, PytestResult, Report, SkippedModule, Step, step_position
+from wheelproof.model.report import (
+    Change,
+    Ignored,
+    PytestResult,
+    Report,
+    SkippedModule,
+    Step,
+    StepStatus,
+    step_position,
+)
 
 Redact = Callable[[str], str]
+WORST_FIRST: tuple[StepStatus, ...] = ("failed", "incomplete", "passed", "skipped")
 
 
 def tidied(raw: Report, redact: Redact, ignore: Sequence[IgnoreRule] = ()) -> Report:
