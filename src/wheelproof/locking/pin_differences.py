@@ -48,7 +48,7 @@ def _amended(pair: ReleasePair) -> Iterator[Change]:
     if reason or not pair.has_same_hashes:
         yield pair.as_change(reason or None)
     elif set(map(_line, was)) != set(map(_line, now)):
-        yield pair.as_change("its lines share out their hashes, markers, extras or files differently")
+        yield pair.as_change("the same hashes, markers, extras and files are now on different lines")
 
 
 def _line(pin: Pin) -> tuple[object, ...]:

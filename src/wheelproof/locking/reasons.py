@@ -50,7 +50,7 @@ def _why_changed(change: Change, lock_options: LockOptions, solutions: Solutions
         return _why_moved(change.package, solutions)
     if lock_options.refresh_hashes:
         return "--refresh-hashes"
-    return "no locked hash served a target"
+    return "the lock had no hash for a file that installs"
 
 
 def _why_moved(name: str, solutions: Solutions) -> str:
