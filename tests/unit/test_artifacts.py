@@ -1,4 +1,4 @@
-"""Wheels, sdists and source trees, through the interface that they share."""
+"""Reading wheels, sdists and source trees."""
 
 import contextlib
 import io
@@ -37,18 +37,16 @@ def tree(folder):
         return open_source_tree(folder, runner)
 
 
-def test_every_artifact_gives_a_file_the_same_digest(tmp_path):
+def test_a_wheel_and_both_kinds_of_sdist_give_a_file_the_same_path(tmp_path):
     package = wheel("app", files={"app/a.py": "x"})
     (tmp_path / package.filename).write_bytes(package.content)
     with zipfile.ZipFile(tmp_path / "app-1.zip", "w") as archive:
         archive.writestr("app-1/app/a.py", "x")
     built = open_archive(read_wheel(tmp_path / package.filename))
     tarred = open_sdist(tar(tmp_path, {"./app-1/app/a.py": b"x"}))
-    tarred.unpack(tmp_path / "out")
-    for artifact in (built, tarred, open_sdist(tmp_path / "app-1.zip"), tree(tmp_path / "out")):
+    for artifact in (built, tarred, open_sdist(tmp_path / "app-1.zip")):
         assert "app/a.py" in artifact.paths
         assert artifact.read("app/a.py") == b"x"
-        assert artifact.digests["app/a.py"] == built.record["app/a.py"].digest
         with pytest.raises(KeyError):
             artifact.read("absent")
 
@@ -58,7 +56,8 @@ def test_links_are_unpacked_as_copies_into_an_empty_folder_only(tmp_path):
     sdist = open_sdist(tar(tmp_path, {"a/d/f": b"x", "a/dangling": (tarfile.SYMTYPE, "no"), **links}))
     sdist.unpack(tmp_path / "out")
     assert set(sdist.paths) == {"d/f", "soft", "hard", "e/f"}
-    assert tree(tmp_path / "out").digests == sdist.digests
+    unpacked = {path: (tmp_path / "out" / path).read_bytes() for path in tree(tmp_path / "out").paths}
+    assert unpacked == dict.fromkeys(sdist.paths, b"x")
     assert not any(path.is_symlink() for path in (tmp_path / "out").rglob("*"))
     with pytest.raises(UsageError, match="not empty"):
         sdist.unpack(tmp_path / "out")
@@ -90,6 +89,15 @@ def test_a_cut_or_oversized_sdist_is_refused(tmp_path):
         archive.getinfo("a/huge").file_size = 2**37
     with pytest.raises(Defect, match="64 GB"):
         open_sdist(tmp_path / "a.zip")
+
+
+def test_an_sdist_with_a_damaged_member_is_refused(tmp_path):
+    path = tmp_path / "a.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("a/x", "sound")
+    path.write_bytes(path.read_bytes().replace(b"sound", b"wrong"))
+    with pytest.raises(Defect, match="CRC"):
+        open_sdist(path)
 
 
 def test_a_tree_has_what_git_tracks_or_else_what_is_there(tmp_path):

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelproof.artifacts import outline
-from wheelproof.artifacts.artifact import digest_of
 from wheelproof.artifacts.binaries import Binary
 from wheelproof.artifacts.entry_points import EntryPoint, parse_entry_points
 from wheelproof.artifacts.paths import is_test_path, site_path
-from wheelproof.artifacts.scanning import parse_sources, scan_member
+from wheelproof.artifacts.scanning import digest_of, parse_sources, scan_member
 from wheelproof.artifacts.source import ParsedModule
 from wheelproof.formats.metadata import TOO_LARGE, ZIP_ERRORS, MetadataTooLarge, read_member
 from wheelproof.formats.wheelfile import malformed
@@ -26,7 +25,7 @@ _READ_ERRORS = (OSError, csv.Error, *ZIP_ERRORS)
 
 @dataclass
 class Archive:
-    """A wheel, as an Artifact. The fields from `digests` on are empty unless it was scanned."""
+    """What a wheel holds. The fields from `digests` on are empty unless it was scanned."""
 
     wheel: LocalPackage
     path: Path

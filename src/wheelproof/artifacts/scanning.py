@@ -1,5 +1,6 @@
 """Reading a wheel's contents: one pass through each member, and parsing its modules on several cores."""
 
+import base64
 import hashlib
 import pickle
 import re
@@ -8,13 +9,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from wheelproof.artifacts.artifact import CHUNK_BYTES, record_form
 from wheelproof.artifacts.binaries import Binary, sniff
 from wheelproof.artifacts.paths import find_suites, site_path
 from wheelproof.artifacts.source import MAX_SOURCE_BYTES, ParsedModule, read_sources
 from wheelproof.system.process import Runner
 from wheelproof.system.threads import parallel
 
+CHUNK_BYTES = 2**20
 _OVERLAP_BYTES = 300  # an init function's name may straddle two chunks
 _SOURCE_BYTES_PER_WORKER = 2**20
 _MOST_WORKERS = 4
@@ -42,7 +43,20 @@ def scan_member(stream: IO[bytes], path: str) -> Scan:
             is_extension = True
         overlap = chunk[-_OVERLAP_BYTES:]
         chunk = stream.read(CHUNK_BYTES)
-    return Scan(record_form("sha256", digest.digest()), binary, is_extension)
+    return Scan(_record_form("sha256", digest.digest()), binary, is_extension)
+
+
+def _record_form(algorithm: str, digest: bytes) -> str:
+    encoded = base64.urlsafe_b64encode(digest).rstrip(b"=")
+    return f"{algorithm}={encoded.decode()}"
+
+
+def digest_of(stream: IO[bytes], algorithm: str = "sha256") -> str:
+    """Hash a stream without holding it in memory, and give the result in RECORD's form."""
+    digest = hashlib.new(algorithm)
+    while chunk := stream.read(CHUNK_BYTES):
+        digest.update(chunk)
+    return _record_form(algorithm, digest.digest())
 
 
 def parse_sources(

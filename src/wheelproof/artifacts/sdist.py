@@ -1,4 +1,4 @@
-"""A source distribution, tar or zip, as an Artifact. It is streamed under a wheel's limits, and none of it runs."""
+"""A source distribution, tar or zip. It is streamed under a wheel's limits, and none of it runs."""
 
 import os
 import posixpath
@@ -15,7 +15,6 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple, cast
 
-from wheelproof.artifacts.artifact import digest_of
 from wheelproof.artifacts.paths import escapes
 from wheelproof.formats.metadata import ZIP_ERRORS
 from wheelproof.formats.wheelfile import MAX_MEMBERS, MAX_UNPACKED_BYTES
@@ -26,6 +25,7 @@ from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import shown
 
 _MAX_LINK_HOPS = 40
+_CHUNK_BYTES = 2**20
 _READ_ERRORS: tuple[type[Exception], ...] = (OSError, tarfile.TarError, *ZIP_ERRORS)
 with suppress(ImportError):  # a Python can be built without it
     from lzma import LZMAError
@@ -45,7 +45,6 @@ class _Member(NamedTuple):
 class _File(NamedTuple):
     position: int  # among the archive's members
     size: int
-    digest: str
 
 
 @dataclass(frozen=True)
@@ -59,10 +58,6 @@ class Sdist:
     @property
     def paths(self) -> Collection[str]:
         return self._files.keys()
-
-    @property
-    def digests(self) -> dict[str, str]:
-        return {path: file.digest for path, file in self._files.items()}
 
     @cached_property
     def headers(self) -> Message:
@@ -104,11 +99,18 @@ def open_sdist(path: Path) -> Sdist:
             if member.link:
                 links[name] = posixpath.normpath(member.link)
             elif member.open:
-                with member.open() as stream:
-                    files[name] = _File(position, member.size, digest_of(stream))
+                _read_through(member.open)
+                files[name] = _File(position, member.size)
         top = _top_folder([*files, *links])
         files |= _linked_files(files, links, top)
         return Sdist(path, top, _below_top(files))
+
+
+def _read_through(open_member: Callable[[], IO[bytes]]) -> None:
+    """Read a member to its end, which raises if it is damaged."""
+    with open_member() as stream:
+        while stream.read(_CHUNK_BYTES):
+            pass
 
 
 def _top_folder(names: list[str]) -> str:

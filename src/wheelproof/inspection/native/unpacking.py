@@ -7,7 +7,7 @@ import zipfile
 from dataclasses import dataclass, field
 
 from wheelproof.artifacts.archive import Archive
-from wheelproof.artifacts.artifact import CHUNK_BYTES
+from wheelproof.artifacts.scanning import CHUNK_BYTES
 from wheelproof.inspection.native.image import Damaged, Image
 from wheelproof.model.errors import Unavailable
 
