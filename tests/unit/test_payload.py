@@ -14,6 +14,7 @@ from wheelproof.inspection.payload import left_in_checkout, missing_code
 from wheelproof.inspection.scripts import script_faults
 
 FINDER = "__editable___app_finder"
+PURELIB = "app-1.0.data/purelib"
 
 
 def read(folder, files, **options):
@@ -32,6 +33,7 @@ def read(folder, files, **options):
         ({"app.pth": "/work/app/src\n"}, [], ["error"]),
         ({"app.pth": "C:\\app\r\n", "app/__init__.py": ""}, [], ["error"]),
         ({"a.pth": f"import {FINDER}; {FINDER}.install()", f"{FINDER}.py": "M = {'app': '/src/app'}"}, [], ["error"]),
+        ({"a.pth": f"import {FINDER}", f"{PURELIB}/{FINDER}.py": "M = {'app': '/src/app'}"}, [], ["error"]),
         ({"app/a.json": ""}, [], ["warning"]),
         ({"app/__init__.pyi": "", "app/py.typed": ""}, [], ["warning"]),
         ({"app-stubs/__init__.pyi": "", "app-stubs/py.typed": "partial"}, [], []),

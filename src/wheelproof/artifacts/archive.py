@@ -2,8 +2,9 @@
 
 import csv
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from wheelproof.artifacts import outline
@@ -52,10 +53,25 @@ class Archive:
         paths = map(site_path, self.members)
         return [path for path in paths if path and not path.startswith(f"{self.info}/")]
 
+    def member_at(self, path: str) -> str | None:
+        """The member that is installed at a path in site-packages. Its name differs if it is in the .data folder."""
+        return self._members_by_site_path.get(path)
+
+    @cached_property
+    def _members_by_site_path(self) -> dict[str | None, str]:
+        return {site_path(member): member for member in self.members}
+
     def read(self, path: str) -> bytes:
+        """One file, by its name in the zip or its path in site-packages. Raises KeyError if there is none."""
+        [content] = self.read_each([path])
+        return content
+
+    def read_each(self, paths: Iterable[str]) -> Iterator[bytes]:
+        """As `read`, for many files. Opening a large zip is slow, so this does it once."""
         try:
             with zipfile.ZipFile(self.path) as opened:
-                return opened.read(path)
+                for path in paths:
+                    yield opened.read(self.member_at(path) or path)
         except _READ_ERRORS as error:
             raise malformed(self.path, str(error)) from None
 

@@ -27,8 +27,8 @@ def _loads_editable_finder(archive: Archive, line: PthLine) -> bool:
     if not line.is_code:
         return False
     imported = re.split(r"[\s;,]+", line.text)[1]
-    member = f"{imported}.py"
-    if member not in archive.members:
+    member = archive.member_at(f"{imported}.py")
+    if not member:
         return False
     source = text_of(archive.read(member))
     is_finder = "editable" in imported or "editables.redirector" in source

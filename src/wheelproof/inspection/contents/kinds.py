@@ -64,7 +64,7 @@ def _is_replaced(path: str, modules: Modules) -> bool:
     module = modules.all.get(module_of(stem if suffix in _TEMPLATE_SUFFIXES else path) or "")
     if module and module.path:
         return True
-    return suffix in _TEMPLATE_SUFFIXES and (is_build_source(stem) or stem in modules.archive.members)
+    return suffix in _TEMPLATE_SUFFIXES and (is_build_source(stem) or bool(modules.archive.member_at(stem)))
 
 
 def _is_for_one_system(path: str) -> bool:

@@ -14,7 +14,6 @@ from wheelproof.artifacts.conditions import Standard
 from wheelproof.artifacts.grammar import parse, text_of
 from wheelproof.artifacts.import_time import Statement, parameters
 from wheelproof.artifacts.modules import Modules, lineage
-from wheelproof.artifacts.paths import site_path
 from wheelproof.inspection.reading.bindings import Effects, effects_of, names_bound_by, walk
 from wheelproof.inspection.reading.values import Function
 from wheelproof.model.pins import Requirement, parse_requirement
@@ -46,7 +45,6 @@ class WheelCode:
         self.modules = modules
         self.sources = {name: modules.source(name) for name in modules.all}
         self._opened = opened
-        self._members = {site_path(member): member for member in modules.archive.members}
         self._bodies: dict[Function, Body | None] = {}
         self._suppliers: dict[str, list[Requirement]] = {}
         self._effects: dict[tuple[int, ...], Effects] = {}
@@ -63,7 +61,9 @@ class WheelCode:
         return self.modules.all[module].path or ""
 
     def text(self, module: str) -> str:
-        return text_of(self._opened.read(self._members[self.path(module)]))
+        member = self.modules.archive.member_at(self.path(module))
+        assert member
+        return text_of(self._opened.read(member))
 
     def body(self, function: Function) -> Body | None:
         """Parse a function again. None if calling it does not run it, as for a generator."""
