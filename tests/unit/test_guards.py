@@ -70,3 +70,8 @@ def test_an_assert_refuses_where_its_test_is_false():
 def test_relative_imports_stop_at_the_top_package():
     source = parse_module(b"from . import a\nfrom ..b import c\nfrom ... import d", "app/sub/m.py")
     assert [statement.module for statement in source.imports] == ["app.sub", "app.b"]
+
+
+def test_a_bad_escape_in_the_wheel_is_not_warned_of(recwarn):
+    assert evaluate(r"sys.platform == '\d'", LINUX) is False
+    assert not recwarn.list

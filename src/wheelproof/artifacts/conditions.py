@@ -8,9 +8,12 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from wheelproof.artifacts.grammar import parse
 
 if TYPE_CHECKING:
     from wheelproof.model.targets import Target
@@ -86,11 +89,11 @@ class Mutable(tuple[object, ...]):
 
 def evaluate(condition: str, target: Target) -> bool | None:
     """The truth of a condition's source text. As for markers, a Python with no patch number is a late one."""
-    try:
-        tree = ast.parse(f"({condition}\n)", mode="eval")
-        return truth(_LoneCondition(target).value(tree.body))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+    match parse(f"({condition}\n)".encode(), None).tree:
+        case ast.Module(body=[ast.Expr(value=expression)]):
+            with suppress(RecursionError, MemoryError):
+                return truth(_LoneCondition(target).value(expression))
+    return None
 
 
 def fact(expression: str, target: Target) -> object:

@@ -4,6 +4,7 @@ import ast
 from dataclasses import dataclass
 from importlib.util import resolve_name
 
+from wheelproof.artifacts.grammar import parse
 from wheelproof.artifacts.modules import Modules, parent_of
 from wheelproof.model.findings import Place
 
@@ -41,9 +42,8 @@ def _source(modules: Modules, name: str) -> bytes:
 
 def _follow(modules: Modules, module: str, name: str, hops: int) -> StatedVersion | None:
     """Find the string that a module's name is bound to, if it is bound just once and unconditionally."""
-    try:
-        tree = ast.parse(_source(modules, module))
-    except (SyntaxError, ValueError, RecursionError):
+    tree = parse(_source(modules, module), None).tree
+    if not tree:
         return None
     bindings = [statement for statement in tree.body if _binds(statement, name)]
     if len(bindings) != 1 or not hops:
