@@ -7,7 +7,11 @@ import ast
 import re
 from dataclasses import dataclass, field
 
+from wheelproof.artifacts.nodes import imported_names
+
 ANY_NAME = "*"
+# A pattern for the exceptions that a missing module, name or type operator raises.
+ERRORS_OF_ABSENCE = r"(Import|ModuleNotFound|Attribute|Name|Type)Error|\b(Base)?Exception\b"
 _SYSTEM_TESTS = (
     "hexversion", "python_version", "sys.version", "sys.platform", "os.name", "os.uname",
     "platform.system", "platform.platform", "platform.uname", "get_platform", "builtin_module_names",
@@ -22,7 +26,7 @@ _CHANGES_MODULES = re.compile(r"modules(\[.*\] *=[^=]|\.setdefault|\.update)")
 _QUOTED_NAME = re.compile(r"""['"]([\w.]+)['"]""")
 _DOTTED_NAME = re.compile(r"[A-Za-z_][\w.]*")
 _WALRUS = re.compile(r"(\w+) *:=")
-_CATCHES_ABSENCE = re.compile(r"(Import|ModuleNotFound|Attribute|Name|Type)Error|\b(Base)?Exception\b|except *:")
+_CATCHES_ABSENCE = re.compile(rf"{ERRORS_OF_ABSENCE}|except *:")
 
 
 @dataclass
@@ -167,15 +171,3 @@ class _Walk:
                 return
             case ast.Name(id=word) | ast.Attribute(attr=word) | ast.Subscript(slice=ast.Constant(value=str(word))):
                 self.found.patches.add((word, name))
-
-
-def imported_names(node: ast.Import | ast.ImportFrom) -> dict[str, str]:
-    """The names that an import binds, with the dotted name of each. A relative one starts with a dot."""
-    if isinstance(node, ast.ImportFrom):
-        module = "." * node.level + (node.module or "")
-        return {alias.asname or alias.name: f"{module}.{alias.name}" for alias in node.names}
-    names = {}
-    for alias in node.names:
-        top = alias.name.partition(".")[0]
-        names[alias.asname or top] = alias.name if alias.asname else top
-    return names

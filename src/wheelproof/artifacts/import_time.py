@@ -5,24 +5,11 @@ Parse workers import this, so it imports no third-party package.
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+
+from wheelproof.artifacts.nodes import Definition, Statement, parameters
 
 _MOST_LINES_KEPT_WHOLE = 6
 _CONTAINERS = (ast.List, ast.Tuple, ast.Set, ast.Dict)
-
-
-class Definition(NamedTuple):
-    """A `def` without its body. Few functions are called on import, and those are parsed again from their lines."""
-
-    name: str
-    lineno: int
-    end_lineno: int
-    decorators: list[ast.expr]
-    defaults: list[ast.expr]
-    annotations: list[ast.expr]
-
-
-Statement = ast.stmt | Definition
 
 
 def import_time_code(tree: ast.Module) -> Sequence[Statement]:
@@ -70,11 +57,6 @@ class _Pruner:
             defaults=list(_active_parts([*node.args.defaults, *node.args.kw_defaults])),
             annotations=list(_active_parts(annotations)),
         )
-
-
-def parameters(signature: ast.arguments) -> list[ast.arg]:
-    starred = filter(None, (signature.vararg, signature.kwarg))
-    return [*signature.posonlyargs, *signature.args, *signature.kwonlyargs, *starred]
 
 
 def _is_docstring(node: ast.stmt) -> bool:

@@ -27,6 +27,13 @@ class Module:
     def is_extension(self) -> bool:
         return bool(self.path and self.path.endswith((".so", ".pyd")))
 
+    @property
+    def package(self) -> str:
+        """Where its relative imports start from."""
+        if self.is_package:
+            return self.name
+        return parent_of(self.name)
+
 
 def lineage(name: str) -> list[str]:
     """a, a.b, a.b.c."""

@@ -25,7 +25,8 @@ from wheelproof.artifacts.guards import (
     is_run_time_branch,
     kinds_of,
 )
-from wheelproof.artifacts.import_time import Statement, import_time_code
+from wheelproof.artifacts.import_time import import_time_code
+from wheelproof.artifacts.nodes import Statement, absolute_module
 
 # A syntax tree takes about a hundred times its source's size. Larger files are imported but not parsed.
 MAX_SOURCE_BYTES = 2**20
@@ -250,19 +251,6 @@ class _Walk:
         lines[-1] = lines[-1][: node.end_col_offset]
         lines[0] = lines[0][node.col_offset :]
         return b"\n".join(lines).decode(errors="replace")
-
-
-def absolute_module(node: ast.ImportFrom, package: str) -> str | None:
-    """The module after `from`. None if it is above the top package."""
-    if not node.level:
-        return node.module
-    parts = package.split(".")
-    if not package or node.level > len(parts):
-        return None
-    parts = parts[: len(parts) - node.level + 1]
-    if node.module:
-        parts.append(node.module)
-    return ".".join(parts)
 
 
 def _count_leading(tree: ast.Module, imports: list[Import]) -> int:

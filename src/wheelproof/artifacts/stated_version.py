@@ -2,10 +2,10 @@
 
 import ast
 from dataclasses import dataclass
-from importlib.util import resolve_name
 
 from wheelproof.artifacts.grammar import parse
-from wheelproof.artifacts.modules import Modules, parent_of
+from wheelproof.artifacts.modules import Modules
+from wheelproof.artifacts.nodes import absolute_module
 from wheelproof.model.findings import Place
 
 _NAME = "__version__"
@@ -51,7 +51,8 @@ def _follow(modules: Modules, module: str, name: str, hops: int) -> StatedVersio
     statement = bindings[0]
     if isinstance(statement, ast.ImportFrom):
         original = next(alias.name for alias in statement.names if (alias.asname or alias.name) == name)
-        return _follow(modules, _imported_from(modules, module, statement), original, hops - 1)
+        origin = absolute_module(statement, modules.all[module].package)
+        return _follow(modules, origin or "", original, hops - 1)
     if not isinstance(statement, ast.Assign | ast.AnnAssign):
         return None
     if isinstance(statement.value, ast.Constant) and isinstance(statement.value.value, str):
@@ -68,11 +69,3 @@ def _binds(statement: ast.stmt, name: str) -> bool:
         if isinstance(node, ast.alias) and (node.asname or node.name) == name:
             return True
     return False
-
-
-def _imported_from(modules: Modules, importer: str, statement: ast.ImportFrom) -> str:
-    package = importer if modules.all[importer].is_package else parent_of(importer)
-    try:
-        return resolve_name("." * statement.level + (statement.module or ""), package)
-    except ImportError:
-        return ""

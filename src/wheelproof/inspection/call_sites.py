@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from wheelproof.artifacts.guards import SYSTEM_GUARDS, GuardKind, classify
-from wheelproof.inspection.path_values import Function, Scope
+from wheelproof.artifacts.nodes import FunctionNode
+from wheelproof.inspection.path_values import Scope
 
 EXISTENCE_TESTS = frozenset(["exists", "lexists", "isfile", "isdir", "is_file", "is_dir", "access", "is_resource"])
 _CATCHES_ABSENCE = frozenset(
@@ -72,7 +73,7 @@ def _parts(node: ast.AST, context: Context) -> list[tuple[Sequence[ast.AST], Con
     """A node's children, in groups that run under the same conditions."""
     children = list(ast.iter_child_nodes(node))
     match node:
-        case _ if isinstance(node, Function):
+        case _ if isinstance(node, FunctionNode):
             name = getattr(node, "name", "<lambda>")
             return [(children, Context(context.scope.inner(node), name, context.certainty))]
         case ast.ClassDef():
@@ -91,8 +92,8 @@ def _parts(node: ast.AST, context: Context) -> list[tuple[Sequence[ast.AST], Con
 
 def _class_parts(node: ast.ClassDef, context: Context) -> list[tuple[Sequence[ast.AST], Context]]:
     """Methods do not see the names of their class."""
-    methods = [child for child in node.body if isinstance(child, Function)]
-    others = [child for child in node.body if not isinstance(child, Function)]
+    methods = [child for child in node.body if isinstance(child, FunctionNode)]
+    others = [child for child in node.body if not isinstance(child, FunctionNode)]
     return [(methods, context), (others, replace(context, scope=context.scope.inner(node)))]
 
 

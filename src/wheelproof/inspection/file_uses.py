@@ -12,6 +12,7 @@ from typing import NamedTuple
 from wheelproof.artifacts.archive import site_path
 from wheelproof.artifacts.grammar import parse
 from wheelproof.artifacts.modules import Modules, lineage
+from wheelproof.artifacts.nodes import string_literals
 from wheelproof.inspection.call_sites import CallSite, call_sites
 from wheelproof.inspection.path_values import Scope, located, rebound_names
 
@@ -123,7 +124,7 @@ def _add_use(uses: FileUses, site: CallSite) -> None:
     for path in filter(None, [*map(scope.path, operands), _resource(call, scope)]):
         uses.handled.append(Opening(path, site))
     if _writes(site):
-        uses.written_names.update(_file_names(call))
+        uses.written_names.update(map(posixpath.basename, string_literals(call)))
 
 
 def _read_path(site: CallSite) -> str | None:
@@ -164,9 +165,3 @@ def _writes(site: CallSite) -> bool:
         return site.name in ("write_text", "write_bytes", "touch")
     modes += [keyword.value for keyword in call.keywords if keyword.arg in ("mode", None)]
     return not all(_READ_MODE.fullmatch(scope.text(mode) or "") for mode in modes)
-
-
-def _file_names(call: ast.Call) -> Iterator[str]:
-    for node in ast.walk(call):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            yield posixpath.basename(node.value)

@@ -6,16 +6,16 @@ import ast
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from wheelproof.artifacts.modules import Module, Modules, parent_of
+from wheelproof.artifacts.nodes import FunctionNode, absolute_module, imported_names, walk_scope
 
 # Paths are worked out as text, under an environment that is made up.
 PREFIX = "/<prefix>/"
 SITE_PACKAGES = f"{PREFIX}lib/python/site-packages/"
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _JOINS = ("os.path.join", "pathlib.Path", "pathlib.PurePath")
 _SAME_PATH = ("os.path.abspath", "os.path.realpath", "os.path.normpath", "os.fspath", "str")
 _SAME_PATH_METHODS = ("resolve", "absolute", "as_posix")
@@ -38,14 +38,14 @@ class Scope:
     assigned: dict[str, ast.expr] = field(default_factory=dict)
     imported: dict[str, set[str]] = field(default_factory=dict)
 
-    def inner(self, node: Function | ast.ClassDef) -> Scope:
+    def inner(self, node: FunctionNode | ast.ClassDef) -> Scope:
         scope = Scope(self.modules, self.module, self.exported, self.rebound, parent=self)
         scope.bind(node)
         return scope
 
     def bind(self, owner: ast.AST) -> None:
         """Take note of the names that a module, a class or a function binds."""
-        for node in _own_nodes(owner):
+        for node in walk_scope(ast.iter_child_nodes(owner)):
             match node:
                 case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
                     self.bindings[name] += 1
@@ -59,30 +59,12 @@ class Scope:
                     self._bind_import(node)
 
     def _bind_import(self, statement: ast.Import | ast.ImportFrom) -> None:
-        for alias in statement.names:
-            name = alias.asname or alias.name.partition(".")[0]
-            if isinstance(statement, ast.ImportFrom):
-                origin = f"{self._origin(statement)}.{alias.name}"
-            elif alias.asname:
-                origin = alias.name
-            else:
-                origin = name
+        if isinstance(statement, ast.ImportFrom):
+            module = absolute_module(statement, self.module.package)
+            statement = ast.ImportFrom(module, statement.names, level=0)
+        for name, origin in imported_names(statement).items():
             top, dot, rest = origin.partition(".")
             self.imported.setdefault(name, set()).add(_BACKPORTS.get(top, top) + dot + rest)
-
-    def _origin(self, statement: ast.ImportFrom) -> str:
-        if not statement.level:
-            return statement.module or ""
-        package = self.package
-        for _ in range(statement.level - 1):
-            package = parent_of(package)
-        return ".".join(filter(None, [package, statement.module]))
-
-    @property
-    def package(self) -> str:
-        if self.module.is_package:
-            return self.module.name
-        return parent_of(self.module.name)
 
     def _holder(self, name: str) -> Scope | None:
         if name in self.bindings or name in self.imported:
@@ -148,7 +130,7 @@ class Scope:
             own = {
                 "__file__": f"{SITE_PACKAGES}{self.module.path}",
                 "__name__": self.module.name,
-                "__package__": self.package,
+                "__package__": self.module.package,
             }
             return own.get(node.id)
         if node.id in holder.imported:
@@ -242,13 +224,3 @@ def _above(path: str | None, levels: int = 1) -> str | None:
     for _ in range(levels):
         path = posixpath.dirname(path.rstrip("/"))
     return path
-
-
-def _own_nodes(owner: ast.AST) -> Iterator[ast.AST]:
-    """The nodes of one scope, with the functions and classes in it but not what they hold."""
-    pending = list(ast.iter_child_nodes(owner))
-    while pending:
-        node = pending.pop()
-        yield node
-        if not isinstance(node, Function | ast.ClassDef):
-            pending.extend(ast.iter_child_nodes(node))

@@ -1,6 +1,5 @@
 """Whether a wheel's code or metadata names a file that the wheel lacks."""
 
-import ast
 import posixpath
 import re
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from functools import cached_property
 
 from wheelproof.artifacts.grammar import parse
 from wheelproof.artifacts.modules import Modules, is_within, module_of
+from wheelproof.artifacts.nodes import string_literals
 from wheelproof.inspection.file_uses import WheelCode
 
 _FINDS_OWN_FILES = re.compile(rb"__file__|__path__|resources|resource_\w+\(|pkgutil|PackageLoader")
@@ -122,13 +122,11 @@ class Mentions:
         return self._by_module[module]
 
 
-def _strings(source: bytes) -> Iterator[str]:
+def _strings(source: bytes) -> list[str]:
     tree = parse(source, None).tree
     if tree is None:
-        return
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and "\n" not in node.value:
-            yield node.value
+        return []
+    return [text for text in string_literals(tree) if "\n" not in text]
 
 
 def _parts(text: str) -> tuple[str, ...]:

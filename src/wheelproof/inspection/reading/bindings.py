@@ -1,13 +1,10 @@
 """What statements may do to their scope, for when it is not known whether they run."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from wheelproof.artifacts.adaptations import imported_names
-from wheelproof.artifacts.import_time import Definition, Statement
-
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, Definition)
+from wheelproof.artifacts.nodes import Definition, Statement, imported_names, walk_scope
 
 
 class Effects(NamedTuple):
@@ -17,7 +14,7 @@ class Effects(NamedTuple):
 
 
 def effects_of(body: Iterable[Statement]) -> Effects:
-    nodes = list(walk(body))
+    nodes = list(walk_scope(body))
     return Effects(
         names={name for node in nodes for name in names_bound_by(node)},
         may_return=any(isinstance(node, ast.Return) for node in nodes),
@@ -25,27 +22,9 @@ def effects_of(body: Iterable[Statement]) -> Effects:
     )
 
 
-def walk(body: Iterable[Statement]) -> Iterator[ast.AST | Definition]:
-    """Every node of one scope. A function or class in it is given, but not entered."""
-    pending: list[ast.AST | Definition] = list(body)
-    while pending:
-        node = pending.pop()
-        yield node
-        if not isinstance(node, _SCOPES):
-            pending += _children(node)
-
-
-def _children(node: ast.AST) -> Iterator[ast.AST | Definition]:
-    for _, value in ast.iter_fields(node):
-        if isinstance(value, ast.AST):
-            yield value
-        elif isinstance(value, list):
-            yield from (item for item in value if isinstance(item, ast.AST | Definition))
-
-
 def bound_names(body: Iterable[Statement]) -> set[str]:
     """The names that statements may bind or delete. A star import gives `*`."""
-    return {name for node in walk(body) for name in names_bound_by(node)}
+    return {name for node in walk_scope(body) for name in names_bound_by(node)}
 
 
 def names_bound_by(node: ast.AST | Definition) -> Iterable[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from wheelproof.artifacts.conditions import UNKNOWN, Mutable, Standard
-from wheelproof.artifacts.import_time import Definition, Statement
+from wheelproof.artifacts.nodes import Definition, Statement
 from wheelproof.inspection.reading.expressions import is_plain_type
 from wheelproof.inspection.reading.handling import Handling
 from wheelproof.inspection.reading.importer import Importer

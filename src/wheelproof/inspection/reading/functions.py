@@ -4,10 +4,10 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from wheelproof.artifacts.adaptations import imported_names
+from wheelproof.artifacts.adaptations import ERRORS_OF_ABSENCE
 from wheelproof.artifacts.conditions import UNKNOWN, truth
 from wheelproof.artifacts.grammar import parse
-from wheelproof.artifacts.import_time import parameters
+from wheelproof.artifacts.nodes import FunctionNode, imported_names, parameters
 from wheelproof.inspection import stdlib
 from wheelproof.inspection.reading import library
 from wheelproof.inspection.reading.bindings import bound_names
@@ -18,8 +18,8 @@ from wheelproof.inspection.reading.wheel import WheelCode
 from wheelproof.model.targets import Target
 
 _CHANGING_BUILTINS = "aiter anext ExceptionGroup EncodingWarning PythonFinalizationError WindowsError".split()
+_MAY_CATCH_ABSENCE = re.compile(rf"{ERRORS_OF_ABSENCE}|\b_?[A-Z_]+\b")  # a constant may hold any of them
 _MAY_USE_NEW_FORM = re.compile(r"\b(isinstance|issubclass|cast)\(.*[|\[]|\]\(\)")
-_Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 class FunctionReader:
@@ -94,7 +94,7 @@ class _Search:
 
     def visit(self, node: ast.AST, scopes: list[Namespace]) -> None:
         """`scopes` are those of the functions around the node, innermost first."""
-        if isinstance(node, _Function):
+        if isinstance(node, FunctionNode):
             self.function(node, scopes)
             return
         if scopes and isinstance(node, ast.ClassDef):
@@ -104,7 +104,7 @@ class _Search:
         for child in self.children(node, scopes):
             self.visit(child, scopes)
 
-    def function(self, node: _Function, scopes: list[Namespace]) -> None:
+    def function(self, node: FunctionNode, scopes: list[Namespace]) -> None:
         names = {parameter.arg for parameter in parameters(node.args)}
         if isinstance(node, ast.Lambda):
             self.visit(node.body, [dict.fromkeys(names, UNKNOWN), *scopes])
@@ -156,5 +156,4 @@ def _is_unrelated(handler: ast.ExceptHandler) -> bool:
     """Whether a clause names only errors other than those that a missing name raises."""
     if not handler.type:
         return False
-    pattern = r"(Import|ModuleNotFound|Attribute|Name|Type)Error|\b(Base)?Exception\b|\b_?[A-Z_]+\b"
-    return not re.search(pattern, ast.unparse(handler.type))
+    return not _MAY_CATCH_ABSENCE.search(ast.unparse(handler.type))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from wheelproof.artifacts.conditions import UNKNOWN, Standard
-from wheelproof.artifacts.import_time import Statement
-from wheelproof.inspection.reading.bindings import is_refusal, walk
+from wheelproof.artifacts.nodes import Statement, walk_scope
+from wheelproof.inspection.reading.bindings import is_refusal
 from wheelproof.inspection.reading.expressions import catches, exception_class
 from wheelproof.inspection.reading.statements import Returned, Statements
 from wheelproof.inspection.reading.values import Failure, Raised
@@ -139,7 +139,7 @@ class Handling(Statements):
 
 
 def _ends_in_refusal(handler: ast.ExceptHandler) -> bool:
-    if any(isinstance(node, ast.Return) for node in walk(handler.body)):
+    if any(isinstance(node, ast.Return) for node in walk_scope(handler.body)):
         return False
     last = handler.body[-1] if handler.body else handler
     return is_refusal(last.value if isinstance(last, ast.Expr) else last)

@@ -5,10 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from wheelproof.artifacts.conditions import UNKNOWN, Mutable, Standard, is_constant, truth
-from wheelproof.artifacts.import_time import Statement
-from wheelproof.artifacts.modules import parent_of
-from wheelproof.artifacts.source import absolute_module
-from wheelproof.inspection.reading.bindings import walk
+from wheelproof.artifacts.nodes import Statement, absolute_module, walk_scope
 from wheelproof.inspection.reading.expressions import Expressions
 from wheelproof.inspection.reading.values import STARS, OwnModule
 
@@ -93,8 +90,7 @@ class Statements(Expressions):
             self.bind(alias.asname or top, module)
 
     def _import_from(self, node: ast.ImportFrom) -> None:
-        is_package = self.code.modules.all[self.module].is_package
-        name = absolute_module(node, self.module if is_package else parent_of(self.module))
+        name = absolute_module(node, self.code.modules.all[self.module].package)
         if not name:
             self.pass_over([node])
             return
@@ -154,7 +150,7 @@ class Statements(Expressions):
     def _loop(self, node: ast.For) -> None:
         items = self.value(node.iter)
         is_short = isinstance(items, tuple) and len(items) <= _MOST_ITERATIONS
-        if not is_short or any(isinstance(part, ast.Break | ast.Continue | ast.For) for part in walk(node.body)):
+        if not is_short or any(isinstance(part, ast.Break | ast.Continue | ast.For) for part in walk_scope(node.body)):
             self.pass_over([node])
             return
         assert isinstance(items, tuple)

@@ -12,9 +12,9 @@ from wheelproof.artifacts import names
 from wheelproof.artifacts.adaptations import ANY_NAME
 from wheelproof.artifacts.conditions import Standard
 from wheelproof.artifacts.grammar import parse, text_of
-from wheelproof.artifacts.import_time import Statement, parameters
 from wheelproof.artifacts.modules import Modules, lineage
-from wheelproof.inspection.reading.bindings import Effects, effects_of, names_bound_by, walk
+from wheelproof.artifacts.nodes import Statement, parameters, walk_scope
+from wheelproof.inspection.reading.bindings import Effects, effects_of, names_bound_by
 from wheelproof.inspection.reading.values import Function
 from wheelproof.model.pins import Requirement, parse_requirement
 from wheelproof.model.targets import Target
@@ -87,7 +87,7 @@ class WheelCode:
         if not isinstance(node, ast.FunctionDef):
             return None
         local_names = {parameter.arg for parameter in parameters(node.args)}
-        for part in walk(node.body):
+        for part in walk_scope(node.body):
             if isinstance(part, ast.Yield | ast.YieldFrom):
                 return None
             local_names.update(names_bound_by(part))
