@@ -15,11 +15,11 @@ from wheelproof.artifacts.scanning import digest_of, parse_sources, scan_member
 from wheelproof.artifacts.source import ParsedModule
 from wheelproof.formats.metadata import TOO_LARGE, ZIP_ERRORS, MetadataTooLarge, read_member
 from wheelproof.formats.wheelfile import malformed
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.pins import LocalPackage, parse_requirement
 from wheelproof.model.pythons import LATE_PATCH, OLDEST_MINOR, Python
 from wheelproof.system.process import Runner
 
-__all__ = ["Archive", "EntryPoint", "is_test_path", "open_archive", "site_path"]
+__all__ = ["Archive", "EntryPoint", "open_archive"]
 
 _READ_ERRORS = (OSError, csv.Error, *ZIP_ERRORS)
 
@@ -35,7 +35,7 @@ class Archive:
     record: dict[str, outline.RecordEntry]
     tags: list[str]
     entry_points: list[EntryPoint]
-    metadata_version: str
+    headers: str  # METADATA's fields
     oldest_minor: int | None  # that Requires-Python allows
     digests: dict[str, str] = field(default_factory=dict)  # SHA-256, in RECORD's form
     longer_digests: dict[str, str] = field(default_factory=dict)  # where RECORD uses SHA-384 or SHA-512
@@ -52,6 +52,24 @@ class Archive:
         """The paths that end up in site-packages, less the .dist-info folder."""
         paths = map(site_path, self.members)
         return [path for path in paths if path and not path.startswith(f"{self.info}/")]
+
+    @property
+    def metadata_version(self) -> str:
+        return next(iter(outline.field_values(self.headers, "Metadata-Version")), "")
+
+    @property
+    def classifiers(self) -> list[str]:
+        return outline.field_values(self.headers, "Classifier")
+
+    @property
+    def dependency_names(self) -> set[str]:
+        """The projects that it requires, under any marker or extra."""
+        return {parse_requirement(text).name for text in self.wheel.requires}
+
+    @property
+    def is_split(self) -> bool:
+        """Whether the project seems to be split over several wheels, which then install into one folder."""
+        return any(name.startswith(f"{self.wheel.name}-") for name in self.dependency_names)
 
     def member_at(self, path: str) -> str | None:
         """The member that is installed at a path in site-packages. Its name differs if it is in the .data folder."""
@@ -105,7 +123,7 @@ def _outline(wheel: LocalPackage, path: Path, opened: zipfile.ZipFile) -> Archiv
         members=members,
         tags=outline.read_tags(opened, info),
         record=outline.read_record(opened, info),
-        metadata_version=outline.read_metadata_version(opened, info),
+        headers=outline.read_headers(opened, info),
         entry_points=[],
         oldest_minor=_oldest_minor(wheel.requires_python),
     )

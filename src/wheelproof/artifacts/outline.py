@@ -15,8 +15,12 @@ from wheelproof.artifacts.paths import escapes, site_path
 from wheelproof.formats.metadata import dist_info_folders, read_member
 from wheelproof.formats.wheelfile import MAX_MEMBERS, MAX_UNPACKED_BYTES
 
+KNOWN_METADATA_VERSION = re.compile(r"1\.[012]|2\.\d+")
 _SCHEMES = ("purelib", "platlib", "scripts", "headers", "data")
 _MAX_RECORD_LINE = 2**16
+_BLANK_LINE = re.compile(rb"\r?\n\r?\n")
+_KNOWN_WHEEL_VERSION = re.compile(r"(?im)^Wheel-Version:\s*1\.")
+_TAG = re.compile(r"(?im)^Tag:\s*(\S+)")
 
 
 class RecordEntry(NamedTuple):
@@ -62,9 +66,9 @@ def find_dist_info(project: str, members: list[str]) -> str:
 def read_tags(opened: zipfile.ZipFile, info: str) -> list[str]:
     """The Tag lines of the WHEEL file, which must be of a version that installers know."""
     text = read_member(opened, f"{info}/WHEEL").decode("utf-8", "replace")
-    if not re.search(r"(?im)^Wheel-Version:\s*1\.", text):
+    if not _KNOWN_WHEEL_VERSION.search(text):
         raise ValueError("its WHEEL file does not say Wheel-Version: 1.x")
-    return re.findall(r"(?im)^Tag:\s*(\S+)", text)
+    return _TAG.findall(text)
 
 
 def read_record(opened: zipfile.ZipFile, info: str) -> dict[str, RecordEntry]:
@@ -74,8 +78,12 @@ def read_record(opened: zipfile.ZipFile, info: str) -> dict[str, RecordEntry]:
         return {path: RecordEntry(*fields[:2]) for path, *fields in itertools.islice(rows, 2 * MAX_MEMBERS)}
 
 
-def read_metadata_version(opened: zipfile.ZipFile, info: str) -> str:
-    match = re.search(rb"(?im)^Metadata-Version:[ \t]*(\S*)", read_member(opened, f"{info}/METADATA"))
-    if not match:
-        return ""
-    return match[1].decode("ascii", "replace")
+def read_headers(opened: zipfile.ZipFile, info: str) -> str:
+    """METADATA, less the description that follows its fields."""
+    metadata = read_member(opened, f"{info}/METADATA")
+    return _BLANK_LINE.split(metadata, maxsplit=1)[0].decode("utf-8", "replace")
+
+
+def field_values(text: str, name: str) -> list[str]:
+    """Each value of a one-line field of METADATA."""
+    return [value.strip() for value in re.findall(rf"(?im)^{name}:(.*)", text)]

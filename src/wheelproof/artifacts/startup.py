@@ -5,8 +5,9 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from wheelproof.artifacts.archive import Archive, site_path
+from wheelproof.artifacts.archive import Archive
 from wheelproof.artifacts.grammar import text_of
+from wheelproof.artifacts.paths import site_path
 from wheelproof.artifacts.source import MAX_SOURCE_BYTES
 from wheelproof.model.findings import Place
 

@@ -1,6 +1,5 @@
 """The checks of a wheel that need no install. Each is a function of the archive's snapshot, and a line in CHECKS."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from wheelproof.artifacts import names
 from wheelproof.artifacts.archive import Archive
 from wheelproof.artifacts.guards import GuardKind
 from wheelproof.artifacts.modules import Modules, lineage
+from wheelproof.artifacts.outline import KNOWN_METADATA_VERSION
 from wheelproof.inspection.native import native_findings
 from wheelproof.inspection.payload import missing_code
 from wheelproof.inspection.removals import removals
@@ -72,7 +72,7 @@ def metadata(subject: Subject) -> Iterator[Finding]:
     """Faults that installers overlook and indexes refuse. The worse ones stop the wheel from being read at all."""
     archive = subject.archive
     name = archive.path.name
-    if not re.fullmatch(r"1\.[012]|2\.\d+", archive.metadata_version):
+    if not KNOWN_METADATA_VERSION.fullmatch(archive.metadata_version):
         stated = one_line(archive.metadata_version, 40) or "none"
         yield Rule.METADATA_INVALID.at(archive.wheel, f"{name} has no known Metadata-Version (it says {stated})")
     requires_python = archive.wheel.requires_python or ""

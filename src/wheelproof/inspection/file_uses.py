@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from wheelproof.artifacts.archive import site_path
 from wheelproof.artifacts.grammar import parse
 from wheelproof.artifacts.modules import Modules, lineage
 from wheelproof.artifacts.nodes import string_literals
+from wheelproof.artifacts.paths import site_path
 from wheelproof.inspection.call_sites import CallSite, call_sites
 from wheelproof.inspection.path_values import Scope, located, rebound_names
 

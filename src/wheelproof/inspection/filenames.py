@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from wheelproof.artifacts.archive import Archive, site_path
+from wheelproof.artifacts.archive import Archive
+from wheelproof.artifacts.paths import site_path
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place, merged
 from wheelproof.model.targets import Target

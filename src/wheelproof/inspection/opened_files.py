@@ -6,15 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from wheelproof.artifacts import names
-from wheelproof.artifacts.archive import site_path
 from wheelproof.artifacts.modules import Modules
-from wheelproof.artifacts.paths import is_test_file, is_test_path
+from wheelproof.artifacts.paths import is_test_file, is_test_path, site_path
 from wheelproof.inspection.call_sites import EXISTENCE_TESTS, CallSite, Certainty
 from wheelproof.inspection.file_uses import Opening, WheelCode
 from wheelproof.inspection.path_values import SITE_PACKAGES
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place, Severity
-from wheelproof.model.pins import parse_requirement
 
 _FILLS_A_FOLDER = ("extract", "extractall", "unpack_archive", "copy", "copy2", "copytree", "move")
 _FURTHEST_CALLER = 3
@@ -81,7 +79,8 @@ class _Search:
         if not folder or self._modules.owns(folder):
             return False
         top = folder.partition(".")[0]
-        return any(top in self._modules.all or names.could_supply(name, top) for name in _dependencies(self._modules))
+        dependencies = self._modules.archive.dependency_names
+        return any(top in self._modules.all or names.could_supply(name, top) for name in dependencies)
 
     def _is_for_tests_or_another_wheel(self, site: CallSite) -> bool:
         module = site.context.scope.module
@@ -122,10 +121,6 @@ class _Search:
         return any((entry.module, entry.attribute) == called for entry in self._modules.archive.entry_points)
 
 
-def _dependencies(modules: Modules) -> list[str]:
-    return [parse_requirement(text).name for text in modules.archive.wheel.requires]
-
-
 def _runs_at_import(site: CallSite) -> bool:
     return site.context.function is None and not site.context.scope.module.name.endswith(".__main__")
 
@@ -136,9 +131,7 @@ def _precedence(opening: Opening) -> tuple[object, ...]:
 
 
 def _severity(modules: Modules, site: CallSite) -> Severity:
-    # A project that is split over several wheels installs them into one folder.
-    has_companion = any(name.startswith(f"{modules.archive.wheel.name}-") for name in _dependencies(modules))
-    if has_companion or site.context.certainty is not Certainty.SURE:
+    if modules.archive.is_split or site.context.certainty is not Certainty.SURE:
         return "warning"
     return "error"
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from wheelproof.artifacts.archive import Archive, site_path
+from wheelproof.artifacts.archive import Archive
 from wheelproof.artifacts.grammar import text_of
 from wheelproof.artifacts.modules import Modules
+from wheelproof.artifacts.paths import site_path
 from wheelproof.artifacts.startup import PthLine, pth_lines, script_members
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding

@@ -13,7 +13,7 @@ from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.model.targets import Target, expand_tags
 
-_CLASSIFIER = re.compile(rb"(?im)^Classifier:\s*Programming Language :: Python :: 3\.(\d{1,3})\s*$")
+_PYTHON_CLASSIFIER = re.compile(r"(?ai)Programming Language :: Python :: 3\.(\d{1,3})")
 _TAGGED_MINOR = re.compile(r"(?:cp|py)3(\d{1,3})")
 
 
@@ -26,9 +26,8 @@ class ReadingTargets:
 
 def classified_minors(archive: Archive) -> set[int]:
     """The Pythons that the wheel's classifiers name."""
-    metadata = archive.read(f"{archive.info}/METADATA")
-    headers = re.split(rb"\r?\n\r?\n", metadata, maxsplit=1)[0]
-    return set(map(int, _CLASSIFIER.findall(headers)))
+    matches = map(_PYTHON_CLASSIFIER.fullmatch, archive.classifiers)
+    return {int(match[1]) for match in matches if match}
 
 
 def serves(wheel: LocalPackage, target: Target, host: Host) -> bool:

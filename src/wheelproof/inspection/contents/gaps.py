@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from wheelproof.artifacts.modules import Modules, is_private, module_of
 from wheelproof.inspection.contents import kinds
 from wheelproof.inspection.contents.mentions import Mentions
-from wheelproof.inspection.contents.references import Origin, Reference, dependency_names
+from wheelproof.inspection.contents.references import Origin, Reference
 from wheelproof.model.findings import Severity
 
 
@@ -42,21 +42,19 @@ class _Comparison:
         self._shipped = set(modules.archive.installed)
         self._folders = {str(folder) for path in self._shipped for folder in PurePosixPath(path).parents}
         self._kinds = set(map(_kind, self._shipped))
-        wheel = modules.archive.wheel
-        # A project that is split over several wheels installs them into one folder.
-        self._has_companion = any(name.startswith(f"{wheel.name}-") for name in dependency_names(wheel.requires))
+        self._is_split = modules.archive.is_split
 
     def gaps(self, reference: Reference) -> Iterator[Gap]:
         is_earlier = reference.origin is Origin.EARLIER
         lost = reference.lost_package
-        if lost and not self._has_companion and not (is_earlier and Origin.TREE in self._origins):
+        if lost and not self._is_split and not (is_earlier and Origin.TREE in self._origins):
             yield Gap(lost, (lost,), reference, "it is the project's whole package", "error")
         for path, absent in self._absent(reference).items():
             files = tuple(file for file in absent if not kinds.need_not_ship(file, self._modules))
             if not files or (_is_build_folder(path, absent) and not self._by_name(files)):
                 continue
             evidence = self._evidence(path, files, is_earlier=is_earlier)
-            if evidence and not self._has_companion:
+            if evidence and not self._is_split:
                 yield Gap(path, files, reference, evidence, "error")
             elif self._deserves_warning(files, is_earlier=is_earlier):
                 yield Gap(path, files, reference, evidence, "warning")

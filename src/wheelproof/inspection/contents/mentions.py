@@ -13,7 +13,7 @@ from wheelproof.artifacts.nodes import string_literals
 from wheelproof.inspection.file_uses import WheelCode
 
 _FINDS_OWN_FILES = re.compile(rb"__file__|__path__|resources|resource_\w+\(|pkgutil|PackageLoader")
-_TYPED = re.compile(rb"(?m)^Classifier: *Typing :: Typed\s*$")
+_TYPED = "Typing :: Typed"
 _GLOB = re.compile(r"[\w*?.-]*\*[\w*?.-]*\.\w+")
 
 
@@ -37,8 +37,7 @@ class Mentions:
     def in_metadata(self, path: str) -> str | None:
         archive = self._modules.archive
         if posixpath.basename(path) == "py.typed" and "py.typed" not in self._shipped_names:
-            is_typed = _TYPED.search(archive.read(f"{archive.info}/METADATA"))
-            return "the classifier `Typing :: Typed` promises it" if is_typed else None
+            return f"the classifier `{_TYPED}` promises it" if _TYPED in archive.classifiers else None
         module = module_of(path)
         for point in archive.entry_points:
             if module and is_within(point.module, module):

@@ -9,10 +9,12 @@ from enum import Enum, auto
 
 from packaging.utils import canonicalize_name
 
-from wheelproof.artifacts.archive import Archive, site_path
+from wheelproof.artifacts.archive import Archive
 from wheelproof.artifacts.modules import Modules, module_of
+from wheelproof.artifacts.paths import site_path
 from wheelproof.artifacts.source_tree import SourceTree
 
+_END_OF_NAME = re.compile(r"[^\w.-]")
 _USUAL_ROOTS = ("", "src/", "lib/", "python/")
 _NOT_A_ROOT = re.compile(r"(^|/)(_?build|dist|tests?|docs?|examples?|site-packages|node_modules|\.[^/]+)/")
 _UNTRACKED_OUTPUT = re.compile(r"/(_?build|dist|target|node_modules|htmlcov|_?cache|[^/]+\.egg-info)/|\.log$")
@@ -69,13 +71,14 @@ def from_earlier(modules: Modules, members: Iterable[str], label: str, requires:
 
     With no package in common, only the same dependencies show that it is not a namesake, or a project since renamed.
     """
-    own = modules.archive.wheel.requires
-    is_same_project = bool(own) and not package_folders(modules) and dependency_names(own) <= set(requires)
+    own = modules.archive.dependency_names
+    is_same_project = bool(own) and not package_folders(modules) and own <= set(requires)
     return _from_wheel(modules, members, Origin.EARLIER, label, is_same_project=is_same_project)
 
 
 def dependency_names(requirements: Iterable[str]) -> set[str]:
-    return {canonicalize_name(re.split(r"[^\w.-]", text.strip())[0]) for text in requirements}
+    """The names in a published wheel's requirements, which need not be valid."""
+    return {canonicalize_name(_END_OF_NAME.split(text.strip())[0]) for text in requirements}
 
 
 def _from_wheel(

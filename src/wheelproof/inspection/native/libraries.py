@@ -6,7 +6,8 @@ import zipfile
 from collections.abc import Iterator
 from functools import cached_property
 
-from wheelproof.artifacts.archive import Archive, is_test_path, site_path
+from wheelproof.artifacts.archive import Archive
+from wheelproof.artifacts.paths import is_test_path, site_path
 from wheelproof.inspection.native.image import Image, file_name
 from wheelproof.inspection.native.loader import Links
 from wheelproof.inspection.native.promises import Promise

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from wheelproof.artifacts.archive import Archive, site_path
+from wheelproof.artifacts.archive import Archive
+from wheelproof.artifacts.paths import site_path
 from wheelproof.inspection.native.image import Image
 from wheelproof.inspection.native.promises import Promise
 from wheelproof.inspection.native.system_libraries import MACOS_FOLDERS, is_guaranteed

@@ -6,7 +6,8 @@ from functools import cache
 
 from packaging.tags import Tag
 
-from wheelproof.artifacts.archive import Archive, site_path
+from wheelproof.artifacts.archive import Archive
+from wheelproof.artifacts.paths import site_path
 from wheelproof.inspection.native.image import PYTHON_DLL, PYTHON_PREFIXES, Image
 from wheelproof.inspection.native.loader import Links
 from wheelproof.model.catalogue import Rule

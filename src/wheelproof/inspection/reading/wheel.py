@@ -4,8 +4,6 @@ import ast
 import re
 import zipfile
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import cached_property
 from typing import NamedTuple
 
 from wheelproof.artifacts import names
@@ -44,6 +42,7 @@ class WheelCode:
     def __init__(self, modules: Modules, opened: zipfile.ZipFile) -> None:
         self.modules = modules
         self.sources = {name: modules.source(name) for name in modules.all}
+        self._requirements = [parse_requirement(text) for text in modules.archive.wheel.requires]
         self._opened = opened
         self._bodies: dict[Function, Body | None] = {}
         self._suppliers: dict[str, list[Requirement]] = {}
@@ -121,20 +120,12 @@ class WheelCode:
         """Whether the wheel may make a module importable, through sys.modules or sys.path."""
         return not self._patched_modules.isdisjoint(lineage(module))
 
-    @cached_property
-    def requirements(self) -> list[Requirement]:
-        found = []
-        for text in self.modules.archive.wheel.requires:
-            with suppress(ValueError):  # the metadata check reports it
-                found.append(parse_requirement(text))
-        return found
-
     def dependencies(self, target: Target, extra: str = "") -> list[Requirement]:
-        return [each for each in self.requirements if target.matches(each.marker, extra)]
+        return [each for each in self._requirements if target.matches(each.marker, extra)]
 
     def dependency_supplies(self, module: str, target: Target) -> bool:
         if module not in self._suppliers:
-            self._suppliers[module] = [each for each in self.requirements if supplies(each.name, module)]
+            self._suppliers[module] = [each for each in self._requirements if supplies(each.name, module)]
         return any(target.ever_matches(each.marker) for each in self._suppliers[module])
 
     def extra_supplies(self, module: str, target: Target) -> bool:

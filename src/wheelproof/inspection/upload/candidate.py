@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
-from wheelproof.artifacts.archive import Archive, EntryPoint
+from wheelproof.artifacts.archive import Archive
+from wheelproof.artifacts.entry_points import EntryPoint
 from wheelproof.artifacts.sdist import Sdist
 from wheelproof.formats.filenames import parse_version
 from wheelproof.model.findings import Severity

@@ -6,13 +6,13 @@ from urllib.parse import urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from wheelproof.artifacts.outline import KNOWN_METADATA_VERSION
 from wheelproof.inspection.upload.candidate import TWINE, Candidate, Refusal
 from wheelproof.system.excerpts import one_line
 
 MAX_SUMMARY_LENGTH = 512
 MAX_LABEL_LENGTH = 32
 _FIELDS_THAT_INSTALLERS_READ = ("name", "version", "requires-dist", "requires-python")
-_INSTALLABLE_METADATA_VERSION = re.compile(r"1\.[012]|2\.\d+")
 _ADDRESS = re.compile(r"[^@\s.]+(\.[^@\s.]+)*@([^\W_][\w-]*\.)+(?P<top>[^\W_][\w-]*)")
 _RESERVED_DOMAINS = ("arpa", "invalid", "local", "localhost", "onion", "test")
 
@@ -42,7 +42,7 @@ def invalid_fields(file: Candidate) -> Iterator[Refusal]:
 
 def _concerns_installers(file: Candidate, field: str) -> bool:
     if field == "metadata-version":
-        return not _INSTALLABLE_METADATA_VERSION.fullmatch(file.fields.get("metadata_version", ""))
+        return not KNOWN_METADATA_VERSION.fullmatch(file.fields.get("metadata_version", ""))
     return field in _FIELDS_THAT_INSTALLERS_READ
 
 

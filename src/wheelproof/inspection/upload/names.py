@@ -24,7 +24,6 @@ _PLATFORMS = (
     r"android_\d+_(armeabi_v7a|arm64_v8a|x86|x86_64)",
     r"pyemscripten_\d+_\d+_wasm32",
 )
-_SCRIPT_GROUPS = ("console_scripts", "gui_scripts")
 _SCRIPT_NAME = re.compile(r"[\w.-]+")
 
 
@@ -74,6 +73,6 @@ def _platform_hint(platform: str) -> str:
 def script_names(file: Candidate) -> Iterator[Refusal]:
     """Only a warning: warehouse has this rule, but has begun others by just telling the uploader."""
     for entry_point in file.entry_points:
-        if entry_point.group in _SCRIPT_GROUPS and not _SCRIPT_NAME.fullmatch(entry_point.name):
+        if entry_point.is_script and not _SCRIPT_NAME.fullmatch(entry_point.name):
             reason = f"the script name {entry_point.name!r} is invalid"
             yield Refusal(reason, "use only letters, digits, dots, dashes and underscores", severity="warning")
