@@ -1,7 +1,8 @@
 """The modules of a wheel, which of them are its core, and which import which."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -178,6 +179,18 @@ class Modules:
             return "it is a shared library, not a module"
         return None
 
+    def is_product(self, name: str) -> bool:
+        """Whether users run or import a module: neither it nor a package above it is tests, examples or data."""
+        return not any(map(self.why_not_imported, lineage(name.removesuffix(".__main__"))))
+
+    def read_product(self) -> dict[str, bytes]:
+        """The source of each module of the product that is small enough to parse."""
+        paths = {}
+        for name, module in self.all.items():
+            if module.path in self.archive.sources and self.is_product(name):
+                paths[name] = module.path
+        return dict(zip(paths, self.archive.read_each(paths.values()), strict=True))
+
     def is_loose(self, name: str) -> bool:
         """In a folder with no __init__.py, inside a package that has one."""
         is_inside_package = False
@@ -236,19 +249,19 @@ class Modules:
     def only_through(self, is_guarded: Callable[[str, Import], bool]) -> frozenset[str]:
         """The modules that only guarded imports lead to. `is_guarded` is given the importer and the statement."""
         guarded = set()
-        unguarded: dict[str, list[str]] = {}
+        unguarded: defaultdict[str, list[str]] = defaultdict(list)
         for name, imports in self.importers.items():
             for importer, statement in imports:
                 if is_guarded(importer, statement):
                     guarded.add(name)
                 else:
-                    unguarded.setdefault(importer, []).append(name)
+                    unguarded[importer].append(name)
         # What nothing imports shares the lot of its package.
         for name in self.all.keys() - self.importers.keys():
-            unguarded.setdefault(parent_of(name), []).append(name)
+            unguarded[parent_of(name)].append(name)
         always = {part for name in self.main for part in lineage(name)}
-        behind = _reachable(guarded - always, unguarded) - always
-        return frozenset(behind - _reachable(self.all.keys() - behind, unguarded))
+        behind = reachable(guarded - always, unguarded.__getitem__) - always
+        return frozenset(behind - reachable(self.all.keys() - behind, unguarded.__getitem__))
 
     def absent_imports(self) -> Iterator[tuple[str, Import, str]]:
         """Imports of the wheel's own absent modules, outside any try: the importer, the statement, the name taken."""
@@ -279,11 +292,12 @@ class Modules:
         return not is_open and name not in source.words
 
 
-def _reachable(start: set[str], edges: Mapping[str, list[str]]) -> set[str]:
+def reachable(start: Iterable[str], imported_by: Callable[[str], Iterable[str]]) -> set[str]:
+    """Some modules, and all that they import, directly or through each other."""
     seen = set(start)
-    queue = list(start)
+    queue = list(seen)
     while queue:
-        fresh = set(edges.get(queue.pop(), ())) - seen
+        fresh = set(imported_by(queue.pop())) - seen
         seen |= fresh
         queue += fresh
     return seen

@@ -8,12 +8,12 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from wheelproof.artifacts import names
 from wheelproof.artifacts.archive import Archive
 from wheelproof.artifacts.guards import GuardKind
-from wheelproof.artifacts.modules import Modules, lineage
+from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.outline import KNOWN_METADATA_VERSION
 from wheelproof.inspection.native import native_findings
 from wheelproof.inspection.payload import missing_code
 from wheelproof.inspection.removals import removals
-from wheelproof.inspection.scripts import script_faults
+from wheelproof.inspection.scripts import does_not_parse, script_faults
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.text import some
@@ -132,12 +132,9 @@ def syntax(modules: Modules) -> Iterator[Finding]:
         problem = modules.source(name).syntax_error
         if not problem or name in modules.only_under(frozenset([GuardKind.VERSION])):
             continue
-        if any(map(modules.why_not_imported, lineage(name.removesuffix(".__main__")))):
+        if not modules.is_product(name):
             continue
-        message = (
-            f"{module.path} does not parse on Python 3.{archive.oldest_minor}, which Requires-Python "
-            f"{archive.wheel.requires_python} allows: {one_line(problem.message, 200)}"
-        )
+        message = f"{module.path} {does_not_parse(archive, problem)}"
         place = Place(module.path or "", problem.line)
         yield Rule.SYNTAX_ERROR.at(place, message, package=archive.wheel.name, module=name)
 

@@ -3,16 +3,13 @@
 import ast
 import posixpath
 import re
-import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 from wheelproof.artifacts.grammar import parse
-from wheelproof.artifacts.modules import Modules, lineage
+from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.nodes import string_literals
-from wheelproof.artifacts.paths import site_path
 from wheelproof.inspection.call_sites import CallSite, call_sites
 from wheelproof.inspection.path_values import Scope, located, rebound_names
 
@@ -42,27 +39,14 @@ class FileUses:
     written_names: set[str] = field(default_factory=set)  # of files that are written to a folder that is not known
 
 
-class WheelCode:
-    """The source of a wheel's modules, less its tests and examples. Each is parsed only if it is asked for."""
+class CallIndex:
+    """The calls in a wheel's modules, less its tests and examples. A module is parsed only if it is asked for."""
 
     def __init__(self, modules: Modules) -> None:
         self.modules = modules
+        self.texts = modules.read_product()
         self._exported: dict[str, str] = {}
         self._sites: dict[str, list[CallSite]] = {}
-
-    @cached_property
-    def texts(self) -> Mapping[str, bytes]:
-        archive = self.modules.archive
-        members = {site_path(member): member for member in archive.members}
-        texts = {}
-        with zipfile.ZipFile(archive.path) as opened:
-            for name, module in self.modules.all.items():
-                if module.path in archive.sources and self._is_product(name):
-                    texts[name] = opened.read(members[module.path])
-        return texts
-
-    def _is_product(self, name: str) -> bool:
-        return not any(map(self.modules.why_not_imported, lineage(name.removesuffix(".__main__"))))
 
     def sites(self, name: str) -> list[CallSite]:
         if name not in self._sites:

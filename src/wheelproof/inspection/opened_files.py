@@ -9,7 +9,7 @@ from wheelproof.artifacts import names
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.paths import is_test_file, is_test_path, site_path
 from wheelproof.inspection.call_sites import EXISTENCE_TESTS, CallSite, Certainty
-from wheelproof.inspection.file_uses import Opening, WheelCode
+from wheelproof.inspection.file_uses import CallIndex, Opening
 from wheelproof.inspection.path_values import SITE_PACKAGES
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place, Severity
@@ -47,8 +47,8 @@ def missing_files(modules: Modules, is_skipped: Callable[[str], object]) -> Miss
 class _Search:
     def __init__(self, modules: Modules) -> None:
         self._modules = modules
-        self._code = WheelCode(modules)
-        self._uses = self._code.uses()
+        self._calls = CallIndex(modules)
+        self._uses = self._calls.uses()
 
     def failing(self) -> Iterator[Opening]:
         for opening in self._uses.openings:
@@ -113,7 +113,7 @@ class _Search:
             return True
         if function is None or distance == _FURTHEST_CALLER or self._is_entry_point(site):
             return False
-        callers = list(self._code.calls_of(function))
+        callers = list(self._calls.calls_of(function))
         return bool(callers) and all(self._is_guarded(caller, distance + 1) for caller in callers)
 
     def _is_entry_point(self, site: CallSite) -> bool:

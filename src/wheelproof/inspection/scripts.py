@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from wheelproof.artifacts.archive import Archive
-from wheelproof.artifacts.grammar import Parsed, parse
+from wheelproof.artifacts.grammar import Parsed, Problem, parse
 from wheelproof.artifacts.source import MAX_SOURCE_BYTES
 from wheelproof.artifacts.startup import ScriptFile, python_scripts
 from wheelproof.model.catalogue import Rule
@@ -30,11 +30,16 @@ def _syntax(archive: Archive, script: ScriptFile) -> Iterator[Finding]:
     problem = parse_script(archive, script).problem
     if not problem:
         return
-    message = (
-        f"the script {script.name} does not parse on Python 3.{archive.oldest_minor}, which Requires-Python "
+    message = f"the script {script.name} {does_not_parse(archive, problem)}"
+    yield Rule.SYNTAX_ERROR.at(Place(script.member, problem.line), message, package=archive.wheel.name)
+
+
+def does_not_parse(archive: Archive, problem: Problem) -> str:
+    """Describe a syntax error, as the end of a sentence about its file."""
+    return (
+        f"does not parse on Python 3.{archive.oldest_minor}, which Requires-Python "
         f"{archive.wheel.requires_python} allows: {one_line(problem.message, 200)}"
     )
-    yield Rule.SYNTAX_ERROR.at(Place(script.member, problem.line), message, package=archive.wheel.name)
 
 
 def _private_interpreter(archive: Archive, script: ScriptFile) -> Iterator[Finding]:

@@ -10,7 +10,6 @@ from functools import cached_property
 from wheelproof.artifacts.grammar import parse
 from wheelproof.artifacts.modules import Modules, is_within, module_of
 from wheelproof.artifacts.nodes import string_literals
-from wheelproof.inspection.file_uses import WheelCode
 
 _FINDS_OWN_FILES = re.compile(rb"__file__|__path__|resources|resource_\w+\(|pkgutil|PackageLoader")
 _TYPED = "Typing :: Typed"
@@ -31,7 +30,6 @@ class Mentions:
 
     def __init__(self, modules: Modules) -> None:
         self._modules = modules
-        self._code = WheelCode(modules)
         self._by_module: dict[str, list[_Constant]] = {}
 
     def in_metadata(self, path: str) -> str | None:
@@ -92,6 +90,10 @@ class Mentions:
         return posixpath.dirname(self._modules.all[module].path or "")
 
     @cached_property
+    def _texts(self) -> dict[str, bytes]:
+        return self._modules.read_product()
+
+    @cached_property
     def _shipped(self) -> list[str]:
         return self._modules.archive.installed
 
@@ -101,20 +103,20 @@ class Mentions:
 
     @cached_property
     def _patterns(self) -> list[_Constant]:
-        locating = [module for module, text in self._code.texts.items() if _FINDS_OWN_FILES.search(text)]
+        locating = [module for module, text in self._texts.items() if _FINDS_OWN_FILES.search(text)]
         constants = [constant for module in locating for constant in self._constants_of(module)]
         return [constant for constant in constants if _GLOB.fullmatch(constant.parts[-1])]
 
     def _constants(self, word: str) -> Iterator[_Constant]:
         """The strings of each module that has this word. The other modules are not parsed."""
         wanted = word.encode(errors="replace")
-        for module, text in self._code.texts.items():
+        for module, text in self._texts.items():
             if wanted in text:
                 yield from self._constants_of(module)
 
     def _constants_of(self, module: str) -> list[_Constant]:
         if module not in self._by_module:
-            text = self._code.texts[module]
+            text = self._texts[module]
             is_near = bool(_FINDS_OWN_FILES.search(text))
             paths = filter(None, map(_parts, _strings(text)))
             self._by_module[module] = [_Constant(module, parts, is_near) for parts in paths]

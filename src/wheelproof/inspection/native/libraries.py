@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import zipfile
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -111,24 +110,23 @@ class Libraries:
         patterns = [re.compile(rf"""["'/\\](lib)?{re.escape(word)}(?![A-Za-z])""") for word in words if word]
         if any(pattern.search(text) for pattern in patterns for text in self._loading_code.values()):
             return True
-        folder = posixpath.dirname(copy)
-        return any("add_dll_directory" in text for path, text in self._loading_code.items() if _is_in(path, folder))
+        widening = [path for path, text in self._loading_code.items() if "add_dll_directory" in text]
+        return posixpath.dirname(copy) in map(posixpath.dirname, widening)
 
     @cached_property
     def _loading_code(self) -> dict[str, str]:
         """The modules that load libraries or widen the search for them, with their text."""
+        members = [member for member, size in self.archive.members.items() if _is_searched(member, size)]
         found = {}
-        with zipfile.ZipFile(self.archive.path) as opened:
-            for member, size in self.archive.members.items():
-                if member.endswith((".py", ".pth")) and size <= _LARGEST_SOURCE and not is_test_path(member):
-                    text = opened.read(member).decode("utf-8", "replace")
-                    if _LOADS.search(text):
-                        found[member] = text
+        for member, content in zip(members, self.archive.read_each(members), strict=True):
+            text = content.decode("utf-8", "replace")
+            if _LOADS.search(text):
+                found[member] = text
         return found
 
 
-def _is_in(path: str, folder: str) -> bool:
-    return posixpath.dirname(path) == folder
+def _is_searched(member: str, size: int) -> bool:
+    return member.endswith((".py", ".pth")) and size <= _LARGEST_SOURCE and not is_test_path(member)
 
 
 def _stem(path: str) -> str:

@@ -62,9 +62,7 @@ def read_wheel_for(
 
 def _is_read(modules: Modules, name: str) -> bool:
     """A package's `__main__` is not imported by a trial, but it is part of the product."""
-    if name.endswith(".__main__"):
-        return not modules.why_not_imported(name.removesuffix(".__main__"))
-    return not modules.why_not_imported(name)
+    return not modules.why_not_imported(name.removesuffix(".__main__"))
 
 
 def _entries(modules: Modules, api_modules: Sequence[str], readable: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.guards import GuardKind
+from wheelproof.artifacts.modules import reachable
 from wheelproof.artifacts.source import Import
 from wheelproof.inspection.reading.importer import Importer
 from wheelproof.inspection.reading.values import OwnImport, ThirdPartyImport
@@ -26,13 +27,7 @@ class Survey:
     @cached_property
     def core(self) -> set[str]:
         """The entries, and all that they surely import."""
-        reached = set(self.entries)
-        pending = list(reached)
-        while pending:
-            fresh = set(self.importer.needed_by(pending.pop())) - reached
-            reached |= fresh
-            pending += fresh
-        return reached
+        return reachable(self.entries, self.importer.needed_by)
 
     def third_party_imports(self, modules: Iterable[str]) -> set[ThirdPartyImport]:
         imports = (each for module in modules for each in self.importer.outcomes[module].imports)
