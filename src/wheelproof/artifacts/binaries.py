@@ -8,8 +8,8 @@ _ELF = {3: "x86", 62: "x86_64", 183: "arm64", 21: "ppc64", 22: "s390x", 40: "arm
 _FIRMWARE_MACHINES = ("arm", "riscv64")  # microcontrollers have these too
 MACH_O_MACHINES = {7: "x86", 0x1000007: "x86_64", 0x100000C: "arm64"}
 _PE = {0x14C: "x86", 0x8664: "x86_64", 0xAA64: "arm64"}
-_ELF_LITTLE_ENDIAN = 1
-_ELF_64_BIT = 2
+ELF_LITTLE_ENDIAN = 1
+ELF_64_BIT = 2
 _ELF_EXECUTABLE = 2
 _ELF_SHARED_OBJECT = 3
 _HOSTED_SEGMENTS = (2, 3, 7)  # dynamic linking, an interpreter and thread-local storage need an operating system
@@ -46,23 +46,23 @@ def sniff(head: bytes) -> Binary | None:
 
 
 def _elf(head: bytes) -> Binary | None:
-    order = "<" if head[5] == _ELF_LITTLE_ENDIAN else ">"
+    order = "<" if head[5] == ELF_LITTLE_ENDIAN else ">"
     kind, code = struct.unpack_from(f"{order}HH", head, 16)
     machine = _ELF.get(code)
     if not machine or kind not in (_ELF_EXECUTABLE, _ELF_SHARED_OBJECT):
         return None
-    if machine == "riscv64" and head[4] != _ELF_64_BIT:
+    if machine == "riscv64" and head[4] != ELF_64_BIT:
         return None
     if machine in _FIRMWARE_MACHINES and kind == _ELF_EXECUTABLE and not _is_hosted(head, order):
         return None
-    if machine == "ppc64" and head[5] == _ELF_LITTLE_ENDIAN:
+    if machine == "ppc64" and head[5] == ELF_LITTLE_ENDIAN:
         machine = "ppc64le"
     return Binary(frozenset([System("Linux", machine)]))
 
 
 def _is_hosted(head: bytes, order: str) -> bool:
     """Whether an ELF executable shows that it runs under an operating system."""
-    layout = "32xQ14xHH" if head[4] == _ELF_64_BIT else "28xI10xHH"
+    layout = "32xQ14xHH" if head[4] == ELF_64_BIT else "28xI10xHH"
     start, size, count = struct.unpack_from(order + layout, head)
     kinds = (_number(f"{order}I", head, start + size * position) for position in range(count))
     return any(kind in _HOSTED_SEGMENTS for kind in kinds)

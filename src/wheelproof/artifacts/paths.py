@@ -3,6 +3,11 @@
 import re
 from collections.abc import Iterable
 
+# A made-up environment, in which paths are worked out as text.
+PREFIX = "/<prefix>/"
+SITE_PACKAGES = f"{PREFIX}lib/python/site-packages/"
+
+_DRIVE = re.compile(r"[A-Za-z]:")
 _TEST_FILE = re.compile(r"(test_\w*|\w*_test|tests|conftest)\.py")
 _SUITE_FOLDER = re.compile(r"_?tests?")
 _TEST_FOLDER = re.compile(r"_?(tests?|test_?data|examples?|benchmarks)")
@@ -19,10 +24,20 @@ def site_path(member: str) -> str | None:
     return None
 
 
+def with_folders(files: Iterable[str]) -> set[str]:
+    """Some files, and every folder above them."""
+    paths = set()
+    for path in files:
+        while path and path not in paths:
+            paths.add(path)
+            path = path.rpartition("/")[0]
+    return paths
+
+
 def escapes(member: str) -> bool:
     """Whether a member could be written outside the folder that it is unpacked to, on any system."""
     parts = member.replace("\\", "/").split("/")
-    is_absolute = not parts[0] or bool(re.match(r"[A-Za-z]:", member))
+    is_absolute = not parts[0] or bool(_DRIVE.match(member))
     return is_absolute or ".." in parts or "\0" in member
 
 

@@ -2,11 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from wheelproof.artifacts.archive import Archive
-from wheelproof.artifacts.paths import site_path
+from wheelproof.artifacts.paths import site_path, with_folders
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place, merged
 from wheelproof.model.targets import Target
@@ -44,19 +44,10 @@ def unportable_names(archive: Archive, targets: Sequence[Target]) -> list[Findin
 
 def name_faults(files: Sequence[str], sys_platform: str) -> Iterator[NameFault]:
     """What a system's usual file system makes of these paths."""
-    paths = _with_folders(files)
+    paths = sorted(with_folders(files))
     yield from _uncreatable(paths, sys_platform)
     if sys_platform != "linux":
         yield from _collisions(paths, set(files), sys_platform)
-
-
-def _with_folders(files: Iterable[str]) -> list[str]:
-    paths = set()
-    for path in files:
-        while path and path not in paths:
-            paths.add(path)
-            path = path.rpartition("/")[0]
-    return sorted(paths)
 
 
 def _uncreatable(paths: Sequence[str], sys_platform: str) -> Iterator[NameFault]:

@@ -7,10 +7,9 @@ from functools import cached_property
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.modules import Modules
-from wheelproof.artifacts.paths import is_test_file, is_test_path, site_path
+from wheelproof.artifacts.paths import SITE_PACKAGES, is_test_file, is_test_path, site_path, with_folders
 from wheelproof.inspection.call_sites import EXISTENCE_TESTS, CallSite, Certainty
 from wheelproof.inspection.file_uses import CallIndex, Opening
-from wheelproof.inspection.path_values import SITE_PACKAGES
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place, Severity
 
@@ -60,13 +59,8 @@ class _Search:
     @cached_property
     def _present(self) -> set[str]:
         """Every file and folder that the wheel puts in site-packages, and the folders above."""
-        present = set()
-        for installed in filter(None, map(site_path, self._modules.archive.members)):
-            path = SITE_PACKAGES + installed
-            while path not in present:
-                present.add(path)
-                path = posixpath.dirname(path)
-        return present
+        installed = filter(None, map(site_path, self._modules.archive.members))
+        return with_folders(SITE_PACKAGES + path for path in installed)
 
     def _may_be_there(self, path: str) -> bool:
         if path in self._present or "/__pycache__" in path or ".dist-info/" in path:

@@ -11,10 +11,7 @@ from dataclasses import dataclass, field
 
 from wheelproof.artifacts.modules import Module, Modules, parent_of
 from wheelproof.artifacts.nodes import FunctionNode, absolute_module, imported_names, walk_scope
-
-# Paths are worked out as text, under an environment that is made up.
-PREFIX = "/<prefix>/"
-SITE_PACKAGES = f"{PREFIX}lib/python/site-packages/"
+from wheelproof.artifacts.paths import PREFIX, SITE_PACKAGES
 
 _JOINS = ("os.path.join", "pathlib.Path", "pathlib.PurePath")
 _SAME_PATH = ("os.path.abspath", "os.path.realpath", "os.path.normpath", "os.fspath", "str")

@@ -9,6 +9,7 @@ from typing import Any
 
 from elftools.elf.structs import ELFStructs
 
+from wheelproof.artifacts.binaries import ELF_64_BIT, ELF_LITTLE_ENDIAN
 from wheelproof.inspection.native.image import (
     MOST_ENTRIES,
     PYTHON_PREFIXES,
@@ -47,8 +48,8 @@ class _Reader:
     def __init__(self, data: mmap.mmap, image: Image) -> None:
         self.data = data
         self.image = image
-        self.bits = 64 if data[4] == 2 else 32
-        self.order = "<" if data[5] == 1 else ">"
+        self.bits = 64 if data[4] == ELF_64_BIT else 32
+        self.order = "<" if data[5] == ELF_LITTLE_ENDIAN else ">"
         self.structs = _structs(self.bits, little_endian=self.order == "<")
         self.header = self._parse(self.structs.Elf_Ehdr, 0)
         self.segments = list(self._segments())

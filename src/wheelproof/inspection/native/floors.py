@@ -1,10 +1,11 @@
 """Binaries that need a newer system than the tag promises."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wheelproof.inspection.native.image import Image, VersionNeed, file_name
+from wheelproof.inspection.native.image import Image, VersionNeed
 from wheelproof.inspection.native.policies import symbol_versions
 from wheelproof.inspection.native.promises import Promise
 from wheelproof.inspection.native.system_libraries import is_guaranteed
@@ -43,7 +44,7 @@ def too_new(promise: Promise, images: list[Image]) -> str | None:
 
 
 def _excesses(promise: Promise, images: list[Image]) -> Iterator[Excess]:
-    bundled = {file_name(image.member) for image in images}
+    bundled = {posixpath.basename(image.member) for image in images}
     for image in images:
         if promise.libc == "glibc":
             yield from _beyond_manylinux(promise, image, bundled)

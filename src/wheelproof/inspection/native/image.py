@@ -1,6 +1,7 @@
 """What a loader reads from a binary, whatever its format."""
 
 import mmap
+import posixpath
 import re
 from dataclasses import dataclass, field
 
@@ -45,16 +46,12 @@ class Image:
     @property
     def libc(self) -> str | None:
         """`glibc` or `musl`. None for a static binary, and on other systems."""
-        names = [file_name(name) for name in (self.interpreter, *self.needed)]
+        names = [posixpath.basename(name) for name in (self.interpreter, *self.needed)]
         if any(map(_GLIBC.fullmatch, names)):
             return "glibc"
         if any(map(_MUSL.fullmatch, names)):
             return "musl"
         return None
-
-
-def file_name(path: str) -> str:
-    return path.rpartition("/")[2]
 
 
 def text_at(data: mmap.mmap, offset: int) -> str:

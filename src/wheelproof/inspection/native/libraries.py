@@ -7,7 +7,7 @@ from functools import cached_property
 
 from wheelproof.artifacts.archive import Archive
 from wheelproof.artifacts.paths import is_test_path, site_path
-from wheelproof.inspection.native.image import Image, file_name
+from wheelproof.inspection.native.image import Image
 from wheelproof.inspection.native.loader import Links
 from wheelproof.inspection.native.promises import Promise
 from wheelproof.inspection.native.stable_abi import is_extension
@@ -58,8 +58,8 @@ class Libraries:
         for image in self.links.loads:
             if image.own_name == name:
                 return image.member
-        wanted = file_name(name).lower()
-        return next((member for member in self.archive.members if file_name(member).lower() == wanted), None)
+        wanted = posixpath.basename(name).lower()
+        return next((member for member in self.archive.members if posixpath.basename(member).lower() == wanted), None)
 
     def _absent(self, name: str, opening: str, others: list[str]) -> Finding:
         message = f"{opening}, but it is not in the wheel, and {self.promise.tag} does not guarantee it"
@@ -106,7 +106,7 @@ class Libraries:
         for root, loaded in self.links.loads.items():
             if any(image.member == copy for image in loaded):
                 words.add(_stem(root.member))
-                words.add(file_name(posixpath.dirname(root.member)))
+                words.add(posixpath.basename(posixpath.dirname(root.member)))
         patterns = [re.compile(rf"""["'/\\](lib)?{re.escape(word)}(?![A-Za-z])""") for word in words if word]
         if any(pattern.search(text) for pattern in patterns for text in self._loading_code.values()):
             return True
@@ -131,5 +131,5 @@ def _is_searched(member: str, size: int) -> bool:
 
 def _stem(path: str) -> str:
     """A library's name without its prefix, version and suffix."""
-    name = file_name(path).partition(".")[0].removeprefix("lib")
+    name = posixpath.basename(path).partition(".")[0].removeprefix("lib")
     return name.rstrip("0123456789-_") or name

@@ -6,25 +6,24 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from wheelproof.artifacts.archive import Archive
-from wheelproof.artifacts.paths import site_path
+from wheelproof.artifacts.paths import PREFIX, SITE_PACKAGES, site_path
 from wheelproof.inspection.native.image import Image
 from wheelproof.inspection.native.promises import Promise
 from wheelproof.inspection.native.system_libraries import MACOS_FOLDERS, is_guaranteed
 
-SITE_PACKAGES = "/prefix/lib/python/site-packages/"
-_SCHEMES = {"scripts": "/prefix/bin/", "data": "/prefix/"}
+_SCHEMES = {"scripts": f"{PREFIX}bin/", "data": PREFIX}
 _ORIGIN = re.compile(r"^(\$ORIGIN|\$\{ORIGIN\}|@loader_path)")
-_VERSIONED_FOLDER = re.compile(r"(?<=^/prefix/)lib(64)?/python3\.\d+t?(?=/)")
+_VERSIONED_FOLDER = re.compile(rf"(?<=^{PREFIX})lib(64)?/python3\.\d+t?(?=/)")
 _RPATH = "@rpath/"
 _IN_MACOS = re.compile(r"@rpath/lib(swift\w+|c\+\+(abi)?|z|System|objc)\.[\w.]*dylib")
 
 
 def installed_at(member: str) -> str:
-    """Where a member goes, in an environment at /prefix."""
+    """Where a member goes, in the environment at PREFIX."""
     if path := site_path(member):
         return SITE_PACKAGES + path
     _, scheme, path = member.split("/", 2)
-    return _SCHEMES.get(scheme, "/prefix/include/") + path
+    return _SCHEMES.get(scheme, f"{PREFIX}include/") + path
 
 
 @dataclass

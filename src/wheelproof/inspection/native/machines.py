@@ -1,8 +1,9 @@
 """Binaries for another machine or C library than the tag's, other than those that are there by design."""
 
+import posixpath
 import re
 
-from wheelproof.inspection.native.image import Image, file_name
+from wheelproof.inspection.native.image import Image
 from wheelproof.inspection.native.promises import Promise
 
 _MACHINE_WORDS = {
@@ -37,7 +38,7 @@ def misfits(promise: Promise, images: list[Image]) -> list[Image]:
     for_other_halves = _needed_names([image for image in images if image.member in members]) - wanted
     found = []
     for image in images:
-        name = file_name(image.member)
+        name = posixpath.basename(image.member)
         if image.system.name != promise.system.name or _without_platform(image.member) in covered:
             continue
         if name in for_other_halves or _is_emulated(image, promise):
@@ -49,7 +50,7 @@ def misfits(promise: Promise, images: list[Image]) -> list[Image]:
 
 
 def _needed_names(images: list[Image]) -> set[str]:
-    return {file_name(name) for image in images for name in image.needed}
+    return {posixpath.basename(name) for image in images for name in image.needed}
 
 
 def _without_platform(member: str) -> str:

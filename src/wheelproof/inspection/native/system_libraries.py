@@ -1,8 +1,9 @@
 """The libraries that every machine of a platform has, and those that only some have."""
 
+import posixpath
 import re
 
-from wheelproof.inspection.native.image import PYTHON_DLL, file_name
+from wheelproof.inspection.native.image import PYTHON_DLL
 from wheelproof.inspection.native.policies import guaranteed_libraries
 from wheelproof.inspection.native.promises import Promise
 
@@ -53,12 +54,12 @@ def is_guaranteed(name: str, promise: Promise) -> bool:
         return is_of_python or name.startswith(_API_SETS) or name.partition(".")[0] in _WINDOWS
     if not promise.libc:
         return False
-    return name in guaranteed_libraries(promise) or bool(_LOADERS[promise.libc].fullmatch(file_name(name)))
+    return name in guaranteed_libraries(promise) or bool(_LOADERS[promise.libc].fullmatch(posixpath.basename(name)))
 
 
 def usual_source(name: str) -> str | None:
     """What installs a library that many machines have, and that a wheel is not expected to bundle."""
-    if _DRIVER.fullmatch(file_name(name)):
+    if _DRIVER.fullmatch(posixpath.basename(name)):
         return "a driver"
     if _REDISTRIBUTABLE.fullmatch(name):
         return "the Visual C++ Redistributable"
