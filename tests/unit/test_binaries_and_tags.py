@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from wheelproof.artifacts.binaries import Binary, System, sniff
-from wheelproof.inspection.tags import mismatch
+from wheelproof.inspection.native.tags import mismatch
 
 PE_X86 = b"MZ".ljust(60, b"\0") + struct.pack("<I", 64) + b"PE\0\0\x4c\x01"
 HEADS = [

@@ -10,8 +10,8 @@ from wheelproof.inspection.native.loader import Loader
 from wheelproof.inspection.native.machines import is_for_another_unix, misfits
 from wheelproof.inspection.native.promises import Promise, promises_of
 from wheelproof.inspection.native.stable_abi import python_findings
+from wheelproof.inspection.native.tags import mismatch
 from wheelproof.inspection.native.unpacking import read_binaries
-from wheelproof.inspection.tags import mismatch
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 from wheelproof.model.targets import expand_tags

@@ -8,7 +8,7 @@ from packaging.tags import Tag
 
 from wheelproof.artifacts.binaries import System
 from wheelproof.inspection.native.image import Image
-from wheelproof.inspection.tags import promised_systems
+from wheelproof.inspection.native.tags import promised_systems
 
 _LEGACY = {"manylinux1": "manylinux_2_5", "manylinux2010": "manylinux_2_12", "manylinux2014": "manylinux_2_17"}
 _VERSIONED = re.compile(r"(manylinux|musllinux|macosx)_(\d+)_(\d+)_(\w+)")

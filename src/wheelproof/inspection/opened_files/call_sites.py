@@ -7,7 +7,7 @@ from enum import IntEnum
 
 from wheelproof.artifacts.guards import SYSTEM_GUARDS, GuardKind, classify
 from wheelproof.artifacts.nodes import FunctionNode
-from wheelproof.inspection.path_values import Scope
+from wheelproof.inspection.opened_files.path_values import Scope
 
 EXISTENCE_TESTS = frozenset(["exists", "lexists", "isfile", "isdir", "is_file", "is_dir", "access", "is_resource"])
 _CATCHES_ABSENCE = frozenset(

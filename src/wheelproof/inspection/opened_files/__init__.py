@@ -8,8 +8,8 @@ from functools import cached_property
 from wheelproof.artifacts import names
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.paths import SITE_PACKAGES, is_test_file, is_test_path, site_path, with_folders
-from wheelproof.inspection.call_sites import EXISTENCE_TESTS, CallSite, Certainty
-from wheelproof.inspection.file_uses import CallIndex, Opening
+from wheelproof.inspection.opened_files.call_sites import EXISTENCE_TESTS, CallSite, Certainty
+from wheelproof.inspection.opened_files.file_uses import CallIndex, Opening
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place, Severity
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from wheelproof.artifacts.grammar import parse
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.nodes import string_literals
-from wheelproof.inspection.call_sites import CallSite, call_sites
-from wheelproof.inspection.path_values import Scope, located, rebound_names
+from wheelproof.inspection.opened_files.call_sites import CallSite, call_sites
+from wheelproof.inspection.opened_files.path_values import Scope, located, rebound_names
 
 _MAY_LOCATE = re.compile(
     rb"__file__(?<!\.__file__)|importlib[._]resources|importlib import[^\n]*resources|get_data\(|resource_str"
