@@ -65,7 +65,7 @@ UNKNOWN = Opaque.UNKNOWN
 
 
 @dataclass(frozen=True, slots=True)
-class Standard:
+class StdlibName:
     """A module of the standard library, a name in it, or an attribute of that."""
 
     module: str
@@ -75,12 +75,12 @@ class Standard:
     def __str__(self) -> str:
         return ".".join(filter(None, (self.module, self.name, self.attribute)))
 
-    def child(self, name: str) -> Standard | Opaque:
+    def child(self, name: str) -> StdlibName | Opaque:
         if self.attribute:
             return UNKNOWN
         if self.name:
-            return Standard(self.module, self.name, name)
-        return Standard(self.module, name)
+            return StdlibName(self.module, self.name, name)
+        return StdlibName(self.module, name)
 
 
 class Mutable(tuple[object, ...]):
@@ -111,14 +111,14 @@ def truth(value: object) -> bool | None:
         return True
     if value is Opaque.FALSY:
         return False
-    if isinstance(value, Standard) and not value.name:
+    if isinstance(value, StdlibName) and not value.name:
         return True
     if is_constant(value):
         return bool(value)
     return None
 
 
-def known(answer: bool | None) -> object:  # noqa: FBT001
+def value_of_answer(answer: bool | None) -> object:  # noqa: FBT001
     """Turn an answer that may be None, for unknown, into a value."""
     return UNKNOWN if answer is None else answer
 
@@ -136,13 +136,13 @@ class Evaluator:
         handler = _HANDLERS.get(type(node))
         if handler:
             return handler(self, node)
-        return self.other(node)
+        return self.other_value(node)
 
-    def perhaps(self, node: ast.expr) -> object:
+    def value_if_reached(self, node: ast.expr) -> object:
         """The value of an expression that may not be reached."""
         return self.value(node)
 
-    def other(self, node: ast.expr) -> object:
+    def other_value(self, node: ast.expr) -> object:
         """The value of a kind of expression that has no rule here."""
         return UNKNOWN
 
@@ -154,7 +154,7 @@ class Evaluator:
             return getattr(owner, name)
         if isinstance(owner, str) and name in _STRING_METHODS:
             return getattr(owner, name)
-        if not isinstance(owner, Standard):
+        if not isinstance(owner, StdlibName):
             return UNKNOWN
         child = owner.child(name)
         if str(child) in _FACTS:
@@ -169,7 +169,7 @@ class Evaluator:
 
     def result(self, callee: object, arguments: list[object], keywords: dict[str, object], line: int) -> object:
         """The value of a call."""
-        if isinstance(callee, Standard):
+        if isinstance(callee, StdlibName):
             if f"{callee}()" in _FACTS:
                 return self.fact(f"{callee}()")
             if callee.module == "builtins" and not callee.attribute:
@@ -203,7 +203,7 @@ class Evaluator:
     def _unary(self, node: ast.UnaryOp) -> object:
         operand = self.value(node.operand)
         if isinstance(node.op, ast.Not):
-            return known(NEGATION[truth(operand)])
+            return value_of_answer(NEGATION[truth(operand)])
         return UNKNOWN
 
     def _logic(self, node: ast.BoolOp) -> object:
@@ -218,7 +218,7 @@ class Evaluator:
                 return value
         else:
             return value
-        if not any(truth(self.perhaps(operand)) == decisive for operand in operands):
+        if not any(truth(self.value_if_reached(operand)) == decisive for operand in operands):
             return UNKNOWN
         return Opaque.TRUTHY if decisive else Opaque.FALSY
 
@@ -266,7 +266,7 @@ class _LoneCondition(Evaluator):
         if node.id == "TYPE_CHECKING":
             return False
         if node.id in ("os", "platform", "sys"):
-            return Standard(node.id)
+            return StdlibName(node.id)
         return UNKNOWN
 
     def fact(self, expression: str) -> object:

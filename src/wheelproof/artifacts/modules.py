@@ -37,7 +37,7 @@ class Module:
 
 
 def lineage(name: str) -> list[str]:
-    """a, a.b, a.b.c."""
+    """A module after the packages above it: a, a.b and a.b.c for a.b.c."""
     parts = name.split(".")
     return [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
 
@@ -77,6 +77,8 @@ def _precedence(path: str) -> tuple[bool, bool]:
 
 
 class Modules:
+    """Every module of a wheel by name, with the graph of their imports."""
+
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
         self.all: dict[str, Module] = {}
@@ -163,6 +165,7 @@ class Modules:
         return self.archive.path.stem.endswith("-any")
 
     def why_not_imported(self, name: str) -> str | None:
+        """Why a module is left out when the others are imported. None if it is not."""
         module = self.all[name]
         if name.rpartition(".")[2] == "__main__":
             return "it runs a program"
@@ -256,7 +259,7 @@ class Modules:
                     guarded.add(name)
                 else:
                     unguarded[importer].append(name)
-        # What nothing imports shares the lot of its package.
+        # A module that nothing imports is guarded if its package is.
         for name in self.all.keys() - self.importers.keys():
             unguarded[parent_of(name)].append(name)
         always = {part for name in self.main for part in lineage(name)}

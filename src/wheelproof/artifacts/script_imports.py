@@ -60,10 +60,10 @@ class _Walk:
                 return self.block([*node.body, *node.orelse, *node.finalbody])
             case ast.Expr() | ast.Assign() | ast.AnnAssign() | ast.Return() | ast.Raise():
                 self.follow_calls(node)
-                self.pass_over(node)
+                self.allow_for(node)
                 return not isinstance(node, ast.Return) and not _exits(node)
             case _:
-                return self.pass_over(node)
+                return self.allow_for(node)
         return True
 
     def note(self, module: str, name: str, line: int) -> None:
@@ -78,7 +78,7 @@ class _Walk:
         condition = ast.unparse(node.test)
         holds = condition in _IS_MAIN or evaluate(condition, self.target)
         if holds is None:
-            return self.pass_over(node)
+            return self.allow_for(node)
         if holds:
             return self.block(node.body)
         return self.block(node.orelse)
@@ -88,7 +88,7 @@ class _Walk:
             if function := self.uncalled.pop(name, None):
                 self.block(function.body)
 
-    def pass_over(self, node: ast.stmt) -> bool:
+    def allow_for(self, node: ast.stmt) -> bool:
         """Allow for what a statement may do, without taking any import in it as sure."""
         self.is_leading = False
         text = ast.unparse(node)

@@ -7,7 +7,7 @@ from wheelproof.inspection.native.floors import too_new
 from wheelproof.inspection.native.image import Image
 from wheelproof.inspection.native.libraries import Libraries
 from wheelproof.inspection.native.loader import Loader
-from wheelproof.inspection.native.machines import is_for_another_unix, misfits
+from wheelproof.inspection.native.machines import incompatible_images, is_for_another_unix
 from wheelproof.inspection.native.promises import Promise, promises_of
 from wheelproof.inspection.native.stable_abi import python_findings
 from wheelproof.inspection.native.tags import mismatch
@@ -47,8 +47,8 @@ def _binary_findings(archive: Archive) -> Iterator[Finding]:
 def _broken(archive: Archive, promise: Promise, images: list[Image]) -> Iterator[tuple[str, Finding]]:
     """How one promise is broken. Each finding comes with a key for its cause."""
     opening = f"{archive.path.name} is tagged {promise.tag}, but"
-    if alien := misfits(promise, images):
-        yield "machine", Rule.TAG_MISMATCH.at(archive.wheel, f"{opening} {_describe(alien, promise)}")
+    if foreign := incompatible_images(promise, images):
+        yield "machine", Rule.TAG_MISMATCH.at(archive.wheel, f"{opening} {_describe(foreign, promise)}")
     fitting = [image for image in images if promise.fits(image)]
     if problem := too_new(promise, fitting):
         yield "floor", Rule.TAG_MISMATCH.at(archive.wheel, f"{opening} {problem}", _FLOOR_FIX)
@@ -61,9 +61,9 @@ def _broken(archive: Archive, promise: Promise, images: list[Image]) -> Iterator
         yield f"library {name}", finding
 
 
-def _describe(alien: list[Image], promise: Promise) -> str:
-    first = alien[0]
-    members = some(dict.fromkeys(image.member for image in alien))
+def _describe(foreign: list[Image], promise: Promise) -> str:
+    first = foreign[0]
+    members = some(dict.fromkeys(image.member for image in foreign))
     if first.system == promise.system:
         return f"has code that is linked to {first.libc}: {members}"
     return f"has code for {' '.join(first.system)} with no build for {promise.system.machine}: {members}"

@@ -19,7 +19,7 @@ _MUSL_1_2 = re.compile(
 )
 
 
-class Excess(NamedTuple):
+class NewerNeed(NamedTuple):
     """One thing that a binary needs and the tag does not promise."""
 
     library: str
@@ -30,20 +30,20 @@ class Excess(NamedTuple):
 
 def too_new(promise: Promise, images: list[Image]) -> str | None:
     """What the binaries need beyond the tag, as the end of a sentence. The one cause is the system that built them."""
-    excesses = sorted(_excesses(promise, images), key=lambda excess: excess.version, reverse=True)
-    newest: dict[str, Excess] = {}
-    for excess in excesses:
-        newest.setdefault(excess.library, excess)
+    needs = sorted(_newer_needs(promise, images), key=lambda need: need.version, reverse=True)
+    newest: dict[str, NewerNeed] = {}
+    for need in needs:
+        newest.setdefault(need.library, need)
     if not newest:
         return None
-    clauses = [f"{excess.member} needs {excess.wording}" for _, excess in sorted(newest.items())]
-    others = {excess.member for excess in excesses} - {excess.member for excess in newest.values()}
+    clauses = [f"{need.member} needs {need.wording}" for _, need in sorted(newest.items())]
+    others = {need.member for need in needs} - {need.member for need in newest.values()}
     if others:
         clauses.append(f"the tag is also too old for {some(sorted(others))}")
     return "; ".join(clauses)
 
 
-def _excesses(promise: Promise, images: list[Image]) -> Iterator[Excess]:
+def _newer_needs(promise: Promise, images: list[Image]) -> Iterator[NewerNeed]:
     bundled = {posixpath.basename(image.member) for image in images}
     for image in images:
         if promise.libc == "glibc":
@@ -54,7 +54,7 @@ def _excesses(promise: Promise, images: list[Image]) -> Iterator[Excess]:
             yield from _beyond_macos(promise, image)
 
 
-def _beyond_manylinux(promise: Promise, image: Image, bundled: set[str]) -> Iterator[Excess]:
+def _beyond_manylinux(promise: Promise, image: Image, bundled: set[str]) -> Iterator[NewerNeed]:
     for need in image.versions:
         if need.library in bundled or not is_guaranteed(need.library, promise) or _is_allowed(need, promise):
             continue
@@ -62,7 +62,7 @@ def _beyond_manylinux(promise: Promise, image: Image, bundled: set[str]) -> Iter
         wording = need.version
         if need.symbol:
             wording += f" (for {need.symbol})"
-        yield Excess(prefix, _numbers(version), wording, image.member)
+        yield NewerNeed(prefix, _numbers(version), wording, image.member)
 
 
 def _is_allowed(need: VersionNeed, promise: Promise) -> bool:
@@ -83,15 +83,15 @@ def _numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
 
 
-def _beyond_musllinux(promise: Promise, image: Image) -> Iterator[Excess]:
+def _beyond_musllinux(promise: Promise, image: Image) -> Iterator[NewerNeed]:
     """musl has no symbol versions, so its age shows only in the functions that are used."""
     if promise.version >= (1, 2):
         return
     for symbol in sorted(filter(_MUSL_1_2.fullmatch, image.imports)):
-        yield Excess("musl", (1, 2), f"musl 1.2 (for {symbol})", image.member)
+        yield NewerNeed("musl", (1, 2), f"musl 1.2 (for {symbol})", image.member)
 
 
-def _beyond_macos(promise: Promise, image: Image) -> Iterator[Excess]:
+def _beyond_macos(promise: Promise, image: Image) -> Iterator[NewerNeed]:
     if not image.oldest_macos:
         return
     floor = promise.version
@@ -99,7 +99,7 @@ def _beyond_macos(promise: Promise, image: Image) -> Iterator[Excess]:
         floor = max(floor, _FIRST_ARM_MACOS)
     if _release(image.oldest_macos) > _release(floor):
         major, minor = image.oldest_macos
-        yield Excess("macOS", image.oldest_macos, f"macOS {major}.{minor} on {image.system.machine}", image.member)
+        yield NewerNeed("macOS", image.oldest_macos, f"macOS {major}.{minor} on {image.system.machine}", image.member)
 
 
 def _release(version: tuple[int, int]) -> tuple[int, int]:

@@ -35,6 +35,8 @@ class Links:
 
 
 class Loader:
+    """Stands in for the dynamic loader of the system that a tag promises."""
+
     def __init__(self, archive: Archive, promise: Promise, images: list[Image]) -> None:
         self.promise = promise
         self.images = {image.member: image for image in images}

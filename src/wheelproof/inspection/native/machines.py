@@ -28,7 +28,7 @@ def is_for_another_unix(image: Image) -> bool:
     return bool(_OTHER_UNIX.search(image.member.partition("/")[2].lower()))
 
 
-def misfits(promise: Promise, images: list[Image]) -> list[Image]:
+def incompatible_images(promise: Promise, images: list[Image]) -> list[Image]:
     """The binaries for the promised operating system that cannot load there, and that nothing stands in for."""
     fitting = [image for image in images if promise.fits(image)]
     covered = {_without_platform(image.member) for image in fitting}

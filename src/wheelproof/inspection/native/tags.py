@@ -98,20 +98,20 @@ def _for_other_systems(tags: frozenset[Tag], binaries: Mapping[str, Binary]) -> 
         wanted = promised_systems(tag)
         if code and wanted - present:
             return f"is tagged {tag.platform}, but has code only for {binaries[code[0]]}: {some(code)}"
-        if wanted and (alien := _alien_extensions(extensions, wanted)):
-            return f"is tagged {tag.platform}, but has extensions for {extensions[alien[0]]}: {some(alien)}"
+        if wanted and (foreign := _foreign_extensions(extensions, wanted)):
+            return f"is tagged {tag.platform}, but has extensions for {extensions[foreign[0]]}: {some(foreign)}"
     return None
 
 
-def _alien_extensions(extensions: Mapping[str, Binary], wanted: frozenset[System]) -> list[str]:
+def _foreign_extensions(extensions: Mapping[str, Binary], wanted: frozenset[System]) -> list[str]:
     """Extensions with no build for the wanted systems. Beside some that fit, another system's are only spare."""
     fitting = {path.partition(".")[0] for path, binary in extensions.items() if binary.systems & wanted}
-    alien = [path for path in extensions if path.partition(".")[0] not in fitting]
-    if alien and fitting:
-        built_for = {system.name for system in extensions[alien[0]].systems}
+    foreign = [path for path in extensions if path.partition(".")[0] not in fitting]
+    if foreign and fitting:
+        built_for = {system.name for system in extensions[foreign[0]].systems}
         if built_for != {min(wanted).name}:
             return []
-    return alien
+    return foreign
 
 
 def _for_another_python(tags: frozenset[Tag], paths: list[str]) -> str | None:

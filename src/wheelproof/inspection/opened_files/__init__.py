@@ -9,7 +9,7 @@ from wheelproof.artifacts import names
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.paths import SITE_PACKAGES, is_test_file, is_test_path, site_path, with_folders
 from wheelproof.inspection.opened_files.call_sites import EXISTENCE_TESTS, CallSite, Certainty
-from wheelproof.inspection.opened_files.file_uses import CallIndex, Opening
+from wheelproof.inspection.opened_files.file_uses import CallIndex, PathUse
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place, Severity
 
@@ -49,7 +49,7 @@ class _Search:
         self._calls = CallIndex(modules)
         self._uses = self._calls.uses()
 
-    def failing(self) -> Iterator[Opening]:
+    def failing(self) -> Iterator[PathUse]:
         for opening in self._uses.openings:
             if self._may_be_there(opening.path) or self._is_for_tests_or_another_wheel(opening.site):
                 continue
@@ -82,7 +82,7 @@ class _Search:
             return True
         return not self._modules.is_pure and names.mentions_another_system(module.name, sys_platform="")
 
-    def _is_provided_for(self, opening: Opening) -> bool:
+    def _is_provided_for(self, opening: PathUse) -> bool:
         """Whether the code may test for the path, or create it."""
         if posixpath.basename(opening.path) in self._uses.written_names:
             return True
@@ -119,7 +119,7 @@ def _runs_at_import(site: CallSite) -> bool:
     return site.context.function is None and not site.context.scope.module.name.endswith(".__main__")
 
 
-def _precedence(opening: Opening) -> tuple[object, ...]:
+def _precedence(opening: PathUse) -> tuple[object, ...]:
     site = opening.site
     return -site.context.certainty, not _runs_at_import(site), site.context.scope.module.name, site.line
 
@@ -130,7 +130,7 @@ def _severity(modules: Modules, site: CallSite) -> Severity:
     return "error"
 
 
-def _finding(modules: Modules, opening: Opening) -> Finding:
+def _finding(modules: Modules, opening: PathUse) -> Finding:
     module = opening.site.context.scope.module
     path = posixpath.relpath(opening.path, SITE_PACKAGES)
     message = f"{module.name} opens {path}, which is not in the wheel"

@@ -25,8 +25,8 @@ _RESOURCE_READERS = re.compile(
 _READ_MODE = re.compile(r"[rbtU+]+(:\w*)?")
 
 
-class Opening(NamedTuple):
-    """A call that fails unless the path is there."""
+class PathUse(NamedTuple):
+    """A call, and a path that it is given."""
 
     path: str
     site: CallSite
@@ -34,8 +34,8 @@ class Opening(NamedTuple):
 
 @dataclass
 class FileUses:
-    openings: list[Opening] = field(default_factory=list)
-    handled: list[Opening] = field(default_factory=list)  # given to any other call, which may test or create them
+    openings: list[PathUse] = field(default_factory=list)  # calls that fail unless the path is there
+    handled: list[PathUse] = field(default_factory=list)  # given to any other call, which may test or create them
     written_names: set[str] = field(default_factory=set)  # of files that are written to a folder that is not known
 
 
@@ -73,7 +73,7 @@ class CallIndex:
     def uses(self) -> FileUses:
         """Find what is done with each path that can be worked out."""
         sites = {name: self.sites(name) for name, text in self.texts.items() if _MAY_LOCATE.search(text)}
-        for name in self._borrowers():
+        for name in self._users_of_exports():
             sites[name] = self.sites(name)
         uses = FileUses()
         for found in sites.values():
@@ -81,24 +81,24 @@ class CallIndex:
                 _add_use(uses, site)
         return uses
 
-    def _borrowers(self) -> list[str]:
+    def _users_of_exports(self) -> list[str]:
         """The modules that may take a path from another module's constant."""
-        borrowers = []
+        users = []
         for dotted in self._exported:
             owner, _, constant = dotted.rpartition(".")
             importers = {importer for importer, _ in self.modules.importers.get(owner, ())}
             inside = {name for name in self.texts if name.startswith(f"{owner}.")}
             for name in sorted((importers | inside) & self.texts.keys()):
                 if constant.encode() in self.texts[name]:
-                    borrowers.append(name)
-        return borrowers
+                    users.append(name)
+        return users
 
 
 def _add_use(uses: FileUses, site: CallSite) -> None:
     call = site.call
     scope = site.context.scope
     if path := _read_path(site):
-        uses.openings.append(Opening(path, site))
+        uses.openings.append(PathUse(path, site))
         return
     if scope.path(call):
         return  # it only works out another path
@@ -106,7 +106,7 @@ def _add_use(uses: FileUses, site: CallSite) -> None:
     if isinstance(call.func, ast.Attribute):
         operands.append(call.func.value)
     for path in filter(None, [*map(scope.path, operands), _resource(call, scope)]):
-        uses.handled.append(Opening(path, site))
+        uses.handled.append(PathUse(path, site))
     if _writes(site):
         uses.written_names.update(map(posixpath.basename, string_literals(call)))
 

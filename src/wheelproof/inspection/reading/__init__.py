@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from wheelproof.artifacts.modules import Modules, lineage
 from wheelproof.formats.metadata import ZIP_ERRORS
 from wheelproof.formats.wheelfile import malformed
-from wheelproof.inspection.reading import library, verdicts
+from wheelproof.inspection.reading import features
+from wheelproof.inspection.reading.findings import import_failures, missing_feature, undeclared_imports
 from wheelproof.inspection.reading.frames import execute
 from wheelproof.inspection.reading.functions import FunctionReader
-from wheelproof.inspection.reading.importer import Importer, Record
-from wheelproof.inspection.reading.survey import Survey
+from wheelproof.inspection.reading.importer import Evaluation, Importer
+from wheelproof.inspection.reading.target_imports import TargetImports
 from wheelproof.inspection.reading.values import Failure
 from wheelproof.inspection.reading.wheel import WheelCode
 from wheelproof.model.findings import Finding, merged
@@ -44,19 +45,19 @@ def read_wheel_for(
     try:
         with zipfile.ZipFile(modules.archive.path) as opened:
             code = WheelCode(modules, opened)
-            everywhere = _survey(code, wanted, readable, entries)
-            surveys = everywhere[: len(wanted)]
-            in_functions = list(_function_findings(code, surveys, everywhere))
+            all_views = _import_on_each(code, wanted, readable, entries)
+            views = all_views[: len(wanted)]
+            in_functions = list(_function_findings(code, views, all_views))
     except (OSError, *ZIP_ERRORS) as error:
         raise malformed(modules.archive.path, str(error)) from None
 
     def by_cause(findings: Iterable[Finding]) -> list[Finding]:
         return _by_cause((each for each in findings if not is_skipped(each.module or "")), unclaimed)
 
-    on_import = by_cause(_import_findings(surveys, everywhere))
+    on_import = by_cause(_import_findings(views, all_views))
     causes = {(finding.module, finding.message) for finding in on_import}
     later = by_cause(finding for finding in in_functions if (finding.module, finding.message) not in causes)
-    failing = {survey.target: _failing(survey) for survey in surveys}
+    failing = {view.target: _failing(view) for view in views}
     return Reading([*on_import, *later], frozenset(later), failing)
 
 
@@ -71,35 +72,42 @@ def _entries(modules: Modules, api_modules: Sequence[str], readable: list[str]) 
     return [name for name in dict.fromkeys(named) if name in readable]
 
 
-def _survey(code: WheelCode, targets: list[Target], modules: list[str], entries: list[str]) -> list[Survey]:
-    """Survey the targets, then each system that they leave out, which shows what is a branch for a platform."""
+def _import_on_each(
+    code: WheelCode, targets: list[Target], modules: list[str], entries: list[str]
+) -> list[TargetImports]:
+    """Import on the targets, then on each system that they leave out, which shows what is a branch for a platform."""
     systems = {target.platform.sys_platform for target in targets}
-    others = [platform for platform in library.PLATFORMS if platform.sys_platform not in systems]
+    others = [platform for platform in features.PLATFORMS if platform.sys_platform not in systems]
     contrasts = [replace(target, platform=platform) for target in targets[:1] for platform in others]
-    records: dict[str, list[Record]] = {}
-    return [Survey(Importer(code, target, records, execute), modules, entries) for target in (*targets, *contrasts)]
+    evaluations: dict[str, list[Evaluation]] = {}
+    return [
+        TargetImports(Importer(code, target, evaluations, execute), modules, entries)
+        for target in (*targets, *contrasts)
+    ]
 
 
-def _import_findings(surveys: list[Survey], everywhere: list[Survey]) -> Iterator[Finding]:
-    for survey in surveys:
-        for check in (verdicts.import_failures, verdicts.undeclared_imports):
-            yield from (finding.on(survey.target) for finding in check(survey, everywhere))
+def _import_findings(views: list[TargetImports], all_views: list[TargetImports]) -> Iterator[Finding]:
+    for view in views:
+        for check in (import_failures, undeclared_imports):
+            yield from (finding.on(view.target) for finding in check(view, all_views))
 
 
-def _function_findings(code: WheelCode, surveys: list[Survey], everywhere: list[Survey]) -> Iterator[Finding]:
-    reader = FunctionReader(code, [survey.target for survey in everywhere])
-    if not surveys or reader.wheel_adapts():
+def _function_findings(
+    code: WheelCode, views: list[TargetImports], all_views: list[TargetImports]
+) -> Iterator[Finding]:
+    reader = FunctionReader(code, [view.target for view in all_views])
+    if not views or reader.wheel_adapts():
         return
-    for module in surveys[0].modules:
+    for module in views[0].modules:
         tree = reader.suspect_tree(module)
         if not tree:
             continue
-        for survey in surveys:
-            if survey.importer.outcomes[module].failure:
+        for view in views:
+            if view.importer.outcomes[module].failure:
                 continue
-            for failure in reader.failures(survey.importer, module, tree):
-                if not survey.is_for_others(module):
-                    yield verdicts.lacking(code, failure, survey.target, is_core=False).on(survey.target)
+            for failure in reader.failures(view.importer, module, tree):
+                if not view.is_for_others(module):
+                    yield missing_feature(code, failure, view.target, is_core=False).on(view.target)
 
 
 def _by_cause(findings: Iterable[Finding], unclaimed: Collection[Target]) -> list[Finding]:
@@ -114,8 +122,8 @@ def _by_cause(findings: Iterable[Finding], unclaimed: Collection[Target]) -> lis
     return sorted(merged(graded), key=lambda finding: (finding.file or "", finding.line or 0))
 
 
-def _failing(survey: Survey) -> dict[str, str]:
-    return {module: _missing(survey.failures[module]) for module in survey.modules if module in survey.failures}
+def _failing(view: TargetImports) -> dict[str, str]:
+    return {module: _missing(view.failures[module]) for module in view.modules if module in view.failures}
 
 
 def _missing(failure: Failure) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import NoReturn
 
-from wheelproof.artifacts.conditions import UNKNOWN, Evaluator, Opaque, Standard, is_constant, known
+from wheelproof.artifacts.conditions import UNKNOWN, Evaluator, Opaque, StdlibName, is_constant, value_of_answer
 from wheelproof.artifacts.modules import is_within, lineage
 from wheelproof.inspection import stdlib
 from wheelproof.inspection.reading.importer import Importer
@@ -31,7 +31,7 @@ _CLASS_NAME = re.compile(r"UUID|[A-Z][A-Z0-9]*[a-z][A-Za-z0-9]*")  # not a flag,
 _LOWER_CASE_CLASSES = frozenset("date datetime time timedelta timezone deque defaultdict socket partial".split())
 
 
-class Expressions(Evaluator):
+class ExpressionEvaluator(Evaluator):
     """Evaluates in one scope of `module`. That is the module being imported, unless it calls into another."""
 
     def __init__(self, importer: Importer, outcome: Outcome, module: str, scopes: list[Namespace]) -> None:
@@ -54,13 +54,13 @@ class Expressions(Evaluator):
         if answer is False:
             self.fail(exception, line, feature)
         if answer is None:
-            self.outcome.doubts += 1
+            self.outcome.uncertain_steps += 1
         return bool(answer)
 
     def value(self, node: ast.expr) -> object:
         value = super().value(node)
         if isinstance(value, Opaque):
-            self.outcome.doubts += 1
+            self.outcome.uncertain_steps += 1
         return value
 
     def evaluate_all(self, nodes: Iterable[ast.expr | None]) -> None:
@@ -68,7 +68,7 @@ class Expressions(Evaluator):
             if node:
                 self.value(node)
 
-    def perhaps(self, node: ast.expr) -> object:
+    def value_if_reached(self, node: ast.expr) -> object:
         count = len(self.outcome.imports)
         try:
             return self.value(node)
@@ -100,14 +100,14 @@ class Expressions(Evaluator):
     def _unbound(self, node: ast.Name) -> object:
         """A name that no statement has bound comes from a star import, or is built in."""
         stars = self.star_sources()
-        candidates = [Feature(Standard(star.module, node.id)) for star in stars if isinstance(star, Standard)]
-        candidates.append(Feature(Standard("builtins", node.id)))
+        candidates = [Feature(StdlibName(star.module, node.id)) for star in stars if isinstance(star, StdlibName)]
+        candidates.append(Feature(StdlibName("builtins", node.id)))
         answers = [self.importer.has(feature) for feature in candidates]
         if UNKNOWN in stars or self.adaptations.changes_globals:
             return UNKNOWN
         if True in answers:
             subject = candidates[answers.index(True)].subject
-            return self.member(Standard(subject.module), node.id, node.lineno)
+            return self.member(StdlibName(subject.module), node.id, node.lineno)
         if False in answers and not self.code.is_assigned("builtins", node.id):
             self.fail(NameError, node.lineno, candidates[answers.index(False)])
         return UNKNOWN
@@ -122,13 +122,13 @@ class Expressions(Evaluator):
         if isinstance(owner, OwnModule):
             return self._own_member(owner.name, name)
         if isinstance(owner, str):
-            self.require(Feature(Standard("builtins", "str", name)), AttributeError, line)
-        if not isinstance(owner, Standard) or owner.attribute:
+            self.require(Feature(StdlibName("builtins", "str", name)), AttributeError, line)
+        if not isinstance(owner, StdlibName) or owner.attribute:
             return super().member(owner, name, line)
-        if not owner.name and self.importer.has(Feature(submodule := Standard(f"{owner.module}.{name}"))):
+        if not owner.name and self.importer.has(Feature(submodule := StdlibName(f"{owner.module}.{name}"))):
             return submodule
         child = owner.child(name)
-        assert isinstance(child, Standard)
+        assert isinstance(child, StdlibName)
         is_there = self.require(Feature(child), AttributeError, line)
         value = super().member(owner, name, line)
         if value == child and not is_there:
@@ -143,7 +143,7 @@ class Expressions(Evaluator):
         return UNKNOWN
 
     def item(self, owner: object, index: object, line: int) -> object:
-        if not isinstance(owner, Standard) or not owner.name or owner.attribute:
+        if not isinstance(owner, StdlibName) or not owner.name or owner.attribute:
             return super().item(owner, index, line)
         if owner.module == "typing":
             return PlainType()
@@ -151,7 +151,7 @@ class Expressions(Evaluator):
             return PlainType()
         return UNKNOWN
 
-    def other(self, node: ast.expr) -> object:
+    def other_value(self, node: ast.expr) -> object:
         match node:
             case ast.BinOp():
                 return self._arithmetic(node)
@@ -176,13 +176,13 @@ class Expressions(Evaluator):
         return UNKNOWN
 
     def result(self, callee: object, arguments: list[object], keywords: dict[str, object], line: int) -> object:
-        if not isinstance(callee, Standard):
+        if not isinstance(callee, StdlibName):
             return super().result(callee, arguments, keywords, line)
         if str(callee) in _EXITS:
             self.fail(SystemExit, line)
         match str(callee), arguments:
             case "builtins.hasattr", [owner, str(name)]:
-                return known(self._has_member(owner, name))
+                return value_of_answer(self._has_member(owner, name))
             case "builtins.getattr", [owner, str(name)]:
                 return self.member(owner, name, line)
             case "builtins.getattr", [owner, str(name), default]:
@@ -196,10 +196,10 @@ class Expressions(Evaluator):
         return super().result(callee, arguments, keywords, line)
 
     def _has_member(self, owner: object, name: str) -> bool | None:
-        if not isinstance(owner, Standard):
+        if not isinstance(owner, StdlibName):
             return None
         child = owner.child(name)
-        if not isinstance(child, Standard):
+        if not isinstance(child, StdlibName):
             return None
         return self.importer.has(Feature(child))
 
@@ -213,21 +213,21 @@ class Expressions(Evaluator):
         """Import a module and its packages, and return it."""
         top = name.partition(".")[0]
         is_own = top in self.code.sources
-        if stdlib.is_standard(top) and (not is_own or self.importer.has(Feature(Standard(top)))):
-            answers = [self.require(Feature(Standard(part)), ModuleNotFoundError, line) for part in lineage(name)]
-            return Standard(name) if answers[-1] else UNKNOWN
+        if stdlib.is_standard(top) and (not is_own or self.importer.has(Feature(StdlibName(top)))):
+            answers = [self.require(Feature(StdlibName(part)), ModuleNotFoundError, line) for part in lineage(name)]
+            return StdlibName(name) if answers[-1] else UNKNOWN
         if not is_own:
-            self.outcome.doubts += 1
+            self.outcome.uncertain_steps += 1
             self.outcome.imports.append(ThirdPartyImport(name, self.module, self.place(line)))
             return UNKNOWN
         for part in lineage(name):
             if part not in self.code.sources:
-                self.outcome.doubts += 1
+                self.outcome.uncertain_steps += 1
                 return UNKNOWN
             self.outcome.imports.append(OwnImport(part, self.place(line)))
             failure = self.importer.load(part)
-            if not is_within(self.module, part) and not (failure and failure.is_only_way):
-                self.outcome.doubts += 1
+            if not is_within(self.module, part) and not (failure and failure.is_sure_cause):
+                self.outcome.uncertain_steps += 1
             if failure:
                 raise Raised(failure)
         return OwnModule(name)
@@ -239,9 +239,9 @@ class Expressions(Evaluator):
             if submodule in self.code.sources and not self.importer.lookup(owner.name, name):
                 self.import_module(submodule, line)
             elif not self.importer.lookup(owner.name, name):
-                self.outcome.doubts += 1
-        if isinstance(owner, Standard):
-            self.require(Feature(Standard(owner.module, name)), ImportError, line)
+                self.outcome.uncertain_steps += 1
+        if isinstance(owner, StdlibName):
+            self.require(Feature(StdlibName(owner.module, name)), ImportError, line)
         return self.member(owner, name, line)
 
 
@@ -249,7 +249,7 @@ def is_plain_type(value: object) -> bool:
     """Whether the value is a type for which only Python itself could define `|`."""
     if isinstance(value, PlainType):
         return True
-    if not isinstance(value, Standard) or not value.name or value.attribute:
+    if not isinstance(value, StdlibName) or not value.name or value.attribute:
         return False
     if value.module == "builtins":
         return isinstance(getattr(builtins, value.name, None), type)
@@ -258,7 +258,7 @@ def is_plain_type(value: object) -> bool:
 
 def exception_class(value: object) -> type[BaseException] | None:
     """The built-in exception that a value is."""
-    if not isinstance(value, Standard) or value.module != "builtins" or value.attribute:
+    if not isinstance(value, StdlibName) or value.module != "builtins" or value.attribute:
         return None
     found = getattr(builtins, value.name, None)
     if isinstance(found, type) and issubclass(found, BaseException):

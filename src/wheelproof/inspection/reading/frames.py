@@ -4,10 +4,10 @@ import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
-from wheelproof.artifacts.conditions import UNKNOWN, Mutable, Standard
+from wheelproof.artifacts.conditions import UNKNOWN, Mutable, StdlibName
 from wheelproof.artifacts.nodes import Definition, Statement
+from wheelproof.inspection.reading.exceptions import ExceptionEvaluator
 from wheelproof.inspection.reading.expressions import is_plain_type
-from wheelproof.inspection.reading.handling import Handling
 from wheelproof.inspection.reading.importer import Importer
 from wheelproof.inspection.reading.statements import Returned
 from wheelproof.inspection.reading.values import STARS, Function, Namespace, Outcome, PlainType, Raised
@@ -15,11 +15,11 @@ from wheelproof.inspection.reading.values import STARS, Function, Namespace, Out
 _MOST_CALLS = 200  # for one module
 _DEEPEST_CALL = 5
 _FIRST_WITH_LAZY_ANNOTATIONS = (3, 14)
-_CACHES = (Standard("functools", "cache"), Standard("functools", "lru_cache"))
+_CACHES = (StdlibName("functools", "cache"), StdlibName("functools", "lru_cache"))
 _KEEP_THE_CLASS = (
-    Standard("dataclasses", "dataclass"),
-    Standard("functools", "total_ordering"),
-    Standard("typing", "final"),
+    StdlibName("dataclasses", "dataclass"),
+    StdlibName("functools", "total_ordering"),
+    StdlibName("typing", "final"),
 )
 
 
@@ -31,14 +31,16 @@ def execute(importer: Importer, module: str, outcome: Outcome) -> None:
         outcome.failure = replace(
             raised.failure,
             is_deliberate=raised.failure.is_deliberate or outcome.may_refuse,
-            is_only_way=not outcome.doubts,
+            is_sure_cause=not outcome.uncertain_steps,
         )
     except (Returned, RecursionError):  # a `return` outside a function parses, and only fails to compile
         outcome.namespace.clear()
         outcome.namespace[STARS] = (UNKNOWN,)
 
 
-class Frame(Handling):
+class Frame(ExceptionEvaluator):
+    """The whole evaluator, for one run of a module, a class body or a function."""
+
     callers: tuple[Function, ...] = ()  # empty outside a function
 
     def compound(self, node: Statement) -> None:
@@ -79,14 +81,14 @@ class Frame(Handling):
         """A decorator's value. One of the standard library's stands for itself, with or without arguments."""
         value = self.value(node)
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name | ast.Attribute):
-            factory = self.perhaps(node.func)
-            if isinstance(factory, Standard):
+            factory = self.value_if_reached(node.func)
+            if isinstance(factory, StdlibName):
                 return factory
         return value
 
     def _apply(self, decorators: list[object], line: int) -> None:
         for decorator in reversed(decorators):
-            self.outcome.doubts += 1
+            self.outcome.uncertain_steps += 1
             if isinstance(decorator, Function):
                 self.result(decorator, [UNKNOWN], {}, line)
 

@@ -9,10 +9,10 @@ from wheelproof.artifacts.conditions import UNKNOWN, truth
 from wheelproof.artifacts.grammar import parse
 from wheelproof.artifacts.nodes import FunctionNode, imported_names, parameters
 from wheelproof.inspection import stdlib
-from wheelproof.inspection.reading import library
+from wheelproof.inspection.reading import features
 from wheelproof.inspection.reading.bindings import bound_names
 from wheelproof.inspection.reading.importer import Importer
-from wheelproof.inspection.reading.statements import Statements
+from wheelproof.inspection.reading.statements import StatementEvaluator
 from wheelproof.inspection.reading.values import UNION, Failure, Feature, Namespace, Outcome, Raised
 from wheelproof.inspection.reading.wheel import WheelCode
 from wheelproof.model.targets import Target
@@ -23,6 +23,8 @@ _MAY_USE_NEW_FORM = re.compile(r"\b(isinstance|issubclass|cast)\(.*[|\[]|\]\(\)"
 
 
 class FunctionReader:
+    """Searches the bodies of functions, which importing does not run."""
+
     def __init__(self, code: WheelCode, targets: Sequence[Target]) -> None:
         self.code = code
         self.targets = targets
@@ -39,8 +41,8 @@ class FunctionReader:
     def _lacks(self, dotted: str) -> bool:
         """Whether a dotted name is of the standard library, and some target lacks it."""
         if dotted not in self._is_lacking:
-            features = library.features_in(dotted)
-            answers = (library.has(feature, target) for feature in features for target in self.targets)
+            named = features.features_in(dotted)
+            answers = (features.has(feature, target) for feature in named for target in self.targets)
             self._is_lacking[dotted] = False in answers
         return self._is_lacking[dotted]
 
@@ -66,7 +68,7 @@ class FunctionReader:
                 yield f"builtins.{name}"
 
     def _may_use_new_form(self, text: str) -> bool:
-        has_old_python = not all(library.has(UNION, target) for target in self.targets)
+        has_old_python = not all(features.has(UNION, target) for target in self.targets)
         return has_old_python and bool(_MAY_USE_NEW_FORM.search(text))
 
     def failures(self, importer: Importer, module: str, tree: ast.Module) -> Iterator[Failure]:
@@ -89,8 +91,8 @@ class _Search:
         self.probed_words = probed_words
         self.found: dict[Feature, Failure] = {}
 
-    def frame(self, scopes: list[Namespace]) -> Statements:
-        return Statements(self.importer, Outcome(), self.module, [*scopes, {}])
+    def frame(self, scopes: list[Namespace]) -> StatementEvaluator:
+        return StatementEvaluator(self.importer, Outcome(), self.module, [*scopes, {}])
 
     def visit(self, node: ast.AST, scopes: list[Namespace]) -> None:
         """`scopes` are those of the functions around the node, innermost first."""
@@ -119,7 +121,7 @@ class _Search:
         """The parts of a node that can run, and whose failure is not caught on the spot."""
         match node:
             case ast.If():
-                holds = truth(self.frame(scopes).perhaps(node.test))
+                holds = truth(self.frame(scopes).value_if_reached(node.test))
                 if holds is not None:
                     return node.body if holds else node.orelse
             case ast.AnnAssign():

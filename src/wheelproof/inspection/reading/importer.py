@@ -1,6 +1,6 @@
 """Importing a wheel's modules for one target, without running them.
 
-A module learns about its target only by asking the importer. So its outcome is kept with the questions that it asked,
+A module learns about its target only by asking the importer. So its outcome is kept with the queries that it made,
 and is reused for each target that gives the same answers. Most modules are then evaluated once for all targets.
 """
 
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 from wheelproof.artifacts import conditions
 from wheelproof.artifacts.conditions import UNKNOWN
 from wheelproof.artifacts.modules import parent_of
-from wheelproof.inspection.reading import library
+from wheelproof.inspection.reading import features
 from wheelproof.inspection.reading.values import STARS, Failure, Feature, Namespace, Outcome, OwnImport
 from wheelproof.inspection.reading.wheel import WheelCode
 from wheelproof.model.targets import Target
@@ -22,35 +22,37 @@ _DEEPEST_IMPORT = 40
 _Answer = TypeVar("_Answer")
 
 
-class _Question(NamedTuple):
+class _Query(NamedTuple):
     method: Callable[..., object]
     arguments: tuple[object, ...]
 
 
 @dataclass
-class Record:
+class Evaluation:
     """One evaluation of a module."""
 
     outcome: Outcome = field(default_factory=Outcome)
-    answers: dict[_Question, object] = field(default_factory=dict)
-    snapshots: dict[_Question, Namespace] = field(default_factory=dict)  # what a circular import would have seen
+    answers: dict[_Query, object] = field(default_factory=dict)
+    snapshots: dict[_Query, Namespace] = field(default_factory=dict)  # what a circular import would have seen
 
 
 class Importer:
+    """Holds the modules imported so far on one target, and answers their queries about it."""
+
     def __init__(
         self,
         code: WheelCode,
         target: Target,
-        records: dict[str, list[Record]],
+        evaluations: dict[str, list[Evaluation]],
         execute: Callable[[Importer, str, Outcome], None],
     ) -> None:
         self.code = code
         self.target = target
         self.outcomes: dict[str, Outcome] = {}
-        self._records = records  # shared by all targets
+        self._evaluations = evaluations  # shared by all targets
         self._execute = execute
         self._unfinished: dict[str, Namespace] = {}
-        self._record = Record()
+        self._evaluation = Evaluation()
         self._features: dict[Feature, bool | None] = {}
 
     def has(self, feature: Feature) -> bool | None:
@@ -69,7 +71,7 @@ class Importer:
     def load(self, module: str) -> Failure | None:
         """Import one of the wheel's modules, whose package has been imported."""
         if module not in self.outcomes and module not in self._unfinished:
-            self._record.snapshots[_Question(Importer._load, (module,))] = dict(self._record.outcome.namespace)
+            self._evaluation.snapshots[_Query(Importer._load, (module,))] = dict(self._evaluation.outcome.namespace)
         return self._ask(Importer._load, module)
 
     def import_all(self, modules: list[str]) -> dict[str, Failure]:
@@ -99,16 +101,16 @@ class Importer:
         return [name for name in needed if name in self.outcomes]
 
     def _ask(self, method: Callable[..., _Answer], *arguments: Any) -> _Answer:
-        record = self._record
+        evaluation = self._evaluation
         answer = method(self, *arguments)
-        question = _Question(method, arguments)
-        if record.answers.setdefault(question, answer) != answer:
-            record.answers[question] = object()  # it changed meanwhile, so no other target may reuse this record
+        query = _Query(method, arguments)
+        if evaluation.answers.setdefault(query, answer) != answer:
+            evaluation.answers[query] = object()  # it changed meanwhile, so no other target may reuse this evaluation
         return answer
 
     def _has(self, feature: Feature) -> bool | None:
         if feature not in self._features:
-            answer = library.has(feature, self.target)
+            answer = features.has(feature, self.target)
             if answer is False and self.code.may_supply(feature.subject, self.target):
                 answer = None
             self._features[feature] = answer
@@ -139,28 +141,28 @@ class Importer:
         return self.outcomes[module].failure
 
     def _reused(self, module: str) -> Outcome | None:
-        for record in self._records.get(module, ()):
-            if self._agrees(module, record):
-                return record.outcome
+        for evaluation in self._evaluations.get(module, ()):
+            if self._agrees(module, evaluation):
+                return evaluation.outcome
         return None
 
-    def _agrees(self, module: str, record: Record) -> bool:
+    def _agrees(self, module: str, evaluation: Evaluation) -> bool:
         nothing: Namespace = {STARS: (UNKNOWN,)}
         self._unfinished[module] = nothing
-        for question, answer in record.answers.items():
-            if question.method is Importer._load:
-                self._unfinished[module] = record.snapshots.get(question, nothing)
-            if question.method(self, *question.arguments) != answer:
+        for query, answer in evaluation.answers.items():
+            if query.method is Importer._load:
+                self._unfinished[module] = evaluation.snapshots.get(query, nothing)
+            if query.method(self, *query.arguments) != answer:
                 return False
         return True
 
     def _evaluated(self, module: str) -> Outcome:
-        outer = self._record
-        record = self._record = Record()
-        self._unfinished[module] = record.outcome.namespace
+        outer = self._evaluation
+        evaluation = self._evaluation = Evaluation()
+        self._unfinished[module] = evaluation.outcome.namespace
         try:
-            self._execute(self, module, record.outcome)
+            self._execute(self, module, evaluation.outcome)
         finally:
-            self._record = outer
-        self._records.setdefault(module, []).append(record)
-        return record.outcome
+            self._evaluation = outer
+        self._evaluations.setdefault(module, []).append(evaluation)
+        return evaluation.outcome

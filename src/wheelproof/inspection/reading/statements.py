@@ -4,9 +4,9 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wheelproof.artifacts.conditions import UNKNOWN, Mutable, Standard, is_constant, truth
+from wheelproof.artifacts.conditions import UNKNOWN, Mutable, StdlibName, is_constant, truth
 from wheelproof.artifacts.nodes import Statement, absolute_module, walk_scope
-from wheelproof.inspection.reading.expressions import Expressions
+from wheelproof.inspection.reading.expressions import ExpressionEvaluator
 from wheelproof.inspection.reading.values import STARS, OwnModule
 
 _MOST_ITERATIONS = 12
@@ -19,7 +19,7 @@ class Returned(Exception):
         self.value = value
 
 
-class Statements(Expressions):
+class StatementEvaluator(ExpressionEvaluator):
     """Assignments, imports, conditions and loops."""
 
     def block(self, body: Sequence[Statement]) -> None:
@@ -32,11 +32,11 @@ class Statements(Expressions):
 
     def compound(self, node: Statement) -> None:
         """Follow a kind of statement that has no rule here."""
-        self.pass_over([node])
+        self.allow_for([node])
 
-    def pass_over(self, body: Sequence[Statement]) -> None:
+    def allow_for(self, body: Sequence[Statement]) -> None:
         """Allow for statements that may or may not run."""
-        self.outcome.doubts += 1
+        self.outcome.uncertain_steps += 1
         effects = self.code.effects(body)
         for name in effects.names:
             self.bind(name, UNKNOWN)
@@ -68,7 +68,7 @@ class Statements(Expressions):
             for part, item in zip(target.elts, value, strict=True):
                 self.assign(part, item)
         else:
-            self.outcome.doubts += 1
+            self.outcome.uncertain_steps += 1
 
     def _assignment(self, node: ast.Assign) -> None:
         value = self.value(node.value)
@@ -83,8 +83,8 @@ class Statements(Expressions):
         for alias in node.names:
             module = self.import_module(alias.name, node.lineno)
             top = alias.name.partition(".")[0]
-            if isinstance(module, Standard) and not alias.asname:
-                module = Standard(top)
+            if isinstance(module, StdlibName) and not alias.asname:
+                module = StdlibName(top)
             elif isinstance(module, OwnModule) and not alias.asname:
                 module = OwnModule(top)
             self.bind(alias.asname or top, module)
@@ -92,7 +92,7 @@ class Statements(Expressions):
     def _import_from(self, node: ast.ImportFrom) -> None:
         name = absolute_module(node, self.code.modules.all[self.module].package)
         if not name:
-            self.pass_over([node])
+            self.allow_for([node])
             return
         module = self.import_module(name, node.lineno)
         for alias in node.names:
@@ -101,7 +101,7 @@ class Statements(Expressions):
             elif isinstance(module, OwnModule) and self.code.sources[module.name].code:
                 self._import_star(module.name)
             else:
-                self.bind(STARS, module if isinstance(module, Standard) else UNKNOWN)
+                self.bind(STARS, module if isinstance(module, StdlibName) else UNKNOWN)
 
     def _import_star(self, module: str) -> None:
         theirs = self.importer.namespace(module)
@@ -123,14 +123,14 @@ class Statements(Expressions):
         branches = [*node.body, *node.orelse]
         if self.scopes[0] is self.outcome.namespace and self.code.effects(branches).may_refuse:
             self.outcome.may_refuse = True
-        self.pass_over(branches)
+        self.allow_for(branches)
 
     def _match(self, node: ast.Match) -> None:
         subject = self.value(node.subject)
         for case in node.cases:
             fits = None if case.guard else self._fits(subject, case.pattern)
             if fits is None:
-                self.pass_over([node])
+                self.allow_for([node])
                 return
             if fits:
                 self.block(case.body)
@@ -151,7 +151,7 @@ class Statements(Expressions):
         items = self.value(node.iter)
         is_short = isinstance(items, tuple) and len(items) <= _MOST_ITERATIONS
         if not is_short or any(isinstance(part, ast.Break | ast.Continue | ast.For) for part in walk_scope(node.body)):
-            self.pass_over([node])
+            self.allow_for([node])
             return
         assert isinstance(items, tuple)
         for item in items:
@@ -167,16 +167,16 @@ class Statements(Expressions):
         raise Returned(node.value and self.value(node.value))
 
 
-_HANDLERS: dict[type, Callable[[Statements, Any], object]] = {
-    ast.Assign: Statements._assignment,
-    ast.AugAssign: Statements._augmented,
+_HANDLERS: dict[type, Callable[[StatementEvaluator, Any], object]] = {
+    ast.Assign: StatementEvaluator._assignment,
+    ast.AugAssign: StatementEvaluator._augmented,
     ast.Expr: lambda self, node: self.value(node.value),
-    ast.Import: Statements._import,
-    ast.ImportFrom: Statements._import_from,
-    ast.If: Statements._conditional,
-    ast.Match: Statements._match,
-    ast.For: Statements._loop,
-    ast.Assert: Statements._assertion,
-    ast.Return: Statements._return,
+    ast.Import: StatementEvaluator._import,
+    ast.ImportFrom: StatementEvaluator._import_from,
+    ast.If: StatementEvaluator._conditional,
+    ast.Match: StatementEvaluator._match,
+    ast.For: StatementEvaluator._loop,
+    ast.Assert: StatementEvaluator._assertion,
+    ast.Return: StatementEvaluator._return,
     ast.Pass: lambda _self, _node: None,
 }

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from wheelproof.artifacts.conditions import Standard
+from wheelproof.artifacts.conditions import StdlibName
 from wheelproof.model.findings import Place
 
 Namespace = dict[str, object]
@@ -20,7 +20,7 @@ class Use(Enum):
 class Feature(NamedTuple):
     """Something of the standard library that a target may lack."""
 
-    subject: Standard
+    subject: StdlibName
     use: Use = Use.NAME
 
     def __str__(self) -> str:
@@ -32,7 +32,7 @@ class Feature(NamedTuple):
         return name
 
 
-UNION = Feature(Standard("types", "UnionType"), Use.UNION)
+UNION = Feature(StdlibName("types", "UnionType"), Use.UNION)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ class Failure:
     place: Place
     feature: Feature | None = None  # what is missing; None for a refusal that has no such cause
     is_deliberate: bool = False  # the module refuses the target, or may have done so before this line
-    is_only_way: bool = False  # no earlier step of the module could have raised something else
+    is_sure_cause: bool = False  # no earlier step of the module could have raised something else
 
 
 class Raised(Exception):
@@ -91,6 +91,6 @@ class Outcome:
     namespace: Namespace = field(default_factory=dict)
     imports: list[OwnImport | ThirdPartyImport] = field(default_factory=list)
     failure: Failure | None = None
-    doubts: int = 0  # how many steps so far may have raised, for all that is known
+    uncertain_steps: int = 0  # how many steps so far may have raised, for all that is known
     may_refuse: bool = False  # it has passed a `raise` under an unknown guard
     calls: int = 0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.adaptations import ANY_NAME
-from wheelproof.artifacts.conditions import Standard
+from wheelproof.artifacts.conditions import StdlibName
 from wheelproof.artifacts.grammar import parse, text_of
 from wheelproof.artifacts.modules import Modules, lineage
 from wheelproof.artifacts.nodes import Statement, parameters, walk_scope
@@ -39,6 +39,8 @@ class Body(NamedTuple):
 
 
 class WheelCode:
+    """A wheel's parsed modules, shared by the importers of all targets."""
+
     def __init__(self, modules: Modules, opened: zipfile.ZipFile) -> None:
         self.modules = modules
         self.sources = {name: modules.source(name) for name in modules.all}
@@ -104,7 +106,7 @@ class WheelCode:
         word = owner.rpartition(".")[2]
         return (word, name) in self._patches or (word, ANY_NAME) in self._patches
 
-    def may_supply(self, subject: Standard, target: Target) -> bool:
+    def may_supply(self, subject: StdlibName, target: Target) -> bool:
         """Whether the wheel or a dependency may put in what the target's standard library lacks."""
         if subject.attribute and self.is_assigned(subject.name, subject.attribute):
             return True

@@ -15,7 +15,9 @@ from wheelproof.model.findings import Place
 _NAMED_FOR_UNIX = re.compile(r"(?i)\..*(posix|unix)")
 
 
-class Survey:
+class TargetImports:
+    """The result of importing every module of a wheel on one target."""
+
     def __init__(self, importer: Importer, modules: list[str], entries: list[str]) -> None:
         """`modules` are all that are read, and `entries` are the main package, the scripts and the API modules."""
         self.importer = importer
@@ -37,9 +39,9 @@ class Survey:
         """Whether a module is plainly a back end for other targets: named for them, refusing this one, or guarded."""
         if module in self.core:
             return False
-        return self._excuses_itself(module) or module in self._guarded
+        return self._shows_it_is_for_others(module) or module in self._guarded
 
-    def _excuses_itself(self, module: str) -> bool:
+    def _shows_it_is_for_others(self, module: str) -> bool:
         system = self.target.platform.sys_platform
         if names.is_for_another_system(module, system) or (system == "win32" and _NAMED_FOR_UNIX.search(module)):
             return True
@@ -50,7 +52,7 @@ class Survey:
     def _guarded(self) -> frozenset[str]:
         outcomes = self.importer.outcomes
         reached = {each.place for name in outcomes for each in outcomes[name].imports if isinstance(each, OwnImport)}
-        excused = {name for name in outcomes if name not in self.core and self._excuses_itself(name)}
+        excused = {name for name in outcomes if name not in self.core and self._shows_it_is_for_others(name)}
 
         def is_guarded(importer: str, statement: Import) -> bool:
             if importer in excused:

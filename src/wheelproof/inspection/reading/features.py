@@ -3,7 +3,7 @@
 import functools
 from dataclasses import replace
 
-from wheelproof.artifacts.conditions import Standard
+from wheelproof.artifacts.conditions import StdlibName
 from wheelproof.inspection import stdlib
 from wheelproof.inspection.reading.values import Feature, Use
 from wheelproof.model.platforms import ALIASES, Platform
@@ -34,12 +34,12 @@ def features_in(dotted: str) -> list[Feature]:
     parts = dotted.split(".")
     if not stdlib.is_standard(parts[0]):
         return []
-    features = []
+    found = []
     for count in range(1, len(parts) + 1):
         module = ".".join(parts[:count])
         rest = parts[count : count + 2]
-        features += [Feature(Standard(module, *rest[:length])) for length in range(len(rest) + 1)]
-    return features
+        found += [Feature(StdlibName(module, *rest[:length])) for length in range(len(rest) + 1)]
+    return found
 
 
 @functools.cache

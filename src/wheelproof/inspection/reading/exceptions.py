@@ -4,18 +4,18 @@ import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
-from wheelproof.artifacts.conditions import UNKNOWN, Standard
+from wheelproof.artifacts.conditions import UNKNOWN, StdlibName
 from wheelproof.artifacts.nodes import Statement, walk_scope
 from wheelproof.inspection.reading.bindings import is_refusal
 from wheelproof.inspection.reading.expressions import catches, exception_class
-from wheelproof.inspection.reading.statements import Returned, Statements
+from wheelproof.inspection.reading.statements import Returned, StatementEvaluator
 from wheelproof.inspection.reading.values import Failure, Raised
 
-_SUPPRESS = Standard("contextlib", "suppress")
-_NEVER_SUPPRESS = (Standard("warnings", "catch_warnings"), Standard("builtins", "open"))
+_SUPPRESS = StdlibName("contextlib", "suppress")
+_NEVER_SUPPRESS = (StdlibName("warnings", "catch_warnings"), StdlibName("builtins", "open"))
 
 
-class Handling(Statements):
+class ExceptionEvaluator(StatementEvaluator):
     handled: Failure | None = None  # inside an `except` clause
 
     def compound(self, node: Statement) -> None:
@@ -32,7 +32,7 @@ class Handling(Statements):
         if self.handled and not node.exc:
             raise Raised(self.handled)
         raised = node.exc.func if isinstance(node.exc, ast.Call) else node.exc
-        exception = exception_class(raised and self.perhaps(raised))
+        exception = exception_class(raised and self.value_if_reached(raised))
         if self.handled:
             raise Raised(replace(self.handled, exception=exception, is_deliberate=True))
         self.fail(exception, node.lineno)
@@ -44,25 +44,25 @@ class Handling(Statements):
             else:
                 self.block(node.body)
         except (Raised, Returned):
-            self.pass_over(node.finalbody)
+            self.allow_for(node.finalbody)
             raise
         self.block(node.finalbody)
 
     def _try_except(self, node: ast.Try) -> None:
-        doubts = self.outcome.doubts
+        uncertain_steps = self.outcome.uncertain_steps
         try:
             failure = self._attempt(node.body)
         except Returned:
-            if self.outcome.doubts > doubts:
+            if self.outcome.uncertain_steps > uncertain_steps:
                 raise Returned(UNKNOWN) from None
             raise
-        is_certain = self.outcome.doubts == doubts
+        is_certain = self.outcome.uncertain_steps == uncertain_steps
         if failure:
             self._handle(node, failure, is_certain=is_certain)
         elif is_certain or all(_ends_in_refusal(handler) for handler in node.handlers):
             self.block(node.orelse)
         else:
-            self._pass_over_try(node)
+            self._allow_for_try(node)
 
     def _attempt(self, body: Sequence[Statement]) -> Failure | None:
         """Follow statements whose failure may be caught, so that none of their imports is a sure need."""
@@ -81,7 +81,7 @@ class Handling(Statements):
             answer = catches(self.value(handler.type), failure) if handler.type else True
             if answer and (is_certain or len(node.handlers) == 1):
                 if not is_certain:
-                    self.pass_over(node.body)
+                    self.allow_for(node.body)
                 self._run_handler(handler, failure)
                 return
             if answer is not False:
@@ -89,7 +89,7 @@ class Handling(Statements):
         else:
             if is_certain:
                 raise Raised(failure)
-        self._pass_over_try(node)
+        self._allow_for_try(node)
 
     def _run_handler(self, handler: ast.ExceptHandler, failure: Failure) -> None:
         if handler.name:
@@ -101,9 +101,9 @@ class Handling(Statements):
         finally:
             self.handled = outer
 
-    def _pass_over_try(self, node: ast.Try) -> None:
+    def _allow_for_try(self, node: ast.Try) -> None:
         handling = [statement for handler in node.handlers for statement in handler.body]
-        self.pass_over([*node.body, *handling, *node.orelse])
+        self.allow_for([*node.body, *handling, *node.orelse])
 
     def _with(self, node: ast.With) -> None:
         suppressed = tuple(self._suppressed_by(item.context_expr) for item in node.items)
@@ -113,16 +113,16 @@ class Handling(Statements):
         if not any(suppressed):
             self.block(node.body)
             return
-        doubts = self.outcome.doubts
+        uncertain_steps = self.outcome.uncertain_steps
         try:
             failure = self._attempt(node.body)
         except Returned:
             raise Returned(UNKNOWN) from None
-        is_certain = self.outcome.doubts == doubts
+        is_certain = self.outcome.uncertain_steps == uncertain_steps
         if failure and is_certain and catches(suppressed, failure) is False:
             raise Raised(failure)
         if not is_certain or (failure and not catches(suppressed, failure)):
-            self.pass_over(node.body)
+            self.allow_for(node.body)
 
     def _suppressed_by(self, manager: ast.expr) -> tuple[object, ...]:
         """The exceptions that a context manager swallows."""
