@@ -18,9 +18,7 @@ from wheelproof.inspection.reading.wheel import WheelCode
 from wheelproof.model.findings import Finding, merged
 from wheelproof.model.targets import Target
 
-__all__ = ["REFUSAL", "Reading", "read_wheel_for"]
-
-REFUSAL = "refusal"  # in `Reading.failing`, for a module that raises or exits with nothing missing
+_REFUSAL = "refusal"  # in `Reading.failing`, for a module that raises or exits with nothing missing
 
 
 @dataclass(frozen=True)
@@ -78,12 +76,10 @@ def _import_on_each(
     """Import on the targets, then on each system that they leave out, which shows what is a branch for a platform."""
     systems = {target.platform.sys_platform for target in targets}
     others = [platform for platform in features.PLATFORMS if platform.sys_platform not in systems]
-    contrasts = [replace(target, platform=platform) for target in targets[:1] for platform in others]
+    if targets:
+        targets = targets + [replace(targets[0], platform=platform) for platform in others]
     evaluations: dict[str, list[Evaluation]] = {}
-    return [
-        TargetImports(Importer(code, target, evaluations, execute), modules, entries)
-        for target in (*targets, *contrasts)
-    ]
+    return [TargetImports(Importer(code, target, evaluations, execute), modules, entries) for target in targets]
 
 
 def _import_findings(views: list[TargetImports], all_views: list[TargetImports]) -> Iterator[Finding]:
@@ -114,7 +110,8 @@ def _by_cause(findings: Iterable[Finding], unclaimed: Collection[Target]) -> lis
     """Make one finding of each cause. It is an error if it is one on any target that is claimed."""
     labels = set(map(str, unclaimed))
     distinct = list(dict.fromkeys(findings))
-    errors = {each.on() for each in distinct if each.severity == "error" and labels.isdisjoint(each.targets)}
+    claimed = [finding for finding in distinct if labels.isdisjoint(finding.targets)]
+    errors = {finding.on() for finding in claimed if finding.severity == "error"}
     graded = []
     for finding in distinct:
         is_error = replace(finding, severity="error", targets=()) in errors
@@ -127,4 +124,4 @@ def _failing(view: TargetImports) -> dict[str, str]:
 
 
 def _missing(failure: Failure) -> str:
-    return str(failure.feature or REFUSAL)
+    return str(failure.feature or _REFUSAL)

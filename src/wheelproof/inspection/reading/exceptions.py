@@ -1,15 +1,15 @@
 """Raising and catching: `raise`, `try` and `with`."""
 
 import ast
+import builtins
 from collections.abc import Sequence
 from dataclasses import replace
 
-from wheelproof.artifacts.conditions import UNKNOWN, StdlibName
+from wheelproof.artifacts.conditions import UNKNOWN, StdlibName, is_constant
 from wheelproof.artifacts.nodes import Statement, walk_scope
 from wheelproof.inspection.reading.bindings import is_refusal
-from wheelproof.inspection.reading.expressions import catches, exception_class
 from wheelproof.inspection.reading.statements import Returned, StatementEvaluator
-from wheelproof.inspection.reading.values import Failure, Raised
+from wheelproof.inspection.reading.values import Failure, PlainType, Raised
 
 _SUPPRESS = StdlibName("contextlib", "suppress")
 _NEVER_SUPPRESS = (StdlibName("warnings", "catch_warnings"), StdlibName("builtins", "open"))
@@ -32,7 +32,7 @@ class ExceptionEvaluator(StatementEvaluator):
         if self.handled and not node.exc:
             raise Raised(self.handled)
         raised = node.exc.func if isinstance(node.exc, ast.Call) else node.exc
-        exception = exception_class(raised and self.value_if_reached(raised))
+        exception = _exception_class(raised and self.value_if_reached(raised))
         if self.handled:
             raise Raised(replace(self.handled, exception=exception, is_deliberate=True))
         self.fail(exception, node.lineno)
@@ -78,7 +78,7 @@ class ExceptionEvaluator(StatementEvaluator):
     def _handle(self, node: ast.Try, failure: Failure, *, is_certain: bool) -> None:
         """Without `is_certain`, an earlier step may have raised something else, which another clause may catch."""
         for handler in node.handlers:
-            answer = catches(self.value(handler.type), failure) if handler.type else True
+            answer = _catches(self.value(handler.type), failure) if handler.type else True
             if answer and (is_certain or len(node.handlers) == 1):
                 if not is_certain:
                     self.allow_for(node.body)
@@ -119,9 +119,9 @@ class ExceptionEvaluator(StatementEvaluator):
         except Returned:
             raise Returned(UNKNOWN) from None
         is_certain = self.outcome.uncertain_steps == uncertain_steps
-        if failure and is_certain and catches(suppressed, failure) is False:
+        if failure and is_certain and _catches(suppressed, failure) is False:
             raise Raised(failure)
-        if not is_certain or (failure and not catches(suppressed, failure)):
+        if not is_certain or (failure and not _catches(suppressed, failure)):
             self.allow_for(node.body)
 
     def _suppressed_by(self, manager: ast.expr) -> tuple[object, ...]:
@@ -143,3 +143,30 @@ def _ends_in_refusal(handler: ast.ExceptHandler) -> bool:
         return False
     last = handler.body[-1] if handler.body else handler
     return is_refusal(last.value if isinstance(last, ast.Expr) else last)
+
+
+def _exception_class(value: object) -> type[BaseException] | None:
+    """The built-in exception that a value is."""
+    if not isinstance(value, StdlibName) or value.module != "builtins" or value.attribute:
+        return None
+    found = getattr(builtins, value.name, None)
+    if isinstance(found, type) and issubclass(found, BaseException):
+        return found
+    return None
+
+
+def _catches(handled: object, failure: Failure) -> bool | None:
+    """Whether `except handled` stops the failure."""
+    if isinstance(handled, tuple):
+        answers = {_catches(each, failure) for each in handled}
+        if True in answers:
+            return True
+        return None if None in answers else False
+    if failure.exception is None or is_constant(handled):
+        return None
+    if isinstance(handled, PlainType):
+        return False
+    exception = _exception_class(handled)
+    if exception is None:
+        return None
+    return issubclass(failure.exception, exception)

@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterable
 from typing import NoReturn
 
-from wheelproof.artifacts.conditions import UNKNOWN, Evaluator, Opaque, StdlibName, is_constant, value_of_answer
+from wheelproof.artifacts.conditions import UNKNOWN, Evaluator, Opaque, StdlibName, value_of_answer
 from wheelproof.artifacts.modules import is_within, lineage
 from wheelproof.inspection import stdlib
 from wheelproof.inspection.reading.importer import Importer
 from wheelproof.inspection.reading.values import (
     STARS,
+    UNBOUND,
     UNION,
     Failure,
     Feature,
@@ -83,18 +84,19 @@ class ExpressionEvaluator(Evaluator):
     def name(self, node: ast.Name) -> object:
         if node.id in self.adaptations.unstable:
             return UNKNOWN
-        if bound := self.lookup(node.id):
-            return bound[0]
+        value = self.lookup(node.id)
+        if value is not UNBOUND:
+            return value
         if node.id == "__name__":
             return self.module
         return self._unbound(node)
 
-    def lookup(self, name: str) -> tuple[object, ...]:
+    def lookup(self, name: str) -> object:
         for scope in self.scopes:
             if name in scope:
-                return (scope[name],)
+                return scope[name]
         if self.scopes[-1] is self.outcome.namespace:
-            return ()
+            return UNBOUND
         return self.importer.lookup(self.module, name)
 
     def _unbound(self, node: ast.Name) -> object:
@@ -113,9 +115,9 @@ class ExpressionEvaluator(Evaluator):
         return UNKNOWN
 
     def star_sources(self) -> tuple[object, ...]:
-        match self.lookup(STARS):
-            case (tuple(sources),):
-                return sources
+        sources = self.lookup(STARS)
+        if isinstance(sources, tuple):
+            return sources
         return ()
 
     def member(self, owner: object, name: str, line: int) -> object:
@@ -125,8 +127,10 @@ class ExpressionEvaluator(Evaluator):
             self.require(Feature(StdlibName("builtins", "str", name)), AttributeError, line)
         if not isinstance(owner, StdlibName) or owner.attribute:
             return super().member(owner, name, line)
-        if not owner.name and self.importer.has(Feature(submodule := StdlibName(f"{owner.module}.{name}"))):
-            return submodule
+        if not owner.name:
+            submodule = StdlibName(f"{owner.module}.{name}")
+            if self.importer.has(Feature(submodule)):
+                return submodule
         child = owner.child(name)
         assert isinstance(child, StdlibName)
         is_there = self.require(Feature(child), AttributeError, line)
@@ -136,8 +140,9 @@ class ExpressionEvaluator(Evaluator):
         return value
 
     def _own_member(self, module: str, name: str) -> object:
-        if bound := self.importer.lookup(module, name):
-            return bound[0]
+        value = self.importer.lookup(module, name)
+        if value is not UNBOUND:
+            return value
         if f"{module}.{name}" in self.code.sources:
             return OwnModule(f"{module}.{name}")
         return UNKNOWN
@@ -214,19 +219,27 @@ class ExpressionEvaluator(Evaluator):
         top = name.partition(".")[0]
         is_own = top in self.code.sources
         if stdlib.is_standard(top) and (not is_own or self.importer.has(Feature(StdlibName(top)))):
-            answers = [self.require(Feature(StdlibName(part)), ModuleNotFoundError, line) for part in lineage(name)]
-            return StdlibName(name) if answers[-1] else UNKNOWN
-        if not is_own:
-            self.outcome.uncertain_steps += 1
-            self.outcome.imports.append(ThirdPartyImport(name, self.module, self.place(line)))
-            return UNKNOWN
+            return self._import_standard(name, line)
+        if is_own:
+            return self._import_own(name, line)
+        self.outcome.uncertain_steps += 1
+        self.outcome.imports.append(ThirdPartyImport(name, self.module, self.place(line)))
+        return UNKNOWN
+
+    def _import_standard(self, name: str, line: int) -> object:
+        for part in lineage(name):
+            is_there = self.require(Feature(StdlibName(part)), ModuleNotFoundError, line)
+        return StdlibName(name) if is_there else UNKNOWN
+
+    def _import_own(self, name: str, line: int) -> object:
         for part in lineage(name):
             if part not in self.code.sources:
                 self.outcome.uncertain_steps += 1
                 return UNKNOWN
             self.outcome.imports.append(OwnImport(part, self.place(line)))
             failure = self.importer.load(part)
-            if not is_within(self.module, part) and not (failure and failure.is_sure_cause):
+            is_certain = is_within(self.module, part) or (failure and failure.is_sure_cause)
+            if not is_certain:
                 self.outcome.uncertain_steps += 1
             if failure:
                 raise Raised(failure)
@@ -234,11 +247,11 @@ class ExpressionEvaluator(Evaluator):
 
     def import_name(self, owner: object, name: str, line: int) -> object:
         """Take a name as `from owner import name` does."""
-        if isinstance(owner, OwnModule):
+        if isinstance(owner, OwnModule) and self.importer.lookup(owner.name, name) is UNBOUND:
             submodule = f"{owner.name}.{name}"
-            if submodule in self.code.sources and not self.importer.lookup(owner.name, name):
+            if submodule in self.code.sources:
                 self.import_module(submodule, line)
-            elif not self.importer.lookup(owner.name, name):
+            else:
                 self.outcome.uncertain_steps += 1
         if isinstance(owner, StdlibName):
             self.require(Feature(StdlibName(owner.module, name)), ImportError, line)
@@ -254,30 +267,3 @@ def is_plain_type(value: object) -> bool:
     if value.module == "builtins":
         return isinstance(getattr(builtins, value.name, None), type)
     return bool(_CLASS_NAME.fullmatch(value.name)) or value.name in _LOWER_CASE_CLASSES
-
-
-def exception_class(value: object) -> type[BaseException] | None:
-    """The built-in exception that a value is."""
-    if not isinstance(value, StdlibName) or value.module != "builtins" or value.attribute:
-        return None
-    found = getattr(builtins, value.name, None)
-    if isinstance(found, type) and issubclass(found, BaseException):
-        return found
-    return None
-
-
-def catches(handled: object, failure: Failure) -> bool | None:
-    """Whether `except handled` stops the failure."""
-    if isinstance(handled, tuple):
-        answers = {catches(each, failure) for each in handled}
-        if True in answers:
-            return True
-        return None if None in answers else False
-    if failure.exception is None or is_constant(handled):
-        return None
-    if isinstance(handled, PlainType):
-        return False
-    exception = exception_class(handled)
-    if exception is None:
-        return None
-    return issubclass(failure.exception, exception)

@@ -23,9 +23,7 @@ def import_failures(view: TargetImports, all_views: Sequence[TargetImports]) -> 
         if not failure or view.is_for_others(module):
             continue
         is_core = module in view.core
-        own = view.importer.outcomes[module].failure
-        if own and own.feature and not own.is_deliberate and not features.is_platform_matter(own.feature, view.target):
-            failure = own  # its package's failure would hide this one until that is fixed
+        failure = _own_version_failure(view, module) or failure
         if failure.feature:
             yield missing_feature(view.importer.code, failure, view.target, is_core=is_core)
         elif is_core and any(module not in other.failures for other in all_views):
@@ -33,6 +31,16 @@ def import_failures(view: TargetImports, all_views: Sequence[TargetImports]) -> 
             hint = "narrow requires-python or the platforms"
             package = view.importer.code.modules.archive.wheel.name
             yield Rule.NOT_PORTABLE.at(failure.place, message, hint, package=package, module=failure.module)
+
+
+def _own_version_failure(view: TargetImports, module: str) -> Failure | None:
+    """A module's own use of what this Python lacks. Its package's failure would hide that until it is fixed."""
+    failure = view.importer.outcomes[module].failure
+    if not failure or not failure.feature or failure.is_deliberate:
+        return None
+    if features.is_platform_matter(failure.feature, view.target):
+        return None
+    return failure
 
 
 def missing_feature(code: WheelCode, failure: Failure, target: Target, *, is_core: bool) -> Finding:
@@ -56,7 +64,7 @@ def undeclared_imports(view: TargetImports, all_views: Sequence[TargetImports]) 
     """Find imports for this target that no dependency supplies. One that is the same everywhere is left to a run."""
     code = view.importer.code
     for module in view.modules:
-        for needed in sorted(view.third_party_imports([module])):
+        for needed in sorted(view.third_party_imports(module)):
             if code.may_register(needed.name) or code.dependency_supplies(needed.name, view.target):
                 continue
             is_core = module in view.core

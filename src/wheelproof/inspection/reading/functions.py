@@ -62,7 +62,8 @@ class FunctionReader:
         for alias, name in source.adaptations.aliases.items():
             if stdlib.is_standard(name.partition(".")[0]):
                 yield name
-                yield from (name + rest for rest in set(re.findall(rf"{re.escape(alias)}(\.[\w.]*\w)", text)))
+                attributes = re.findall(rf"{re.escape(alias)}(\.[\w.]*\w)", text)
+                yield from (name + attribute for attribute in set(attributes))
         for name in _CHANGING_BUILTINS:
             if name in text:
                 yield f"builtins.{name}"
@@ -79,8 +80,8 @@ class FunctionReader:
         except RecursionError:
             return
         for feature, failure in search.found.items():
-            subject = feature.subject
-            if (subject.attribute or subject.name or subject.module) not in self._probed_words or feature == UNION:
+            last_word = feature.subject.attribute or feature.subject.name or feature.subject.module
+            if feature == UNION or last_word not in self._probed_words:
                 yield failure
 
 

@@ -14,7 +14,7 @@ from wheelproof.artifacts import conditions
 from wheelproof.artifacts.conditions import UNKNOWN
 from wheelproof.artifacts.modules import parent_of
 from wheelproof.inspection.reading import features
-from wheelproof.inspection.reading.values import STARS, Failure, Feature, Namespace, Outcome, OwnImport
+from wheelproof.inspection.reading.values import STARS, UNBOUND, Failure, Feature, Namespace, Outcome, OwnImport
 from wheelproof.inspection.reading.wheel import WheelCode
 from wheelproof.model.targets import Target
 
@@ -61,8 +61,8 @@ class Importer:
     def fact(self, expression: str) -> object:
         return self._ask(Importer._fact, expression)
 
-    def lookup(self, module: str, name: str) -> tuple[object, ...]:
-        """The value of a name in one of the wheel's modules, as a tuple that is empty if it is not bound."""
+    def lookup(self, module: str, name: str) -> object:
+        """The value of a name in one of the wheel's modules, or UNBOUND."""
         return self._ask(Importer._lookup, module, name)
 
     def namespace(self, module: str) -> Namespace:
@@ -79,20 +79,24 @@ class Importer:
         for module in modules:
             self._load(module)
         failures = {name: outcome.failure for name, outcome in self.outcomes.items() if outcome.failure}
-        # A module in a cycle seemed to succeed while its package, or what it imports, was unfinished.
-        dependants: dict[str, list[str]] = {}
         if failures:
-            for name in self.outcomes:
-                for needed in self.needed_by(name):
-                    dependants.setdefault(needed, []).append(name)
+            self._spread_to_dependants(failures)
+        return failures
+
+    def _spread_to_dependants(self, failures: dict[str, Failure]) -> None:
+        """Add the modules in a cycle, which seemed to succeed while their package or an import was unfinished."""
+        dependants: dict[str, list[str]] = {}
+        for name in self.outcomes:
+            for needed in self.needed_by(name):
+                dependants.setdefault(needed, []).append(name)
         pending = list(failures)
         while pending:
             failed = pending.pop()
             for name in dependants.get(failed, ()):
-                if name not in failures or (parent_of(name) == failed and failures[name] != failures[failed]):
+                package_fails_first = parent_of(name) == failed and failures.get(name) != failures[failed]
+                if name not in failures or package_fails_first:
                     failures[name] = failures[failed]
                     pending.append(name)
-        return failures
 
     def needed_by(self, module: str) -> list[str]:
         """The wheel's modules that surely are imported along with this one."""
@@ -119,13 +123,11 @@ class Importer:
     def _fact(self, expression: str) -> object:
         return conditions.fact(expression, self.target)
 
-    def _lookup(self, module: str, name: str) -> tuple[object, ...]:
+    def _lookup(self, module: str, name: str) -> object:
         namespace = self._unfinished.get(module)
         if namespace is None:
             namespace = self._namespace(module)
-        if name in namespace:
-            return (namespace[name],)
-        return ()
+        return namespace.get(name, UNBOUND)
 
     def _namespace(self, module: str) -> Namespace:
         if module in self.outcomes:
@@ -158,7 +160,8 @@ class Importer:
 
     def _evaluated(self, module: str) -> Outcome:
         outer = self._evaluation
-        evaluation = self._evaluation = Evaluation()
+        evaluation = Evaluation()
+        self._evaluation = evaluation
         self._unfinished[module] = evaluation.outcome.namespace
         try:
             self._execute(self, module, evaluation.outcome)

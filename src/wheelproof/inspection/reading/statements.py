@@ -46,7 +46,9 @@ class StatementEvaluator(ExpressionEvaluator):
     def bind(self, name: str, value: object) -> None:
         scope = self.scopes[0]
         if name == STARS:
-            scope.update({key: UNKNOWN for key, old in scope.items() if key != STARS and is_constant(old)})
+            # The star import may have replaced any constant.
+            constants = [key for key, old in scope.items() if key != STARS and is_constant(old)]
+            scope.update(dict.fromkeys(constants, UNKNOWN))
             scope[STARS] = (*self.star_sources(), value)
             return
         may_change = name in self.adaptations.unstable or self.code.is_assigned(self.module, name)
@@ -110,7 +112,8 @@ class StatementEvaluator(ExpressionEvaluator):
             self.bind(STARS, UNKNOWN)
         for name, value in theirs.items():
             is_public = not name.startswith(("_", STARS))
-            if (isinstance(listed, tuple) and name in listed) or (is_public and listed is None):
+            is_listed = isinstance(listed, tuple) and name in listed
+            if is_listed or (is_public and listed is None):
                 self.bind(name, value)
             elif is_public and self.scopes[0].get(name, UNKNOWN) != value:
                 self.bind(name, UNKNOWN)  # `__all__` may have grown
@@ -149,11 +152,9 @@ class StatementEvaluator(ExpressionEvaluator):
 
     def _loop(self, node: ast.For) -> None:
         items = self.value(node.iter)
-        is_short = isinstance(items, tuple) and len(items) <= _MOST_ITERATIONS
-        if not is_short or any(isinstance(part, ast.Break | ast.Continue | ast.For) for part in walk_scope(node.body)):
+        if not isinstance(items, tuple) or len(items) > _MOST_ITERATIONS or _jumps_or_loops(node.body):
             self.allow_for([node])
             return
-        assert isinstance(items, tuple)
         for item in items:
             self.assign(node.target, item)
             self.block(node.body)
@@ -165,6 +166,10 @@ class StatementEvaluator(ExpressionEvaluator):
 
     def _return(self, node: ast.Return) -> None:
         raise Returned(node.value and self.value(node.value))
+
+
+def _jumps_or_loops(body: Sequence[Statement]) -> bool:
+    return any(isinstance(node, ast.Break | ast.Continue | ast.For) for node in walk_scope(body))
 
 
 _HANDLERS: dict[type, Callable[[StatementEvaluator, Any], object]] = {

@@ -1,7 +1,6 @@
 """One target's view of the wheel: which modules fail, which are its core, and which are not meant for it."""
 
 import re
-from collections.abc import Iterable
 from functools import cached_property
 
 from wheelproof.artifacts import names
@@ -31,8 +30,8 @@ class TargetImports:
         """The entries, and all that they surely import."""
         return reachable(self.entries, self.importer.needed_by)
 
-    def third_party_imports(self, modules: Iterable[str]) -> set[ThirdPartyImport]:
-        imports = (each for module in modules for each in self.importer.outcomes[module].imports)
+    def third_party_imports(self, module: str) -> set[ThirdPartyImport]:
+        imports = self.importer.outcomes[module].imports
         return {each for each in imports if isinstance(each, ThirdPartyImport)}
 
     def is_for_others(self, module: str) -> bool:
@@ -51,7 +50,9 @@ class TargetImports:
     @cached_property
     def _guarded(self) -> frozenset[str]:
         outcomes = self.importer.outcomes
-        reached = {each.place for name in outcomes for each in outcomes[name].imports if isinstance(each, OwnImport)}
+        reached: set[Place] = set()
+        for outcome in outcomes.values():
+            reached.update(each.place for each in outcome.imports if isinstance(each, OwnImport))
         excused = {name for name in outcomes if name not in self.core and self._shows_it_is_for_others(name)}
 
         def is_guarded(importer: str, statement: Import) -> bool:

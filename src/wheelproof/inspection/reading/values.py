@@ -9,6 +9,7 @@ from wheelproof.model.findings import Place
 
 Namespace = dict[str, object]
 STARS = "*"  # a namespace's key for the modules whose names it took without listing them
+UNBOUND = object()  # what looking up a name gives if no statement has bound it
 
 
 class Use(Enum):
