@@ -5,6 +5,7 @@ Parse workers import this, so it imports no third-party package.
 
 import ast
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from wheelproof.artifacts.nodes import imported_names
@@ -53,6 +54,7 @@ class Adaptations:
 
 
 def find_adaptations(tree: ast.Module, text: str, lines: list[str]) -> Adaptations:
+    """Find what a module tests for and patches, from its tree and from searches of its text."""
     found = Adaptations(changes_globals="globals()" in text or "exec(" in text)
     walk = _Walk(found, lines)
     walk.run(tree)
@@ -73,11 +75,18 @@ def _note_system_uses(found: Adaptations, text: str) -> None:
     found.changes_path = "sys.path" in text or "addsitedir" in text
     if "meta_path" in text or _CHANGES_MODULES.search(text):
         found.patched_modules.update(_QUOTED_NAME.findall(text))
-    spellings = list(_SYSTEM_TESTS)
-    for alias, module in found.aliases.items():
-        if alias != module and module in _SYSTEM_MODULES:
-            spellings += [alias + test.removeprefix(module) for test in _SYSTEM_TESTS if test.startswith(f"{module}.")]
-    found.tests_system |= any(spelling in text for spelling in spellings)
+    found.tests_system |= any(spelling in text for spelling in _system_tests(found.aliases))
+
+
+def _system_tests(aliases: dict[str, str]) -> Iterator[str]:
+    """Each way to spell a test of the system, in a module that has these imports."""
+    yield from _SYSTEM_TESTS
+    for alias, module in aliases.items():
+        if alias == module or module not in _SYSTEM_MODULES:
+            continue
+        for test in _SYSTEM_TESTS:
+            if test.startswith(f"{module}."):
+                yield alias + test.removeprefix(module)
 
 
 def _imports_system_flag(found: Adaptations) -> bool:

@@ -88,7 +88,7 @@ def _overlooked(tree: ast.Module, text: str, minor: int) -> Iterator[Problem]:
 
 
 def _tokens(text: str) -> Iterator[tuple[str, str, int]]:
-    """Each with its kind and its line."""
+    """The kind, the text and the line of each token."""
     try:
         for token in tokenize.generate_tokens(io.StringIO(text).readline):
             yield tokenize.tok_name[token.type], token.string, token.start[0]
@@ -119,7 +119,8 @@ def _stars(tree: ast.Module) -> Iterator[int]:
                 yield node.lineno
             case ast.Subscript(slice=ast.Tuple(elts=[first, *_] as items) as index):
                 is_bare = (index.lineno, index.col_offset) == (first.lineno, first.col_offset)
-                yield from (item.lineno for item in items if is_bare and isinstance(item, ast.Starred))
+                if is_bare:
+                    yield from (item.lineno for item in items if isinstance(item, ast.Starred))
 
 
 def _new_fstrings(text: str) -> Iterator[int]:

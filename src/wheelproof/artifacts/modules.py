@@ -11,11 +11,12 @@ from packaging.utils import canonicalize_name
 from wheelproof.artifacts import names
 from wheelproof.artifacts.archive import Archive
 from wheelproof.artifacts.guards import GuardKind
-from wheelproof.artifacts.paths import find_suites
+from wheelproof.artifacts.paths import PLAIN_LIBRARY, find_suites
 from wheelproof.artifacts.source import Import, ParsedModule
 
-_MODULE_FILE = re.compile(r"([^.]+)\.(py|pyc|(?:[\w-]+\.)?(?:so|pyd))")
+_MODULE_FILE = re.compile(r"(?P<stem>[^.]+)\.(py|pyc|(?:[\w-]+\.)?(?:so|pyd))")
 _NUMBERED_FILE = re.compile(r"\d\w*\.py")  # such as a migration, which only importlib can name
+_MODULE_LIKE_NAME = re.compile(r"_?[a-z][a-z0-9_]*")
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,8 @@ def module_of(path: str) -> str | None:
     if not match:
         return None
     parts = list(folders)
-    if match[1] != "__init__":
-        parts.append(match[1])
+    if match["stem"] != "__init__":
+        parts.append(match["stem"])
     if not parts or "__pycache__" in parts or not all(map(str.isidentifier, folders)):
         return None
     is_numbered = folders and _NUMBERED_FILE.fullmatch(file)
@@ -137,9 +138,10 @@ class Modules:
         """What a user imports first: the package that is named like the project, or else every public one."""
         wheel = self.archive.wheel.name
         roots = [name for name in self.roots if not self.is_stray(name)]
+        namesakes = [name for name in roots if self._is_namesake(name)]
         alike = [name for name in roots if names.could_supply(wheel, name)]
         public = [name for name in roots if not name.startswith("_")]
-        return [name for name in roots if self._is_namesake(name)] or alike or public or roots
+        return namesakes or alike or public or roots
 
     def is_stray(self, top: str) -> bool:
         return top in names.STRAY_FOLDERS | names.STRAY_CODE and not self._is_namesake(top)
@@ -177,7 +179,7 @@ class Modules:
         folder = name if module.is_package else parent_of(name)
         if self.is_loose(name) and names.DATA_FOLDERS.search(folder):
             return "it is in a data folder, and nothing imports it"
-        is_plain_library = module.path and re.search(r"(^|/)\w+\.so$", module.path)
+        is_plain_library = module.path and PLAIN_LIBRARY.search(module.path)
         if is_plain_library and module.path not in self.archive.extensions:
             return "it is a shared library, not a module"
         return None
@@ -284,7 +286,7 @@ class Modules:
         module = self.all.get(package)
         if not module or not module.is_package:
             return False
-        if f"{package}.{name}" in self.all or not re.fullmatch("_?[a-z][a-z0-9_]*", name):
+        if f"{package}.{name}" in self.all or not _MODULE_LIKE_NAME.fullmatch(name):
             return False
         if module.path and module.path not in self.archive.sources:
             return False

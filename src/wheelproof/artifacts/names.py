@@ -56,6 +56,7 @@ _SYSTEM_WORDS = {
     "": r"android|ios|emscripten|pyodide|jython|pypy|cygwin|(free|open|net)?bsd|kqueue|sunos|solaris|aix",
 }
 _EVERYDAY_WORDS = _words("win mac nt ios")  # as in win_rate and mac_address
+_PROJECT_AFFIXES = re.compile(r"^(python-|py-?)|(-python|-?py|-binary|-headless|\d+)$")
 # Projects whose import name cannot be told from their own.
 _PROJECTS = {
     "attr": "attrs", "bs4": "beautifulsoup4", "Crypto": "pycryptodome", "cv2": "opencv-python",
@@ -79,7 +80,7 @@ def project_for(module: str) -> str:
 def could_supply(project: str, module: str) -> bool:
     """Whether the names agree, allowing for the usual py-, python- and -binary."""
     wanted = canonicalize_name(module)
-    trimmed = re.sub(r"^(python-|py-?)|(-python|-?py|-binary|-headless|\d+)$", "", project)
+    trimmed = _PROJECT_AFFIXES.sub("", project)
     if f"-{wanted}-" in f"-{project}-" or wanted.startswith(f"{project}-"):
         return True
     return trimmed == wanted or project == canonicalize_name(project_for(module))

@@ -75,7 +75,10 @@ def read_record(opened: zipfile.ZipFile, info: str) -> dict[str, RecordEntry]:
     with opened.open(f"{info}/RECORD") as stream:
         lines = iter(lambda: stream.readline(_MAX_RECORD_LINE), b"")
         rows = filter(None, csv.reader(map(bytes.decode, lines)))
-        return {path: RecordEntry(*fields[:2]) for path, *fields in itertools.islice(rows, 2 * MAX_MEMBERS)}
+        record = {}
+        for path, *fields in itertools.islice(rows, 2 * MAX_MEMBERS):
+            record[path] = RecordEntry(*fields[:2])
+    return record
 
 
 def read_headers(opened: zipfile.ZipFile, info: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 PREFIX = "/<prefix>/"
 SITE_PACKAGES = f"{PREFIX}lib/python/site-packages/"
 
+PLAIN_LIBRARY = re.compile(r"(?:^|/)(?P<name>\w+)\.so$")  # with no ABI in its name, so it may or may not be a module
 _DRIVE = re.compile(r"[A-Za-z]:")
 _TEST_FILE = re.compile(r"(test_\w*|\w*_test|tests|conftest)\.py")
 _SUITE_FOLDER = re.compile(r"_?tests?")

@@ -3,14 +3,13 @@
 import base64
 import hashlib
 import pickle
-import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from wheelproof.artifacts.binaries import Binary, sniff
-from wheelproof.artifacts.paths import find_suites, site_path
+from wheelproof.artifacts.paths import PLAIN_LIBRARY, find_suites, site_path
 from wheelproof.artifacts.source import MAX_SOURCE_BYTES, ParsedModule, read_sources
 from wheelproof.system.process import Runner
 from wheelproof.system.threads import parallel
@@ -32,14 +31,14 @@ class Scan(NamedTuple):
 def scan_member(stream: IO[bytes], path: str) -> Scan:
     """Stream through one member. `path` is its place in site-packages."""
     digest = hashlib.sha256()
-    library = re.search(r"(?:^|/)(\w+)\.so$", path)
+    library = PLAIN_LIBRARY.search(path)
     is_extension = False
     chunk = stream.read(CHUNK_BYTES)
     binary = sniff(chunk)
     overlap = b""
     while chunk:
         digest.update(chunk)
-        if library and f"PyInit_{library[1]}\0".encode() in overlap + chunk:
+        if library and f"PyInit_{library['name']}\0".encode() in overlap + chunk:
             is_extension = True
         overlap = chunk[-_OVERLAP_BYTES:]
         chunk = stream.read(CHUNK_BYTES)
@@ -70,9 +69,9 @@ def parse_sources(
     def parse_share(number: int) -> dict[str, ParsedModule]:
         share = dict(list(members.items())[number::count])
         request = (str(wheel), share, oldest_minor)
-        if number and runner and (answer := _ask_worker(runner, request)):
-            return answer
-        return read_sources(*request)
+        if number == 0 or not runner:
+            return read_sources(*request)
+        return _ask_worker(runner, request) or read_sources(*request)
 
     sources: dict[str, ParsedModule] = {}
     for parsed in parallel(parse_share, range(count), count):

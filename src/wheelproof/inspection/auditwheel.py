@@ -16,6 +16,9 @@ from wheelproof.model.targets import expand_tags
 from wheelproof.system.excerpts import last_lines
 from wheelproof.system.process import Runner
 
+_TIMEOUT_SECONDS = 1800
+_VERDICT = re.compile(r'platform\s+tag:\s+"(\w+)"')
+
 
 def audit_tags(runner: Runner, archive: Archive) -> Iterator[Finding]:
     tags = {tag.platform for tag in expand_tags(archive.wheel.tags or "")}
@@ -39,8 +42,8 @@ def _audited_tag(runner: Runner, wheel: Path) -> str:
     program = shutil.which("auditwheel") or shutil.which("auditwheel", path=Path(sys.executable).parent)
     if not program:
         raise Unavailable("the auditwheel setting is on, but auditwheel is not installed")
-    finished = runner.run([program, "show", wheel], timeout=1800)
-    match = re.search(r'platform\s+tag:\s+"(\w+)"', finished.stdout)
+    finished = runner.run([program, "show", wheel], timeout=_TIMEOUT_SECONDS)
+    match = _VERDICT.search(finished.stdout)
     if not match:
         raise Unavailable(f"auditwheel gave no verdict: {last_lines(finished.output, 1)}")
     return match[1]

@@ -15,6 +15,7 @@ from wheelproof.model.text import some
 from wheelproof.system.excerpts import one_line
 
 _PAPERWORK = re.compile(r"(?i)(licen[cs]e|copying|notice|readme|authors|change(s|log))[^/]*")
+_SEPARATORS = re.compile(r"[\s;,]+")
 _QUOTED_ABSOLUTE_PATH = re.compile(r"""['"](/[^/'"\s]|[A-Za-z]:[/\\])""")
 
 
@@ -27,7 +28,7 @@ def _loads_editable_finder(archive: Archive, line: PthLine) -> bool:
     """Build backends write a top-level module that maps the project's names to absolute paths."""
     if not line.is_code:
         return False
-    imported = re.split(r"[\s;,]+", line.text)[1]
+    imported = _SEPARATORS.split(line.text)[1]
     member = archive.member_at(f"{imported}.py")
     if not member:
         return False

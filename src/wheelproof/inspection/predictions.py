@@ -20,9 +20,15 @@ def predict(
         modules, chosen.targets, unclaimed=chosen.unclaimed, api_modules=api_modules, is_skipped=is_skipped
     )
     missing = missing_files(modules, is_skipped)
-    unseen = [finding for finding in reading.findings if finding in reading.in_functions or _is_in_program(finding)]
+    at_import = []
+    unseen = []
+    for finding in reading.findings:
+        if finding in reading.in_functions or _is_in_program(finding):
+            unseen.append(finding)
+        else:
+            at_import.append(finding)
     return Predicted(
-        at_import=[finding for finding in reading.findings if finding not in unseen],
+        at_import=at_import,
         at_any_import=[finding.on(*every_target) for finding in missing.at_import],
         unseen=[
             *unseen,

@@ -55,11 +55,8 @@ def reading_targets(
     oldest = min(claimed, default=OLDEST_MINOR)
     newest = max(claimed, default=NEWEST_MINOR)
     taken = {(target.python.minor, target.platform) for target in asked}
-    others = [
-        target
-        for target in allowed
-        if target.python.minor >= oldest and (target.python.minor, target.platform) not in taken
-    ]
+    new_enough = [target for target in allowed if target.python.minor >= oldest]
+    others = [target for target in new_enough if (target.python.minor, target.platform) not in taken]
     return ReadingTargets(
         targets=sorted(target for target in [*asked, *others] if target.python.minor <= NEWEST_MINOR),
         unclaimed=[target for target in others if target.python.minor > newest],
@@ -72,9 +69,11 @@ def _allowed(wheel: LocalPackage, platforms: Sequence[Platform], host: Host) -> 
     allowed = []
     for minor in range(OLDEST_MINOR, NEWEST_MINOR + 1):
         for platform in platforms:
-            builds = (Target(python, platform) for python in _builds(wheel, minor))
-            if fitting := next((target for target in builds if serves(wheel, target, host)), None):
-                allowed.append(fitting)
+            for python in _builds(wheel, minor):
+                target = Target(python, platform)
+                if serves(wheel, target, host):
+                    allowed.append(target)
+                    break
     return allowed
 
 

@@ -1,7 +1,7 @@
 """The files of a wheel's packages that something else has and the wheel lacks."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -47,11 +47,14 @@ class _Comparison:
     def gaps(self, reference: Reference) -> Iterator[Gap]:
         is_earlier = reference.origin is Origin.EARLIER
         lost = reference.lost_package
-        if lost and not self._is_split and not (is_earlier and Origin.TREE in self._origins):
+        tree_decides = is_earlier and Origin.TREE in self._origins
+        if lost and not self._is_split and not tree_decides:
             yield Gap(lost, (lost,), reference, "it is the project's whole package", "error")
         for path, absent in self._absent(reference).items():
             files = tuple(file for file in absent if not kinds.need_not_ship(file, self._modules))
-            if not files or (_is_build_folder(path, absent) and not self._by_name(files)):
+            if not files:
+                continue
+            if _is_build_folder(path, absent) and not _first_mention(self._mentions.by_name, files):
                 continue
             evidence = self._evidence(path, files, is_earlier=is_earlier)
             if evidence and not self._is_split:
@@ -69,24 +72,23 @@ class _Comparison:
         return groups
 
     def _evidence(self, path: str, files: Sequence[str], *, is_earlier: bool) -> str | None:
+        """What shows that the wheel needs one of these files, as a clause for a message."""
         mentions = self._mentions
         data = [file for file in files if not module_of(file)]
         # Code goes on naming a module that was removed on purpose, to say where it went.
         named = data if is_earlier else files
-        if evidence := next(filter(None, map(mentions.in_metadata, files)), None) or self._by_name(named):
+        evidence = _first_mention(mentions.in_metadata, files) or _first_mention(mentions.by_name, named)
+        if evidence:
             return evidence
         if any(posixpath.basename(file) == "__init__.py" for file in files):
             return None
         if is_earlier:
             data = [file for file in data if _kind(file) not in self._kinds]
-        if evidence := next(filter(None, map(mentions.by_pattern, data)), None):
+        if evidence := _first_mention(mentions.by_pattern, data):
             return evidence
         if path.endswith("/") and not all(map(kinds.is_seldom_read, data)):
             return mentions.by_folder(path.removesuffix("/"))
         return None
-
-    def _by_name(self, files: Sequence[str]) -> str | None:
-        return next(filter(None, map(self._mentions.by_name, files)), None)
 
     def _deserves_warning(self, files: Sequence[str], *, is_earlier: bool) -> bool:
         files = [file for file in files if not kinds.is_seldom_read(file)]
@@ -105,6 +107,13 @@ class _Comparison:
         if module := module_of(path):
             return not is_private(module)
         return _kind(path) not in self._kinds
+
+
+def _first_mention(search: Callable[[str], str | None], files: Sequence[str]) -> str | None:
+    for file in files:
+        if mention := search(file):
+            return mention
+    return None
 
 
 def _kind(path: str) -> tuple[str, str]:

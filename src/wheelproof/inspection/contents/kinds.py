@@ -24,6 +24,7 @@ _HOUSEKEEPING = re.compile(
 )
 _BINARY = re.compile(r"(?i).*\.(so(\.\d+)*|pyd|dll|dylib|exe|a|lib|o|obj|pdb|exp)|.*\.(dsym|framework)/.*")
 _FOR_ONE_SYSTEM = re.compile(r"(?i).*(\.(bat|cmd|ps1|sh|pc)|/bin/[^/.]+)")
+_POSIX_WORD = re.compile(r"(?<![a-z])(posix|unix)(?![a-z])")
 _UNSHIPPED_FOLDER = re.compile(
     r"/(\.[^/]+|__pycache__|node_modules|(unit|integration|e2e)_?tests?|\w+_tests|__tests__)/"
 )
@@ -61,13 +62,18 @@ def _is_housekeeping(name: str) -> bool:
 def _is_replaced(path: str, modules: Modules) -> bool:
     """Whether the wheel has what was compiled or generated from the file."""
     stem, suffix = posixpath.splitext(path)
-    module = modules.all.get(module_of(stem if suffix in _TEMPLATE_SUFFIXES else path) or "")
-    if module and module.path:
-        return True
-    return suffix in _TEMPLATE_SUFFIXES and (is_build_source(stem) or bool(modules.archive.member_at(stem)))
+    if suffix not in _TEMPLATE_SUFFIXES:
+        return _has_module(path, modules)
+    return _has_module(stem, modules) or is_build_source(stem) or bool(modules.archive.member_at(stem))
+
+
+def _has_module(path: str, modules: Modules) -> bool:
+    module = modules.all.get(module_of(path) or "")
+    return bool(module and module.path)
 
 
 def _is_for_one_system(path: str) -> bool:
-    dotted = re.sub(r"[/-]", ".", path)
-    mentions_posix = re.search(r"(?<![a-z])(posix|unix)(?![a-z])", path)
-    return bool(_FOR_ONE_SYSTEM.fullmatch(path) or mentions_posix) or names.mentions_another_system(dotted, "")
+    if _FOR_ONE_SYSTEM.fullmatch(path) or _POSIX_WORD.search(path):
+        return True
+    dotted = path.replace("/", ".").replace("-", ".")
+    return names.mentions_another_system(dotted, sys_platform="")

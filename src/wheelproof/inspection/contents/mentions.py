@@ -24,6 +24,10 @@ class _Constant:
     parts: tuple[str, ...]
     is_near_own_files: bool  # its module looks for files in a package
 
+    @property
+    def name(self) -> str:
+        return self.parts[-1]
+
 
 class Mentions:
     """Each method that looks for a mention returns it as a clause for a message, or None."""
@@ -45,20 +49,25 @@ class Mentions:
     def by_name(self, path: str) -> str | None:
         """A string that is the module's full name, or the end of the file's path."""
         if module := module_of(path):
-            named = (each for each in self._constants(module) if each.parts == (module,))
-            return next((f"{each.module} names {module}" for each in named), None)
+            return self._by_module_name(module)
         name = posixpath.basename(path)
         for constant in self._constants(name):
-            if constant.parts[-1] == name and self._could_mean(constant, path):
+            if constant.name == name and self._could_mean(constant, path):
                 return f"{constant.module} names {name}"
+        return None
+
+    def _by_module_name(self, module: str) -> str | None:
+        for constant in self._constants(module):
+            if constant.parts == (module,):
+                return f"{constant.module} names {module}"
         return None
 
     def by_pattern(self, path: str) -> str | None:
         """A glob pattern that matches the file, in a module that is beside it or that names its folder."""
         folder, name = posixpath.split(path)
         for constant in self._patterns:
-            if fnmatchcase(name, constant.parts[-1]) and self._looks_in(constant.module, folder):
-                return f"{constant.module} looks for {constant.parts[-1]}"
+            if fnmatchcase(name, constant.name) and self._looks_in(constant.module, folder):
+                return f"{constant.module} looks for {constant.name}"
         return None
 
     def by_folder(self, folder: str) -> str | None:
@@ -74,7 +83,7 @@ class Mentions:
             return False
         if any(f"/{shipped}".endswith(tail) for shipped in self._shipped):
             return False
-        return constant.is_near_own_files or "." in constant.parts[-1]
+        return constant.is_near_own_files or "." in constant.name
 
     def _looks_in(self, module: str, folder: str) -> bool:
         if self._folder_of(module) == folder:
@@ -105,7 +114,7 @@ class Mentions:
     def _patterns(self) -> list[_Constant]:
         locating = [module for module, text in self._texts.items() if _FINDS_OWN_FILES.search(text)]
         constants = [constant for module in locating for constant in self._constants_of(module)]
-        return [constant for constant in constants if _GLOB.fullmatch(constant.parts[-1])]
+        return [constant for constant in constants if _GLOB.fullmatch(constant.name)]
 
     def _constants(self, word: str) -> Iterator[_Constant]:
         """The strings of each module that has this word. The other modules are not parsed."""
@@ -132,4 +141,4 @@ def _strings(source: bytes) -> list[str]:
 
 def _parts(text: str) -> tuple[str, ...]:
     """Split a path, leaving out the steps and placeholders that lead to its folder."""
-    return tuple(part for part in re.split(r"[/\\]", text) if part not in ("", ".", "..", "%s", "{}"))
+    return tuple(part for part in text.replace("\\", "/").split("/") if part not in ("", ".", "..", "%s", "{}"))

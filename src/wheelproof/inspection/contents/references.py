@@ -98,9 +98,10 @@ def _source_root(modules: Modules, folder: str, paths: Collection[str]) -> str |
         shipped.add(f"{folder}__init__.py")
     else:  # it is a single module
         shipped.add(f"{folder.removesuffix('/')}.py")
+    package_start = re.compile(rf"(?<![^/]){re.escape(folder.removesuffix('/'))}")
     votes: Counter[str] = Counter()
     for path in paths:
-        for match in re.finditer(rf"(?<![^/]){re.escape(folder[:-1])}", path):
+        for match in package_start.finditer(path):
             root = path[: match.start()]
             if path.removeprefix(root) in shipped and not _NOT_A_ROOT.search(root):
                 votes[root] += 1

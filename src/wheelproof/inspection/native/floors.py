@@ -13,6 +13,7 @@ from wheelproof.model.text import some
 
 _FIRST_ARM_MACOS = (11, 0)
 _BIG_SUR_ALIAS = (10, 16)
+_NUMERIC_VERSION = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9})*")
 _MUSL_1_2 = re.compile(
     r"__\w+_time64|__\w+time64(_r)?|_Fork|gettid|reallocarray|tc[gs]etwinsize|qsort_r|pthread_getname_np"
     r"|statx|preadv2|pwritev2"
@@ -78,7 +79,7 @@ def _is_allowed(need: VersionNeed, promise: Promise) -> bool:
 
 def _numbers(version: str) -> tuple[int, ...]:
     """Empty for a version that is a name, such as ABI_DT_RELR."""
-    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})*", version):
+    if not _NUMERIC_VERSION.fullmatch(version):
         return ()
     return tuple(map(int, version.split(".")))
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from wheelproof.artifacts.binaries import System
 
 PYTHON_PREFIXES = ("Py", "_Py")
-PYTHON_DLL = re.compile(r"python(3\d*t?)(_d)?\.dll")
+PYTHON_DLL = re.compile(r"python(?P<version>3\d*t?)(_d)?\.dll")
+STABLE_DLL_VERSIONS = ("3", "3t")  # python3.dll has only the stable ABI
 MOST_ENTRIES = 4096  # in a table of segments, commands or libraries; more is damage
 _LONGEST_NAME = 2**16
 _GLIBC = re.compile(r"libc\.so\.6|libm\.so\.6|libpthread\.so\.0|libdl\.so\.2|ld-linux.*|ld64\.so\.\d")

@@ -94,22 +94,19 @@ class Libraries:
             yield Rule.LIBRARY_MISSING.at(self.archive.wheel, message, _SEARCH_FIX)
 
     def _is_loaded_by_another(self, copy: str) -> bool:
-        for root, loaded in self.links.loads.items():
-            can_be_first = root.member != copy or is_extension(self.archive, root)
-            if can_be_first and any(image.member == copy for image in loaded):
-                return True
-        return False
+        roots = self.links.roots_that_load(copy)
+        return any(root.member != copy or is_extension(self.archive, root) for root in roots)
 
     def _is_preloaded(self, copy: str) -> bool:
         """Whether code that loads libraries names this one, one that brings it in, or their folder."""
         words = set()
-        for root, loaded in self.links.loads.items():
-            if any(image.member == copy for image in loaded):
-                words.add(_stem(root.member))
-                words.add(posixpath.basename(posixpath.dirname(root.member)))
-        patterns = [re.compile(rf"""["'/\\](lib)?{re.escape(word)}(?![A-Za-z])""") for word in words if word]
-        if any(pattern.search(text) for pattern in patterns for text in self._loading_code.values()):
-            return True
+        for root in self.links.roots_that_load(copy):
+            words.add(_stem(root.member))
+            words.add(posixpath.basename(posixpath.dirname(root.member)))
+        for word in filter(None, words):
+            in_quotes_or_path = re.compile(rf"""["'/\\](lib)?{re.escape(word)}(?![A-Za-z])""")
+            if any(map(in_quotes_or_path.search, self._loading_code.values())):
+                return True
         widening = [path for path, text in self._loading_code.items() if "add_dll_directory" in text]
         return posixpath.dirname(copy) in map(posixpath.dirname, widening)
 

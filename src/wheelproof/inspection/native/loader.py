@@ -33,6 +33,14 @@ class Links:
     loads: dict[Image, set[Image]] = field(default_factory=dict)  # all that each brings in, with itself
     unfound: dict[Image, list[str]] = field(default_factory=dict)
 
+    def is_only_a_dependency(self, image: Image) -> bool:
+        """Whether another binary brings this one in, and not the reverse."""
+        return any(image in loaded and other not in self.loads[image] for other, loaded in self.loads.items())
+
+    def roots_that_load(self, member: str) -> list[Image]:
+        """The binaries that bring a file in, with the file itself."""
+        return [root for root, loaded in self.loads.items() if any(image.member == member for image in loaded)]
+
 
 class Loader:
     """Stands in for the dynamic loader of the system that a tag promises."""
@@ -49,7 +57,7 @@ class Loader:
         for image in self.images.values():
             links.loads[image], failures[image] = self._load(image)
         for root, unfound in failures.items():
-            if any(root in loaded and other not in links.loads[root] for other, loaded in links.loads.items()):
+            if links.is_only_a_dependency(root):
                 continue
             for image, name in unfound:
                 names = links.unfound.setdefault(image, [])
@@ -64,10 +72,10 @@ class Loader:
         unfound = []
         queue: list[tuple[Image, list[str]]] = [(root, [])]
         for image, inherited in queue:
-            handed_down = self._handed_down(image, root) + inherited
-            folders = self._expanded(image.runpath, image, root) or handed_down
+            inheritable = self._inheritable_folders(image, root) + inherited
+            folders = self._expanded(image.runpath, image, root) or inheritable
             if self.promise.libc == "musl":
-                folders = handed_down
+                folders = inheritable
             for name in image.needed:
                 member = self._find(name, folders, image, root)
                 if not member:
@@ -79,10 +87,10 @@ class Loader:
                 if library and library not in loaded:
                     loaded.add(library)
                     names.add(library.own_name)
-                    queue.append((library, handed_down))
+                    queue.append((library, inheritable))
         return loaded, [(image, name) for image, name in unfound if name not in names]
 
-    def _handed_down(self, image: Image, root: Image) -> list[str]:
+    def _inheritable_folders(self, image: Image, root: Image) -> list[str]:
         """The folders that are also searched for the libraries that an image brings in."""
         if self.promise.system.name == "Windows":
             return [_folder(image)]
@@ -100,7 +108,10 @@ class Loader:
             candidates = [f"{folder}/{name.removeprefix(_RPATH)}" for folder in folders]
         else:
             candidates = self._expanded([name], image, root)
-        return next(filter(None, (self.members.get(self._key(path)) for path in candidates)), None)
+        for path in candidates:
+            if member := self.members.get(self._key(path)):
+                return member
+        return None
 
     def _is_in_system(self, name: str, folders: list[str]) -> bool:
         if _IN_MACOS.fullmatch(name):

@@ -4,15 +4,14 @@ import mmap
 
 import pefile  # type: ignore[import-untyped]
 
-from wheelproof.inspection.native.image import PYTHON_DLL, Damaged, Image, require_within
+from wheelproof.inspection.native.image import PYTHON_DLL, STABLE_DLL_VERSIONS, Damaged, Image, require_within
 
 _IMPORTS = pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]
 _SECTION_COUNT = 6  # its offset from the PE signature
 
 
 def read(data: mmap.mmap, image: Image) -> list[Image]:
-    count = int.from_bytes(data[60:64], "little") + _SECTION_COUNT
-    if not any(data[count : count + 2]):
+    if not _has_sections(data):
         return [image]
     binary = pefile.PE(data=data, fast_load=True)
     if len(binary.sections) < binary.FILE_HEADER.NumberOfSections:
@@ -27,8 +26,15 @@ def read(data: mmap.mmap, image: Image) -> list[Image]:
     image.needed = [library.dll.decode("ascii", "replace").lower() for library in libraries]
     for name, library in zip(image.needed, libraries, strict=True):
         # A binary that is linked to one Python's DLL has left the stable ABI, whatever its symbols.
-        if (match := PYTHON_DLL.fullmatch(name)) and match[1] in ("3", "3t"):
+        dll = PYTHON_DLL.fullmatch(name)
+        if dll and dll["version"] in STABLE_DLL_VERSIONS:
             entry = library.struct
             symbols = binary.parse_imports(entry.OriginalFirstThunk, entry.FirstThunk, entry.ForwarderChain)
             image.imports |= {symbol.name.decode("ascii", "replace") for symbol in symbols if symbol.name}
     return [image]
+
+
+def _has_sections(data: mmap.mmap) -> bool:
+    signature_offset = int.from_bytes(data[60:64], "little")
+    start = signature_offset + _SECTION_COUNT
+    return any(data[start : start + 2])

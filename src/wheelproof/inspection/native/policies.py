@@ -19,7 +19,10 @@ class Policy(NamedTuple):
 
 def guaranteed_libraries(promise: Promise) -> frozenset[str]:
     policies = _policies(promise.libc)
-    return next((policy for policy in policies if policy.version >= promise.version), policies[-1]).libraries
+    for policy in policies:
+        if policy.version >= promise.version:
+            return policy.libraries
+    return policies[-1].libraries
 
 
 def symbol_versions(promise: Promise) -> dict[str, list[str]]:

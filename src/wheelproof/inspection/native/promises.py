@@ -50,5 +50,6 @@ def _promise(platform: str, system: System) -> Promise:
     match = _VERSIONED.fullmatch(f"{_LEGACY.get(family, family)}_{rest}")
     if not match:
         return Promise(platform, system)
-    version = (int(match[2]), int(match[3]))
-    return Promise(platform, system, libc=_LIBCS.get(match[1]), version=version, architecture=match[4])
+    family, major, minor, architecture = match.groups()
+    version = (int(major), int(minor))
+    return Promise(platform, system, libc=_LIBCS.get(family), version=version, architecture=architecture)

@@ -8,13 +8,14 @@ from packaging.tags import Tag
 
 from wheelproof.artifacts.archive import Archive
 from wheelproof.artifacts.paths import site_path
-from wheelproof.inspection.native.image import PYTHON_DLL, PYTHON_PREFIXES, Image
+from wheelproof.inspection.native.image import PYTHON_DLL, PYTHON_PREFIXES, STABLE_DLL_VERSIONS, Image
 from wheelproof.inspection.native.loader import Links
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 from wheelproof.model.text import some
 
 _FOR_ONE_PYTHON = re.compile(r"\.(cpython-|cp|pypy|graalpy)\d[\w-]*\.(so|pyd)$")
+_INTERPRETER = re.compile(r"[a-z]+3(?P<minor>\d+)")
 _SUFFIXES = (".abi3.so", ".abi3t.so", ".pyd")
 _FIX = "build with Py_LIMITED_API set to the tag's Python, or tag the wheel for the Pythons that it works on"
 
@@ -40,19 +41,20 @@ def python_findings(archive: Archive, tags: frozenset[Tag], links: Links) -> Ite
 
 
 def _minor(tag: Tag) -> int:
-    match = re.fullmatch(r"[a-z]+3(\d+)", tag.interpreter)
+    match = _INTERPRETER.fullmatch(tag.interpreter)
     if not match:
         return 2  # the stable ABI's first
-    return int(match[1])
+    return int(match["minor"])
 
 
 def _another_python_dll(tag: Tag, images: list[Image]) -> str | None:
     if tag.abi == "none":
         return None
-    allowed = ("3", "3t", tag.abi.removeprefix("cp").rstrip("dm"))
+    allowed = (*STABLE_DLL_VERSIONS, tag.abi.removeprefix("cp").rstrip("dm"))
     for image in images:
         for name in image.needed:
-            if (match := PYTHON_DLL.fullmatch(name)) and match[1] not in allowed:
+            dll = PYTHON_DLL.fullmatch(name)
+            if dll and dll["version"] not in allowed:
                 return f"{image.member} is linked to {name}"
     return None
 

@@ -81,11 +81,15 @@ def _in_a_pure_wheel(binaries: Mapping[str, Binary]) -> str | None:
 
 def _without_optional(paths: list[str], binaries: Mapping[str, Binary]) -> list[str]:
     """Leave out the extensions if only some of the systems that the wheel serves have any: it can do without them."""
-    served = {system.name for path in _without_launchers(binaries) for system in binaries[path].systems}
-    extended = {system.name for path in filter(_EXTENSION.search, binaries) for system in binaries[path].systems}
+    served = _system_names(binaries[path] for path in _without_launchers(binaries))
+    extended = _system_names(binary for path, binary in binaries.items() if _EXTENSION.search(path))
     if extended and extended < served:
         return [path for path in paths if not _EXTENSION.search(path)]
     return paths
+
+
+def _system_names(binaries: Iterable[Binary]) -> set[str]:
+    return {system.name for binary in binaries for system in binary.systems}
 
 
 def _for_other_systems(tags: frozenset[Tag], binaries: Mapping[str, Binary]) -> str | None:
@@ -98,7 +102,8 @@ def _for_other_systems(tags: frozenset[Tag], binaries: Mapping[str, Binary]) -> 
         wanted = promised_systems(tag)
         if code and wanted - present:
             return f"is tagged {tag.platform}, but has code only for {binaries[code[0]]}: {some(code)}"
-        if wanted and (foreign := _foreign_extensions(extensions, wanted)):
+        foreign = _foreign_extensions(extensions, wanted)
+        if wanted and foreign:
             return f"is tagged {tag.platform}, but has extensions for {extensions[foreign[0]]}: {some(foreign)}"
     return None
 

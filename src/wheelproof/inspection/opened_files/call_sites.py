@@ -82,7 +82,9 @@ def _parts(node: ast.AST, context: Context) -> list[tuple[Sequence[ast.AST], Con
             branches = [child for child in children if child is not test]
             return [([test], context), (branches, context.at_most(_under(test, context)))]
         case ast.Try() if any(_catches_absence(handler.type) for handler in node.handlers):
-            return [([*node.body, *node.handlers], context.at_most(Certainty.GUARDED)), (_after(node), context)]
+            tried = [*node.body, *node.handlers]
+            after = [*node.orelse, *node.finalbody]
+            return [(tried, context.at_most(Certainty.GUARDED)), (after, context)]
         case ast.With() if any(_suppresses_absence(item.context_expr) for item in node.items):
             return [(children, context.at_most(Certainty.GUARDED))]
         case ast.ExceptHandler() | ast.match_case():
@@ -95,10 +97,6 @@ def _class_parts(node: ast.ClassDef, context: Context) -> list[tuple[Sequence[as
     methods = [child for child in node.body if isinstance(child, FunctionNode)]
     others = [child for child in node.body if not isinstance(child, FunctionNode)]
     return [(methods, context), (others, replace(context, scope=context.scope.inner(node)))]
-
-
-def _after(node: ast.Try) -> list[ast.stmt]:
-    return [*node.orelse, *node.finalbody]
 
 
 def _leaves(node: ast.If) -> bool:

@@ -64,6 +64,7 @@ class Scope:
             self.imported.setdefault(name, set()).add(_BACKPORTS.get(top, top) + dot + rest)
 
     def _holder(self, name: str) -> Scope | None:
+        """The innermost scope that binds a name."""
         if name in self.bindings or name in self.imported:
             return self
         return self.parent and self.parent._holder(name)

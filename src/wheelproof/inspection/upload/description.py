@@ -24,9 +24,11 @@ def description(file: Candidate) -> Iterator[Refusal]:
         yield Refusal("there is no description (PyPI itself allows that)", _README_HINT, refuser=STRICT_TWINE)
     elif content_type is None:
         yield _untyped(text)
-    elif content_type.partition(";")[0].strip().lower() == _RST and (fault := _rst_fault(text)):
-        hint = "correct the readme, or its content type if it is not reStructuredText"
-        yield Refusal(f"the description does not render as reStructuredText: {fault}", hint)
+    elif content_type.partition(";")[0].strip().lower() == _RST:
+        fault = _rst_fault(text)
+        if fault:
+            hint = "correct the readme, or its content type if it is not reStructuredText"
+            yield Refusal(f"the description does not render as reStructuredText: {fault}", hint)
 
 
 def _untyped(text: str) -> Refusal:
