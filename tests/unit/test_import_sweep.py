@@ -6,7 +6,8 @@ import pytest
 from kit.imports import app_modules, not_found, raised
 
 from wheelproof.trials.failures import Failure, FailureKind, Frame
-from wheelproof.trials.guest import probe
+from wheelproof.trials.guest.probe.describing import describe
+from wheelproof.trials.guest.probe.network import REFUSAL
 from wheelproof.trials.plan import Plan
 from wheelproof.trials.results import ProcessEnd, exception_failure, parse_rows, process_failure
 from wheelproof.trials.sweep import may_come_of_forking
@@ -80,12 +81,12 @@ def test_a_row_that_was_cut_short_is_left_out():
 @pytest.mark.parametrize(
     ("error", "kind"),
     [
-        (OSError(f"gave up: {probe._REFUSAL}"), FailureKind.REFUSED_CONNECTION),
+        (OSError(f"gave up: {REFUSAL}"), FailureKind.REFUSED_CONNECTION),
         (ConnectionRefusedError(111, "Connection refused"), FailureKind.RAISED),
     ],
 )
 def test_the_kind_of_an_exception(error, kind):
-    assert exception_failure(probe.describe(error), Path("site"), Path("scratch")).kind is kind
+    assert exception_failure(describe(error), Path("site"), Path("scratch")).kind is kind
 
 
 @pytest.mark.parametrize(

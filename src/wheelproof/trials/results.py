@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wheelproof.trials.failures import Failure, FailureKind, Frame
+from wheelproof.trials.probe_script import PROBE_NAME
 
-PROBE = Path(__file__).parent / "guest" / "probe.py"
 _WINDOWS_FAULTS = range(0xC0000000, 0xD0000000)  # the statuses of a process that Windows ends for a fault
 
 
@@ -40,7 +40,7 @@ def parse_frames(stack: Iterable[tuple[str, int, str]]) -> list[Frame]:
     """Turn a stack into frames, less those of the import system and of the probe."""
     frames = []
     for file, line, function in stack:
-        if file.startswith("<frozen importlib") or file == str(PROBE):
+        if file.startswith("<frozen importlib") or file.endswith(PROBE_NAME):
             continue
         frames.append(Frame(_path_in_site(file), line or 1, function))
     return frames

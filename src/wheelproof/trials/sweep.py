@@ -9,8 +9,8 @@ from wheelproof.system.process import Finished
 from wheelproof.system.threads import parallel
 from wheelproof.trials.environment import Environment
 from wheelproof.trials.failures import Failure, FailureKind
+from wheelproof.trials.probe_script import probe_script
 from wheelproof.trials.results import (
-    PROBE,
     ProcessEnd,
     exception_failure,
     parse_frames,
@@ -94,7 +94,8 @@ class Sweep:
         for_each_task = self.timeout + _GRACE
         longest = max(_LONGEST_SWEEP, for_each_task)
         deadline = min(for_each_task * len(tasks), longest)
-        finished = self.environment.run([self.environment.python, "-I", PROBE, plan_file], deadline)
+        script = probe_script(self.environment.runner.scratch())
+        finished = self.environment.run([self.environment.python, "-I", script, plan_file], deadline)
         return results, finished
 
     def _record(self, results: Path, tasks: list[Task], outcomes: Outcomes) -> dict[int, ProcessEnd]:
