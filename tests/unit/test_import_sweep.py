@@ -24,7 +24,7 @@ Thread 0x1 (most recent call first):
 def test_tasks_nest_under_their_modules_and_skips_have_reasons(tmp_path):
     points = "[console_scripts]\na = app.a:main\nb = app.a:fast [x]\n[host]\nc = other:thing\n"
     modules = app_modules(tmp_path, {"a.py": "", "gpu/b.py": ""}, entry_points=points, extras=["x"])
-    plan = Plan(modules, "linux", "", ["app.promised"], {"app.gpu": "needs a GPU"}.get)
+    plan = Plan(modules, "", ["app.promised"], {"app.gpu": "needs a GPU"}.get)
     assert [(task.kind, task.module) for task in flattened(plan.tasks)] == [
         (TaskKind.IMPORT, "app"),
         (TaskKind.IMPORT, "app.a"),
@@ -46,7 +46,7 @@ def test_tasks_nest_under_their_modules_and_skips_have_reasons(tmp_path):
 )
 def test_a_suspected_import_is_absent_only_if_trying_it_says_so(tmp_path, failure, absent):
     files = dict.fromkeys(["a.py", "win_rate.py"], "def f():\n    import app.gone")
-    plan = Plan(app_modules(tmp_path, files), "linux", "", [], {}.get)
+    plan = Plan(app_modules(tmp_path, files), "", [], {}.get)
     [task] = [task for task in flattened(plan.tasks) if task.kind is TaskKind.CONFIRM]
     outcomes = Outcomes()
     if failure:

@@ -14,9 +14,8 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.host import Host
 from wheelproof.model.pins import LocalPackage
-from wheelproof.model.targets import expand_tags
 from wheelproof.project.building import WheelBuild
-from wheelproof.proving.promises import classified_platforms
+from wheelproof.proving.promises import classified_platforms, is_pure
 
 _HEADERS = (".h", ".hh", ".hpp", ".hxx")
 _C_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".pyx")
@@ -56,10 +55,6 @@ def doubt_about(
     if wheels and not all(map(is_pure, wheels)):
         return "it has native code, which may need tools or libraries that this machine lacks"
     return None
-
-
-def is_pure(wheel: LocalPackage) -> bool:
-    return any(tag.platform == "any" for tag in expand_tags(wheel.tags or ""))
 
 
 def _is_left_out(absent: str, sdist: Sdist, known: Collection[str]) -> bool:

@@ -6,25 +6,30 @@ from wheelproof.engines.view import IndexView
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.pins import Pin
+from wheelproof.model.targets import expand_tags
 from wheelproof.trials.pins import NewestPins, Selection
 from wheelproof.verifying.evidence import EvidenceByPin
 
 
 def to_compile(view: IndexView, chosen: EvidenceByPin) -> list[Pin]:
     """The releases that have native wheels for this system, but only an sdist for the view's Python or machine."""
-    pins = []
+    system = view.target.platform.sys_platform
+    return [pin for pin, systems in wheels_elsewhere(view, chosen).items() if system in systems]
+
+
+def wheels_elsewhere(view: IndexView, chosen: EvidenceByPin) -> dict[Pin, set[str]]:
+    """For each release that the view's target takes as an sdist, the systems that it has wheels for."""
+    found = {}
     for pin, evidence in chosen.items():
-        if not pin.version or pin.archive or not evidence.file or evidence.file.is_wheel:
+        is_sdist = evidence.file and not evidence.file.is_wheel
+        if not is_sdist or not pin.version or pin.archive:
             continue
-        systems = {
-            system_of(file.kind.rpartition("-")[2]) for file in view.files(pin.name, pin.version) if file.is_wheel
-        }
-        if view.target.platform.sys_platform in systems:
-            pins.append(pin)
-    return pins
+        wheels = [file for file in view.files(pin.name, pin.version) if file.is_wheel]
+        found[pin] = {_system_of(tag.platform) for file in wheels for tag in expand_tags(file.kind)}
+    return found
 
 
-def system_of(platform_tag: str) -> str:
+def _system_of(platform_tag: str) -> str:
     """The `sys.platform` of a wheel's platform tag."""
     if "linux" in platform_tag:
         return "linux"

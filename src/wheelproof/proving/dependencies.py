@@ -10,12 +10,13 @@ from wheelproof.model.findings import Finding
 from wheelproof.model.pins import Pin
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target, expand_tags
-from wheelproof.proving.compiling import system_of
+from wheelproof.model.targets import Target
+from wheelproof.proving.compiling import wheels_elsewhere
 from wheelproof.proving.release import ReleaseUnderProof, WheelClaims
 from wheelproof.proving.results import as_warning
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.trials.pins import NewestPins
+from wheelproof.trials.stages import with_extra
 from wheelproof.verifying.evidence import EvidenceByPin
 
 _RESOLVABLE_LINUX = ("x86_64", "aarch64")  # uv can resolve for other Linux machines only on such a machine
@@ -120,11 +121,9 @@ def _left_out(wheel: WheelClaims, view: IndexView, chosen: EvidenceByPin) -> Ite
     Wheels for Windows alone show nothing: they are often made just because its users have no compiler.
     """
     system = view.target.platform.sys_platform
-    for pin, evidence in chosen.items():
-        if system not in _SYSTEM_NAMES or not pin.version or pin.archive or not evidence.file or evidence.file.is_wheel:
-            continue
-        wheels = [file for file in view.files(pin.name, pin.version) if file.is_wheel]
-        systems = {system_of(tag.platform) for file in wheels for tag in expand_tags(file.kind)}
+    if system not in _SYSTEM_NAMES:
+        return
+    for pin, systems in wheels_elsewhere(view, chosen).items():
         if "linux" in systems and systems.isdisjoint([system, "any"]):
             yield Rule.NO_INSTALLABLE_FILE.at(
                 wheel.modules.archive.wheel,
@@ -143,9 +142,7 @@ def _judged(
     finding: Finding, wheel: WheelClaims, target: Target, extra: str, interpreter: Interpreter | None
 ) -> Finding:
     """A failure is only likely where the target is not claimed, or an sdist had to be built on another machine."""
-    finding = finding.on(target)
-    if extra:
-        finding = replace(finding, message=f"with the extra {extra}: {finding.message}")
+    finding = with_extra(finding.on(target), extra)
     is_build_elsewhere = finding.code == Rule.BUILD_FAILED.code and not interpreter
     is_run = interpreter and interpreter in (wheel.oldest, wheel.newest)
     if interpreter in wheel.passed_over and finding.code != Rule.BUILD_FAILED.code:

@@ -102,13 +102,13 @@ def _newest_claimed(wheel: LocalPackage, targets: Sequence[Target], classified: 
     return max(named, default=min(minors, default=OLDEST_MINOR))
 
 
-def _is_pure(wheel: LocalPackage) -> bool:
+def is_pure(wheel: LocalPackage) -> bool:
     return any(tag.platform == "any" for tag in expand_tags(wheel.tags or ""))
 
 
 def _named_platforms(modules: Modules) -> list[Platform]:
     archive = modules.archive
-    if not _is_pure(archive.wheel):
+    if not is_pure(archive.wheel):
         return tagged_platforms(archive.wheel)
     headers, _, _ = archive.read(f"{archive.info}/METADATA").replace(b"\r\n", b"\n").partition(b"\n\n")
     return classified_platforms(_SYSTEM_CLASSIFIER.findall(headers.decode("utf-8", "replace")))
@@ -128,6 +128,6 @@ def classified_platforms(systems: Collection[str]) -> list[Platform]:
 
 
 def _every_platform(wheel: LocalPackage, host: Host) -> list[Platform]:
-    if not _is_pure(wheel):
+    if not is_pure(wheel):
         return []
     return [host.platform.at_floor, *map(Platform.parse, ALIASES)]

@@ -16,7 +16,8 @@ from wheelproof.model.pins import LocalPackage
 from wheelproof.model.platforms import ALIASES, Platform
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
-from wheelproof.proving.build_failures import NATIVE_SOURCES, is_pure
+from wheelproof.proving.build_failures import NATIVE_SOURCES
+from wheelproof.proving.promises import is_pure
 
 _LISTED = 5
 _EXTENSION = re.compile(r"(\.(abi3t?|cpython-[^./]+|cp\d[^./]+|pypy[^./]+))?\.(so|pyd)$")

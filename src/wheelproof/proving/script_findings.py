@@ -14,6 +14,7 @@ from wheelproof.proving.results import as_warning
 from wheelproof.system.excerpts import one_line
 from wheelproof.trials.installed import InstalledPackages
 from wheelproof.trials.programs import InstalledWheel, Program, ProgramRun, Raised
+from wheelproof.trials.stages import with_extra
 from wheelproof.trials.suppliers import is_installable, supplier_of
 
 _UNDEFINED_NAME = re.compile(r"NameError: name '(\w+)'")
@@ -86,9 +87,7 @@ def finding_for(attempt: Attempt, lack: Raised) -> Finding:
     modules = attempt.wheel.modules
     program = attempt.program
     finding = _worded(attempt, lack, attempt.trial.installation.packages(modules))
-    finding = replace(finding, module=program.module or None)
-    if attempt.extra:
-        finding = replace(finding, message=f"with the extra {attempt.extra}: {finding.message}")
+    finding = with_extra(replace(finding, module=program.module or None), attempt.extra)
     is_inner_tool = program.kind == "module" and program.module not in modules.main
     if is_inner_tool and finding.code == Rule.UNDECLARED_DEPENDENCY.code:
         return as_warning(finding)  # it may be for the project's developers

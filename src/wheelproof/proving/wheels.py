@@ -15,7 +15,7 @@ from wheelproof.model.platforms import ALIASES, Platform
 from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
-from wheelproof.proving.build_failures import is_pure
+from wheelproof.proving.promises import is_pure
 from wheelproof.proving.release import ReleaseFiles, ReleaseUnderProof
 from wheelproof.proving.results import ClaimResult, checking
 

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
@@ -12,10 +11,11 @@ from wheelproof.project.settings import Settings
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.trials.api_modules import api_modules
 from wheelproof.trials.application_pins import ApplicationPins
-from wheelproof.trials.environment import Environment
+from wheelproof.trials.duties import has_tests
 from wheelproof.trials.installing import Installation, empty_environment, fetch, install
 from wheelproof.trials.stages import Stage, running
 from wheelproof.trials.suite import run_all_tests
+from wheelproof.trials.user_commands import run_commands
 
 # Every Python's commands and tests run in the one folder, where they may write, as a migration does.
 _one_at_a_time = threading.Lock()
@@ -23,20 +23,23 @@ _one_at_a_time = threading.Lock()
 
 def has_checks(project: Project) -> bool:
     """Whether the settings name any of the application's code to run."""
-    return bool(_commands(project.settings)) or _has_tests(project)
+    return bool(_commands(project.settings)) or has_tests(project)
 
 
 def run_application(chosen: ApplicationPins, interpreter: Interpreter, *, keep: bool) -> list[Stage]:
     """The commands come before the tests, so that no test tool can supply what the main lock lacks."""
     project = chosen.pins.context.project
+    application = chosen.pins.wheel
     installing, installation = _install(chosen, interpreter, keep=keep)
     stages = [installing]
     if not installation:
         return stages
     with _one_at_a_time:
-        if _commands(project.settings):
-            stages.append(_run_commands(chosen, installation.environment))
-        if _has_tests(project):
+        if commands := _commands(project.settings):
+            environment = installation.environment
+            timeout = project.settings.test_timeout
+            stages.append(run_commands(environment, application, commands, subject=application.name, timeout=timeout))
+        if has_tests(project):
             stages.append(_run_tests(chosen, installation))
     return stages
 
@@ -44,11 +47,6 @@ def run_application(chosen: ApplicationPins, interpreter: Interpreter, *, keep: 
 def _commands(settings: Settings) -> list[Sequence[str]]:
     imports = [("python", "-c", f"import {module}") for module in api_modules(settings, archive=None)]
     return [*imports, *settings.commands]
-
-
-def _has_tests(project: Project) -> bool:
-    settings = project.settings
-    return bool(settings.tests or settings.pytest_args or project.layout.tests())
 
 
 def _install(chosen: ApplicationPins, interpreter: Interpreter, *, keep: bool) -> tuple[Stage, Installation | None]:
@@ -69,20 +67,8 @@ def _install(chosen: ApplicationPins, interpreter: Interpreter, *, keep: bool) -
     return stage, installation
 
 
-def _run_commands(chosen: ApplicationPins, environment: Environment) -> Stage:
-    settings = chosen.pins.context.settings
-    application = chosen.pins.wheel
-    commands = _commands(settings)
-    with running(StepKind.COMMANDS, application.name) as stage:
-        for command in commands:
-            stage.findings += environment.check_command(application, command, settings.test_timeout)
-        stage.reason = counted(len(commands), "command")
-    return stage
-
-
 def _run_tests(chosen: ApplicationPins, installation: Installation) -> Stage:
     context = chosen.pins.context
-    settings = context.settings
     environment = installation.environment
     with running(StepKind.PYTEST, chosen.pins.wheel.name) as stage:
         tools = chosen.for_tests(installation.selection)
@@ -91,14 +77,8 @@ def _run_tests(chosen: ApplicationPins, installation: Installation) -> Stage:
             stage.notes.append(tools.note)
         if files := fetch(context, tools.selection, installation.selection):
             install(tools.pins, environment, files)
-        _put_on_path(environment, settings.root)
+        environment.put_on_path("_wheelproof_application", context.settings.root)
         stage.tests, findings = run_all_tests(environment, context.project)
         stage.findings += findings
         stage.reason = stage.test_counts
     return stage
-
-
-def _put_on_path(environment: Environment, root: Path) -> None:
-    """Let the tests import the application, as `python -m pytest` in its folder would."""
-    hook = f"import sys; sys.path.insert(0, {str(root)!a})\n"
-    (environment.site / "_wheelproof_application.pth").write_text(hook, encoding="ascii")

@@ -6,11 +6,9 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from wheelproof.formats.lockfile import read_lock
 from wheelproof.formats.locks.entries import MAIN, extras_of, requires_of
 from wheelproof.formats.locks.poetry_dependencies import read_project as read_poetry_project
 from wheelproof.formats.locks.toml_fields import Table
-from wheelproof.index.builtin import on_configured_index
 from wheelproof.model.findings import Place
 from wheelproof.model.pins import LocalPackage, Lock, Requirement
 from wheelproof.model.pythons import Python
@@ -27,10 +25,8 @@ from wheelproof.project.suite import suite_requirements
 from wheelproof.system.files import read_toml, shown
 from wheelproof.trials.context import TrialContext
 from wheelproof.trials.duties import declared_name
-from wheelproof.trials.pins import LockedPins, LowestPins, NewestPins, PinChoice, Selection
+from wheelproof.trials.pins import PYTEST, LockedPins, LowestPins, NewestPins, PinChoice, Selection
 from wheelproof.trials.tool_pins import ToolLockPins
-
-_PYTEST = Requirement("pytest", via=Via("running the tests"))
 
 
 @dataclass(frozen=True)
@@ -59,7 +55,7 @@ class ApplicationPins:
             return Tools(self.pins.for_tests(installed.evidence_by_pin.keys(), ()), self.pins)
         versions = {pin.name: pin.version for pin in installed.evidence_by_pin}
         tools = _tool_inputs(self.pins.context.project)
-        wanted = {_PYTEST.name, *(each.name for each in tools.requirements if self.pins.target.matches(each.marker))}
+        wanted = {PYTEST.name, *(each.name for each in tools.requirements if self.pins.target.matches(each.marker))}
         wanted.discard(self.pins.wheel.name)
         if wanted <= versions.keys() and self.pins.wheel.name not in (each.name for each in tools.requirements):
             return Tools(installed, self.pins)
@@ -80,7 +76,7 @@ class ApplicationPins:
         ]
         inputs = replace(
             tools,
-            requirements=[*tools.requirements, _PYTEST],
+            requirements=[*tools.requirements, PYTEST],
             constraints=held,
             options=[*self.pins.options, *tools.options],
             layers={},
@@ -98,10 +94,13 @@ def application_pins(
     """`python` is the run's, which names the lock. `target` is the interpreter's own."""
     project = context.project
     inputs = _inputs_of(project, main.spec)
-    path = main.file or _path_of(project, main.spec, python)
+    path = main.file
+    if not path:
+        assert main.spec
+        path = lock_path(project.layout, main.spec, python)
     lock = None
     if path.exists() and not (lowest and main.spec):
-        lock = _read(project, path)
+        lock = context.read_lock(path)
     package = _stand_in(project, lock, target, lowest=lowest)
     is_shared = bool(main.spec and main.spec.name == WHEEL)
     if lock and lock.tool:
@@ -123,8 +122,10 @@ def _stand_in(project: Project, lock: Lock | None, target: Target, *, lowest: bo
     settings = project.settings
     pyproject = settings.root / "pyproject.toml"
     package = project.package(pyproject)
-    if not package or not package.requires:
-        package = package or LocalPackage(_name(settings.root), version=None, requires=(), place=_place(pyproject))
+    if not package:
+        name = declared_name(settings.root) or "application"
+        package = LocalPackage(name, version=None, requires=(), place=_place(pyproject))
+    if not package.requires:
         package = replace(package, requires=_main_group(lock, target))
         if lock and lock.tool and (lowest or settings.asked_extras or settings.all_extras):
             package = _as_poetry_declares(package, pyproject)
@@ -135,10 +136,6 @@ def _stand_in(project: Project, lock: Lock | None, target: Target, *, lowest: bo
     if not extras:
         return package
     return replace(package, requires=(*package.requires, f"{package.name}[{','.join(extras)}]"))
-
-
-def _name(root: Path) -> str:
-    return declared_name(root) or "application"
 
 
 def _place(pyproject: Path) -> Place | None:
@@ -177,15 +174,6 @@ def _tool_inputs(project: Project) -> LockInputs:
     return inputs or LockInputs(requirements=suite_requirements(project.settings))
 
 
-def _path_of(project: Project, spec: LockSpec | None, python: Python) -> Path:
-    assert spec
-    return lock_path(project.layout, spec, python)
-
-
-def _read(project: Project, path: Path) -> Lock:
-    return on_configured_index(read_lock(path, project.reader))
-
-
 def _locks_with(names: set[str], pins: PinChoice) -> Iterator[LockedPins]:
     """The project's locks that pin all of the names: first those that are named for tests, and the wheel's last."""
     project = pins.context.project
@@ -193,7 +181,7 @@ def _locks_with(names: set[str], pins: PinChoice) -> Iterator[LockedPins]:
         path = lock_path(project.layout, spec, pins.target.python)
         if not path.exists():
             continue
-        lock = _read(project, path)
+        lock = pins.context.read_lock(path)
         if names <= {pin.name for pin in lock.active(pins.target)}:
             yield LockedPins(pins.context, pins.target, pins.wheel, (), _inputs_of(project, spec), lock)
 

@@ -12,11 +12,11 @@ from wheelproof.model.findings import Severity
 from wheelproof.model.pins import parse_requirement
 from wheelproof.model.targets import Target
 from wheelproof.trials.failures import Failure
+from wheelproof.trials.suppliers import is_installable
 
 CANNOT_IMPORT = re.compile(
     r"cannot import name '(?P<name>\w+)' from (?:partially init\w+ module )?'(?P<module>[\w.]+)'"
 )
-_ANY_STDLIB = names.STABLE_STDLIB | names.CHANGING_STDLIB | names.PLATFORM_STDLIB | names.OPTIONAL_STDLIB
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def diagnose(modules: Modules, failure: Failure) -> Fault:
         return Fault(Rule.IMPORT_FAILED)
     if modules.owns(missing):
         return Fault(Rule.MODULE_MISSING, missing)
-    if not failure.has_parent and _is_installable(missing):
+    if not failure.has_parent and is_installable(missing):
         return Fault(Rule.UNDECLARED_DEPENDENCY, missing)
     return Fault(Rule.IMPORT_FAILED)
 
@@ -48,11 +48,6 @@ def _missing_module(modules: Modules, failure: Failure) -> str:
     if failure.is_import_error or failure.is_exit or refusal_guards(modules, failure) is not None:
         return failure.absent_module
     return failure.missing
-
-
-def _is_installable(module: str) -> bool:
-    top = module.partition(".")[0]
-    return top not in _ANY_STDLIB or top in names.BUILD_TOOLS
 
 
 def trace_optional_import(modules: Modules, failure: Failure) -> Failure:

@@ -47,7 +47,7 @@ def duties_of(wheel: Modules, wheels: Sequence[Modules], project: Project, given
         return _shared_out(wheel, wheels, project)
     if name == main:
         settings = project.settings
-        return Duties(api_modules(settings, wheel.archive), list(settings.commands), _has_tests(project))
+        return Duties(api_modules(settings, wheel.archive), list(settings.commands), has_tests(project))
     if main not in map(_name, wheels) and _has_checks(project):
         return Duties(note=f"API modules, commands and tests were not checked where no wheel of {main} was installed")
     return Duties()
@@ -58,7 +58,7 @@ def _shared_out(wheel: Modules, wheels: Sequence[Modules], project: Project) -> 
     settings = project.settings
     name = _name(wheel)
     is_default = name == _outermost(wheels)
-    duties = Duties(has_tests=is_default and _has_tests(project))
+    duties = Duties(has_tests=is_default and has_tests(project))
     lister = next((other for other in (wheel, *wheels) if settings.api_modules_file in other.archive.members), wheel)
     for module in api_modules(settings, lister.archive):
         shippers = [other for other in wheels if module in other.all or other.owns(module)]
@@ -85,13 +85,13 @@ def _note(name: str, duties: Duties) -> str | None:
     return f"pyproject.toml names none of the wheels' projects, so {name} was chosen for {' and '.join(shares)}"
 
 
-def _has_tests(project: Project) -> bool:
+def has_tests(project: Project) -> bool:
     return bool(project.settings.tests or project.layout.tests() or project.settings.pytest_args)
 
 
 def _has_checks(project: Project) -> bool:
     settings = project.settings
-    return bool(settings.api_modules or settings.api_modules_file or settings.commands) or _has_tests(project)
+    return bool(settings.api_modules or settings.api_modules_file or settings.commands) or has_tests(project)
 
 
 def _name(wheel: Modules) -> str:

@@ -4,7 +4,6 @@ import csv
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -111,6 +110,16 @@ class Environment:
             activated["PYTHONDONTWRITEBYTECODE"] = "1"
         return self.runner.run(command, timeout=timeout, env={**activated, **(env or {})}, cwd=cwd or self.application)
 
+    def add_hook(self, name: str, code: str) -> Path:
+        """Have Python run a line of ASCII code each time that it starts, and return the .pth file that does so."""
+        hook = self.site / f"{name}.pth"
+        hook.write_text(f"{code}\n", encoding="ascii")
+        return hook
+
+    def put_on_path(self, name: str, folder: Path) -> Path:
+        """Add a hook that lets tests import from a folder, as `python -m pytest` there would."""
+        return self.add_hook(name, f"import sys; sys.path.insert(0, {str(folder)!a})")
+
     def records(self) -> Records:
         found: dict[str, dict[str, str]] = {}
         for record in self.site.glob("*.dist-info/RECORD"):
@@ -140,27 +149,3 @@ class Environment:
         if file.name != "__init__.py" or not file.is_file():  # pip keeps RECORD's rows for files that never came
             return False
         return bool(re.search(b"extend_path|declare_namespace", file.read_bytes()))
-
-    def check_command(self, wheel: LocalPackage, command: Sequence[str], timeout: float) -> Iterator[Finding]:
-        """Run one of the environment's own programs. One from elsewhere on PATH would prove nothing about the wheel."""
-        name, *arguments = command
-        spelled = shlex.join(command)
-        program = self._program(name)
-        if not program:
-            message = f"`{spelled}` cannot run: the environment has no {name}"
-            remedy = "add it to [project.scripts]"
-            if self.application:
-                remedy = "require the package that has it"
-            yield Rule.COMMAND_FAILED.at(wheel, message, f"{remedy}, or correct the commands setting")
-            return
-        finished = self.run([program, *arguments], timeout)
-        if not finished.status:
-            return
-        outcome = f"did not finish in {timeout:g} s" if finished.timed_out else f"exited with {finished.status}"
-        message = f"`{spelled}` {outcome}\n{last_lines(finished.output, 3)}"
-        yield Rule.COMMAND_FAILED.at(wheel, message.rstrip())
-
-    def _program(self, name: str) -> str | None:
-        if self.application and "/" in name:
-            return shutil.which(self.application / name)
-        return shutil.which(name, path=self.scripts)

@@ -6,7 +6,7 @@ from itertools import compress
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.archive import EntryPoint
-from wheelproof.artifacts.modules import Modules, is_within, module_of
+from wheelproof.artifacts.modules import Modules, is_within, module_of, parent_of
 from wheelproof.inspection.archive import syntax
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
@@ -159,20 +159,16 @@ def _passes_after_siblings(group: FailureGroup, sweep: Sweep, context: ImportCon
         return False
     if group.failure is None or not group.failure.is_exception:
         return False
-    packages = {_package_of(module)}
+    packages = {parent_of(module)}
     for frame in group.failure.frames:
         if involved := module_of(frame.path):
-            packages.add(_package_of(involved))
-    siblings = sorted(name for name in context.passed if _package_of(name) in packages)
+            packages.add(parent_of(involved))
+    siblings = sorted(name for name in context.passed if parent_of(name) in packages)
     if not siblings:
         return False
     task = Task(TaskKind.IMPORT, module, before=siblings)
     outcomes = replace(sweep, fork=False).run([task])
     return task in outcomes.passed
-
-
-def _package_of(module: str) -> str:
-    return module.rpartition(".")[0]
 
 
 def _inspected_syntax_errors(groups: dict[Cause, FailureGroup], modules: Modules) -> dict[Cause, Finding]:

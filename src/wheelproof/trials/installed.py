@@ -18,6 +18,7 @@ class InstalledPackages:
     """The projects that are installed beside the wheel.
 
     `declared` has those that the wheel asks for. `parents` has, for each other one, those that brought it.
+    `siblings` has the other projects' wheels under test, installed or not.
     """
 
     def __init__(
@@ -27,10 +28,12 @@ class InstalledPackages:
         versions: Mapping[str, object],
         declared: Collection[str],
         parents: Mapping[str, Collection[str]],
+        siblings: Sequence[Modules] = (),
     ) -> None:
         self._modules = modules
         self._versions = versions
         self._parents = parents
+        self._siblings = siblings
         self._project_by_file: dict[str, str] = {}
         for project, paths in records.items():
             if project != modules.archive.wheel.name:
@@ -40,7 +43,6 @@ class InstalledPackages:
             if module := module_of(path):
                 self._project_by_module[module] = project
         self._declared = self._with_bundled(declared)
-        self.siblings: Sequence[Modules] = ()  # the other projects' wheels under test, installed or not
 
     def _with_bundled(self, declared: Collection[str]) -> set[str]:
         """Add what a declared project brings if it has no modules of its own, since it is there to stand for them."""
@@ -57,7 +59,7 @@ class InstalledPackages:
 
     def sibling_with(self, module: str) -> str | None:
         """Name the project under test that ships a module, unless several have a share in it."""
-        projects = {sibling.archive.wheel.name for sibling in self.siblings if module in sibling.all}
+        projects = {sibling.archive.wheel.name for sibling in self._siblings if module in sibling.all}
         if len(projects) != 1:
             return None
         return projects.pop()

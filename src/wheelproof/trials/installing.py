@@ -1,6 +1,7 @@
 """Putting a selection of packages into an environment."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,13 +24,13 @@ class Installation:
     environment: Environment
     selection: Selection
 
-    def packages(self, modules: Modules) -> InstalledPackages:
+    def packages(self, modules: Modules, siblings: Sequence[Modules] = ()) -> InstalledPackages:
         """Which installed project supplies which module, and why each project is there."""
         closure = self.selection.closure
         versions = {pin.name: version_of(evidence) for pin, evidence in self.selection.evidence_by_pin.items()}
         parents = {name: {via.name for via in closure.via(name) if not via.is_file} for name in closure.edges}
         declared = _declared_by(modules.archive.wheel.name, closure)
-        return InstalledPackages(modules, self.environment.records(), versions, declared, parents)
+        return InstalledPackages(modules, self.environment.records(), versions, declared, parents, siblings)
 
 
 def empty_environment(context: TrialContext, interpreter: Interpreter, *, keep: bool) -> Environment:

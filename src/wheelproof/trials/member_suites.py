@@ -96,10 +96,11 @@ def _absent_package(environment: Environment, workspace: Workspace, folder: Path
 
 @contextmanager
 def _importable(environment: Environment, workspace: Workspace, folder: Path) -> Iterator[None]:
-    """Let the tests of a member with no wheel import its code, as `python -m pytest` in its folder would."""
-    hook = environment.site / "_wheelproof_member.pth"
-    if folder not in (member.folder for member in workspace.packages):
-        hook.write_text(f"import sys; sys.path.insert(0, {str(folder)!a})\n", encoding="ascii")
+    """Let the tests of a member with no wheel import its code."""
+    if any(member.folder == folder for member in workspace.packages):
+        yield
+        return
+    hook = environment.put_on_path("_wheelproof_member", folder)
     try:
         yield
     finally:

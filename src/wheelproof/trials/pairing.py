@@ -9,7 +9,6 @@ from packaging.utils import canonicalize_name
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.wheelhouse import Wheelhouse
 from wheelproof.formats.lockfile import read_lock
-from wheelproof.index.builtin import on_configured_index
 from wheelproof.inspection.stdlib import NEWEST_MINOR
 from wheelproof.inspection.targets import serves
 from wheelproof.model.errors import UsageError
@@ -226,7 +225,7 @@ def _lock_for(context: TrialContext, python: Python, options: TrialOptions) -> L
     path = options.lock or lock_path(layout, layout.spec(WHEEL), python)
     if options.lowest or not path.exists():
         return None
-    return on_configured_index(read_lock(path, context.project.reader))
+    return context.read_lock(path)
 
 
 def _extras(settings: Settings, wheel: LocalPackage) -> list[str]:

@@ -27,6 +27,7 @@ from wheelproof.verifying.closure_checks import as_stale, check_extras
 from wheelproof.verifying.evidence import EvidenceByPin
 from wheelproof.verifying.verification import examine
 
+PYTEST = Requirement("pytest", via=Via("running the tests"))
 _BINARY_OPTIONS = ("--only-binary", "--no-binary")
 _PREFERENCE_OPTIONS = ("--pre", "--all-releases", "--prefer-binary")
 
@@ -114,8 +115,7 @@ class PinChoice(ABC):
         return Requirement(self.wheel.name, extras=frozenset(filter(None, extras)))
 
     def _test_tools(self) -> list[Requirement]:
-        pytest = Requirement("pytest", via=Via("running the tests"))
-        return [self._wheel_with(), *self.inputs.requirements, pytest]
+        return [self._wheel_with(), *self.inputs.requirements, PYTEST]
 
 
 @dataclass(frozen=True)
@@ -136,15 +136,16 @@ class LockedPins(PinChoice):
         return self._verified(self._asking_for(self._wheel_with(extra)), extra)
 
     def for_tests(self, installed: Collection[Pin], extras: Collection[str]) -> Selection:
-        pins = [pin for pin in self.lock.active(self.target) if not pin.optional]
-        rest = [Requirement(pin.name, extras=pin.extras) for pin in pins]
-        return self._verified(self._asking_for(*self._test_tools(), *rest))
+        return self._verified(self._asking_for(*self._test_tools(), *self._all_pinned()))
 
     def for_inputs(self) -> Selection:
         inputs = self._own_inputs(self.lock)
+        return self._verified(replace(inputs, requirements=(*inputs.requirements, *self._all_pinned())))
+
+    def _all_pinned(self) -> list[Requirement]:
+        """A requirement for each pin that installing the whole lock takes."""
         pins = [pin for pin in self.lock.active(self.target) if not pin.optional]
-        rest = [Requirement(pin.name, extras=pin.extras) for pin in pins]
-        return self._verified(replace(inputs, requirements=(*inputs.requirements, *rest)))
+        return [Requirement(pin.name, extras=pin.extras) for pin in pins]
 
     def _expander(self) -> Expander:
         pins = [pin for pin in self.lock.pins if isinstance(pin.origin, GitOrigin) and is_commit(pin.origin.revision)]

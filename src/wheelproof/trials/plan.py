@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from wheelproof.artifacts.archive import EntryPoint
 from wheelproof.artifacts.guards import GuardKind
-from wheelproof.artifacts.modules import Modules, is_within, lineage
+from wheelproof.artifacts.modules import Modules, is_within, lineage, parent_of
 from wheelproof.trials.deferred import ImportSite, script_imports
 from wheelproof.trials.failures import Failure
 from wheelproof.trials.tasks import Outcomes, Task, TaskKind
@@ -25,7 +25,6 @@ class Plan:
     def __init__(
         self,
         modules: Modules,
-        sys_platform: str,
         extra: str,
         api: Sequence[str],
         why_skipped: Callable[[str], str | None],
@@ -37,7 +36,6 @@ class Plan:
         self.entry_points: dict[Task, EntryPoint] = {}
         self.skipped: dict[str, str] = {}
         self.script_imports: dict[Task, ImportSite] = {}
-        self.sys_platform = sys_platform
         self._why_skipped = why_skipped
         self._suspects: dict[Task, list[ImportSite]] = {}
 
@@ -73,7 +71,7 @@ class Plan:
 
     def _add_imports(self, api: set[str]) -> None:
         for name in sorted(self.modules.all.keys() | api):
-            parent = name.rpartition(".")[0]
+            parent = parent_of(name)
             if parent and parent not in self.imports:
                 continue
             reason = self._why_skipped(name)
@@ -135,7 +133,7 @@ class Plan:
         task = Task(TaskKind.CONFIRM, module, name)
         if importer in self.imports:
             task.before.append(importer)
-        self._add(task, below=importer.rpartition(".")[0])
+        self._add(task, below=parent_of(importer))
         return task
 
     def _add(self, task: Task, *, below: str) -> None:

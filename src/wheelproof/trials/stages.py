@@ -5,7 +5,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from wheelproof.index.store import Mismatch
 from wheelproof.model.catalogue import Rule
@@ -62,3 +62,10 @@ def running(kind: StepKind, subject: str) -> Iterator[Stage]:
     except Unavailable as outage:
         stage.outage = str(outage)
     stage.duration = time.monotonic() - started
+
+
+def with_extra(finding: Finding, extra: str) -> Finding:
+    """Say in a finding which extra was installed, if one was."""
+    if not extra:
+        return finding
+    return replace(finding, message=f"with the extra {extra}: {finding.message}")

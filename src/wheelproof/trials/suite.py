@@ -1,6 +1,5 @@
 """The project's own suite, run from its folder and with its pytest settings, against what is installed."""
 
-import os
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from wheelproof.model.findings import Finding
 from wheelproof.model.report import PytestResult
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
+from wheelproof.system.files import absolute
 from wheelproof.trials.environment import Environment
 from wheelproof.trials.member_suites import run_by_member
 from wheelproof.trials.unshipped import SOURCE_FOLDERS, Unshipped, find_unshipped
@@ -82,7 +82,7 @@ def _run_suite(
 ) -> tuple[list[PytestResult], list[Finding]]:
     """Run `tests`. The modules in `top_levels` come from the environment, whatever the suite puts on sys.path."""
     root = settings.root
-    paths = [Path(os.path.abspath(path)) for path in settings.tests]
+    paths = [absolute(path) for path in settings.tests]
     packages = _packages_with_tests(root, paths, top_levels)
     borrowed = {name: str(folder) for name, folder in _borrowed(root, paths, packages, environment.site)}
     install_plugin(environment, top_levels, borrowed)
@@ -106,7 +106,7 @@ def _run_suite(
 
 
 def _any_within(paths: Sequence[Path], folders: Sequence[Path]) -> bool:
-    return any(path.is_relative_to(os.path.abspath(folder)) for path in paths for folder in folders)
+    return any(path.is_relative_to(absolute(folder)) for path in paths for folder in folders)
 
 
 def _has_needless_coverage(environment: Environment, arguments: Sequence[str]) -> bool:

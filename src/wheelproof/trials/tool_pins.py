@@ -7,10 +7,9 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import Lock, Pin, Requirement, TargetInputs
+from wheelproof.project.suite import TEST_NAMES
 from wheelproof.trials.pins import LockedPins, Selection
 from wheelproof.verifying.tool_fixes import in_tool_terms
-
-_TEST_GROUPS = frozenset(["test", "tests", "testing"])
 
 
 class ToolLockPins(LockedPins):
@@ -53,7 +52,7 @@ def _choice_with_pytest(lock: Lock) -> Lock:
 
 def _test_groups(pins: list[Pin]) -> frozenset[str]:
     """The groups that bring in pytest, and those that are named for tests."""
-    groups = _TEST_GROUPS
+    groups = frozenset(TEST_NAMES)
     for pin in pins:
         if pin.name == "pytest":
             groups |= pin.groups

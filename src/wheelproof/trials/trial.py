@@ -3,7 +3,7 @@
 A trial returns its stages and records nothing, so a caller can run one again with other pins.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from wheelproof.artifacts.modules import Modules, module_of
@@ -24,10 +24,11 @@ from wheelproof.trials.installing import Installation, empty_environment, fetch,
 from wheelproof.trials.pins import PinChoice
 from wheelproof.trials.plan import Plan
 from wheelproof.trials.scripts import check_script
-from wheelproof.trials.stages import Stage, running
+from wheelproof.trials.stages import Stage, running, with_extra
 from wheelproof.trials.starting import Starter
 from wheelproof.trials.suite import run_all_tests
 from wheelproof.trials.sweep import Sweep
+from wheelproof.trials.user_commands import run_commands
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ class Trial:
 
     def subject(self, extra: str = "") -> str:
         name = self.modules.archive.path.name
-        return f"{name}[{extra}]" if extra else name
+        if extra:
+            return f"{name}[{extra}]"
+        return name
 
 
 def run_trial(trial: Trial) -> list[Stage]:
@@ -101,19 +104,18 @@ def import_modules(
     context = trial.context
     settings = context.settings
     required = [*trial.duties.api_modules, *customizers(trial.modules)]
-    plan = Plan(trial.modules, context.project.host.sys_platform, extra, required, settings.why_skipped)
+    plan = Plan(trial.modules, extra, required, settings.why_skipped)
     sweep = Sweep(installation.environment, settings.import_timeout, context.jobs, settings.fork, trial.together)
     known = without_extra or Imports()
     imports = Imports()
     with running(StepKind.IMPORT, trial.subject(extra)) as stage:
-        packages = installation.packages(trial.modules)
-        packages.siblings = trial.siblings
+        packages = installation.packages(trial.modules, trial.siblings)
         starter = Starter(installation.environment, trial.modules, trial.pins.target, packages, settings.import_timeout)
         failed_hooks = check_hooks(starter)
         imports = check_imports(sweep, plan, trial.pins.target, packages, without_extra)
         _merge(imports, failed_hooks, trial.pins.wheel.name)
         scripts = _check_scripts(trial, starter, imports)
-        stage.findings += [_with_extra(finding, extra) for finding in _new_findings(imports, known)]
+        stage.findings += [with_extra(finding, extra) for finding in _new_findings(imports, known)]
         stage.skipped_modules = dict(imports.skipped.items() - known.skipped.items())
         stage.outage = imports.outage
         stage.reason = _summary(trial.modules, imports, scripts)
@@ -169,33 +171,21 @@ def _new_findings(imports: Imports, known: Imports) -> list[Finding]:
     return [finding for cause, finding in imports.findings.items() if severities.get(cause) != finding.severity]
 
 
-def _with_extra(finding: Finding, extra: str) -> Finding:
-    if not extra:
-        return finding
-    return replace(finding, message=f"with the extra {extra}: {finding.message}")
-
-
-def _user_checks(trial: Trial, installation: Installation, importing: Stage) -> list[Stage]:
+def _user_checks(trial: Trial, installation: Installation, importing: Stage) -> Iterator[Stage]:
     settings = trial.context.settings
-    has_tests = trial.duties.has_tests
-    stages = []
-    if importing.passed(settings):
-        if trial.duties.commands:
-            stages.append(_run_commands(trial, installation))
-        if has_tests:
-            stages.append(_run_tests(trial, installation))
-    elif has_tests:
-        stages.append(Stage(StepKind.PYTEST, trial.subject(), reason="the imports did not pass", is_skipped=True))
-    return stages
-
-
-def _run_commands(trial: Trial, installation: Installation) -> Stage:
-    settings = trial.context.settings
-    with running(StepKind.COMMANDS, trial.subject()) as stage:
-        for command in trial.duties.commands:
-            stage.findings += installation.environment.check_command(trial.pins.wheel, command, settings.test_timeout)
-        stage.reason = counted(len(trial.duties.commands), "command")
-    return stage
+    duties = trial.duties
+    subject = trial.subject()
+    if not importing.passed(settings):
+        if duties.has_tests:
+            yield Stage(StepKind.PYTEST, subject, reason="the imports did not pass", is_skipped=True)
+        return
+    if duties.commands:
+        environment = installation.environment
+        yield run_commands(
+            environment, trial.pins.wheel, duties.commands, subject=subject, timeout=settings.test_timeout
+        )
+    if duties.has_tests:
+        yield _run_tests(trial, installation)
 
 
 def _run_tests(trial: Trial, installation: Installation) -> Stage:

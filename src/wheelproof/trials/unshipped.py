@@ -12,7 +12,7 @@ from wheelproof.artifacts.source import MAX_SOURCE_BYTES, parse_module
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.project.project import Project
-from wheelproof.system.files import read_bytes, shown
+from wheelproof.system.files import absolute, read_bytes, shown
 
 SOURCE_FOLDERS = (".", "src", "lib", "python")
 _TEST_WORD = re.compile(
@@ -108,7 +108,7 @@ def _holds_any(folder: Path, names: Collection[str]) -> bool:
 def _candidates(project: Project, roots: Sequence[Path], top_levels: Collection[str]) -> Iterator[tuple[Path, str]]:
     """The checkout's top-level modules, but for the wheels' own, the tests, and those that the user skips."""
     settings = project.settings
-    tests = {Path(os.path.abspath(path)) for path in settings.tests}
+    tests = {absolute(path) for path in settings.tests}
     tests.add(project.layout.folder)
     for folder in _source_folders(roots):
         for path, name in _modules_in(folder):

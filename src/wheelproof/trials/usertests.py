@@ -15,7 +15,7 @@ from wheelproof.model.findings import Finding, Place
 from wheelproof.model.report import PytestResult
 from wheelproof.model.text import some
 from wheelproof.system.excerpts import one_line
-from wheelproof.system.files import shown
+from wheelproof.system.files import absolute, shown
 from wheelproof.system.process import Finished
 from wheelproof.system.secrets import redact
 from wheelproof.trials.environment import Environment
@@ -105,15 +105,13 @@ def run_and_judge(
 def install_plugin(environment: Environment, top_levels: Iterable[str], borrowed: Mapping[str, str]) -> None:
     """Put the guest plugin in the environment, with the arguments for its `pin`."""
     shutil.copyfile(plugin.__file__, environment.site / f"{_PLUGIN}.py")
-    hook = f"import {_PLUGIN}; {_PLUGIN}.pin({sorted(top_levels)!a}, {dict(borrowed)!a})\n"
-    (environment.site / f"{_PLUGIN}.pth").write_text(hook, encoding="ascii")
+    environment.add_hook(_PLUGIN, f"import {_PLUGIN}; {_PLUGIN}.pin({sorted(top_levels)!a}, {dict(borrowed)!a})")
 
 
 def guard_checkout(environment: Environment, unshipped: Unshipped, log: Path) -> None:
     """Have the plugin hide the project's unshipped code, and write to `log` the doubtful modules that get imported."""
     arguments = f"{_folders_by_name(unshipped.hidden)!a}, {_folders_by_name(unshipped.doubtful)!a}, {str(log)!a}"
-    hook = f"import {_PLUGIN}; {_PLUGIN}.guard({arguments})\n"
-    (environment.site / f"{_PLUGIN}_guard.pth").write_text(hook, encoding="ascii")
+    environment.add_hook(f"{_PLUGIN}_guard", f"import {_PLUGIN}; {_PLUGIN}.guard({arguments})")
 
 
 def _folders_by_name(modules: Mapping[str, Sequence[Path]]) -> dict[str, list[str]]:
@@ -144,10 +142,10 @@ def anchor_paths(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
         if is_test_id or not _is_path(path):
             anchored.append(word)
             continue
-        absolute = os.path.abspath(path)
+        full_path = absolute(path)
         if not option and previous not in _OPTIONS_WITH_A_PATH:
-            named.append(Path(absolute))
-        anchored.append(f"{option}{equals}{absolute}{colons}{test}")
+            named.append(full_path)
+        anchored.append(f"{option}{equals}{full_path}{colons}{test}")
     return anchored, named
 
 
@@ -196,7 +194,7 @@ def _failures(rows: Iterable[_Row], setup_hint: str | None) -> list[Finding]:
 
 
 def _place(row: _Row) -> Place:
-    path = Path(os.path.abspath(row.file))
+    path = absolute(row.file)
     _, _, installed = path.as_posix().partition("/site-packages/")
     return Place(installed or shown(path), row.line)
 
