@@ -1,5 +1,7 @@
 """What runs without being imported, and which of several wheels answers for the user's checks."""
 
+import sys
+
 import pytest
 from kit import wheel
 
@@ -19,13 +21,16 @@ def test_each_broken_script_is_one_finding_and_no_body_runs(project, tmp_path):
         "old": "print 'hello'",
         "undeclared": f"def main():\n    open({str(witness)!r}, 'w')\n    import fir\nmain()",
         "through": "import app.needy",
+        "bounded": "import oak",
         "redirected": "import sys\nsys.path.append('lib')\nimport elm",
     }
     files = {f"{SCRIPTS}/{name}": f"#!python\n{body}\n" for name, body in scripts.items()}
-    outcome = project("test", project.put(app({**files, "app/needy.py": "import yew"})))
+    on_old_pythons = f"oak; python_version < '3.9' and sys_platform == '{sys.platform}'"
+    outcome = project("test", project.put(app({**files, "app/needy.py": "import yew"}, needs=[on_old_pythons])))
     found = [(f["file"].rpartition("/")[2], f["code"], f["severity"]) for f in outcome.report["findings"]]
     assert sorted(found) == [
         ("absent", "module-missing", "error"),
+        ("bounded", "undeclared-dependency", "error"),
         ("name", "import-failed", "error"),
         ("needy.py", "undeclared-dependency", "error"),
         ("old", "syntax-error", "error"),

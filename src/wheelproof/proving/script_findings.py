@@ -7,7 +7,6 @@ from difflib import get_close_matches
 from wheelproof.artifacts import names
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import parse_requirement
 from wheelproof.model.targets import Target
 from wheelproof.proving.environments import TrialResult
 from wheelproof.proving.results import as_warning
@@ -15,7 +14,7 @@ from wheelproof.system.excerpts import one_line
 from wheelproof.trials.installed import InstalledPackages
 from wheelproof.trials.programs import InstalledWheel, Program, ProgramRun, Raised
 from wheelproof.trials.stages import with_extra
-from wheelproof.trials.suppliers import is_installable, supplier_of
+from wheelproof.trials.suppliers import is_installable, platform_dependency, supplier_of
 
 _UNDEFINED_NAME = re.compile(r"NameError: name '(\w+)'")
 _DEFINITION = re.compile(r"(?m)^(?:def|class) (\w+)")
@@ -51,11 +50,8 @@ def needed_from_machine(attempt: Attempt, target: Target) -> str | None:
         return None
     if lack.missing.partition(".")[0] in names.PLATFORM_STDLIB | names.OPTIONAL_STDLIB:
         return lack.missing
-    for requirement in map(parse_requirement, modules.archive.wheel.requires):
-        marker = requirement.marker or ""
-        is_for_a_platform = "extra" not in marker and ("platform" in marker or "os_name" in marker)
-        if is_for_a_platform and not target.matches(marker) and names.could_supply(requirement.name, lack.missing):
-            return lack.missing
+    if platform_dependency(modules, target, lack.missing):
+        return lack.missing
     return None
 
 

@@ -4,13 +4,10 @@ import re
 import sys
 from dataclasses import dataclass, replace
 
-from wheelproof.artifacts import names
 from wheelproof.artifacts.guards import Guard, GuardKind
 from wheelproof.artifacts.modules import Modules
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Severity
-from wheelproof.model.pins import parse_requirement
-from wheelproof.model.targets import Target
 from wheelproof.trials.failures import Failure
 from wheelproof.trials.suppliers import is_installable
 
@@ -73,17 +70,3 @@ def refusal_guards(modules: Modules, failure: Failure) -> tuple[Guard, ...] | No
     if source is None:
         return None
     return source.refusals.get(frame.line)
-
-
-def extras_supplying(modules: Modules, target: Target, module: str) -> list[str]:
-    """List the wheel's extras that have a requirement which could supply a module."""
-    wheel = modules.archive.wheel
-    markers = []
-    for requirement in map(parse_requirement, wheel.requires):
-        if names.could_supply(requirement.name, module) and not target.matches(requirement.marker):
-            markers.append(requirement.marker or "")
-    extras = []
-    for extra in sorted(wheel.extras):
-        if any(f'extra == "{extra}"' in marker for marker in markers):
-            extras.append(extra)
-    return extras

@@ -12,18 +12,16 @@ from wheelproof.artifacts.guards import SYSTEM_GUARDS, GuardKind
 from wheelproof.artifacts.modules import is_private, is_within
 from wheelproof.artifacts.paths import is_test_file, is_test_path
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.pins import parse_requirement
-from wheelproof.model.targets import Target
 from wheelproof.trials import refusals
 from wheelproof.trials.cases import FailedImport
-from wheelproof.trials.diagnosis import CANNOT_IMPORT, extras_supplying
+from wheelproof.trials.diagnosis import CANNOT_IMPORT
+from wheelproof.trials.suppliers import extras_supplying, platform_dependency
 
 Excuse = Callable[[FailedImport], str | None]
 
 _CHOOSING_GUARDS = SYSTEM_GUARDS | {GuardKind.TRY, GuardKind.OTHER}
 _RUN_TIME_GUARDS = _CHOOSING_GUARDS | {GuardKind.FUNCTION}
 _NO_ATTRIBUTE = re.compile(r"module '(?P<module>\w+)' has no attribute '(?P<name>\w+)'")
-_SYSTEM_MARKER = re.compile("platform|os_name|implementation")
 _BUILD_GROUPS = ("distutils.", "setuptools.", "egg_info.")
 
 
@@ -67,19 +65,9 @@ def needs_platform_dependency(case: FailedImport) -> str | None:
     top = _missing_top(case)
     if not top:
         return None
-    for requirement in map(parse_requirement, case.modules.archive.wheel.requires):
-        if names.could_supply(requirement.name, top) and _is_for_elsewhere(requirement.marker, case.context.target):
-            return f"needs {requirement.name}, a dependency on another platform"
+    if requirement := platform_dependency(case.modules, case.context.target, top):
+        return f"needs {requirement.name}, a dependency on another platform"
     return None
-
-
-def _is_for_elsewhere(marker: str | None, target: Target) -> bool:
-    """Whether it is the platform, and not the Python version or an extra, that makes a marker false."""
-    if not marker or not _SYSTEM_MARKER.search(marker) or "extra" in marker or target.matches(marker):
-        return False
-    if "_version" in marker:
-        return any(other.matches(marker) for other in refusals.on_other_systems(target))
-    return True
 
 
 def needs_extra(case: FailedImport) -> str | None:

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.guards import IN_LOOP_ELSE, Guard, GuardKind
-from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target
 from wheelproof.trials.cases import FailedImport
+from wheelproof.trials.suppliers import on_other_systems
 
 _UNCONFIGURED = re.compile(r"ImproperlyConfigured|\w*Not(Configured|Ready|Initiali[sz]ed)\w*")
-_SYSTEMS = ("linux", "macos", "windows")
 _FAR_FUTURE = Python(999)
 
 
@@ -51,13 +50,6 @@ def _asks_for_another_system(guard: Guard, target: Target) -> bool:
     if target.platform.sys_platform == "win32":
         return True  # to single out Windows is to ask for POSIX
     return any(guard.holds(other) for other in on_other_systems(target))
-
-
-def on_other_systems(target: Target) -> list[Target]:
-    """Return the same Python on each of the other common operating systems."""
-    platforms = map(Platform.parse, _SYSTEMS)
-    others = [platform for platform in platforms if platform.sys_platform != target.platform.sys_platform]
-    return [replace(target, platform=platform) for platform in others]
 
 
 def refuses_without_named_package(case: FailedImport) -> str | None:

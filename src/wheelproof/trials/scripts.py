@@ -8,9 +8,9 @@ from wheelproof.artifacts.startup import ScriptFile, script_members
 from wheelproof.inspection.scripts import parse_script
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import parse_requirement
 from wheelproof.system.excerpts import one_line
 from wheelproof.trials.starting import COMPILE, START, FailedStep, Starter
+from wheelproof.trials.suppliers import extras_supplying, platform_dependency
 
 
 @dataclass
@@ -81,11 +81,10 @@ def _supplied_elsewhere(starter: Starter, missing: str) -> str | None:
     top = missing.partition(".")[0]
     if top in names.PLATFORM_STDLIB | names.OPTIONAL_STDLIB:
         return f"needs {top}, a part of the standard library that this interpreter lacks"
-    for requirement in map(parse_requirement, starter.modules.archive.wheel.requires):
-        marker = requirement.marker or ""
-        is_optional = any(word in marker for word in ("extra", "platform", "os_name"))
-        if is_optional and names.could_supply(requirement.name, missing) and not starter.target.matches(marker):
-            return f"needs {requirement.name}, a dependency only where {marker}"
+    if requirement := platform_dependency(starter.modules, starter.target, missing):
+        return f"needs {requirement.name}, a dependency only where {requirement.marker}"
+    if extras := extras_supplying(starter.modules, starter.target, missing):
+        return f"needs {missing}, which comes with the extra {extras[0]}"
     return None
 
 

@@ -10,10 +10,9 @@ from wheelproof.model.text import counted, some
 from wheelproof.system.excerpts import one_line
 from wheelproof.trials.cases import ImportContext
 from wheelproof.trials.causes import FailureGroup
-from wheelproof.trials.diagnosis import extras_supplying
 from wheelproof.trials.failures import Failure, module_at, own_frame
 from wheelproof.trials.installed import InstalledPackages
-from wheelproof.trials.suppliers import Supplier, supplier_of
+from wheelproof.trials.suppliers import Supplier, extras_supplying, supplier_of
 
 
 class _Wording(NamedTuple):
