@@ -11,6 +11,7 @@ from wheelproof.model.targets import Target
 from wheelproof.proving.environments import TrialResult
 from wheelproof.proving.results import as_warning
 from wheelproof.system.excerpts import one_line
+from wheelproof.trials.failures import without_folder
 from wheelproof.trials.installed import InstalledPackages
 from wheelproof.trials.programs import InstalledWheel, Program, ProgramRun, Raised
 from wheelproof.trials.stages import with_extra
@@ -110,7 +111,8 @@ def _worded(attempt: Attempt, lack: Raised, installed: InstalledPackages) -> Fin
             hint = f"add {supplier.wording} to the extra {attempt.extra}"
         return Rule.UNDECLARED_DEPENDENCY.at(place, message, hint, package=supplier.package or wheel.name)
     environment = attempt.wheel.environment
-    text = lack.text.replace(f"{environment.site}/", "").replace(f"{environment.folder}/", "")
+    text = without_folder(lack.text, environment.site)
+    text = without_folder(text, environment.folder)
     message = f"{command} fails: {one_line(text, 300)}"
     if similar := _similar_definition(attempt, lack):
         message += f"; the file defines {similar}"

@@ -1,8 +1,10 @@
 """How an attempt to import something went wrong, and where."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from pathlib import Path
 from typing import NamedTuple
 
 from wheelproof.artifacts.modules import Modules, module_of
@@ -68,3 +70,10 @@ def module_at(frame: Frame | None) -> str | None:
     if frame is None:
         return None
     return module_of(frame.path)
+
+
+def without_folder(text: str, folder: Path) -> str:
+    """Make the paths in a message relative to a folder that differs between runs."""
+    prefix = f"{folder}{os.sep}"
+    escaped = prefix.replace("\\", "\\\\")  # as an OSError quotes it
+    return text.replace(prefix, "").replace(escaped, "")

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wheelproof.trials.failures import Failure, FailureKind, Frame
+from wheelproof.trials.failures import Failure, FailureKind, Frame, without_folder
 from wheelproof.trials.probe_script import PROBE_NAME
 
 _WINDOWS_FAULTS = range(0xC0000000, 0xD0000000)  # the statuses of a process that Windows ends for a fault
@@ -71,7 +71,7 @@ def exception_failure(described: dict[str, Any], site: Path, scratch: Path) -> F
 
 def _portable(message: str, site: Path, scratch: Path) -> str:
     """Drop the paths that differ between runs, so that one cause reads the same on every target."""
-    message = message.replace(f"{site}{os.sep}", "")
+    message = without_folder(message, site)
     message = message.replace(str(scratch), "...")
     return re.sub(r"(cannot import name .*?) \([^()]*\.(py|so|pyd)\)$", r"\1", message)
 

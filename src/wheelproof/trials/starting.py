@@ -12,6 +12,7 @@ from wheelproof.model.findings import Finding, Place
 from wheelproof.model.targets import Target
 from wheelproof.system.excerpts import one_line
 from wheelproof.trials.environment import Environment
+from wheelproof.trials.failures import without_folder
 from wheelproof.trials.installed import InstalledPackages
 from wheelproof.trials.suppliers import is_installable, supplier_of
 
@@ -77,5 +78,5 @@ class Starter:
             message = f"{subject} needs {missing}, which {wheel} does not depend on"
             hint = f"add {supplier.wording} to dependencies"
             return Rule.UNDECLARED_DEPENDENCY.at(place, message, hint, package=supplier.package or wheel)
-        text = one_line(failure.text.replace(f"{self.environment.site}/", ""), 300)
+        text = one_line(without_folder(failure.text, self.environment.site), 300)
         return Rule.IMPORT_FAILED.at(place, f"{subject} fails: {text}", package=wheel)

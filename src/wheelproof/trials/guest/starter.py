@@ -35,7 +35,8 @@ def note(step: str, error: BaseException) -> None:
 
 def refuse_network(event: str, arguments: tuple[Any, ...]) -> None:
     is_connection = event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple)
-    if is_connection:
+    # Windows makes its pairs over loopback, and asyncio's event loop needs one.
+    if is_connection and not sys._getframe(1).f_code.co_name.endswith("socketpair"):
         raise OSError("the network is off during this check")
 
 
