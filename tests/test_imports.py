@@ -106,7 +106,7 @@ EXCUSED = {
     "faster": ("from .compat import fir", "the extra x"),
     "plugin": ("import host", "plugin"),
     "lazy": ("import yew", "only conditionally"),
-    "models": ("class ImproperlyConfigured(Exception): pass\nraise ImproperlyConfigured", "set up first"),
+    "models": ("from .conf import setting\nsetting('APPS')", "set up first"),
     "bsd_only": (
         "import select\nraise AttributeError(\"module 'select' has no attribute 'KQ_EV_ADD'\")",
         "select.KQ_EV_ADD",
@@ -118,11 +118,11 @@ EXCUSED = {
     "_hints": ("from typing import Invented", "type checkers"),
     "_cycle": ("from .compat2 import X\nY = 1", "order that works"),
     "_elsewhere": ("1 / 0", "another platform or Python"),
-    "_vendor/lib/extra": ("import app._vendor.trimmed", "vendored"),
     "__main__": ("1 / 0", "runs a program"),
     "test_it": ("import pytest", "test runner"),
 }
 HELPERS = {
+    "conf": "class ImproperlyConfigured(Exception): pass\ndef setting(name):\n    raise ImproperlyConfigured(name)",
     "compat": "try:\n    import fir\nexcept ImportError:\n    pass\ndef later():\n    from . import lazy",
     "compat2": f"X = 1\nfrom ._cycle import Y\nimport sys\nif {ELSEWHERE}:\n    from . import _elsewhere",
     "typed": "TYPE_CHECKING = False\nif TYPE_CHECKING:\n    from ._hints import Invented",
@@ -230,3 +230,9 @@ def test_siblings_that_share_their_opening_imports_are_still_each_first(smoke, p
 def test_a_wheel_with_enough_source_for_several_parsers_is_judged_whole(smoke):
     files = {f"m{n}": f"{'#' * 600_000}\ndef f():\n    import app.gone{n}" for n in range(4)}
     assert smoke(app(files), "--jobs", "3").found == ["module-missing"] * 4
+
+
+def test_a_trimmed_copy_of_another_project_is_skipped(smoke):
+    files = {"app/__init__.py": "", "app/_vendor/LICENSE": "", "app/_vendor/fir/extra.py": "import app._vendor.trimmed"}
+    outcome = smoke(wheel("app", files=files)).clean()
+    assert "vendored" in outcome.report["skipped"][0]["reason"]

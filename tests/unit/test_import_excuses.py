@@ -36,6 +36,7 @@ RAISES = {"a.py": "raise Error"}
 GUARDED = "import sys\nif sys.platform == 'win32':\n    import app.a"
 LAZY = "import sys\ndef f():\n    if {}:\n        import app.a"
 TYPING = "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import app.a, app._a"
+VENDORED = {"_vendor/a.py": "", "_vendor/LICENSE.txt": ""}
 TRIES = "if not HAS_{0}:\n    raise Error\ndef load():\n    import {0}"
 
 # For each excuse: words of its reason, what it excuses, and changes to that which each take the excuse away.
@@ -80,8 +81,14 @@ TABLE = {
     ),
     "needs_configured_application": (
         "(AppNotReady)",
-        Example(raised(AppNotReady)),
-        [{"failure": raised(RuntimeError, "AppNotReady")}],
+        Example(raised(AppNotReady, line=2), {"a.py": "if not ready:\n    raise Error"}),
+        [
+            {"failure": raised(RuntimeError, "AppNotReady", line=2)},
+            {"failure": raised(AppNotReady, line=2, behind="app.gone")},
+            {"failure": raised(AppNotReady, line=2, behind="typing_extensions")},
+            {"files": {"a.py": "import sys\nraise Error"}},
+            {"files": {"a.py": "import sys\nif sys.platform == 'linux': raise Error"}},
+        ],
     ),
     "refuses_this_system": (
         "refuses this platform",
@@ -153,8 +160,15 @@ TABLE = {
     ),
     "is_unused_vendored_code": (
         "vendored",
-        Example(not_found("fir", at=None), {"_vendor/a.py": "", "vendors/a.py": ""}, "app._vendor.a"),
-        [{"failure": raised()}, {"module": "app.vendors.a"}],
+        Example(not_found("fir", at=None), {**VENDORED, "vendor/a.py": "", "vendor/LICENSE": ""}, "app._vendor.a"),
+        [
+            {"failure": raised()},
+            {"failure": not_found("app.gone", at=None)},
+            {"module": "app.vendor.a"},
+            {"files": {"_fork/a.py": "", "_fork/LICENSE": ""}, "module": "app._fork.a"},
+            {"files": {"_vendor/a.py": "", "_vendor/license.py": ""}},
+            {"files": {**VENDORED, "b.py": "import app._vendor.a"}},
+        ],
     ),
     "is_plugin_without_host": (
         "its host fir",
@@ -217,6 +231,8 @@ def verdict(folder, example):
         (raised(message="must not be imported directly"), "warning"),
         (raised(NameError, "name '__NAME__' is not defined"), "warning"),
         (raised(message="win32 only"), "warning"),
+        (raised(AppNotReady), "warning"),
+        (raised(AppNotReady, behind="typing_extensions"), "error"),
         (raised(message="fir is required"), "error"),
         (raised(message="pip install app", behind="app.gone"), "error"),
         (not_found("distutils"), "error"),
@@ -246,3 +262,18 @@ def test_only_a_convincing_name_makes_a_warning(tmp_path, name, expected):
 def test_a_public_module_must_guard_its_import_of_a_back_end(tmp_path, name, expected):
     files = {"a.py": "import winreg", f"{name}.py": "import app.a"}
     assert verdict(tmp_path, Example(not_found("winreg"), files, f"app.{name}")) == expected
+
+
+@pytest.mark.parametrize("behind", ["", "elm"])
+def test_a_framework_may_refuse_before_it_is_set_up(tmp_path, behind):
+    assert verdict(tmp_path, Example(raised(AppNotReady, at="fir/apps.py", behind=behind))) == "skipped"
+
+
+@pytest.mark.parametrize("missing", ["six", "app._vendor.gone"])
+@pytest.mark.parametrize(
+    ("beside", "expected"),
+    [("b.py", "warning"), ("COPYING", "skipped"), ("vendor.txt", "skipped"), ("a-1.dist-info/METADATA", "skipped")],
+)
+def test_a_folder_named_for_vendored_code_needs_evidence(tmp_path, missing, beside, expected):
+    files = {"_vendor/a.py": "", f"_vendor/{beside}": ""}
+    assert verdict(tmp_path, Example(not_found(missing, at=None), files, "app._vendor.a")) == expected

@@ -1,17 +1,21 @@
 """One failed import, with all the evidence that an excuse may look at."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 from wheelproof.artifacts import names
-from wheelproof.artifacts.guards import Guard, GuardKind
+from wheelproof.artifacts.guards import SYSTEM_GUARDS, Guard, GuardKind
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.source import Import
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.targets import Target
 from wheelproof.trials.diagnosis import Fault, diagnose, refusal_guards
 from wheelproof.trials.failures import Failure, Frame, module_at, own_module_frame
+
+CHOOSING_GUARDS = SYSTEM_GUARDS | {GuardKind.TRY, GuardKind.OTHER}
+_NOT_SET_UP = re.compile(r"ImproperlyConfigured|\w*Not(Configured|Ready|Initiali[sz]ed)\w*")
 
 
 @dataclass(frozen=True)
@@ -103,3 +107,21 @@ class FailedImport:
         if self.fault.subject in names.DEVELOPMENT_STAPLES:
             return False
         return not self.is_enabled_by_extra
+
+    @property
+    def asks_for_set_up(self) -> bool:
+        """Whether the exception is of a class that frameworks raise before an application is set up."""
+        failure = self.failure
+        if self.fault.subject or (failure.behind and self.modules.owns(failure.behind)):
+            return False  # it only rewords the lack of a module
+        return bool(failure.types and _NOT_SET_UP.fullmatch(failure.types[0]))
+
+    def is_unused_part(self, is_inside: Callable[[str], bool]) -> bool:
+        """Whether only guarded imports enter some code at this module, which lacks a package or more of that code."""
+        missing = self.fault.subject
+        if not missing or (self.modules.owns(missing) and not is_inside(missing)):
+            return False
+        for importer, statement in self.modules.importers.get(self.module, ()):
+            if not is_inside(importer) and not statement.guard_kinds & CHOOSING_GUARDS:
+                return False
+        return True

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.guards import IN_FUNCTION, SYSTEM_GUARDS, GuardKind
-from wheelproof.artifacts.modules import Modules, is_private
+from wheelproof.artifacts.modules import Modules, is_within
 from wheelproof.artifacts.source import Import
 from wheelproof.model.findings import Severity
 from wheelproof.model.targets import Target
+from wheelproof.trials.vendoring import vendored_package
 
 
 class ImportSite(NamedTuple):
@@ -52,9 +53,10 @@ def weigh_absence(modules: Modules, site: ImportSite, target: Target) -> Severit
     if kinds is None or kinds & {GuardKind.TYPING, *SYSTEM_GUARDS}:
         return None
     imported = site.statement.module
+    vendored = vendored_package(modules, site.importer)
+    if vendored and is_within(imported, vendored):
+        return None
     if names.VENDOR_FOLDERS.search(site.importer) and names.VENDOR_FOLDERS.search(f"{imported}."):
-        if is_private(site.importer):
-            return None
         return "warning"
     is_foreign = names.is_for_another_system(f"{site.importer}.{imported}", target.platform.sys_platform)
     if GuardKind.OTHER in kinds or (is_foreign and not modules.is_pure):

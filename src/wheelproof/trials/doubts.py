@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.guards import SYSTEM_GUARDS
+from wheelproof.artifacts.modules import is_private
 from wheelproof.artifacts.paths import is_test_file, is_test_path
 from wheelproof.model.catalogue import Rule
 from wheelproof.trials.cases import FailedImport
@@ -73,8 +74,20 @@ def may_be_kept_out(case: FailedImport) -> bool:
 
 
 def may_be_trimmed(case: FailedImport) -> bool:
-    """It is in a folder of vendored code, and so is the module that it lacks."""
-    return bool(names.VENDOR_FOLDERS.search(case.module) and names.VENDOR_FOLDERS.search(case.fault.subject))
+    """Its folder is named for vendored code. So is that of the module which it lacks, or it is private and unused."""
+    if not _is_named_as_vendored(case.module):
+        return False
+    if _is_named_as_vendored(case.fault.subject):
+        return True
+    return is_private(case.module) and case.is_unused_part(_is_named_as_vendored)
+
+
+def _is_named_as_vendored(module: str) -> bool:
+    return bool(names.VENDOR_FOLDERS.search(module))
+
+
+def may_need_set_up(case: FailedImport) -> bool:
+    return case.asks_for_set_up
 
 
 def may_be_template(case: FailedImport) -> bool:
@@ -118,6 +131,7 @@ DOUBTS: tuple[Callable[[FailedImport], bool], ...] = (
     may_be_for_another_system,
     may_be_kept_out,
     may_be_trimmed,
+    may_need_set_up,
     may_be_template,
     may_refuse_this_system,
     may_refuse_on_purpose,

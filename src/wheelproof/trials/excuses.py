@@ -13,14 +13,14 @@ from wheelproof.artifacts.modules import is_private, is_within
 from wheelproof.artifacts.paths import is_test_file, is_test_path
 from wheelproof.model.catalogue import Rule
 from wheelproof.trials import refusals
-from wheelproof.trials.cases import FailedImport
+from wheelproof.trials.cases import CHOOSING_GUARDS, FailedImport
 from wheelproof.trials.diagnosis import CANNOT_IMPORT
 from wheelproof.trials.suppliers import extras_supplying, platform_dependency
+from wheelproof.trials.vendoring import vendored_package
 
 Excuse = Callable[[FailedImport], str | None]
 
-_CHOOSING_GUARDS = SYSTEM_GUARDS | {GuardKind.TRY, GuardKind.OTHER}
-_RUN_TIME_GUARDS = _CHOOSING_GUARDS | {GuardKind.FUNCTION}
+_RUN_TIME_GUARDS = CHOOSING_GUARDS | {GuardKind.FUNCTION}
 _NO_ATTRIBUTE = re.compile(r"module '(?P<module>\w+)' has no attribute '(?P<name>\w+)'")
 _BUILD_GROUPS = ("distutils.", "setuptools.", "egg_info.")
 
@@ -141,16 +141,11 @@ def is_for_type_checkers(case: FailedImport) -> str | None:
 
 
 def is_unused_vendored_code(case: FailedImport) -> str | None:
-    """The module is private vendored code that the wheel has no unguarded import of, and lacks a package or a part."""
-    missing = case.fault.subject
-    if not missing or not is_private(case.module) or not names.VENDOR_FOLDERS.search(case.module):
-        return None
-    if case.modules.owns(missing) and not names.VENDOR_FOLDERS.search(missing):
-        return None
-    for importer, statement in case.modules.importers.get(case.module, ()):
-        if not names.VENDOR_FOLDERS.search(importer) and not statement.guard_kinds & _CHOOSING_GUARDS:
-            return None
-    return f"is a part of a vendored package that the wheel does not load, and needs {missing}"
+    """The module is in a private copy of another project, is not loaded, and lacks a package or a part of the copy."""
+    package = vendored_package(case.modules, case.module)
+    if package and case.is_unused_part(lambda module: is_within(module, package)):
+        return f"is a part of a vendored package that the wheel does not load, and needs {case.fault.subject}"
+    return None
 
 
 def is_plugin_without_host(case: FailedImport) -> str | None:
@@ -227,7 +222,7 @@ def _is_meant_for_every_system(case: FailedImport) -> bool:
         return False
     if names.mentions_another_system(case.module, case.sys_platform):
         return False
-    return case.module not in case.modules.only_under(_CHOOSING_GUARDS)
+    return case.module not in case.modules.only_under(CHOOSING_GUARDS)
 
 
 def _missing_top(case: FailedImport) -> str:

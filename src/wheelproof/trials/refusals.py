@@ -10,18 +10,17 @@ from wheelproof.model.targets import Target
 from wheelproof.trials.cases import FailedImport
 from wheelproof.trials.suppliers import on_other_systems
 
-_UNCONFIGURED = re.compile(r"ImproperlyConfigured|\w*Not(Configured|Ready|Initiali[sz]ed)\w*")
 _FAR_FUTURE = Python(999)
 
 
 def needs_configured_application(case: FailedImport) -> str | None:
-    """The exception's class is one that frameworks raise before an application is set up."""
-    failure = case.failure
-    if failure.behind and case.modules.owns(failure.behind):
+    """The exception asks for set-up, and set-up could prevent it: it is no `raise` that this target always reaches."""
+    if not case.asks_for_set_up:
         return None
-    if failure.types and _UNCONFIGURED.fullmatch(failure.types[0]):
-        return f"needs an application to be set up first ({failure.types[0]})"
-    return None
+    guards = case.refusal
+    if guards is not None and all(guard.holds(case.context.target) for guard in guards):
+        return None
+    return f"needs an application to be set up first ({case.failure.types[0]})"
 
 
 def refuses_this_system(case: FailedImport) -> str | None:
