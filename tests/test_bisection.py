@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from wheelproof.model.pins import parse_requirement
 from wheelproof.proving.bisection import Outcome, find_boundary, find_culprit
-from wheelproof.proving.lowest import raised_to
+from wheelproof.proving.bounds import raised_to
 
 
 def search(count, first_good, uninstallable):

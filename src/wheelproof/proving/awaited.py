@@ -17,7 +17,7 @@ from wheelproof.proving.environments import TrialResult
 from wheelproof.proving.release import ReleaseUnderProof, WheelClaims
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.threads import parallel
-from wheelproof.trials.deferred import script_imports
+from wheelproof.trials.deferred import ImportSite, script_imports
 from wheelproof.trials.pins import Selection
 from wheelproof.trials.suppliers import is_installable
 from wheelproof.verifying.closure import requirements_of
@@ -70,8 +70,10 @@ class _Finder:
         if not plain.installation:
             return
         modules = self.wheel.modules
-        points = [point for point in modules.archive.entry_points if point.is_script and point.module in modules.all]
-        sites = [site for point in points for site in script_imports(modules, point.module, point.attribute)]
+        sites: list[ImportSite] = []
+        for point in modules.archive.entry_points:
+            if point.is_script and point.module in modules.all:
+                sites += script_imports(modules, point.module, point.attribute)
         installed = plain.installation.packages(modules)
         for imported in {site.statement.module for site in sites}:
             if is_installable(imported) and not modules.owns(imported) and not installed.of(imported):
@@ -79,7 +81,7 @@ class _Finder:
 
     @property
     def _target(self) -> Target:
-        return self.release.context.project.host.target(self.interpreter.python)
+        return self.release.host.target(self.interpreter.python)
 
     @cached_property
     def _selections(self) -> dict[str, Selection]:
@@ -97,11 +99,12 @@ class _Finder:
         return {extra for extra in extras if extra}
 
     def _by_name(self, module: str) -> str | None:
-        """An extra such as `all` or `dev` brings the package too, but is not the one that users should ask for."""
+        """The extra that brings a project named like the module. A direct, small one beats `all` or `dev`."""
         ranks = {}
         for extra, selection in self._selections.items():
             if _supplies(selection.closure.reached, module):
-                ranks[extra] = (not _supplies(self._direct(extra), module), len(selection.evidence_by_pin))
+                is_indirect = not _supplies(self._direct(extra), module)
+                ranks[extra] = (is_indirect, len(selection.evidence_by_pin))
         return min(ranks, key=lambda extra: ranks[extra], default=None)
 
     def _by_contents(self, module: str) -> str | None:

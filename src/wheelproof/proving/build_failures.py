@@ -22,6 +22,7 @@ _C_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".pyx")
 _FORTRAN_SOURCES = (".f", ".f90")
 NATIVE_SOURCES = (*_C_SOURCES, *_FORTRAN_SOURCES, ".rs", ".go", ".zig")
 _BUILD_PRODUCTS = (".o", ".obj", ".a", ".lib", ".so", ".dylib", ".dll", ".exe")
+_PROGRAM_NAME = re.compile(r"[a-z0-9_+-]+(\d\.\d+)?")
 _SYSTEM = "Operating System :: "
 
 
@@ -64,8 +65,7 @@ def _is_left_out(absent: str, sdist: Sdist, known: Collection[str]) -> bool:
         return False
     if path.suffix in _HEADERS:
         return _is_own_header(path, sdist, known)
-    is_like_a_program = re.fullmatch(r"[a-z0-9_+-]+(\d\.\d+)?", absent)
-    return not is_like_a_program and not str(path).startswith("build/")
+    return not _PROGRAM_NAME.fullmatch(absent) and not str(path).startswith("build/")
 
 
 def _is_own_header(header: PurePosixPath, sdist: Sdist, known: Collection[str]) -> bool:

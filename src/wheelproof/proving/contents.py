@@ -87,7 +87,7 @@ def _known_findings(release: ReleaseUnderProof, wheel: WheelClaims) -> Iterator[
     for finding in release.files.inspection:
         if finding.code != Rule.WHEEL_EMPTY.code or (place and finding.file == place.file):
             yield finding
-    for interpreter in filter(None, [wheel.newest, wheel.oldest]):
+    for interpreter in wheel.interpreters:
         for stage in release.environments.newest(wheel.modules, interpreter).stages:
             yield from stage.findings
     opened = missing_files(wheel.modules, release.settings.why_skipped)

@@ -9,7 +9,6 @@ from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import Pin
 from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target
 from wheelproof.proving.compiling import wheels_elsewhere
 from wheelproof.proving.release import ReleaseUnderProof, WheelClaims
@@ -43,21 +42,28 @@ def resolve_everywhere(release: ReleaseUnderProof, wheel: WheelClaims, extra: st
 
 def _resolve_all(release: ReleaseUnderProof, wheel: WheelClaims, extra: str) -> dict[Target, Resolution]:
     """Start from the oldest Python, whose pins mostly suit the newer ones too, so that few targets need an engine."""
-    host = release.context.project.host
+    host = release.host
     targets = sorted(wheel.promises.targets, key=lambda target: (target.python, not host.can_run(target.platform)))
-    without_extra = resolve_everywhere(release, wheel) if extra else {}
+    without_extra = {}
+    if extra:
+        without_extra = resolve_everywhere(release, wheel)
     resolutions: dict[Target, Resolution] = {}
     known: dict[str, Pin] = {}
     for target in targets:
-        if extra and without_extra[target].has_failed:
+        plain = without_extra.get(target)
+        if plain and plain.has_failed:
             continue  # one cause is one finding
         resolution = _resolve(release, wheel, target, extra, list(known.values()))
-        if extra and not resolution.has_failed:
-            warned = {finding.package for finding in without_extra[target].findings}
-            resolution = replace(resolution, findings=[new for new in resolution.findings if new.package not in warned])
+        if plain and not resolution.has_failed:
+            resolution = _without_warnings_of(plain, resolution)
         resolutions[target] = resolution
         _remember(resolution.pins, known)
     return resolutions
+
+
+def _without_warnings_of(plain: Resolution, resolution: Resolution) -> Resolution:
+    warned = {finding.package for finding in plain.findings}
+    return replace(resolution, findings=[new for new in resolution.findings if new.package not in warned])
 
 
 def _remember(pins: Collection[Pin], known: dict[str, Pin]) -> None:
@@ -70,42 +76,47 @@ def _remember(pins: Collection[Pin], known: dict[str, Pin]) -> None:
 def _resolve(
     release: ReleaseUnderProof, wheel: WheelClaims, target: Target, extra: str, known: Collection[Pin]
 ) -> Resolution:
-    host = release.context.project.host
-    interpreter = release.context.engines.interpreter(target.python) if host.can_run(target.platform) else None
-    if target.python in wheel.promises.unreleased and target.python not in _run_pythons(wheel):
+    is_local = release.host.can_run(target.platform)
+    interpreter = None
+    if is_local:
+        interpreter = release.context.engines.interpreter(target.python)
+    run_pythons = [each.python.series for each in wheel.interpreters]
+    if target.python in wheel.promises.unreleased and target.python not in run_pythons:
         return Resolution(why_unchecked="it came out after the --exclude-newer date")
     pins = replace(release.environments.pins(wheel.modules, target, NewestPins), preferred=known, guesses=False)
     try:
-        chosen = pins.first_choices(extra, built=known)
-        if interpreter and interpreter in (wheel.oldest, wheel.newest) and (chosen is None or not extra):
-            # A trial needs this very answer.
-            chosen = release.environments.selection(
-                wheel.modules, host.target(interpreter.python), extra
-            ).evidence_by_pin
-        elif chosen is None:
-            chosen = pins.for_wheel(extra).evidence_by_pin
+        chosen = _choose(release, wheel, pins, extra, interpreter)
     except Defect as defect:
         return Resolution([_judged(finding, wheel, target, extra, interpreter) for finding in defect.findings])
     except Unavailable as outage:
-        if _needs_such_a_machine(target.platform) and not host.can_run(target.platform):
+        if _needs_such_a_machine(target.platform) and not is_local:
             return Resolution(why_unchecked="its dependencies can be resolved only on such a machine")
         return Resolution(outage=str(outage))
-    if interpreter and interpreter in wheel.passed_over and not extra:
-        return Resolution([finding.on(target) for finding in _not_compiled(wheel, interpreter)], pins=chosen.keys())
-    if host.can_run(target.platform):
-        return Resolution(pins=chosen.keys())
-    warnings = [finding.on(target) for finding in _left_out(wheel, pins.view, chosen)]
-    return Resolution(warnings, pins=chosen.keys())
+    warnings: list[Finding] = []
+    if not is_local:
+        warnings += _left_out(wheel, pins.view, chosen)
+    elif interpreter and interpreter in wheel.not_run and not extra:
+        warnings += _not_compiled(wheel, interpreter)
+    return Resolution([finding.on(target) for finding in warnings], pins=chosen.keys())
 
 
-def _run_pythons(wheel: WheelClaims) -> list[Python]:
-    return [interpreter.python.series for interpreter in (wheel.oldest, wheel.newest) if interpreter]
+def _choose(
+    release: ReleaseUnderProof, wheel: WheelClaims, pins: NewestPins, extra: str, interpreter: Interpreter | None
+) -> EvidenceByPin:
+    """Choose the dependencies in the cheapest way: as a trial does anyway, or with no engine, or else with one."""
+    first_choices = pins.first_choices(extra, built=pins.preferred)
+    if interpreter and interpreter in wheel.interpreters and (first_choices is None or not extra):
+        target = release.host.target(interpreter.python)
+        return release.environments.selection(wheel.modules, target, extra).evidence_by_pin
+    if first_choices is not None:
+        return first_choices
+    return pins.for_wheel(extra).evidence_by_pin
 
 
 def _not_compiled(wheel: WheelClaims, interpreter: Interpreter) -> Iterator[Finding]:
     """Say why a Python that this machine has was not run."""
     assert wheel.newest
-    for pin in wheel.passed_over[interpreter]:
+    for pin in wheel.not_run[interpreter]:
         yield Rule.NO_INSTALLABLE_FILE.at(
             wheel.modules.archive.wheel,
             f"{pin.name} {pin.version} has no wheel for the newest Pythons, so {wheel.newest.python.series} was run",
@@ -144,8 +155,8 @@ def _judged(
     """A failure is only likely where the target is not claimed, or an sdist had to be built on another machine."""
     finding = with_extra(finding.on(target), extra)
     is_build_elsewhere = finding.code == Rule.BUILD_FAILED.code and not interpreter
-    is_run = interpreter and interpreter in (wheel.oldest, wheel.newest)
-    if interpreter in wheel.passed_over and finding.code != Rule.BUILD_FAILED.code:
+    is_run = interpreter in wheel.interpreters
+    if interpreter in wheel.not_run and finding.code != Rule.BUILD_FAILED.code:
         return finding  # it was to be run, and no compiler would help
     if is_build_elsewhere or (target in wheel.promises.unclaimed and not is_run):
         return as_warning(finding)

@@ -98,7 +98,9 @@ class Environments:
         """Install the wheel with today's dependencies, and import it. An extra reports only what it adds."""
 
         def attempt() -> TrialResult:
-            without_extra = self.newest(modules, interpreter).imports if extra else None
+            without_extra = None
+            if extra:
+                without_extra = self.newest(modules, interpreter).imports
             target = self._context.project.host.target(interpreter.python)
             pins = self.pins(modules, target, _SharedPins)
             pins = replace(pins, select=partial(self.selection, modules, target))

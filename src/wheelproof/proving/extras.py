@@ -38,7 +38,7 @@ def _install(release: ReleaseUnderProof, wheel: WheelClaims, extra: str, result:
         result.notes.append(f"the extra {extra} was {result.reason}")
         return
     trial = release.environments.newest(wheel.modules, wheel.newest, extra)
-    result.add_stages(trial.stages, release.context.project.host.nominal_target(wheel.newest.python))
+    result.add_stages(trial.stages, release.host.nominal_target(wheel.newest.python))
     result.how = "ran"
     result.reason = f"installed on Python {wheel.newest.python.series}"
 

@@ -1,7 +1,6 @@
 """The claim `lowest`: the wheel works with the oldest direct dependencies that it allows."""
 
 import logging
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -9,20 +8,19 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from wheelproof.artifacts.modules import Modules
-from wheelproof.model.catalogue import Rule
 from wheelproof.model.claims import ClaimKind
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
-from wheelproof.proving.bisection import Boundary, Outcome, Versions, find_boundary, find_culprit
+from wheelproof.proving.bisection import Outcome, Versions, find_boundary, find_culprit
+from wheelproof.proving.bounds import bound_finding, has_lower_bound
 from wheelproof.proving.compiling import UncompiledPins, to_compile
 from wheelproof.proving.environments import Pins, TrialResult
 from wheelproof.proving.extras import installed_extras
 from wheelproof.proving.release import ReleaseUnderProof, WheelClaims
 from wheelproof.proving.results import ClaimResult, checking
-from wheelproof.system.excerpts import one_line
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.threads import parallel
 from wheelproof.trials.pins import LowestPins, NewestPins, Selection
@@ -30,8 +28,6 @@ from wheelproof.trials.pins import LowestPins, NewestPins, Selection
 _log = logging.getLogger(__name__)
 _MOST_TRIALS = 80
 _MOST_TRIALS_FOR_WARNINGS = 20  # after these, no search starts for a dependency that has no lower bound
-_FLOOR_OPERATORS = (">=", ">", "~=", "==", "===")
-_EXTRA_CLAUSE = re.compile(r"""(^|\s+and\s+)extra == ["'][\w.-]*["']$|^extra == ["'][\w.-]*["']\s+and\s+""")
 
 
 def check_lowest(release: ReleaseUnderProof) -> Iterator[ClaimResult]:
@@ -56,9 +52,8 @@ def _check_wheel(release: ReleaseUnderProof, wheel: WheelClaims) -> list[ClaimRe
     result = _check(own, "dependencies")
 
     def check_extra(extra: str) -> ClaimResult:
-        return _check(
-            _Search(release, wheel.modules, interpreter, extra, dict(own.floors), set(own.waived)), f"[{extra}]"
-        )
+        search = _Search(release, wheel.modules, interpreter, extra, floors=dict(own.floors), waived=set(own.waived))
+        return _check(search, f"[{extra}]")
 
     return [result, *parallel(check_extra, installed_extras(release, wheel), release.context.jobs)]
 
@@ -96,7 +91,7 @@ class _Search:
         self._search(result)
 
     def _search(self, result: ClaimResult) -> None:
-        target = self.release.context.project.host.nominal_target(self.interpreter.python)
+        target = self.release.host.nominal_target(self.interpreter.python)
         findings: dict[str, Finding] = {}
         while True:
             if len(self._tried) >= _MOST_TRIALS_FOR_WARNINGS and (unbounded := self._waive_unbounded()):
@@ -112,41 +107,39 @@ class _Search:
                 return
             self._raise_one_bound(lowest, findings, result)
             result.findings = [finding.on(target) for finding in findings.values()]
-        result.reason = some(f"{name} {version}" for name, version in lowest.items()) or "there are none"
+        result.reason = _listed(lowest) or "there are none"
         if not findings and self._trial(lowest).imports.is_unusable:
             result.leave_unchecked("the wheel does not import with the newest dependencies either")
 
     def _extra_states_a_bound(self) -> bool:
         without_extra = self.release.environments.selection(self.modules, self._target)
-        names = [name for name in self._direct_versions(self._newest) if self._has_bound(name)]
+        names = [name for name in self._newest_versions if self._has_bound(name)]
         return any(self._stated(self._newest, name) != self._stated(without_extra, name) for name in names)
 
     def _waive_unbounded(self) -> list[str]:
         """Leave the remaining trials to stated bounds, where a fault is an error."""
-        names = self._direct_versions(self._newest).keys() - self.waived
+        names = self._newest_versions.keys() - self.waived
         unbounded = sorted(name for name in names if not self._has_bound(name))
         self.waived.update(unbounded)
         return [name for name in unbounded if name not in self.floors]
 
     def _has_bound(self, name: str) -> bool:
-        stated = self._stated(self._newest, name)
-        return any(clause.operator in _FLOOR_OPERATORS for each in stated for clause in each.specifier)
+        return has_lower_bound(self._stated(self._newest, name))
 
     def _lowest_versions(self) -> dict[str, Version]:
         """The oldest direct dependencies that resolve together, or else the oldest of each, for bisection to raise."""
         floors = dict(self.floors)
-        if self.waived:
-            floors |= {
-                name: found for name, found in self._direct_versions(self._newest).items() if name in self.waived
-            }
+        newest = self._newest_versions
+        for name in newest:
+            if name in self.waived:
+                floors[name] = newest[name]
         try:
             return self._direct_versions(self._pins(LowestPins, floors, ">=").for_wheel(self.extra))
         except Defect:
-            newest = self._direct_versions(self._newest)
             return {name: min(self._releases(name), default=version) for name, version in newest.items()}
 
     def _raise_one_bound(self, lowest: Versions, findings: dict[str, Finding], result: ClaimResult) -> None:
-        newest = self._direct_versions(self._newest)
+        newest = self._newest_versions
         older = {name: version for name, version in lowest.items() if version < newest.get(name, version)}
         if not older:
             raise Unavailable("the same dependencies both worked and failed, so the result cannot be trusted")
@@ -161,7 +154,7 @@ class _Search:
         self.floors[name] = boundary.first_working
         if boundary.last_failing:
             failure = self._failures(self._trial({**beside, name: boundary.last_failing}))[0]
-            findings[name] = self._finding(self._stated(self._newest, name), boundary, failure)
+            findings[name] = bound_finding(self._stated(self._newest, name), self.extra, boundary, failure)
         else:
             python = self.interpreter.python.series
             result.notes.append(f"{name} before {boundary.first_working} does not install on Python {python}")
@@ -172,7 +165,7 @@ class _Search:
 
     @property
     def _target(self) -> Target:
-        return self.release.context.project.host.target(self.interpreter.python)
+        return self.release.host.target(self.interpreter.python)
 
     def _baseline(self) -> TrialResult:
         baseline = self.release.environments.newest(self.modules, self.interpreter, self.extra)
@@ -184,24 +177,33 @@ class _Search:
     def _newest(self) -> Selection:
         return self.release.environments.selection(self.modules, self._target, self.extra)
 
+    @property
+    def _newest_versions(self) -> dict[str, Version]:
+        return self._direct_versions(self._newest)
+
     def _version_beside(self, beside: Versions, name: str) -> Version | None:
         """The version that was seen to work beside these old packages, which may rule out the newest."""
         installation = self._trial(beside).installation
-        return self._direct_versions(installation.selection).get(name) if installation else None
+        if not installation:
+            return None
+        return self._direct_versions(installation.selection).get(name)
 
     def _trial(self, versions: Versions) -> TrialResult:
-        if versions.items() <= self._direct_versions(self._newest).items():
+        if versions.items() <= self._newest_versions.items():
             return self._baseline()
         key = frozenset(versions.items())
         if key not in self._tried:
-            _log.info("trying %s", some(f"{name} {version}" for name, version in versions.items()))
-            preferred = [*self._newest.evidence_by_pin, *(Pin(name, version) for name, version in versions.items())]
-            pins = self._pins(UncompiledPins, versions, "==")
-            compiled = frozenset(pin.name for pin in to_compile(pins.view, self._newest.evidence_by_pin))
-            pins = replace(pins, preferred=preferred, compiled=compiled)
-            environments = self.release.environments
-            self._tried[key] = environments.run(self.modules, self.interpreter, pins, self.extra, together=True)
+            self._tried[key] = self._run_with(versions)
         return self._tried[key]
+
+    def _run_with(self, versions: Versions) -> TrialResult:
+        _log.info("trying %s", _listed(versions))
+        newest = self._newest.evidence_by_pin
+        old = [Pin(name, version) for name, version in versions.items()]
+        pins = self._pins(UncompiledPins, versions, "==")
+        compiled = frozenset(pin.name for pin in to_compile(pins.view, newest))
+        pins = replace(pins, preferred=[*newest, *old], compiled=compiled)
+        return self.release.environments.run(self.modules, self.interpreter, pins, self.extra, together=True)
 
     def _attempt(self, versions: Versions) -> Outcome:
         trial = self._trial(versions)
@@ -215,9 +217,10 @@ class _Search:
 
     def _failures(self, trial: TrialResult) -> list[Finding]:
         """The errors that the newest dependencies do not have too."""
-        settings = self.release.settings
-        errors = {cause: found for cause, found in trial.imports.findings.items() if found.severity == "error"}
-        errors = {cause: found for cause, found in errors.items() if not settings.is_ignored(found)}
+        errors = {}
+        for cause, finding in trial.imports.findings.items():
+            if finding.severity == "error" and not self.release.settings.is_ignored(finding):
+                errors[cause] = finding
         if not errors:
             return []
         known = self._baseline().imports.findings
@@ -247,38 +250,6 @@ class _Search:
         wheels = [file for file in usable if file.is_wheel]
         return [file.version for file in wheels or usable if file.version]
 
-    def _finding(self, stated: list[Requirement], boundary: Boundary, failure: Finding) -> Finding:
-        requirement = max(stated, key=lambda requirement: "extra" in (requirement.marker or ""))
-        has_bound = self._has_bound(requirement.name)
-        allows = f"{requirement} allows" if has_bound else f"{requirement} has no lower bound, so it allows"
-        message = f"{allows} {requirement.name} {boundary.last_failing}, with which {one_line(failure.message, 300)}"
-        where = f" in the extra {self.extra}" if self.extra and "extra" in (requirement.marker or "") else ""
-        finding = Rule.LOWER_BOUND.at(
-            None,
-            message,
-            f"require{where}: {raised_to(requirement, boundary.first_working)}",
-            package=requirement.name,
-            module=failure.module,
-            severity="error" if has_bound else "warning",
-        )
-        return replace(finding, file=failure.file, line=failure.line)
 
-
-def raised_to(requirement: Requirement, floor: Version) -> str:
-    """The requirement as a line to paste, with a new lower bound and all else that it said."""
-    clauses = [f">={floor.public}"]
-    for clause in sorted(requirement.specifier, key=str):
-        is_range = clause.operator == "~=" or (clause.operator == "==" and clause.version.endswith(".*"))
-        if clause.operator == "~=":
-            prefix = Version(clause.version).release[:-1]
-            clauses.append(f"=={'.'.join(map(str, prefix))}.*")
-        elif is_range or clause.operator not in _FLOOR_OPERATORS:
-            clauses.append(str(clause))
-    line = requirement.bare + ",".join(clauses)
-    marker = _without_extra(requirement.marker)
-    return f"{line}; {marker}" if marker else line
-
-
-def _without_extra(marker: str | None) -> str:
-    """A marker as pyproject.toml has it: a build backend appends the extra's name itself."""
-    return _EXTRA_CLAUSE.sub("", marker or "")
+def _listed(versions: Versions) -> str:
+    return some(f"{name} {version}" for name, version in versions.items())

@@ -10,6 +10,7 @@ from wheelproof.artifacts.sdist import Sdist
 from wheelproof.index.store import Mismatch
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding
+from wheelproof.model.host import Host
 from wheelproof.model.pins import Pin
 from wheelproof.project.settings import Settings
 from wheelproof.proving.environments import Environments
@@ -39,7 +40,12 @@ class WheelClaims:
     promises: Promises
     oldest: Interpreter | None
     newest: Interpreter | None
-    passed_over: Mapping[Interpreter, Sequence[Pin]]  # newer ones, with what they would have had to compile
+    not_run: Mapping[Interpreter, Sequence[Pin]]  # newer ones, with what they would have had to compile
+
+    @property
+    def interpreters(self) -> list[Interpreter]:
+        """Those that the wheel is run on, newest first."""
+        return list(dict.fromkeys(filter(None, [self.newest, self.oldest])))
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,10 @@ class ReleaseUnderProof:
         return self.context.settings
 
     @property
+    def host(self) -> Host:
+        return self.context.project.host
+
+    @property
     def wheels(self) -> list[WheelClaims]:
         return [self._claims_once(modules) for modules in self.files.wheels]
 
@@ -60,25 +70,25 @@ class ReleaseUnderProof:
         return self.environments.once((WheelClaims, modules.archive.path), lambda: self._claims_of(modules))
 
     def _claims_of(self, modules: Modules) -> WheelClaims:
-        promises = promises_of(modules, self.settings, self.context.project.host, self.context.indexes.cutoff)
+        promises = promises_of(modules, self.settings, self.host, self.context.indexes.cutoff)
         released = [python for python in promises.pythons if python not in promises.unreleased]
         oldest = self.environments.first_interpreter(modules, promises, promises.pythons)
         newest = self.environments.first_interpreter(modules, promises, released[::-1]) or oldest
-        return self._with_installable_newest(WheelClaims(modules, promises, oldest, newest, passed_over={}))
+        return self._with_installable_newest(WheelClaims(modules, promises, oldest, newest, not_run={}))
 
     def _with_installable_newest(self, wheel: WheelClaims) -> WheelClaims:
         """Step back to the newest Python that the dependencies have wheels for, but not past one that is named."""
         promises = wheel.promises
-        passed_over: dict[Interpreter, Sequence[Pin]] = {}
+        not_run: dict[Interpreter, Sequence[Pin]] = {}
         interpreter = wheel.newest
         while interpreter:
             series = interpreter.python.series
             obstacles = None
-            if passed_over or (interpreter != wheel.oldest and series not in promises.named_pythons):
+            if not_run or (interpreter != wheel.oldest and series not in promises.named_pythons):
                 obstacles = self._obstacles(wheel.modules, interpreter)
             if obstacles is None or (obstacles and series in promises.named_pythons):
-                return replace(wheel, newest=interpreter, passed_over=passed_over)
-            passed_over[interpreter] = obstacles
+                return replace(wheel, newest=interpreter, not_run=not_run)
+            not_run[interpreter] = obstacles
             older = [python for python in promises.pythons if python.minor < series.minor]
             here = filter(self.context.engines.interpreter, reversed(older))
             interpreter = self.environments.first_interpreter(wheel.modules, promises, here)
@@ -87,7 +97,7 @@ class ReleaseUnderProof:
     def _obstacles(self, modules: Modules, interpreter: Interpreter) -> list[Pin] | None:
         """What would have to be compiled. It is empty if nothing resolves, and None if nothing is in the way."""
         try:
-            return self.environments.to_compile(modules, self.context.project.host.target(interpreter.python)) or None
+            return self.environments.to_compile(modules, self.host.target(interpreter.python)) or None
         except Defect:
             return []
         except (Unavailable, Mismatch):

@@ -54,7 +54,7 @@ class _ScriptCheck:
 
     @property
     def target(self) -> Target:
-        return self.release.context.project.host.target(self.interpreter.python)
+        return self.release.host.target(self.interpreter.python)
 
     def run(self) -> None:
         named = sorted(self.program.extras & self.wheel.modules.archive.wheel.extras)
@@ -134,5 +134,5 @@ class _ScriptCheck:
         return next(filter(None, reasons), None)
 
     def _add(self, finding: Finding) -> None:
-        target = self.release.context.project.host.nominal_target(self.interpreter.python)
+        target = self.release.host.nominal_target(self.interpreter.python)
         self.result.findings.append(finding.on(target))

@@ -93,7 +93,7 @@ def _failure(release: ReleaseUnderProof, sdist: Sdist, build: WheelBuild) -> Fin
         if sources & tree.paths:  # so the folder is this project's
             known |= tree.paths
     wheels = [modules.archive.wheel for modules in files.wheels]
-    doubt = doubt_about(sdist, build.failure.output, release.context.project.host, wheels, known)
+    doubt = doubt_about(sdist, build.failure.output, release.host, wheels, known)
     return build_failure(sdist, _place(files, sdist), files.name, build, doubt)
 
 

@@ -43,7 +43,10 @@ class _Evidence:
 
     def outage(self, target: Target) -> str | None:
         run = self.runs.get(target)
-        return self.resolutions[target].outage or (run.outage if run else None)
+        outage = self.resolutions[target].outage
+        if run and not outage:
+            return run.outage
+        return outage
 
     @property
     def is_unusable(self) -> bool:
@@ -65,17 +68,18 @@ def check_support(release: ReleaseUnderProof) -> Iterator[ClaimResult]:
         if not wheel.promises.targets:
             reason = f"{wheel.modules.archive.path.name} is for none of the Pythons and platforms that were checked"
             result = ClaimResult(ClaimKind.PLATFORM, "other", "unchecked", reason=reason)
-            result.outage = None if targeted else reason  # a release of which nothing was checked is no pass
+            if not targeted:
+                result.outage = reason  # a release of which nothing was checked is no pass
             yield result
     for python, outage in release.environments.fetched.outages.items():
         yield ClaimResult(ClaimKind.PYTHON, str(python), "read", outage=outage)
 
 
 def _gather(release: ReleaseUnderProof, wheel: WheelClaims) -> _Evidence:
-    host = release.context.project.host
+    host = release.host
     platforms = wheel.promises.platforms
     home = next(filter(host.can_run, platforms), platforms[0])
-    interpreters = dict.fromkeys(filter(None, [wheel.newest, wheel.oldest]))
+    interpreters = wheel.interpreters
 
     def run(interpreter: Interpreter) -> TrialResult:
         return release.environments.newest(wheel.modules, interpreter)
@@ -112,7 +116,9 @@ def _observed(runs: Mapping[Target, TrialResult], predicted: Predicted, wheel: W
             findings += [_judged(finding.on(target), target, predicted, wheel) for finding in stage.findings]
     imported = {target: run for target, run in runs.items() if run.installation and not run.outage}
     skipped = [set(run.imports.skipped) for run in imported.values()]
-    return Observed(set(map(str, imported)), findings, set.intersection(*skipped) if skipped else ())
+    if not skipped:
+        return Observed(findings=findings)
+    return Observed(set(map(str, imported)), findings, set.intersection(*skipped))
 
 
 def _judged(finding: Finding, target: Target, predicted: Predicted, wheel: WheelClaims) -> Finding:

@@ -63,7 +63,7 @@ def _configured_targets(release: ReleaseUnderProof, wheels: Sequence[LocalPackag
     if pythons and platforms:
         return sorted({Target(python, platform) for python in pythons for platform in platforms})
     # One wheel is enough for a Python or a platform that is named alone.
-    all_platforms = _platforms(wheels) or [release.context.project.host.platform.at_floor]
+    all_platforms = _platforms(wheels) or [release.host.platform.at_floor]
     all_pythons = _pythons(release, wheels)[::-1]
     choices = [[Target(python, platform) for platform in all_platforms] for python in pythons]
     choices += [[Target(python, platform) for python in all_pythons] for platform in platforms]
@@ -87,13 +87,13 @@ def _pythons(release: ReleaseUnderProof, wheels: Sequence[LocalPackage]) -> list
             tagged.add(Python(python.minor, free_threaded=True))
     if allowed := sorted(python for python in tagged if python.satisfies(requires_python)):
         return allowed
-    running = release.context.project.host.python.minor
+    running = release.host.python.minor
     nearest_first = sorted(range(OLDEST_MINOR, 2 * running), key=lambda minor: abs(minor - running))
     return [Python(minor) for minor in nearest_first if Python(minor).satisfies(requires_python)][:1]
 
 
 def _unserved(release: ReleaseUnderProof, targets: Sequence[Target], wheels: Sequence[LocalPackage]) -> list[Target]:
-    host = release.context.project.host
+    host = release.host
     return [target for target in targets if not any(serves(wheel, target, host) for wheel in wheels)]
 
 
