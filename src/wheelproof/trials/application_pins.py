@@ -55,9 +55,11 @@ class ApplicationPins:
             return Tools(self.pins.for_tests(installed.evidence_by_pin.keys(), ()), self.pins)
         versions = {pin.name: pin.version for pin in installed.evidence_by_pin}
         tools = _tool_inputs(self.pins.context.project)
-        wanted = {PYTEST.name, *(each.name for each in tools.requirements if self.pins.target.matches(each.marker))}
-        wanted.discard(self.pins.wheel.name)
-        if wanted <= versions.keys() and self.pins.wheel.name not in (each.name for each in tools.requirements):
+        application = self.pins.wheel.name
+        wanted = {each.name for each in (PYTEST, *tools.requirements) if self.pins.target.matches(each.marker)}
+        wanted.discard(application)
+        asks_for_application = any(each.name == application for each in tools.requirements)  # and so for its extras
+        if wanted <= versions.keys() and not asks_for_application:
             return Tools(installed, self.pins)
         for locked in _locks_with(wanted, self.pins):
             active = locked.lock.active(locked.target)
@@ -91,7 +93,7 @@ class ApplicationPins:
 def application_pins(
     context: TrialContext, main: MainLock, python: Python, target: Target, *, lowest: bool
 ) -> ApplicationPins:
-    """`python` is the run's, which names the lock. `target` is the interpreter's own."""
+    """Choose the application's pins. `python` is the run's, which names the lock; `target` is the interpreter's."""
     project = context.project
     inputs = _inputs_of(project, main.spec)
     path = main.file

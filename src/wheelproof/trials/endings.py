@@ -8,6 +8,7 @@ from wheelproof.trials.programs import InstalledWheel, Position, ProgramRun, Rai
 
 # When one of these follows a caught exception, the program had gone on, and then failed for another reason.
 _UNRELATED = frozenset({"LookupError", "OSError", "EOFError"})
+_EXIT_WORDS = frozenset({"sys", "os", "exit", "SystemExit"})
 _ARGUMENT_PARSERS = frozenset({"parse_args", "parse_known_args", "getopt", "gnu_getopt", "docopt"})
 
 
@@ -105,8 +106,10 @@ def _deciders(tree: ast.AST, line: int) -> set[str]:
     conditions = [node.test for node in around if isinstance(node, ast.If)]
     if conditions and len(_names_in(conditions[-1])) == 1:
         found |= _names_in(conditions[-1])
-    if around and len(carried := _names_in(around[-1]) - {"sys", "os", "exit", "SystemExit"}) == 1:
-        found |= carried
+    if around:
+        status_names = _names_in(around[-1]) - _EXIT_WORDS
+        if len(status_names) == 1:
+            found |= status_names
     return found
 
 

@@ -137,7 +137,7 @@ def _failed_inside_program(plan: Plan, script: Task, failure: Failure) -> bool:
 
 
 def _recheck_order(groups: dict[Cause, FailureGroup], sweep: Sweep, context: ImportContext, result: Imports) -> None:
-    """Make a matter of order of each group that imports once its siblings have. It may then be dropped."""
+    """Find the groups that import once their siblings have, and report them as `import-order` or not at all."""
     passes = parallel(lambda group: _passes_after_siblings(group, sweep, context), groups.values(), sweep.jobs)
     for cause in list(compress(groups, passes)):
         faults = {}

@@ -28,7 +28,9 @@ class Installation:
         """Which installed project supplies which module, and why each project is there."""
         closure = self.selection.closure
         versions = {pin.name: version_of(evidence) for pin, evidence in self.selection.evidence_by_pin.items()}
-        parents = {name: {via.name for via in closure.via(name) if not via.is_file} for name in closure.edges}
+        parents = {}
+        for name in closure.edges:
+            parents[name] = {via.name for via in closure.via(name) if not via.is_file}
         declared = _declared_by(modules.archive.wheel.name, closure)
         return InstalledPackages(modules, self.environment.records(), versions, declared, parents, siblings)
 
@@ -46,15 +48,17 @@ def fetch(context: TrialContext, selection: Selection, installed: Selection | No
     """The file of each package that is not yet installed, checked against its hash."""
     wanted = dict(selection.evidence_by_pin)
     wheels = selection.wheels
+    built = selection.built
     if installed:
         present = {(pin.name, pin.version) for pin in installed.evidence_by_pin}
         wanted = {pin: evidence for pin, evidence in wanted.items() if (pin.name, pin.version) not in present}
         wheels = [wheel for wheel in wheels if wheel not in installed.wheels]
+        built = {name: path for name, path in built.items() if name not in installed.built}
     files = [evidence.file for evidence in wanted.values() if evidence.file]
     paths = parallel(context.indexes.store.path, files, context.indexes.client.connections)
     fetched = {file.name: path for file, path in zip(files, paths, strict=True)}
-    built = {name: path for name, path in selection.built.items() if not installed or name not in installed.built}
-    return fetched | built | {wheel.name: wheel.path for wheel in wheels if wheel.path}
+    given = {wheel.name: wheel.path for wheel in wheels if wheel.path}
+    return {**fetched, **built, **given}
 
 
 def install(pins: PinChoice, environment: Environment, files: dict[str, Path]) -> str:

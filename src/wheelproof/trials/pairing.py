@@ -14,6 +14,7 @@ from wheelproof.inspection.targets import serves
 from wheelproof.model.errors import UsageError
 from wheelproof.model.host import Host
 from wheelproof.model.pins import LocalPackage, Lock, Requirement, parse_requirement
+from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.report import SkipCause, StepStatus
 from wheelproof.model.targets import Target
@@ -88,11 +89,7 @@ def pair_up(
     """
     given = {*projects, *(modules.archive.wheel.name for modules in wheels)}
     project = context.project
-    headers = [header_of(options.lock)] if options.lock else project.headers()
-    pythons = project.pythons(headers)
-    if options.lock:
-        pythons = _within_range(context, read_lock(options.lock, project.reader), pythons)
-    platforms = project.platforms(headers)
+    pythons, platforms = _pythons_and_platforms(context, options.lock)
     own = [platform for platform in platforms if project.host.can_run(platform)]
     others = [platform for platform in platforms if platform not in own]
 
@@ -102,8 +99,7 @@ def pair_up(
         targets = [Target(python, platform) for platform in own]
         lacking = without_wheel(targets, wheels, project.host)
         if lacking:
-            reason = f"no wheel fits Python {python} here"
-            pairing.untried.append(Untried("skipped", reason, lacking, SkipCause.NO_WHEEL))
+            pairing.untried.append(_no_wheel(python, lacking))
         if remaining := [target for target in targets if target not in lacking]:
             served.append(remaining)
 
@@ -120,6 +116,17 @@ def pair_up(
     if leftover := _unpaired(pairing, wheels):
         pairing.untried.append(leftover)
     return pairing
+
+
+def _pythons_and_platforms(context: TrialContext, lock: Path | None) -> tuple[list[Python], Sequence[Platform]]:
+    """Those of the run. A lock that is given by its path takes the place of the project's."""
+    project = context.project
+    if not lock:
+        headers = project.headers()
+        return project.pythons(headers), project.platforms(headers)
+    headers = [header_of(lock)]
+    pythons = project.pythons(headers)
+    return _within_range(context, read_lock(lock, project.reader), pythons), project.platforms(headers)
 
 
 def _within_range(context: TrialContext, lock: Lock, pythons: list[Python]) -> list[Python]:
@@ -140,6 +147,10 @@ def without_wheel(targets: Iterable[Target], wheels: Sequence[Modules], host: Ho
     return [target for target in targets if not any(serves(each.archive.wheel, target, host) for each in wheels)]
 
 
+def _no_wheel(python: Python, targets: Sequence[Target]) -> Untried:
+    return Untried("skipped", f"no wheel fits Python {python} here", targets, SkipCause.NO_WHEEL)
+
+
 def _pairs_on(
     context: TrialContext,
     targets: list[Target],
@@ -151,7 +162,7 @@ def _pairs_on(
     host = context.project.host
     python = targets[0].python
     if not _fitting(wheels, host.target(python)):
-        return Untried("skipped", f"no wheel fits Python {python} here", targets, SkipCause.NO_WHEEL)
+        return _no_wheel(python, targets)
     interpreter = context.engines.interpreter(python)
     if not interpreter:
         return Untried("incomplete", f"Python {python} was not found on PATH, or through pyenv or uv", targets)

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 from wheelproof.trials.failures import Failure, FailureKind, Frame, without_folder
 from wheelproof.trials.probe_script import PROBE_NAME
 
+_IMPORT_ERROR_WITH_FILE = re.compile(r"(cannot import name .*?) \([^()]*\.(py|so|pyd)\)$")
+_DUMPED_FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 _WINDOWS_FAULTS = range(0xC0000000, 0xD0000000)  # the statuses of a process that Windows ends for a fault
 
 
@@ -73,7 +75,7 @@ def _portable(message: str, site: Path, scratch: Path) -> str:
     """Drop the paths that differ between runs, so that one cause reads the same on every target."""
     message = without_folder(message, site)
     message = message.replace(str(scratch), "...")
-    return re.sub(r"(cannot import name .*?) \([^()]*\.(py|so|pyd)\)$", r"\1", message)
+    return _IMPORT_ERROR_WITH_FILE.sub(r"\1", message)
 
 
 def process_failure(end: ProcessEnd, dump: str, timeout: float) -> Failure:
@@ -92,5 +94,5 @@ def process_failure(end: ProcessEnd, dump: str, timeout: float) -> Failure:
 def _dumped_frames(dump: str) -> list[Frame]:
     python_stacks = dump.partition("Current thread's C stack trace")[0]  # which Python 3.14 adds
     main_thread = python_stacks.rpartition("(most recent call first):")[2]
-    stack = re.findall(r'File "(.*)", line (\d+) in (.*)', main_thread)
+    stack = _DUMPED_FRAME.findall(main_thread)
     return parse_frames((file, int(line), function) for file, line, function in reversed(stack))

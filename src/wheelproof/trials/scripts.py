@@ -1,5 +1,6 @@
 """Checking a wheel's Python script files in the installed environment. Their imports run; their bodies do not."""
 
+import contextlib
 from dataclasses import dataclass, field, replace
 
 from wheelproof.artifacts import names
@@ -24,10 +25,10 @@ def check_script(starter: Starter, script: ScriptFile) -> ScriptResult:
     tree, problem = parse_script(archive, script)
     if problem:
         return ScriptResult(skipped="it does not parse")  # which the inspection reports
-    try:
-        imports = sure_imports(tree, starter.target) if tree else None
-    except RecursionError:
-        imports = None
+    imports = None
+    if tree:
+        with contextlib.suppress(RecursionError):
+            imports = sure_imports(tree, starter.target)
     result = _try_imports(starter, script, imports or [])
     if imports is None and not result.findings:
         result.skipped = "it compiles, but is too large or too new for its imports to be read"

@@ -136,7 +136,7 @@ def anchor_paths(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
     anchored = []
     named = []
     for previous, word in zip(["", *arguments], arguments, strict=False):
-        option, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+        option, equals, value = _split_option(word)
         path, colons, test = value.partition("::")
         is_test_id = (option or previous) == "--deselect"
         if is_test_id or not _is_path(path):
@@ -147,6 +147,13 @@ def anchor_paths(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
             named.append(full_path)
         anchored.append(f"{option}{equals}{full_path}{colons}{test}")
     return anchored, named
+
+
+def _split_option(word: str) -> tuple[str, str, str]:
+    """Partition `--option=value`. Any other word is all value."""
+    if word.startswith("--"):
+        return word.partition("=")
+    return "", "", word
 
 
 def _is_path(text: str) -> bool:
