@@ -21,6 +21,7 @@ from wheelproof.proving.checklist import check_claims, claims_of
 from wheelproof.proving.environments import Environments
 from wheelproof.proving.release import ReleaseFiles, ReleaseUnderProof
 from wheelproof.proving.results import ClaimResult
+from wheelproof.proving.virtual_members import check_virtual_members
 from wheelproof.system.threads import parallel
 
 
@@ -56,7 +57,8 @@ def _prove_all(session: Session, releases: Sequence[ReleaseFiles]) -> None:
     environments = Environments(context, [modules for files in releases for modules in files.wheels])
 
     def check(files: ReleaseFiles) -> list[ClaimResult]:
-        return check_claims(ReleaseUnderProof(files, context, environments))
+        results = check_claims(ReleaseUnderProof(files, context, environments))
+        return [*results, *check_virtual_members(files, context)]
 
     for files, results in zip(releases, parallel(check, releases, session.jobs), strict=True):
         _record(session, files, results)
@@ -70,7 +72,7 @@ def _note_siblings(session: Session, releases: Sequence[ReleaseFiles]) -> None:
     wheels = [modules.archive.wheel for files in releases for modules in files.wheels]
     needed = {parse_requirement(text).name for wheel in wheels for text in wheel.requires}
     for name in sorted(needed - {files.name for files in releases}):
-        if workspace.member(name):
+        if workspace.member(name) and not workspace.is_virtual(name):
             session.collector.notes.append(f"{name} came from the workspace, not from the index: publish it too")
 
 

@@ -26,7 +26,7 @@ def member_requirements(project: Project, wheels: Sequence[LocalPackage]) -> lis
             requirements += _dependencies(project, member)
         if member in tested and member.folder != workspace.root:
             requirements += _tools(project, member, wheels)
-    return [requirement for requirement in requirements if not workspace.is_virtual(requirement.name)]
+    return requirements
 
 
 def _dependencies(project: Project, member: Member) -> Iterator[Requirement]:

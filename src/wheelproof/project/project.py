@@ -8,7 +8,8 @@ from pathlib import Path
 from wheelproof.formats.project import read_project
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.host import Host
-from wheelproof.model.pins import Header, LocalPackage, parse_requirement
+from wheelproof.model.origins import FolderOrigin
+from wheelproof.model.pins import Header, LocalPackage, Requirement
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.project.layout import Layout
@@ -49,6 +50,13 @@ class Project:
             return member.folder
         return self.settings.root
 
+    def is_virtual(self, requirement: Requirement) -> bool:
+        """Whether the requirement is for the folder of a member that stands only for its dependencies."""
+        if not self.workspace or not isinstance(requirement.origin, FolderOrigin):
+            return False
+        is_members_folder = Path(requirement.origin.path).resolve() == self.folder_of(requirement.name).resolve()
+        return is_members_folder and self.workspace.is_virtual(requirement.name)
+
     def package(self, pyproject: Path) -> LocalPackage | None:
         """The project that a pyproject.toml describes, if its dependencies are known."""
         return self.built.get(pyproject) or read_project(pyproject) or self._virtual_root(pyproject)
@@ -63,14 +71,14 @@ class Project:
         return LocalPackage(_VIRTUAL_ROOT, version=None, requires=self._dependencies_of_members())
 
     def _dependencies_of_members(self) -> tuple[str, ...]:
-        """What such a root runs with, as under `uv run`. A virtual member adds nothing but its own dependencies."""
+        """What such a root runs with, as under `uv run`."""
         workspace = self.workspace
         assert workspace
         requires: list[str] = []
         for member in workspace.members:
             if package := self.package(member.folder / "pyproject.toml"):
                 requires += package.requires
-        return tuple(text for text in requires if not workspace.is_virtual(parse_requirement(text).name))
+        return tuple(requires)
 
     def headers(self) -> list[Header]:
         """The header of each of the project's locks on disk."""

@@ -99,16 +99,17 @@ class PinChoice(ABC):
     def _selection(
         self, expansion: Expansion, evidence: EvidenceByPin, closure: Closure, findings: Sequence[Finding]
     ) -> Selection:
-        """Build the trees that the closure reaches."""
+        """Build the trees that the closure reaches, except a workspace's members with `package = false`."""
         wheels = []
         built = {}
         for package in _reached(expansion.inputs, closure):
-            if tree := expansion.trees.get(package.name):
+            tree = expansion.trees.get(package.name)
+            if not tree:
+                wheels.append(package)
+            elif not self.context.project.is_virtual(tree.requirement):
                 reader = self.context.project.reader.trees
                 assert reader
                 built[package.name] = reader.wheel(tree.requirement, self.options, self.target)
-            else:
-                wheels.append(package)
         return Selection(evidence, closure, wheels, findings, built)
 
     def _wheel_with(self, *extras: str) -> Requirement:
