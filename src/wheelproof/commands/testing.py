@@ -10,18 +10,22 @@ from wheelproof.commands.read_step import WheelReading, read_for_targets, record
 from wheelproof.commands.session import Session
 from wheelproof.formats.filenames import project_of
 from wheelproof.model.pins import LocalPackage
+from wheelproof.model.pythons import Python
 from wheelproof.model.report import SkipCause, SkippedModule, StepKind
 from wheelproof.model.targets import Target
 from wheelproof.project.inputs import LockInputs, require_extras
 from wheelproof.project.layout import WHEEL
 from wheelproof.project.lock_inputs import lock_inputs_for
+from wheelproof.project.root_application import root_application
 from wheelproof.project.suite import require_suite
+from wheelproof.project.workspace import Member
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.threads import parallel
 from wheelproof.trials.context import TrialContext
 from wheelproof.trials.duties import duties_of
 from wheelproof.trials.observations import TrialOutcome, observed
 from wheelproof.trials.pairing import Pair, Pairing, TrialOptions, pair_up, without_dependents, without_wheel
+from wheelproof.trials.root_commands import try_root
 from wheelproof.trials.stages import Stage
 from wheelproof.trials.trial import run_trial
 
@@ -41,7 +45,10 @@ def smoke_test(
     projects = set(filter(None, names))
     pairing = pair_up(trial_context(session), sound, inputs, options, projects)
     _record_untried(session, pairing, sound)
-    _run_and_read(session, pairing, sound, projects)
+    outcomes = _run_and_read(session, pairing, sound, projects)
+    if root := root_application(session.project, projects):
+        broken = projects - {modules.archive.wheel.name for modules in sound}
+        _run_root(session, root, outcomes, broken)
     return sound
 
 
@@ -56,7 +63,9 @@ def _record_untried(session: Session, pairing: Pairing, wheels: Sequence[Modules
         collector.record(StepKind.INSTALL, untried.status, untried.reason, targets=untried.targets, cause=untried.cause)
 
 
-def _run_and_read(session: Session, pairing: Pairing, wheels: Sequence[Modules], projects: Collection[str]) -> None:
+def _run_and_read(
+    session: Session, pairing: Pairing, wheels: Sequence[Modules], projects: Collection[str]
+) -> list[TrialOutcome]:
     """Run the trials, and read the wheels while the trials wait for their processes."""
     outcomes: list[TrialOutcome] = []
     readings: list[WheelReading] = []
@@ -77,6 +86,20 @@ def _run_and_read(session: Session, pairing: Pairing, wheels: Sequence[Modules],
     parallel(lambda work: work(), [run_all, read_all], session.jobs)
     for reading in readings:
         record_reading(session, reading, observed(reading.modules, outcomes))
+    return outcomes
+
+
+def _run_root(session: Session, root: Member, outcomes: Sequence[TrialOutcome], broken: Collection[str]) -> None:
+    """Run the commands of the application at a workspace's root, once on each Python that had a wheel."""
+    by_python: dict[Python, list[TrialOutcome]] = {}
+    for outcome in outcomes:
+        by_python.setdefault(outcome.pair.targets[0].python, []).append(outcome)
+
+    def run_and_record(on_python: list[TrialOutcome]) -> None:
+        targets = dict.fromkeys(target for outcome in on_python for target in outcome.pair.targets)
+        record_stages(session, try_root(root, on_python, broken), list(targets))
+
+    parallel(run_and_record, list(by_python.values()), session.jobs)
 
 
 def trial_context(session: Session) -> TrialContext:

@@ -11,6 +11,7 @@ from wheelproof.artifacts.startup import script_members
 from wheelproof.model.pins import parse_requirement
 from wheelproof.model.text import some
 from wheelproof.project.project import Project
+from wheelproof.project.root_application import has_module, root_application
 from wheelproof.system.files import read_toml
 from wheelproof.trials.api_modules import api_modules
 
@@ -39,6 +40,8 @@ def declared_name(root: Path) -> str | None:
 
 def duties_of(wheel: Modules, wheels: Sequence[Modules], project: Project, given: Collection[str]) -> Duties:
     """Give one of the wheels that fit an interpreter its share. `given` names every project in the run."""
+    if root_application(project, given):
+        return _beside_application(wheel, wheels, project)
     name = _name(wheel)
     main = name
     if len(given) > 1:
@@ -53,6 +56,26 @@ def duties_of(wheel: Modules, wheels: Sequence[Modules], project: Project, given
     return Duties()
 
 
+def root_modules(wheels: Sequence[Modules], project: Project) -> list[str]:
+    """The API modules that no wheel ships, and that are in the project's own folder."""
+    settings = project.settings
+    lister = next((wheel for wheel in wheels if settings.api_modules_file in wheel.archive.members), wheels[0])
+    modules = api_modules(settings, lister.archive)
+    return [module for module in modules if has_module(project, module) and not _shippers(module, wheels)]
+
+
+def _beside_application(wheel: Modules, wheels: Sequence[Modules], project: Project) -> Duties:
+    """Give a member's wheel its share, without the commands and modules of the application at the root."""
+    shared = _shared_out(wheel, wheels, project)
+    of_root = root_modules(wheels, project)
+    modules = [module for module in shared.api_modules if module not in of_root]
+    return Duties(api_modules=modules, has_tests=shared.has_tests)
+
+
+def _shippers(module: str, wheels: Sequence[Modules]) -> list[Modules]:
+    return [wheel for wheel in wheels if module in wheel.all or wheel.owns(module)]
+
+
 def _shared_out(wheel: Modules, wheels: Sequence[Modules], project: Project) -> Duties:
     """Give a wheel what it ships. The rest goes to a project that none of the others depends on."""
     settings = project.settings
@@ -61,7 +84,7 @@ def _shared_out(wheel: Modules, wheels: Sequence[Modules], project: Project) -> 
     duties = Duties(has_tests=is_default and has_tests(project))
     lister = next((other for other in (wheel, *wheels) if settings.api_modules_file in other.archive.members), wheel)
     for module in api_modules(settings, lister.archive):
-        shippers = [other for other in wheels if module in other.all or other.owns(module)]
+        shippers = _shippers(module, wheels)
         if wheel in shippers or (is_default and not shippers):
             duties.api_modules.append(module)
     for command in settings.commands:
