@@ -6,14 +6,18 @@
 . "$(dirname "${BASH_SOURCE[0]}")/_setup.sh"
 
 cd "$root"
+# Without the mount manager, which every stat() asks for the volume's serial number, that call is twice as fast.
+export WINEDLLOVERRIDES=mountmgr.sys=d
 # shellcheck source=scripts/_wine.sh
 . scripts/_wine.sh .venv-windows
 windows_venv=.venv-windows/venv
 windows_lock=wheel_test/dev_lock_3_11.txt
+unset PYTHONDONTWRITEBYTECODE # or each process would compile all that it imports
 
 # Python under Wine cannot start with a standard stream that is a file or closed, so each is a pipe.
+# With random addresses, one process in some thousands dies at its start: its heap lies on a page that Wine needs.
 windows() {
-  true | wine "$@" 2>&1 | cat
+  true | setarch --addr-no-randomize wine "$@" 2>&1 | cat
 }
 
 # The host's uv does the downloading, since it has this machine's proxies and certificates.
