@@ -2,7 +2,6 @@
 
 import os
 import random
-import ssl
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import trustme
 from kit import Server, entry, sdist, wheel
+from kit.programs import is_wine
 
 from wheelproof.index.pipconfig import read_pip_config
 from wheelproof.system.host import detect_host
 
 SECRET = "invented-pass-123"
-posix = pytest.mark.skipif(os.name == "nt", reason="needs a shell script or POSIX paths")
 
 
 @pytest.fixture
@@ -114,7 +113,7 @@ def test_retry_after_is_waited_out(index, project, pinned):
     assert times[1] - times[0] >= 1
 
 
-@pytest.mark.parametrize("route", ["url", "variable", "netrc", "pip.conf", pytest.param("keyring", marks=posix)])
+@pytest.mark.parametrize("route", ["url", "variable", "netrc", "pip.conf", "keyring"])
 def test_each_way_to_log_in(index, project, pinned, route):
     index.password = SECRET
     project.verify(pinned).stopped(3, "401")
@@ -130,6 +129,7 @@ def test_each_way_to_log_in(index, project, pinned, route):
         project.env["PIP_CONFIG_FILE"] = str(project.write("pip.conf", text))
     else:
         project.write("bin/keyring", f"#!/bin/sh\nprintf 'ci\\n{SECRET}\\n'\n").chmod(0o755)
+        project.write("bin/keyring.cmd", f"@echo ci\r\n@echo {SECRET}\r\n")
         project.env["PATH"] = f"{project.root / 'bin'}{os.pathsep}{project.env['PATH']}"
     assert_kept_secret(project, project.verify(pinned, "-v").clean())
 
@@ -172,12 +172,13 @@ def test_a_mirror_is_no_rival_but_a_namesake_is(index, other_index, project):
 
 
 def test_a_private_certificate_authority(project):
-    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    with Server(context) as secure:
+    authority = trustme.CA()
+    with Server(authority) as secure:
         project.env["PIP_INDEX_URL"], text = secure.url, entry(secure.publish(wheel("oak")))
         project.verify(text).stopped(3, "certificate is not trusted")
-        project.verify("--trusted-host 127.0.0.1\n" + text).clean()
+        project.verify("--trusted-host localhost\n" + text).clean()
+        if is_wine():  # its store takes no bundle from truststore
+            project.env["PIP_USE_DEPRECATED"] = "legacy-certs"
         project.env["PIP_CERT"] = str(project.write("ca.pem", authority.cert_pem.bytes()))
         project.verify(text).clean()
         project.write("requirements/main.in", "oak\n")

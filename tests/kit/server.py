@@ -3,16 +3,20 @@
 import contextlib
 import hashlib
 import json
+import ssl
+import tempfile
 import threading
 import time
 from base64 import b64encode
 from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 
 class Server:
-    def __init__(self, tls=None):
+    def __init__(self, authority=None):
+        """With a trustme authority, it serves HTTPS under a certificate from that authority."""
         self.projects = {}
         self.form = "json"  # or html
         self.algorithm = "sha256"  # or md5, or None
@@ -26,9 +30,10 @@ class Server:
         self.requests = []  # each has path, headers, status and size
         self._http = _Listener(("127.0.0.1", 0), _Request)
         self._http.owner = self
-        if tls:
-            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
-        self.origin = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}"
+        self.origin = f"http://127.0.0.1:{self._http.server_port}"
+        if authority:
+            self._http.socket = _tls_context(authority).wrap_socket(self._http.socket, server_side=True)
+            self.origin = f"https://localhost:{self._http.server_port}"
         self.url = f"{self.origin}/simple"
 
     def __enter__(self):
@@ -76,6 +81,17 @@ class Server:
         links = "".join(map(_anchor, files))
         head = f'<head><meta name="pypi:project-status" content="{status}"></head>'
         return f"<html>{head}<body><h1>Links for {project}</h1>\n{links}</body></html>".encode(), "text/html"
+
+
+def _tls_context(authority):
+    """The certificate has a name and comes with its root: Wine matches no IP address, and passes a rootless chain."""
+    certificate = authority.issue_cert("localhost")
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "chain.pem")
+        path.write_bytes(certificate.private_key_and_cert_chain_pem.bytes() + authority.cert_pem.bytes())
+        context.load_cert_chain(path)
+    return context
 
 
 def _anchor(file):

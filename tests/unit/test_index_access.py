@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import json
-import ssl
 from dataclasses import replace
 
 import pytest
@@ -60,9 +59,7 @@ def connect(tmp_path):
 def secure():
     """An index whose certificate no authority vouches for, and that authority."""
     authority = trustme.CA()
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    with Server(context) as server:
+    with Server(authority) as server:
         server.publish(wheel("oak"))
         yield server, authority
 
@@ -122,17 +119,21 @@ def test_refused_logins_do_not_make_a_server_count_as_down(index, connect):
 def test_a_trusted_host_holds_only_for_its_own_file(secure, connect):
     server, _ = secure
     indexes = connect(server.url)
-    (file,) = indexes.pool([Option("--trusted-host", "127.0.0.1")]).project("oak").files(Version("1.0"))
+    (file,) = indexes.pool([Option("--trusted-host", "localhost")]).project("oak").files(Version("1.0"))
     assert indexes.store.path(file).exists()
     with pytest.raises(Unavailable, match="certificate is not trusted"):
         indexes.pool().project("oak")
 
 
-@pytest.mark.skipif(is_wine(), reason="Wine's store matches no IP address, and accepts a chain without a root")
-def test_the_native_store_checks_certificates_and_takes_pips_bundle(secure, connect, tmp_path):
-    server, authority = secure
+def test_the_native_store_checks_certificates(secure, connect):
+    server, _ = secure
     with pytest.raises(Unavailable, match="certificate is not trusted"):
         connect(server.url, uses_native_trust=True).pool().project("oak")
+
+
+@pytest.mark.skipif(is_wine(), reason="Wine refuses the chain engine that truststore makes for a bundle")
+def test_the_native_store_takes_pips_bundle(secure, connect, tmp_path):
+    server, authority = secure
     bundle = str(tmp_path / "ca.pem")
     authority.cert_pem.write_to_path(bundle)
     assert connect(server.url, uses_native_trust=True, cert=bundle).pool().project("oak").pages
