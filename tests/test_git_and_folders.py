@@ -46,8 +46,12 @@ class Repository:
 
 
 @pytest.fixture
-def fork(tmp_path, index):
+def trees(index):
     index.publish(wheel("oak"), wheel("elm"), wheel("fir"))
+
+
+@pytest.fixture
+def fork(tmp_path, trees):
     return Repository(tmp_path / "fork")
 
 
@@ -55,7 +59,7 @@ def companion(project, name="main"):
     return project.lock_file(name).with_suffix(".vcs.txt")
 
 
-def test_folders_stand_for_their_dependencies(project, fork):
+def test_folders_stand_for_their_dependencies(project, trees):
     project.write("pyproject.toml", project_table("demo", ["oak"], 'optional-dependencies = {x = ["elm"]}'))
     project.write("lib/pyproject.toml", project_table("lib", ["fir"]))
     project.write(INPUT, "-e .[x]\n./lib ; sys_platform == 'win32'\n")
@@ -67,7 +71,7 @@ def test_folders_stand_for_their_dependencies(project, fork):
     project("lock", "--check").only("stale", "fir")
 
 
-def test_a_group_names_a_folder_that_only_its_backend_explains(project, fork):
+def test_a_group_names_a_folder_that_only_its_backend_explains(project, trees):
     for name, body in source_tree(wheel("lib", needs=["fir"])).items():
         project.write(f"lib/{name}", body)
     project.write("pyproject.toml", '[dependency-groups]\nmain = ["-e ./lib", "oak"]\n')

@@ -3,6 +3,7 @@
 import pytest
 from kit import wheel
 from kit.packages import source_tree
+from kit.programs import make_symlink
 
 from wheelproof.locking.staging import _without_secrets
 
@@ -33,7 +34,9 @@ def test_the_output_is_never_an_input(project, arguments, output):
     project.write("dev.in", "-r base.txt")
     project.write("other.in", "")
     project.write("base.txt", "-c deep.txt")
-    (project.root / "link.txt").symlink_to(project.write("deep.txt", "oak<2"))
+    deep = project.write("deep.txt", "oak<2")
+    if "link.txt" in arguments:
+        make_symlink(project.root / "link.txt", deep)
     project.settings(output or "")
     before = project.snapshot()
     project("lock", *arguments).stopped(2, "both an input and the output")

@@ -14,7 +14,7 @@ from kit.project import COMMAND
 
 from wheelproof.locking.move import move, recover
 
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses signals, limits and file modes")
+posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX file modes, limits or SIGKILL")
 
 # Moves three files, and is stopped just before its Nth operation on the file system.
 STOPPED = """
@@ -39,7 +39,7 @@ def contents(folder):
     return {path.name: path.read_text() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("number", ["SIGKILL", "SIGINT"])
+@pytest.mark.parametrize("number", [pytest.param("SIGKILL", marks=posix), "SIGINT"])
 def test_a_stop_at_each_step_ends_with_all_or_none(project, number):
     seen = []
     for step in range(1, 100):
@@ -58,6 +58,7 @@ def test_a_stop_at_each_step_ends_with_all_or_none(project, number):
     assert contents(folder) == AFTER
 
 
+@posix
 def test_modes_and_symbolic_links_are_kept(tmp_path):
     (tmp_path / "real.txt").write_text("old")
     (tmp_path / "real.txt").chmod(0o640)
@@ -68,6 +69,7 @@ def test_modes_and_symbolic_links_are_kept(tmp_path):
     assert contents(tmp_path) == {"real.txt": "new", "link.txt": "new"}
 
 
+@posix
 def test_a_read_only_folder_changes_no_lock(project):
     program = """
 import os, sys
@@ -94,6 +96,7 @@ except UsageError as error:
         assert contents(folder) == BEFORE
 
 
+@posix
 def test_a_write_that_fails_changes_no_lock(index, project):
     import resource
 
@@ -124,6 +127,7 @@ def test_two_runs_at_once_lose_neither_update(index, project):
     assert [run.returncode for run in runs] == [0, 0]
     assert project.pins() == ["elm==2.0", "oak==2.0"]
     assert len(list(project.lock_file().parent.iterdir())) == 1
+    assert b"\r" not in project.lock_file().read_bytes()
 
 
 def test_check_sees_an_unfinished_move_and_lock_undoes_it(index, project):

@@ -1,5 +1,7 @@
 """The claims python, platform, newest, lowest and extra."""
 
+import sys
+
 import pytest
 from kit.packages import sdist, wheel
 from kit.project import HERE
@@ -11,7 +13,12 @@ from wheelproof.proving.checklist import claims_of
 from wheelproof.proving.promises import classified_platforms, platform_name
 from wheelproof.proving.results import ClaimResult
 
-LINUX = "py3-none-manylinux_2_17_x86_64"
+TAGS = {
+    "Linux": "py3-none-manylinux_2_17_x86_64",
+    "macOS": "py3-none-macosx_11_0_arm64",
+    "Windows": "py3-none-win_amd64",
+}
+FOREIGN_SYSTEM = "Linux" if sys.platform == "win32" else "Windows"
 
 
 def prove(project, needs=(), files=None, *flags, **more):
@@ -70,10 +77,10 @@ def test_extras_that_fail_on_one_platform_for_one_cause_are_one_finding(project)
 
 
 def test_only_a_dependency_that_leaves_a_system_out_is_warned_of(index, project):
-    index.publish(sdist("oak", static=False, build_needs=["absent"]), wheel("oak", tag=LINUX))
-    index.publish(wheel("oak", tag="py3-none-macosx_11_0_arm64"), sdist("elm", static=False))
+    index.publish(sdist("oak", static=False, build_needs=["absent"]), sdist("elm", static=False))
+    index.publish(*(wheel("oak", tag=tag) for system, tag in TAGS.items() if system != FOREIGN_SYSTEM))
     outcome = prove(project, ["oak; extra == 'x'", "elm; extra == 'x'"], extras=["x"])
-    outcome.only("warning no-installable-file", "oak", "Windows")
+    outcome.only("warning no-installable-file", "oak", FOREIGN_SYSTEM)
 
 
 def test_extras_are_installed_for_a_script_and_for_a_second_missing_package(index, project):
@@ -104,12 +111,12 @@ def test_an_outage_leaves_only_its_claims_unchecked(index, project):
 
 
 def test_a_wheelhouse_is_read_where_it_cannot_run_and_siblings_satisfy_it(project):
-    for tag in ("win_amd64", "macosx_11_0_arm64"):
-        project.put(wheel("app", needs=["oak"], tag=f"py3-none-{tag}"))
+    for system in (FOREIGN_SYSTEM, "macOS"):
+        project.put(wheel("app", needs=["oak"], tag=TAGS[system]))
     project.put(wheel("oak"))
     project.settings("publish = false")
     outcome = project("prove", "dist").clean()
-    assert claims(outcome, "platform")["windows"] == ("read", "passed")
+    assert claims(outcome, "platform")[FOREIGN_SYSTEM.lower()] == ("read", "passed")
 
 
 @pytest.mark.parametrize(

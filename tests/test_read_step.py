@@ -1,9 +1,15 @@
 """Reading and running together, from the command line."""
 
+import sys
+
 from kit import HERE, wheel
+from kit.project import NATIVE_MODULE
 
 BOTH = ("--platform", "linux", "--platform", "windows")
 WINDOWS = f"{HERE} win_amd64"
+LINUX = f"{HERE} manylinux_2_28_x86_64"
+NATIVE = WINDOWS if sys.platform == "win32" else LINUX
+FOREIGN = LINUX if sys.platform == "win32" else WINDOWS
 OPENS = "import pathlib\n(pathlib.Path(__file__).parent / 'x.json').read_text()"
 
 
@@ -16,23 +22,24 @@ def outcomes(report, target):
 
 
 def test_a_fault_that_reading_finds_fails_only_its_target(project):
-    report = project("test", project.put(app("import fcntl")), "--platform", "windows").report
+    _, platform = FOREIGN.split()
+    report = project("test", project.put(app(f"import {NATIVE_MODULE}")), "--platform", platform).report
     [finding] = report["findings"]
     assert (report["status"], finding["code"]) == ("failed", "not-portable")
-    assert all(target.endswith("win_amd64") for target in finding["targets"])
-    assert outcomes(report, WINDOWS) == [("read", "failed", None), ("install", "skipped", "foreign-platform")]
+    assert all(target.endswith(platform) for target in finding["targets"])
+    assert outcomes(report, FOREIGN) == [("read", "failed", None), ("install", "skipped", "foreign-platform")]
 
 
 def test_a_fault_that_is_read_and_run_is_one_finding(project):
     report = project("test", project.put(app(OPENS)), *BOTH).report
     [finding] = report["findings"]
     assert finding["code"] == "import-failed"
-    assert WINDOWS in finding["targets"]
+    assert FOREIGN in finding["targets"]
 
 
 def test_a_target_that_no_wheel_fits(project):
     package = app("", tag="py3-none-macosx_11_0_arm64")
     report = project("test", project.put(package), *BOTH).report
     assert report["status"] == "incomplete"
-    assert outcomes(report, WINDOWS) == [("read", "skipped", "no-wheel"), ("install", "skipped", "foreign-platform")]
-    assert outcomes(report, f"{HERE} manylinux_2_28_x86_64") == [("install", "skipped", "no-wheel")]
+    assert outcomes(report, FOREIGN) == [("read", "skipped", "no-wheel"), ("install", "skipped", "foreign-platform")]
+    assert outcomes(report, NATIVE) == [("install", "skipped", "no-wheel")]

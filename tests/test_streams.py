@@ -9,13 +9,14 @@ from kit.project import COMMAND
 
 from wheelproof.system import process
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs sh and /dev/full")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs sh and /dev/full")
 
 
 def redirected(project, redirection, *arguments):
     return project.call("sh", "-c", f'exec "$@" {redirection}', "sh", *COMMAND, *arguments)
 
 
+@on_linux
 @pytest.mark.parametrize("redirection", [">&-", ">/dev/full"])
 @pytest.mark.parametrize("command", ["--help", "explain", "matrix", "cache info", "diff a.txt a.txt"])
 def test_lost_output_is_never_a_pass(project, redirection, command):
@@ -26,6 +27,7 @@ def test_lost_output_is_never_a_pass(project, redirection, command):
     assert line.startswith("wheelproof: error: cannot write to standard output")
 
 
+@on_linux
 def test_a_closed_standard_error_changes_no_status(project):
     project.write("a.txt", "oak==1.0\n")
     assert redirected(project, "2>&-", "diff", "a.txt", "a.txt").exit == 0

@@ -14,6 +14,9 @@ from textwrap import dedent
 from kit.launcher import CAN_FORK, launch
 
 HERE = f"3.{sys.version_info.minor}"
+# A module of the standard library that this platform lacks, and one that other platforms lack.
+FOREIGN_MODULE = "fcntl" if sys.platform == "win32" else "winreg"
+NATIVE_MODULE = "winreg" if sys.platform == "win32" else "fcntl"
 COMMAND = [sys.executable, "-P", "-m", "wheelproof"]
 
 
