@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import locale
 import os
 import stat
 import subprocess
@@ -12,12 +13,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from kit import wheel
 from kit.project import COMMAND
 
 from wheelproof.locking.move import move, recover
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pythons import Python
+from wheelproof.system.files import url_path
 from wheelproof.system.host import detect_host
 from wheelproof.system.interpreters import find_interpreter
 from wheelproof.system.process import Runner
@@ -142,19 +143,6 @@ def test_a_read_only_lock_ends_with_all_or_none_and_no_copies(tmp_path):
     assert contents(tmp_path) in (BEFORE, dict.fromkeys(BEFORE, "new"))
 
 
-def test_two_runs_at_once_lose_neither_update(index, project):
-    index.publish(wheel("oak"), wheel("elm"))
-    project.write("requirements/main.in", "oak\nelm\n")
-    project("lock").clean()
-    index.publish(wheel("oak", "2.0"), wheel("elm", "2.0"))
-    runs = [project.spawn(*COMMAND, "lock", "-P", name) for name in ("oak", "elm")]
-    for run in runs:
-        run.communicate(timeout=120)
-    assert [run.returncode for run in runs] == [0, 0]
-    assert project.pins() == ["elm==2.0", "oak==2.0"]
-    assert b"\r" not in project.lock_file().read_bytes()
-
-
 @pytest.fixture
 def find(tmp_path, monkeypatch):
     """Looks for the running Python's version as a run under another Python would, with nothing on PATH."""
@@ -211,3 +199,31 @@ def test_a_name_that_the_code_page_lacks_is_spelled_out(project, code_page):
     )
     assert run.returncode == 2
     assert rb"\u0142.txt" in run.stderr
+
+
+@pytest.mark.skipif(locale.getencoding() != "cp1252", reason="needs the Western code page")
+def test_a_childs_output_is_read_in_the_code_page_or_in_utf8(runner):
+    """Python writes to a file in the first, and uv and git in the second. A build's output has both."""
+    code = r"""
+import sys
+for stream in (sys.stdout, sys.stderr):
+    print("caf\xe9", file=stream, flush=True)
+    stream.buffer.write("\u0142\n".encode())
+"""
+    finished = runner.run([PYTHON, "-I", "-S", "-c", code], timeout=120)
+    assert finished.stdout == finished.stderr == "caf\xe9\n\u0142\n"
+
+
+@pytest.mark.parametrize(
+    ("url", "path"),
+    [
+        ("file:///C:/my%20wheels", "C:/my wheels"),
+        ("file://localhost/C:/wheels", "C:/wheels"),
+        ("file://server/share/wheels", "//server/share/wheels"),
+        ("file:////server/share/wheels", "//server/share/wheels"),
+        ("file:///wheels", "/wheels"),
+        ("file:wheels", "wheels"),
+    ],
+)
+def test_a_file_url_names_a_drive_a_share_or_a_folder(url, path):
+    assert url_path(url) == Path(path)

@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 from wheelproof.model.errors import UsageError
 
 MAX_TEXT_BYTES = 32 * 2**20
+_SLASHES_BEFORE_DRIVE = re.compile(r"^/+(?=[A-Za-z]:)")
 
 
 def shown(path: Path) -> str:
@@ -37,7 +39,7 @@ def url_path(url: str) -> Path:
     if os.name != "nt":
         return Path(path)
     if parts.netloc in ("", "localhost"):
-        return Path(path.lstrip("/"))
+        return Path(_SLASHES_BEFORE_DRIVE.sub("", path))
     return Path(f"//{parts.netloc}{path}")  # a network share
 
 

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import locale
 import logging
 import os
 import shlex
@@ -35,7 +36,7 @@ class Finished:
 
     @property
     def stdout(self) -> str:
-        return self.data.decode("utf-8", "replace")
+        return _decode_output(self.data)
 
     @property
     def output(self) -> str:
@@ -96,7 +97,7 @@ class Runner:
             finished = Finished(
                 status=tree.child.returncode,
                 data=_tail(stdout),
-                stderr=_tail(stderr).decode("utf-8", "replace"),
+                stderr=_decode_output(_tail(stderr)),
                 timed_out=timed_out,
             )
         if finished.output.strip() and not confidential:
@@ -190,6 +191,21 @@ def _make_writable(path: Path) -> None:
     with contextlib.suppress(OSError):
         if not path.is_symlink():
             path.chmod(stat.S_IRWXU)
+
+
+def _decode_output(data: bytes) -> str:
+    """A child's output as text. On Windows, Python writes in the ANSI code page and with CRLF, and uv in UTF-8."""
+    if os.name != "nt":
+        return data.decode("utf-8", "replace")
+    lines = data.replace(b"\r\n", b"\n").split(b"\n")
+    return "\n".join(map(_decode_windows_line, lines))
+
+
+def _decode_windows_line(line: bytes) -> str:
+    try:
+        return line.decode("utf-8")
+    except UnicodeDecodeError:
+        return line.decode(locale.getencoding(), "replace")
 
 
 def _tail(stream: IO[bytes]) -> bytes:
