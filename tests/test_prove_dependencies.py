@@ -18,7 +18,7 @@ TAGS = {
     "macOS": "py3-none-macosx_11_0_arm64",
     "Windows": "py3-none-win_amd64",
 }
-FOREIGN_SYSTEM = "Linux" if sys.platform == "win32" else "Windows"
+FOREIGN_SYSTEM = "macOS" if sys.platform == "win32" else "Windows"
 
 
 def prove(project, needs=(), files=None, *flags, **more):
@@ -111,7 +111,7 @@ def test_an_outage_leaves_only_its_claims_unchecked(index, project):
 
 
 def test_a_wheelhouse_is_read_where_it_cannot_run_and_siblings_satisfy_it(project):
-    for system in (FOREIGN_SYSTEM, "macOS"):
+    for system in ("Windows", "macOS"):
         project.put(wheel("app", needs=["oak"], tag=TAGS[system]))
     project.put(wheel("oak"))
     project.settings("publish = false")
