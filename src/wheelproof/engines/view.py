@@ -1,18 +1,19 @@
 """The index as an engine is allowed to see it for one target: for each version, the one file that pip would take."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from packaging.version import Version
 
-from wheelproof.index.pages import ProjectPages
+from wheelproof.index.pages import KindTest, ProjectPages
 from wheelproof.index.pool import Index
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.overrides import NO_OVERRIDES, Overrides
 from wheelproof.model.pins import BinaryPolicy, LocalPackage, Pin, Requirement
 from wheelproof.model.policy import FilePolicy
-from wheelproof.model.releases import IndexFile, best_file, fitting
+from wheelproof.model.releases import IndexFile, best_file, fitting, suits
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.system.excerpts import one_line
@@ -70,10 +71,15 @@ class IndexView:
         return self._best_of(self.index.project(name), name, version)
 
     def _best_of(self, project: ProjectPages, name: str, version: Version) -> IndexFile | None:
-        if (name, version) in self.rejected:
+        if self.rejected and (name, version) in self.rejected:
             return None
-        files = self._before_cutoff(project.files(version, self.target))
+        files = self._before_cutoff(project.files(version, self._suits))
         return best_file(files, self.target, self.policy.binary)
+
+    @functools.cached_property
+    def _suits(self) -> KindTest:
+        """Remembers its answers, since a page can list ten thousand files of a few dozen kinds."""
+        return functools.cache(functools.partial(suits, target=self.target))
 
     def offered(self, name: str) -> list[IndexFile]:
         """The files that an engine may choose from, newest first."""

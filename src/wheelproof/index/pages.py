@@ -1,14 +1,16 @@
 """A project's files by version: on one source's page, and on the pages of all sources together."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from packaging.version import Version
 
 from wheelproof.formats.filenames import classify, parse_version
 from wheelproof.index.listings import Entry, Listing
-from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource, suits
-from wheelproof.model.targets import Target
+from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource
+
+KindTest = Callable[[str], bool]
 
 _NO_PREFIX = "\0"  # no file name starts with it
 
@@ -38,11 +40,11 @@ class Page:
             if version := parse_version(text):
                 self.by_version.setdefault(version, []).extend(entries)
 
-    def files(self, version: Version, target: Target | None = None) -> list[IndexFile]:
-        """The version's files. With a target, only those whose format and tags suit it."""
+    def files(self, version: Version, wanted: KindTest | None = None) -> list[IndexFile]:
+        """The version's files. With `wanted`, only those of the kinds that it accepts."""
         files = []
         for slot in self._slots(version):
-            if target and not suits(slot.kind, target):
+            if wanted and not wanted(slot.kind):
                 continue
             if slot.file is None:
                 slot.file = self._file(slot, version)
@@ -93,17 +95,27 @@ class ProjectPages:
 
     def __init__(self, pages: list[Page]) -> None:
         self.pages = pages
-        versions = {version for page in pages for version in page.by_version}
-        self.versions = sorted(versions, reverse=True)
 
-    def files(self, version: Version, target: Target | None = None) -> list[IndexFile]:
-        """The version's files. With a target, only those whose format and tags suit it.
+    @functools.cached_property
+    def versions(self) -> list[Version]:
+        """Newest first."""
+        versions = {version for page in self.pages for version in page.by_version}
+        return sorted(versions, reverse=True)
+
+    @functools.cached_property
+    def local_versions(self) -> list[Version]:
+        """Those with a local part, such as 1.0+cpu, newest first."""
+        versions = {version for page in self.pages for version in page.by_version if version.local}
+        return sorted(versions, reverse=True)
+
+    def files(self, version: Version, wanted: KindTest | None = None) -> list[IndexFile]:
+        """The version's files. With `wanted`, only those of the kinds that it accepts.
 
         One that several sources list comes once, with what any of them knows about it.
         """
         if len(self.pages) == 1:
-            return self.pages[0].files(version, target)
-        return _distinct([file for page in self.pages for file in page.files(version, target)])
+            return self.pages[0].files(version, wanted)
+        return _distinct([file for page in self.pages for file in page.files(version, wanted)])
 
     def rivals(self) -> tuple[str, ...]:
         """The index with the most files, and another that is no mirror of it, whole or partial."""

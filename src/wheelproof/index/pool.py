@@ -123,8 +123,14 @@ class Index:
             if pin.listed and not release.project_exists and all(file.url for file in pin.listed):
                 release = self._direct(pin)
         if all(file.sha256 for file in release.files):
-            write_record(self.client.cache, record_key(pin, self.sources), release.files)
+            self._record(pin, release)
         return release
+
+    def _record(self, pin: Pin, release: Release) -> None:
+        """Cache the release for `trust_cache`. Each lock and target asks about it anew, and mostly learns the same."""
+        key = record_key(pin, self.sources)
+        hashes = tuple(file.hashes for file in release.files)
+        self.client.once(("recorded", key, hashes), lambda: write_record(self.client.cache, key, release.files))
 
     def _narrowed_to(self, url: str) -> "Index":
         """Only the index at `url`, with its login if it is one of the sources."""
@@ -203,8 +209,8 @@ def _matching_files(project: ProjectPages, pinned: Version) -> list[IndexFile]:
     files = list(project.files(pinned))
     if pinned.local:
         return files
-    for version in project.versions:
-        if version.local and Version(version.public) == pinned:
+    for version in project.local_versions:
+        if Version(version.public) == pinned:
             files.extend(project.files(version))
     return files
 

@@ -28,9 +28,9 @@ class HashChooser:
             files = self._files(pin)
         except (Unavailable, Mismatch):
             return pin  # it matters only if the pin is needed, and then the checks meet the same failure
-        if not self._gains_hashes(pin, files):
-            return pin
         published = {f"sha256:{file.sha256}" for file in files}
+        if published <= pin.hashes or not self._gains_hashes(pin, files):
+            return pin
         return replace(pin, hashes=pin.hashes | published)
 
     def _with_locked_hashes(self, pin: Pin) -> Pin:
@@ -53,6 +53,8 @@ class HashChooser:
 
     def _without_late_hashes(self, pin: Pin) -> Pin:
         """Drop the hashes of files that came after the cut-off, which an installer would otherwise be free to take."""
+        if not self.view.policy.cutoff:
+            return pin
         hashes = pin.hashes
         for file in self.view.index.release(pin).files:
             if self.view.policy.is_too_new(file):

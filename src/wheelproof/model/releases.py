@@ -16,6 +16,7 @@ from wheelproof.model.targets import Target
 
 SDIST = "sdist"
 OTHER = "other"  # eggs, installers and the like: locks may list their hashes, but pip never installs them
+_DASHES_WITHOUT_BUILD_TAG = 4
 _BUILD_TAG = re.compile(r"[^-]+-[^-]+-(?P<number>\d+)(?P<rest>[^-]*)(?:-[^-]+){3}$")
 
 
@@ -151,6 +152,8 @@ def _preference(file: IndexFile, target: Target) -> _Preference:
 
 
 def _build_tag(wheel: IndexFile) -> tuple[int, str] | tuple[()]:
+    if wheel.filename.count("-") == _DASHES_WITHOUT_BUILD_TAG:
+        return ()
     if found := _BUILD_TAG.match(wheel.filename):
         return int(found["number"]), found["rest"]
     return ()
