@@ -31,7 +31,7 @@ def test_no_secret_from_a_variable_is_shown_or_written(index, project):
     demo = project.put(wheel("demo", needs=["oak"]))
     lock = str(project.lock_file("requirements"))
     runs = [
-        (0, "lock"),
+        (0, "lock", "--pre"),  # so that the engine runs
         (0, "verify", "--deep"),
         (1, "verify", "gone.txt", "broken.txt"),
         (0, "diff", "gone.txt", lock),

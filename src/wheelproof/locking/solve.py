@@ -150,7 +150,7 @@ class Solver:
             view=view,
             evidence_by_pin=proposal.evidence_by_pin,
             closure=proposal.closure,
-            engines=frozenset([engine]),
+            engines=frozenset(filter(None, [engine])),
             reasons=first_errors | withdrawn.reasons,
             warnings=withdrawn.warnings_for(proposal.pins),
         )
