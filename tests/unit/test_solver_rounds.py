@@ -162,7 +162,9 @@ def test_no_engine_runs_where_the_newest_releases_fit(index, solver):
     assert not solution.engines
 
 
-@pytest.mark.parametrize("requirements", [["oak", "elm"], ["ash"], ["elm", "fir"]], ids=["clash", "sdist", "prerelease"])
+@pytest.mark.parametrize(
+    "requirements", [["oak", "elm"], ["ash"], ["elm", "fir"]], ids=["clash", "sdist", "prerelease"]
+)
 def test_uv_runs_where_it_could_choose_otherwise(index, solver, requirements):
     index.publish(wheel("oak", needs=["elm<2"]), wheel("elm"), wheel("elm", "2.0"), wheel("elm", "3.0a1"))
     index.publish(sdist("ash"), wheel("fir", needs=["elm>=1a1"]))

@@ -1,10 +1,10 @@
 """Finding the sdist that made an engine fail, by building each one that it was given alone."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from wheelproof.engines.build_output import without_paths_in
 from wheelproof.engines.engine import BuildFailed, EngineFailed
 from wheelproof.engines.view import IndexView
 from wheelproof.model.pins import Requirement
@@ -21,7 +21,7 @@ def blame_sdist(
         try:
             build(alone, name, sdist)
         except EngineFailed as failure:
-            cause = _without_paths_in(scratch, str(failure))
+            cause = without_paths_in(scratch, str(failure))
             raise BuildFailed(name, sdist.name, with_hidden_tools(cause, alone)) from None
 
 
@@ -29,12 +29,6 @@ def with_hidden_tools(failure: str, view: IndexView) -> str:
     """A build's failure, and why a build requirement had no file. The engine cannot say: it never saw them."""
     reasons = list(_reasons(view))
     return "\n".join([failure, *reasons[:_MOST_REASONS]])
-
-
-def _without_paths_in(scratch: Path, text: str) -> str:
-    """Temporary folders differ between targets, which would make several findings of one cause."""
-    folders = re.escape(str(scratch)) + r"[^\s\"'`]*[/\\]"
-    return re.sub(folders, ".../", text)
 
 
 def _reasons(view: IndexView) -> Iterator[str]:

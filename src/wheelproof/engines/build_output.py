@@ -33,17 +33,25 @@ def from_source_folder(output: str, source: Path) -> str:
     return output
 
 
+def without_paths_in(scratch: Path, text: str) -> str:
+    """Shorten the paths of temporary files. They differ between targets, and would make several findings of one."""
+    folders = re.escape(str(scratch)) + r"[^\s\"'`]*[/\\]"
+    return re.sub(folders, ".../", text)
+
+
 def absent_files(output: str) -> list[str]:
     """The files, programs included, that the build asked for and did not find."""
     lines = [line for line in output.splitlines() if not _WARNING.search(line)]
-    matches = _ABSENT_FILE.finditer("\n".join(lines))
-    return list(dict.fromkeys(match[match.lastgroup or 0].replace("\\", "/") for match in matches))
+    names = []
+    for match in _ABSENT_FILE.finditer("\n".join(lines)):
+        name = match[match.lastgroup or 0]
+        names.append(name.replace("\\", "/"))
+    return list(dict.fromkeys(names))
 
 
 def cause_of_failure(output: str, scratch: Path) -> str:
     """The end of the backend's output, after any earlier line that names an absent file."""
-    temporary_folders = re.escape(str(scratch)) + r"[^\s\"'`]*[/\\]"
-    plain = re.sub(temporary_folders, ".../", _FRONTEND_NOISE.sub("", output))
+    plain = without_paths_in(scratch, _FRONTEND_NOISE.sub("", output))
     lines = [line for line in plain.splitlines() if line.strip()]
     ending = lines[-_CAUSE_LINES:]
     naming = [line for line in lines if line not in ending and absent_files(line)]

@@ -94,9 +94,6 @@ class Engine(Protocol):
     def install(self, python: Path, requirements: Path, index_url: str | None) -> None:
         """Install exactly these files, hashes required. The index is there only for the build tools of sdists."""
 
-    def build_options(self, index_url: str) -> tuple[str, dict[str, str]]:
-        """The `--installer` and the environment with which `python -m build` gets its tools from this index."""
-
 
 def require_finished(program: str, finished: Finished) -> None:
     """Raise Unavailable if a program was stopped or had no room, since that says nothing about the packages."""

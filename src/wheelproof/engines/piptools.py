@@ -59,8 +59,9 @@ class PipTools:
         finished = self._runner.run(command, timeout=DEADLINE, env=_environment(index_url))
         _require_success(finished)
 
-    def build_options(self, index_url: str) -> tuple[str, dict[str, str]]:
-        return "pip", _environment(index_url)
+    def build_environment(self, index_url: str) -> dict[str, str]:
+        """The variables with which `python -m build` gets its tools from this index."""
+        return _environment(index_url)
 
 
 def _borrowed_path() -> str:

@@ -17,6 +17,8 @@ from wheelproof.model.pins import Requirement, parse_requirement
 from wheelproof.model.policy import forbidden_sdist
 from wheelproof.system.files import file_digest
 
+_NEVER = 'python_version < "0"'
+
 
 @dataclass(frozen=True)
 class ResolveRequest:
@@ -42,9 +44,10 @@ def _override_lines(view: IndexView) -> list[str]:
     """The overrides as uv takes them, with markers settled. One whose marker is never true drops the package."""
     overrides = view.overrides
     lines = []
-    for name in sorted({*overrides.excluded, *(override.name for override in overrides.replacements)}):
-        applied = overrides.apply(Requirement(name), view.target)
-        lines += list(map(str, applied)) or [f'{name} ; python_version < "0"']
+    replaced = {override.name for override in overrides.replacements}
+    for name in sorted(replaced | overrides.excluded):
+        applied = [str(requirement) for requirement in overrides.apply(Requirement(name), view.target)]
+        lines.extend(applied or [f"{name} ; {_NEVER}"])
     return lines
 
 

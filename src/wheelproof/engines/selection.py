@@ -4,7 +4,7 @@ import contextlib
 import copy
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -50,8 +50,6 @@ from wheelproof.system.excerpts import last_lines
 from wheelproof.system.interpreters import Interpreter, find_interpreter
 from wheelproof.system.process import Runner
 from wheelproof.system.threads import Once
-
-_ASK_BACKEND = Path(__file__).with_name("ask_backend.py")
 
 
 class Engines:
@@ -216,10 +214,8 @@ class Engines:
     def _frontend(self, target: Target, python: str, index_url: str) -> tuple[list[str | Path], dict[str, str]]:
         """The command that builds, and its environment. `build` can use only the Python that runs it."""
         if python == sys.executable and self.engine_for(target) is self._pip_tools:
-            installer, env = self._pip_tools.build_options(index_url)
-            return [python, "-m", "build", "--installer", installer], env
-        _, env = self._uv.build_options(index_url)
-        return self._uv.build_command(python), env
+            return [python, "-m", "build", "--installer", "pip"], self._pip_tools.build_environment(index_url)
+        return self._uv.build_command(python), self._uv.build_environment(index_url)
 
     def project_metadata(self, view: IndexView, folder: Path) -> Metadata:
         """Ask the project's build backend for its metadata, in isolation. Raises EngineFailed if it gives none."""
@@ -227,9 +223,7 @@ class Engines:
             with self.build_lock.for_project() as locked:
                 output = self.backend(locked, folder, self.build_lock.interpreter().executable).metadata()
         else:
-            require_allowed_tools(folder, view)
-            output = self._runner.folder("metadata") / "METADATA"
-            self._run_frontend(view, [sys.executable, "-P", _ASK_BACKEND, folder.resolve(), output])
+            output = self.backend(view, folder, sys.executable).metadata()
         metadata = parse_metadata(output.read_bytes())
         if metadata.fault:
             raise EngineFailed(metadata.fault)
@@ -238,16 +232,6 @@ class Engines:
     def backend(self, view: IndexView, source: Path, interpreter: str) -> Backend:
         """The build backend of a source tree, installed and ready to be asked."""
         return Backend(self._runner, self._uv, view, source, interpreter)
-
-    def _run_frontend(self, view: IndexView, command: Sequence[str | Path]) -> str:
-        """Run a build frontend behind the gateway, and return its output. Its last argument is the installer's name."""
-        with Gateway(view).serving() as url:
-            installer, env = self.engine_for(view.target).build_options(url)
-            finished = self._runner.run([*command, installer], timeout=DEADLINE, env=env)
-            require_finished("the build", finished)
-            if finished.status:
-                raise EngineFailed(with_hidden_tools(last_lines(finished.output, 6), view))
-        return finished.output
 
     def _resolve(self, engine: Engine, gateway: Gateway, request: ResolveRequest) -> list[Pin]:
         view = gateway.view

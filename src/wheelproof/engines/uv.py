@@ -75,8 +75,9 @@ class Uv:
         arguments: list[str | Path] = ["install", "--python", python, "-r", requirements.name]
         self._pip(arguments, env=self._environment(index_url), cwd=requirements.parent)
 
-    def build_options(self, index_url: str) -> tuple[str, dict[str, str]]:
-        return "uv", self._environment(index_url)
+    def build_environment(self, index_url: str) -> dict[str, str]:
+        """The variables with which `build_command` gets its tools from this index."""
+        return self._environment(index_url)
 
     def build_command(self, python: str) -> list[str | Path]:
         """The start of a command that builds as pip would: through the backend, and with no `tool.uv.sources`."""
