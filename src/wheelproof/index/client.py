@@ -15,7 +15,7 @@ from wheelproof.index.folders import local_listing
 from wheelproof.index.listings import MAX_PAGE_BYTES, Listing, parse_listing, project_names
 from wheelproof.index.pages import Page
 from wheelproof.index.pipconfig import PipConfig
-from wheelproof.index.sources import require_expanded, source_for
+from wheelproof.index.sources import source_for, unset_variable
 from wheelproof.model.errors import Unavailable, UsageError
 from wheelproof.model.releases import IndexSource
 from wheelproof.system.files import MAX_TEXT_BYTES
@@ -84,7 +84,7 @@ class Client:
         """Write the body at `url` to `into`. An error status raises Unavailable unless it is `expected`."""
         if self.offline:
             raise Unavailable(f"{source.label}: the answer is not in the cache, and --offline forbids a request")
-        if reason := require_expanded(source):
+        if reason := unset_variable(source):
             raise Unavailable(reason)
         from wheelproof.index.http import Http, Request  # requests is slow to import, and a warm check needs none
 

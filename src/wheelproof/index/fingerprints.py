@@ -4,14 +4,10 @@ Archives end with checksums of their contents, so a rebuilt file ends differentl
 """
 
 import hashlib
-import tempfile
-from collections.abc import Callable
 from pathlib import Path
-from typing import IO
 
-from wheelproof.formats.wheelfile import MAX_UNPACKED_BYTES
 from wheelproof.index.client import NOT_FOUND, Client
-from wheelproof.index.metadata import RANGE_REFUSED, size_from_tail
+from wheelproof.index.range_requests import Keep, fetch_tail
 from wheelproof.model.releases import IndexFile
 
 _TAIL_BYTES = 2**14
@@ -24,27 +20,12 @@ def local_fingerprint(path: Path) -> str:
         return _fingerprint(size, stream.read())
 
 
-def remote_fingerprint(
-    client: Client, file: IndexFile, scratch: Path, keep: Callable[[IO[bytes]], object]
-) -> str | None:
+def remote_fingerprint(client: Client, file: IndexFile, scratch: Path, keep: Keep) -> str | None:
     """Ask for the file's end. None if that fails, or if the whole file came and was handed to `keep`."""
-    with tempfile.SpooledTemporaryFile(_TAIL_BYTES + 1, dir=str(scratch)) as body:
-        reply = client.get(
-            file.url,
-            file.source,
-            into=body,
-            limit=MAX_UNPACKED_BYTES,
-            headers={"Range": f"bytes=-{_TAIL_BYTES}"},
-            expected=(*RANGE_REFUSED, *NOT_FOUND),
-        )
-        size = size_from_tail(reply.headers.get("Content-Range", ""), body.tell())
-        body.seek(0)
-        if reply.status == 200:
-            keep(body)
-            return None
-        if size is None:
-            return None
-        return _fingerprint(size, body.read(_TAIL_BYTES))
+    tail = fetch_tail(client, file, _TAIL_BYTES, scratch, keep, expected=NOT_FOUND)
+    if tail is None:
+        return None
+    return _fingerprint(tail.file_size, tail.data)
 
 
 def _fingerprint(size: int, tail: bytes) -> str:

@@ -1,14 +1,12 @@
 """The names of the files in a published wheel, without downloading a large one."""
 
-import io
 import json
 import zipfile
-from functools import partial
 from typing import IO, cast
 
 from wheelproof.formats.metadata import ZIP_ERRORS
-from wheelproof.index.metadata import RANGE_REFUSED
 from wheelproof.index.pool import Index
+from wheelproof.index.range_requests import NoRanges, Part, fetch_range
 from wheelproof.index.ranges import RangeFile
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import IndexFile
@@ -36,36 +34,19 @@ def wheel_members(index: Index, file: IndexFile, likely_size: int) -> list[str]:
 
 def _from_ranges(index: Index, file: IndexFile) -> list[str] | None:
     """None if the server does not send ranges."""
+
+    def request(start: int, stop: int) -> Part:
+        return fetch_range(index.client, file, start, stop, limit=stop - start + _TAIL_BYTES)
+
+    def fetch(start: int, stop: int) -> bytes:
+        return request(start, stop).data
+
     try:
-        size = file.size or _size(index, file)
-        fetch = partial(_fetch, index, file)
+        size = file.size or request(0, 1).file_size
         tail = fetch(max(0, size - _TAIL_BYTES), size)
         return _listed(cast(IO[bytes], RangeFile(size, tail, fetch)))
-    except (Unavailable, ValueError):
+    except (Unavailable, NoRanges):
         return None  # the download that follows reports a real outage
-
-
-def _size(index: Index, file: IndexFile) -> int:
-    _, content_range = _request(index, file, 0, 1)
-    return int(content_range.rpartition("/")[2])
-
-
-def _fetch(index: Index, file: IndexFile, start: int, stop: int) -> bytes:
-    data, _ = _request(index, file, start, stop)
-    return data
-
-
-def _request(index: Index, file: IndexFile, start: int, stop: int) -> tuple[bytes, str]:
-    """The bytes and their Content-Range. The limit cuts short a server that answers with the whole file."""
-    span = f"{start}-{stop - 1}"
-    body = io.BytesIO()
-    headers = {"Range": f"bytes={span}"}
-    limit = stop - start + _TAIL_BYTES
-    reply = index.client.get(file.url, file.source, into=body, limit=limit, headers=headers, expected=RANGE_REFUSED)
-    content_range = reply.headers.get("Content-Range", "")
-    if body.tell() != stop - start or span not in content_range:
-        raise ValueError("another range was sent")
-    return body.getvalue(), content_range
 
 
 def _listed(stream: IO[bytes]) -> list[str] | None:

@@ -56,7 +56,7 @@ def _login_in(url: str) -> tuple[str, str] | None:
     return unquote(parts.username), unquote(parts.password or "")
 
 
-def require_expanded(source: IndexSource) -> str | None:
+def unset_variable(source: IndexSource) -> str | None:
     """Why the source cannot be asked, if a variable in it has no value."""
     if unset := _UNEXPANDED.search(source.url):
         return f"{source.label}: the variable {unset[0]} is not set"
