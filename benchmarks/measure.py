@@ -44,8 +44,10 @@ class Bench:
         own, theirs = [], []
         for number in range(self.rounds):
             own.append(ours())
-            theirs += [peer()] if number < (peer_rounds or self.rounds) else []
-        first, second = statistics.median(own), statistics.median(theirs)
+            if number < (peer_rounds or self.rounds):
+                theirs.append(peer())
+        first = statistics.median(own)
+        second = statistics.median(theirs)
         self.row(
             job,
             f"{first:.2f} s",
@@ -56,5 +58,7 @@ class Bench:
         )
 
     def row(self, job: str, ours: str, peer: str, ratio: str, goal: str, *, is_met: bool) -> None:
-        self.missed += [] if is_met else [job]
-        print(f"| {job} | {ours} | {peer} | {ratio} | {goal}{'' if is_met else ', missed'} |", flush=True)
+        if not is_met:
+            self.missed.append(job)
+            goal += ", missed"
+        print(f"| {job} | {ours} | {peer} | {ratio} | {goal} |", flush=True)

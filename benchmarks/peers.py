@@ -74,6 +74,7 @@ def verifying(bench: Bench, lock: Path, source: Path) -> None:
 
 
 def locking(bench: Bench, source: Path) -> None:
+    """The first row passes --pre, under which wheelproof always starts uv."""
     interpreters = {python: interpreter(bench, python) for python in PYTHONS}
 
     def ours(*flags: str, from_nothing: bool = False) -> float:
@@ -82,15 +83,21 @@ def locking(bench: Bench, source: Path) -> None:
             bench.fresh("cache")
         return bench.run([WHEELPROOF, "lock", *EACH_PYTHON, *flags], cwd=bench.folder / "project")
 
-    def uv(*, from_nothing: bool = False) -> float:
+    def uv(*flags: str, from_nothing: bool = False) -> float:
         if from_nothing:
             bench.fresh("uv-cache")
             bench.fresh("uv-out")
-        compile_: Command = [UV, "pip", "compile", "--quiet", "--generate-hashes", source]
+        compile_: Command = [UV, "pip", "compile", "--quiet", "--generate-hashes", *flags, source]
         return bench.run(
             *([*compile_, "--python", path, "-o", f"uv-out/{name}.txt"] for name, path in interpreters.items())
         )
 
+    bench.compare(
+        "lock --pre with uv, from nothing; uv",
+        lambda: ours("--engine=uv", "--pre", from_nothing=True),
+        lambda: uv("--prerelease=allow", from_nothing=True),
+        0.5,
+    )
     bench.compare(
         "lock with uv, from nothing; uv",
         lambda: ours("--engine=uv", from_nothing=True),
