@@ -11,7 +11,8 @@ from kit import wheel
 from wheelproof.artifacts.archive import open_archive
 from wheelproof.artifacts.modules import Modules
 from wheelproof.formats.wheelfile import read_wheel
-from wheelproof.inspection.archive import inspect, removals
+from wheelproof.inspection.archive import inspect
+from wheelproof.inspection.removals import removals
 from wheelproof.model.errors import Defect
 from wheelproof.system.process import Runner
 

@@ -10,13 +10,13 @@ from kit.programs import require_git
 
 from wheelproof.commands.init import init
 from wheelproof.model.pythons import Python
+from wheelproof.project.discovery import find_tests
 from wheelproof.project.init.carrying import carried_settings
 from wheelproof.project.init.package import metadata_of, native_build
 from wheelproof.project.init.pythons import allowed_pythons, newest_released
 from wheelproof.project.init.repository import repository_of
 from wheelproof.project.init.suite_tools import SuiteTools, find_tools
 from wheelproof.project.loading import load_settings
-from wheelproof.project.survey_tests import find_tests
 from wheelproof.system.process import Runner
 
 PACKAGE = '[build-system]\nrequires = []\n[project]\nname = "demo"\nversion = "1"\n'

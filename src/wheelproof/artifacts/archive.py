@@ -19,8 +19,6 @@ from wheelproof.model.pins import LocalPackage, parse_requirement
 from wheelproof.model.pythons import LATE_PATCH, OLDEST_MINOR, Python
 from wheelproof.system.process import Runner
 
-__all__ = ["Archive", "EntryPoint", "open_archive"]
-
 _READ_ERRORS = (OSError, csv.Error, *ZIP_ERRORS)
 
 

@@ -10,12 +10,13 @@ from wheelproof.artifacts.published import previous_wheel
 from wheelproof.artifacts.source_tree import open_source_tree
 from wheelproof.commands.session import Session
 from wheelproof.formats.wheelfile import read_wheel
-from wheelproof.inspection.archive import inspect, removals
+from wheelproof.inspection.archive import inspect
 from wheelproof.inspection.auditwheel import audit_tags
 from wheelproof.inspection.contents.gaps import find_gaps
 from wheelproof.inspection.contents.references import from_tree
 from wheelproof.inspection.contents.reporting import report_gaps
 from wheelproof.inspection.payload import left_in_checkout
+from wheelproof.inspection.removals import removals
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import LocalPackage
@@ -68,7 +69,7 @@ def _scanned(session: Session, wheel: LocalPackage) -> Modules:
         return Modules(open_archive(wheel, session.runner, session.jobs))
     except Defect as defect:
         file = wheel.place and wheel.place.file  # a built wheel goes by its name, not by its temporary path
-        raise Defect(*(replace(finding, file=file) for finding in defect.findings)) from None
+        raise defect.in_file(file) from None
 
 
 def _compare(session: Session, modules: Modules, against: str) -> None:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -104,7 +104,7 @@ def _read_sdist(session: Session, path: Path, place: Place) -> Sdist | None:
         try:
             sdist = open_sdist(path)
         except Defect as defect:
-            raise Defect(*(replace(finding, file=place.file) for finding in defect.findings)) from None
+            raise defect.in_file(place.file) from None
         step.reason = counted(len(sdist.paths), "file")
     return sdist
 

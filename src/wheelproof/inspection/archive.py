@@ -12,14 +12,11 @@ from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.outline import KNOWN_METADATA_VERSION
 from wheelproof.inspection.native import native_findings
 from wheelproof.inspection.payload import missing_code
-from wheelproof.inspection.removals import removals
 from wheelproof.inspection.scripts import does_not_parse, script_faults
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.text import some
 from wheelproof.system.excerpts import one_line
-
-__all__ = ["CHECKS", "Subject", "inspect", "removals", "syntax"]
 
 _UNHASHED = ("RECORD", "RECORD.jws", "RECORD.p7s")
 

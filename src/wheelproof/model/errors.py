@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -26,6 +27,10 @@ class Defect(WheelproofError):
     def __init__(self, *findings: Finding) -> None:
         super().__init__("; ".join(finding.message for finding in findings))
         self.findings = findings
+
+    def in_file(self, file: str | None) -> Defect:
+        """The same findings, in a file of this name. A built file's own path is a temporary one."""
+        return Defect(*(replace(finding, file=file) for finding in self.findings))
 
 
 class NoTests(Unavailable):

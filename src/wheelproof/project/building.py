@@ -85,7 +85,7 @@ def build_project(builder: Builder, folder: Path, pythons: Sequence[Python]) -> 
     try:
         sdist = open_sdist(path)
     except Defect as defect:
-        raise _named_for(path, defect) from None
+        raise defect.in_file(path.name) from None
     requires_python = sdist.headers["Requires-Python"]
     first = _first_interpreter(builder, folder, requires_python, pythons)
     interpreters = list(builder.interpreters(pythons, requires_python))
@@ -126,11 +126,6 @@ def _label(builder: Builder, folder: Path) -> str:
     if folder == builder.project.settings.root:
         return "the project"
     return f"the project in {shown(folder)}"
-
-
-def _named_for(built: Path, defect: Defect) -> Defect:
-    """A built file goes by its name, since its folder is a temporary one."""
-    return Defect(*(replace(finding, file=built.name) for finding in defect.findings))
 
 
 def build_sdist(builder: Builder, folder: Path) -> Path:
@@ -180,7 +175,7 @@ def build_from_sdist(
     try:
         return WheelBuild(interpreter, replace(read_wheel(path), place=Place(path.name)))
     except Defect as defect:
-        raise _named_for(path, defect) from None
+        raise defect.in_file(path.name) from None
 
 
 def _require_buildable(root: Path) -> None:

@@ -14,8 +14,8 @@ from wheelproof.project.tool_locks import tool_lock_paths
 from wheelproof.system.files import read_bytes
 
 MAIN_NAMES = ("main", "production", "prod", "requirements", "app", "base")  # `base` last, since the others build on it
-TEST_NAMES = ("test", "tests", "testing", "requirements-test", "test-requirements", "dev", "requirements-dev")
-TOOL_NAMES = (*TEST_NAMES, "dev-requirements", "docs", "lint", BUILD, WHEEL)
+TEST_LOCK_NAMES = ("test", "tests", "testing", "requirements-test", "test-requirements", "dev", "requirements-dev")
+TOOL_NAMES = (*TEST_LOCK_NAMES, "dev-requirements", "docs", "lint", BUILD, WHEEL)
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
 from wheelproof.model.via import Via
+from wheelproof.project.discovery import find_workspace_tests
 from wheelproof.project.project import Project
 from wheelproof.project.suite import DEVELOPMENT, TEST_NAMES, groups_of, stated_tools
-from wheelproof.project.survey_tests import find_workspace_tests
 from wheelproof.project.workspace import Member
 from wheelproof.system.files import absolute, relative
 

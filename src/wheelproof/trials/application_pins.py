@@ -18,7 +18,7 @@ from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs, require_extras
 from wheelproof.project.layout import WHEEL, LockSpec
 from wheelproof.project.lock_inputs import lock_inputs_for
-from wheelproof.project.main_lock import TEST_NAMES, MainLock
+from wheelproof.project.main_lock import TEST_LOCK_NAMES, MainLock
 from wheelproof.project.planning import lock_path
 from wheelproof.project.project import Project
 from wheelproof.project.suite import suite_requirements
@@ -189,6 +189,6 @@ def _locks_with(names: set[str], pins: PinChoice) -> Iterator[LockedPins]:
 
 
 def _rank_for_tests(spec: LockSpec) -> tuple[bool, int]:
-    if spec.name in TEST_NAMES:
-        return False, TEST_NAMES.index(spec.name)
-    return spec.name == WHEEL, len(TEST_NAMES)
+    if spec.name in TEST_LOCK_NAMES:
+        return False, TEST_LOCK_NAMES.index(spec.name)
+    return spec.name == WHEEL, len(TEST_LOCK_NAMES)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 
 from wheelproof.artifacts import names
-from wheelproof.artifacts.archive import EntryPoint
+from wheelproof.artifacts.entry_points import EntryPoint
 from wheelproof.artifacts.modules import Modules, is_within, module_of, parent_of
 from wheelproof.inspection.archive import syntax
 from wheelproof.model.catalogue import Rule

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from wheelproof.artifacts.archive import EntryPoint
+from wheelproof.artifacts.entry_points import EntryPoint
 from wheelproof.artifacts.guards import GuardKind
 from wheelproof.artifacts.modules import Modules, is_within, lineage, parent_of
 from wheelproof.trials.deferred import ImportSite, script_imports

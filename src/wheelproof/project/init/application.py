@@ -12,7 +12,7 @@ from wheelproof.project.init.scaffold import StarterFile, copied_input, wheel_in
 from wheelproof.project.init.suite_tools import group_lines, is_standard_group
 from wheelproof.project.init.survey import Survey
 from wheelproof.project.layout import WHEEL, Layout
-from wheelproof.project.main_lock import MAIN_NAMES, TEST_NAMES, TOOL_NAMES
+from wheelproof.project.main_lock import MAIN_NAMES, TEST_LOCK_NAMES, TOOL_NAMES
 from wheelproof.project.workspace import has_only_applications
 
 _MAIN = "main"
@@ -39,7 +39,7 @@ def application_locks(layout: Layout, found: Survey) -> ApplicationLocks:
         return locks
     if not main and set(names) <= set(TOOL_NAMES):
         main = _add_main(locks, layout)
-    if found.tests and not set(names) & {*TEST_NAMES, WHEEL}:
+    if found.tests and not set(names) & {*TEST_LOCK_NAMES, WHEEL}:
         _add_test_lock(locks, layout, found, main)
     return locks
 

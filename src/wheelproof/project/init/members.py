@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelproof.project.config_files import pyproject_of, table_at
+from wheelproof.project.discovery import imported_by
 from wheelproof.project.init.package import NativeBuild, native_build
 from wheelproof.project.init.suite_tools import SuiteTools, find_tools, group_lines
 from wheelproof.project.members import usual_groups
 from wheelproof.project.suite import TEST_NAMES
-from wheelproof.project.survey_tests import imported_by
 from wheelproof.project.workspace import Member, Workspace, excluded_projects
 from wheelproof.system.files import relative, shown
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wheelproof.model.pythons import Python
 from wheelproof.project.config_files import pyproject_of, table_at
+from wheelproof.project.discovery import find_tests, find_workspace_tests, imported_by
 from wheelproof.project.init.members import (
     ReleasedMember,
     describe_membership,
@@ -20,7 +21,6 @@ from wheelproof.project.init.repository import Repository, repository_of
 from wheelproof.project.init.suite_tools import SuiteTools, find_tools
 from wheelproof.project.kinds import Kind, ProjectKind, kind_of
 from wheelproof.project.layout import Layout
-from wheelproof.project.survey_tests import find_tests, find_workspace_tests, imported_by
 from wheelproof.project.tool_locks import tool_lock_paths
 from wheelproof.project.workspace import Workspace, find_workspace
 from wheelproof.system.files import relative, shown
