@@ -33,7 +33,7 @@ from wheelproof.system.exclusive import exclusive
 from wheelproof.system.files import shown
 from wheelproof.system.threads import parallel
 from wheelproof.verifying.evidence import Depth
-from wheelproof.verifying.overrides import verify_with_overrides
+from wheelproof.verifying.lock_indexes import verify_on_own_indexes
 
 _LOCKS_PER_WORKER = 4
 
@@ -175,7 +175,7 @@ def _stage(session: Session, lock_options: LockOptions, batch: Batch, job: LockJ
 
 def _verify_candidate(session: Session, step: OpenStep, candidate: Candidate, old: Lock | None) -> None:
     step.add(candidate.staged.warnings)
-    verification = verify_with_overrides(session.indexes, candidate.lock, candidate.inputs, candidate.options, Depth())
+    verification = verify_on_own_indexes(session.indexes, candidate.lock, candidate.inputs, candidate.options, Depth())
     step.add(verification.findings)
     record_outages(step, verification.outages)
     step.findings = [pointing_at_old(finding, old) for finding in step.findings]

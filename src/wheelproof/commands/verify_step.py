@@ -19,7 +19,7 @@ from wheelproof.project.tool_locks import is_unreadable, read_tool_lock, targets
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.threads import parallel
 from wheelproof.verifying.evidence import Depth
-from wheelproof.verifying.overrides import verify_with_overrides
+from wheelproof.verifying.lock_indexes import verify_on_own_indexes
 from wheelproof.verifying.selection import VerifyJob, inputs_by_target
 from wheelproof.verifying.tool_fixes import in_tool_terms
 from wheelproof.verifying.tool_project import check_project
@@ -64,7 +64,7 @@ def _verify(session: Session, job: VerifyJob, *, after_lock_step: bool) -> None:
     depth = Depth(deep=settings.deep, audit=settings.audit, uploaded_before=settings.min_age)
     with session.step(StepKind.VERIFY, lock.path, inputs) as step:
         lock, inputs = verify_trees(session, step, job, lock, inputs)
-        verification = verify_with_overrides(session.indexes, lock, inputs, options, depth)
+        verification = verify_on_own_indexes(session.indexes, lock, inputs, options, depth)
         findings = verification.findings
         if after_lock_step:
             findings = without_unused_pins(findings)

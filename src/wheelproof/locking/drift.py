@@ -181,7 +181,7 @@ def _is_needed(pin: Pin, closure: Closure, inputs: TargetInputs) -> bool:
 def _origin_drift(pin: Pin, closure: Closure, target: Target) -> Iterator[Finding]:
     if not pin.archive:
         return
-    if not any(edge.requirement.archive or edge.is_hearsay for edge in closure.edges[pin.name]):
+    if not any(edge.requirement.archive or edge.is_from_comment for edge in closure.edges[pin.name]):
         message = f"{pin} is locked from a file that nothing names any more"
         yield Rule.STALE.at(pin, message).on(target)
 

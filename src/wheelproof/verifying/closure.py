@@ -22,7 +22,7 @@ class Edge(NamedTuple):
     parent: Pin | None = None  # None for the requirement of an input or of a local package
     extra: str = ""  # the parent's extra that brought it in
     is_constraint: bool = False
-    is_hearsay: bool = False  # known only from a `# via` comment, which leaves extras out
+    is_from_comment: bool = False  # known only from a `# via` comment, which leaves extras out
 
 
 class Conflict(NamedTuple):
@@ -176,9 +176,9 @@ class _Walker:
             self._note_metadata(pin.name, metadata.extras, metadata.requires, extra)
             for requirement in requirements_of(metadata.requires, self._target, extra):
                 self._ask(Edge(requirement, pin, extra), pin)
-        if edge.is_hearsay or pin.name in self.closure.unread:
+        if edge.is_from_comment or pin.name in self.closure.unread:
             for child in self._commented_children.pop(pin.name, ()):
-                self._ask(Edge(Requirement(child), pin, is_hearsay=True), pin)
+                self._ask(Edge(Requirement(child), pin, is_from_comment=True), pin)
 
     def _note_metadata(self, name: str, declared: Iterable[str], requires: tuple[str, ...], extra: str) -> None:
         """Keep what later checks need of a package's metadata, when it is read for one extra or for none."""

@@ -18,7 +18,7 @@ from wheelproof.verifying.verification import Verification, verify_lock
 _NOTHING_AUDITED = "vulnerabilities were not checked: the index does not serve /pypi/NAME/VERSION/json"
 
 
-def verify_with_overrides(
+def verify_on_own_indexes(
     indexes: Indexes, lock: Lock, inputs: InputsByTarget, input_options: Sequence[Option], depth: Depth
 ) -> Verification:
     """Verify a lock, with a finding too for each index that neither the settings nor its inputs name."""
