@@ -34,7 +34,7 @@ def is_source_of(root: Path, wheel: LocalPackage) -> bool:
 def _from_pyproject(root: Path) -> list[_Identity]:
     try:
         document = tomllib.loads(_text(root / "pyproject.toml"))
-    except tomllib.TOMLDecodeError:
+    except (tomllib.TOMLDecodeError, RecursionError):
         return []
     tools = document.get("tool")
     poetry = tools.get("poetry") if isinstance(tools, dict) else None

@@ -153,10 +153,7 @@ def _stage_waves(session: Session, jobs: Sequence[LockJob], lock_options: LockOp
 
 def _stage(session: Session, lock_options: LockOptions, batch: Batch, job: LockJob) -> None:
     assert job.inputs
-    notes = session.collector.notes
     baseline = read_baseline(session.project, job)
-    if baseline.predecessor:
-        notes.append(f"the pins of {shown(baseline.predecessor)} were taken over; that file itself was left alone")
     with session.step(StepKind.LOCK, shown(job.path), job.targets(baseline.platforms)) as step:
         step.add(job.inputs.warnings)
         candidate = regenerate(

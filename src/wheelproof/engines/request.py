@@ -114,7 +114,7 @@ def _build_requirements(project: Path) -> list[Requirement]:
     try:
         pyproject = tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8"))
         texts = list(pyproject["build-system"]["requires"])
-    except (OSError, ValueError, LookupError, TypeError):
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return []
     requirements = []
     for text in texts:

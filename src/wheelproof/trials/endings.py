@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from wheelproof.artifacts.grammar import parse
 from wheelproof.trials.programs import InstalledWheel, Position, ProgramRun, Raised
 
 # When one of these follows a caught exception, the program had gone on, and then failed for another reason.
@@ -64,8 +65,10 @@ def _handler_leads_to(raised: Raised, origin: Position) -> bool:
     if catcher.file != origin.file:
         return False
     try:
-        tree = ast.parse(Path(origin.file).read_bytes())
-    except (OSError, SyntaxError, ValueError, RecursionError):
+        tree = parse(Path(origin.file).read_bytes(), None).tree
+    except OSError:
+        return False
+    if not tree:
         return False
     handler = _handler_of(tree, catcher.line, raised.types)
     if not handler:

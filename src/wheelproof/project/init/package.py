@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelproof.artifacts.grammar import parse
 from wheelproof.formats.locks.ranges import parse_range, requires_python
 from wheelproof.project.config_files import (
     Document,
@@ -75,9 +76,8 @@ def _poetry_pythons(poetry: Document) -> str:
 
 def setup_keywords(root: Path) -> Document:
     """The keywords of setup.py's call to `setup`. One whose value is not a literal has None."""
-    try:
-        module = ast.parse(text_of(root / "setup.py"))
-    except (SyntaxError, ValueError, RecursionError):
+    module = parse(text_of(root / "setup.py").encode(), None).tree
+    if not module:
         return {}
     keywords = {}
     for node in ast.walk(module):
