@@ -15,7 +15,7 @@ from wheelproof.artifacts.scanning import digest_of, parse_sources, scan_member
 from wheelproof.artifacts.source import ParsedModule
 from wheelproof.formats.metadata import TOO_LARGE, ZIP_ERRORS, MetadataTooLarge, read_member
 from wheelproof.formats.wheelfile import malformed
-from wheelproof.model.pins import LocalPackage, parse_requirement
+from wheelproof.model.pins import LocalPackage
 from wheelproof.model.pythons import LATE_PATCH, OLDEST_MINOR, Python
 from wheelproof.system.process import Runner
 
@@ -60,14 +60,9 @@ class Archive:
         return outline.field_values(self.headers, "Classifier")
 
     @property
-    def dependency_names(self) -> set[str]:
-        """The projects that it requires, under any marker or extra."""
-        return {parse_requirement(text).name for text in self.wheel.requires}
-
-    @property
     def is_split(self) -> bool:
         """Whether the project seems to be split over several wheels, which then install into one folder."""
-        return any(name.startswith(f"{self.wheel.name}-") for name in self.dependency_names)
+        return any(name.startswith(f"{self.wheel.name}-") for name in self.wheel.dependency_names)
 
     def member_at(self, path: str) -> str | None:
         """The member that is installed at a path in site-packages. Its name differs if it is in the .data folder."""

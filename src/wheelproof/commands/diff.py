@@ -2,7 +2,6 @@
 
 from wheelproof.commands.session import opened
 from wheelproof.locking.differences import differences
-from wheelproof.model.catalogue import Rule
 from wheelproof.model.report import Report, StepKind
 from wheelproof.model.text import counted
 from wheelproof.project.history import read_file_or_revision
@@ -16,8 +15,7 @@ def diff(settings: Settings, old: str, new: str) -> Report:
         new_lock = read_file_or_revision(session.project, session.runner, new)
         with session.step(StepKind.DIFF, f"{old} {new}") as step:
             # A line that cannot be read would show as a removal.
-            problems = [*old_lock.other_problems, *new_lock.other_problems]
-            step.add([problem for problem in problems if problem.code == Rule.LOCK_INVALID.code])
+            step.add([*old_lock.unreadable_lines, *new_lock.unreadable_lines])
             changes = differences(old_lock, new_lock)
             session.collector.changes += changes
             step.reason = counted(len(changes), "change")

@@ -13,7 +13,6 @@ from wheelproof.commands.options import Options
 from wheelproof.commands.release_files import gather_releases
 from wheelproof.commands.session import Session, opened
 from wheelproof.commands.testing import trial_context
-from wheelproof.model.pins import parse_requirement
 from wheelproof.model.report import Report, SkippedModule
 from wheelproof.project.kinds import is_application
 from wheelproof.project.loading import load_settings
@@ -70,7 +69,7 @@ def _note_siblings(session: Session, releases: Sequence[ReleaseFiles]) -> None:
     if not workspace:
         return
     wheels = [modules.archive.wheel for files in releases for modules in files.wheels]
-    needed = {parse_requirement(text).name for wheel in wheels for text in wheel.requires}
+    needed = {name for wheel in wheels for name in wheel.dependency_names}
     for name in sorted(needed - {files.name for files in releases}):
         if workspace.member(name) and not workspace.is_virtual(name):
             session.collector.notes.append(f"{name} came from the workspace, not from the index: publish it too")

@@ -9,6 +9,7 @@ from wheelproof.model.errors import Unavailable
 from wheelproof.model.host import Host
 from wheelproof.model.platforms import Platform
 from wheelproof.system.excerpts import last_lines
+from wheelproof.system.interpreters import find_uv
 from wheelproof.system.process import Runner
 
 _GLIBC_MINORS = (17, 28, *range(31, 41))  # those that uv has a platform for
@@ -61,7 +62,7 @@ class Uv:
 
     def create_environment(self, folder: Path, interpreter: str) -> Path:
         """Make an empty venv, and return its Python."""
-        command: list[str | Path] = [_program(), "venv", "--quiet", "--no-project", "--python", interpreter, folder]
+        command: list[str | Path] = [find_uv(), "venv", "--quiet", "--no-project", "--python", interpreter, folder]
         finished = self._runner.run(command, timeout=DEADLINE, env=self._environment(None))
         require_finished("uv", finished)
         if finished.status:
@@ -81,7 +82,7 @@ class Uv:
 
     def build_command(self, python: str) -> list[str | Path]:
         """The start of a command that builds as pip would: through the backend, and with no `tool.uv.sources`."""
-        return [_program(), "build", "--no-config", "--no-sources", "--force-pep517", "--python", python]
+        return [find_uv(), "build", "--no-config", "--no-sources", "--force-pep517", "--python", python]
 
     def _environment(self, index_url: str | None) -> dict[str, str]:
         env = {
@@ -101,22 +102,13 @@ class Uv:
 
     def _pip(self, arguments: list[str | Path], *, env: dict[str, str], cwd: Path) -> None:
         """Run `uv pip`, and raise EngineFailed with its explanation if it fails."""
-        command = [_program(), "pip", *arguments, "--quiet"]
+        command = [find_uv(), "pip", *arguments, "--quiet"]
         finished = self._runner.run(command, timeout=DEADLINE, env=env, cwd=cwd)
         require_finished("uv", finished)
         if finished.status:
             plain = re.sub(_DECORATION, "", finished.stderr)
             explanation = re.sub(_NOISE, "", plain)
             raise EngineFailed(last_lines(explanation, 6))
-
-
-def _program() -> str:
-    import uv
-
-    try:
-        return uv.find_uv_bin()
-    except FileNotFoundError:
-        raise Unavailable("the uv program is missing from wheelproof's environment: reinstall it") from None
 
 
 def _platform_flags(platform: Platform, host: Host) -> list[str]:

@@ -13,7 +13,7 @@ from wheelproof.model.errors import Unavailable
 from wheelproof.model.overrides import NO_OVERRIDES, Overrides
 from wheelproof.model.pins import BinaryPolicy, LocalPackage, Pin, Requirement
 from wheelproof.model.policy import FilePolicy
-from wheelproof.model.releases import IndexFile, best_file, fitting, suits
+from wheelproof.model.releases import IndexFile, best_file, fitting, locked_files, suits
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.system.excerpts import one_line
@@ -100,7 +100,7 @@ class IndexView:
         """The pin's file for the target. A yank is hidden, since a build asks for a range, which would skip it."""
         if not pin or not pin.is_exact:
             return []
-        hashed = [file for file in self.index.release(pin).files if file.hashes & pin.hashes]
+        hashed = locked_files(self.index.release(pin).files, pin)
         best = best_file(hashed, self.target, self.policy.binary)
         if not best:
             return []

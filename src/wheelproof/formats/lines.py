@@ -10,8 +10,6 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.system.secrets import VARIABLE, keep_secret, keep_variable, secrets_in
 
-__all__ = ["Line", "credentials_in", "decode", "expand", "logical_lines", "secrets_in"]
-
 _COMMENT = re.compile(r"(?:^|\s)#")
 _PLACEHOLDER = re.compile(r"(?i)<.*>|pass(word)?|token|x+|\$\w+")
 _CODING = re.compile(rb"(?:[^\n]*\n)??#[^\n]*?coding[:=][ \t]*([-\w.]+)")

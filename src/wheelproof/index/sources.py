@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from wheelproof.formats.lines import secrets_in
 from wheelproof.index.pipconfig import PipConfig, default_index_url
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pins import Option
 from wheelproof.model.releases import IndexSource
 from wheelproof.model.text import without_login
 from wheelproof.system.files import shown, url_path
-from wheelproof.system.secrets import keep_secret, redact
+from wheelproof.system.secrets import keep_secret, redact, secrets_in
 
 INDEX_OPTIONS = ("--index-url", "--extra-index-url")
 LOCATION_OPTIONS = (*INDEX_OPTIONS, "--find-links")

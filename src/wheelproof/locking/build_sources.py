@@ -16,7 +16,7 @@ from wheelproof.model.findings import Finding
 from wheelproof.model.pins import CARRIED, Lock, Option, Pin, Requirement, parse_requirement
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
-from wheelproof.model.releases import IndexFile, best_file
+from wheelproof.model.releases import IndexFile, best_file, locked_files
 from wheelproof.model.targets import Target
 from wheelproof.model.via import Via
 from wheelproof.project.build_system import PROJECT, is_package, project_field, project_name
@@ -135,7 +135,7 @@ def sdists_in(index: Index, lock: Lock, targets: Sequence[Target]) -> list[Build
 
 
 def _sdists_of(index: Index, targets: Sequence[Target], pin: Pin) -> list[BuildSource]:
-    files = [file for file in index.release(pin).files if file.hashes & pin.hashes]
+    files = locked_files(index.release(pin).files, pin)
     sources = []
     for target in targets:
         file = best_file(files, target, index.policy.binary)

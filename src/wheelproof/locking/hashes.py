@@ -6,7 +6,7 @@ from wheelproof.engines.view import IndexView
 from wheelproof.index.store import Mismatch
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.pins import Pin
-from wheelproof.model.releases import OTHER, IndexFile, best_file
+from wheelproof.model.releases import OTHER, IndexFile, best_file, locked_files
 from wheelproof.model.text import without_login
 
 
@@ -76,7 +76,7 @@ class HashChooser:
             return False
         if self.refresh:
             return True
-        locked = [file for file in files if file.hashes & pin.hashes]
+        locked = locked_files(files, pin)
         return self._serves_target(files) and not self._serves_target(locked)
 
     def _serves_target(self, files: list[IndexFile]) -> bool:

@@ -4,7 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from wheelproof.locking.release_pairs import PinsByRelease, ReleaseKey, ReleasePair, by_package, release_pairs
-from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin, IndexOrigin, ListedFile, Origin
+from wheelproof.model.origins import (
+    ArchiveOrigin,
+    FolderOrigin,
+    GitOrigin,
+    IndexOrigin,
+    ListedFile,
+    Origin,
+    subdirectory_fragment,
+)
 from wheelproof.model.pins import Lock, Pin
 from wheelproof.model.report import Change
 from wheelproof.model.text import some, without_login
@@ -122,10 +130,7 @@ def _repository_text(origin: GitOrigin) -> str:
     if origin.written.startswith((origin.url, "$")) or "${" in origin.written:
         return origin.written
     kind, _, _ = origin.url.partition("+")
-    text = f"{kind}+{origin.written}@{origin.revision}"
-    if origin.subdirectory:
-        text += f"#subdirectory={origin.subdirectory}"
-    return text
+    return f"{kind}+{origin.written}@{origin.revision}{subdirectory_fragment(origin.subdirectory)}"
 
 
 def _condition(pin: Pin) -> str:

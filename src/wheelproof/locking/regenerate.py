@@ -14,7 +14,6 @@ from wheelproof.locking.companions import StagedCompanion, stage_companion
 from wheelproof.locking.solve import LockOptions, Solver
 from wheelproof.locking.staging import Staged, stage
 from wheelproof.locking.trees import Expander, expand_inputs
-from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding
 from wheelproof.model.pins import Lock, Option, Pin, Requirement, TargetInputs, parse_requirement
@@ -88,9 +87,8 @@ def waves(jobs: Sequence[LockJob]) -> Iterator[list[LockJob]]:
 def require_readable(old: Lock) -> None:
     """Raise Defect for a lock that was only half understood, since rewriting it would move pins unasked."""
     problems = []
-    for problem in old.other_problems:
-        if problem.code == Rule.LOCK_INVALID.code:
-            problems.append(replace(problem, hint=f"{problem.hint}; or start afresh with --upgrade"))
+    for problem in old.unreadable_lines:
+        problems.append(replace(problem, hint=f"{problem.hint}; or start afresh with --upgrade"))
     if problems:
         raise Defect(*problems)
 

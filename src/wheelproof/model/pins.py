@@ -249,6 +249,11 @@ class Lock:
         places = {pin.place for pin in self.source_trees}
         return [problem for problem in self.problems if not _is_about_hashing(problem, places)]
 
+    @property
+    def unreadable_lines(self) -> list[Finding]:
+        """The problems which mean that a pin may be missing from `pins`."""
+        return [problem for problem in self.other_problems if problem.code == Rule.LOCK_INVALID.code]
+
     def active(self, target: Target) -> list[Pin]:
         return [pin for pin in self.pins if target.matches(pin.marker)]
 
@@ -272,6 +277,11 @@ class LocalPackage:
     path: Path | None = None
     place: Place | None = None
     lines: tuple[tuple[str, int], ...] = ()  # for a project, where pyproject.toml names each dependency
+
+    @property
+    def dependency_names(self) -> set[str]:
+        """The projects that it requires, under any marker or extra."""
+        return {parse_requirement(text).name for text in self.requires}
 
     def place_of(self, dependency: str) -> Place | None:
         if not self.place:

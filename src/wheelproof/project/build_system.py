@@ -5,8 +5,9 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.build_record import BuildRequirements, read_record, stated_requirements
+from wheelproof.formats.locks.toml_fields import table_at
 from wheelproof.model.errors import UsageError
-from wheelproof.project.config_files import pyproject_of, table_at, text_at, text_of
+from wheelproof.project.config_files import pyproject_of, text_at, text_of
 from wheelproof.project.kinds import is_application
 from wheelproof.system.files import read_bytes, shown
 

@@ -40,16 +40,6 @@ def ini_of(path: Path) -> Document:
     return {name: dict(parser[name]) for name in parser.sections()}
 
 
-def table_at(document: Document, *keys: str) -> Document:
-    """The table that the keys lead to, or an empty one."""
-    for key in keys:
-        value = document.get(key)
-        if not isinstance(value, dict):
-            return {}
-        document = value
-    return document
-
-
 def text_at(table: Document, key: str) -> str:
     value = table.get(key)
     if isinstance(value, str):

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from wheelproof.project.config_files import Document, ini_of, lines_at, pyproject_of, table_at, text_of, toml_of
+from wheelproof.formats.locks.toml_fields import table_at
+from wheelproof.project.config_files import Document, ini_of, lines_at, pyproject_of, text_of, toml_of
 from wheelproof.project.workspace import Workspace, excluded_projects
 
 _USUAL_FOLDERS = ("tests", "test", "testing")

@@ -185,7 +185,7 @@ class _InputFiles:
         if not constrains:
             raise UsageError(f"{shown(path)} is not a requirements file: another tool's lock can only constrain (-c)")
         lock = read_lock(path, self.reader)
-        _refuse([problem for problem in lock.other_problems if problem.code == Rule.LOCK_INVALID.code])
+        _refuse(lock.unreadable_lines)
         via = Via.file(self._name(path), constrains=True)
         self.inputs.constraints.extend(constraints_from(lock, via))
 

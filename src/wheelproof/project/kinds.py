@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from wheelproof.project.config_files import Document, pyproject_of, table_at
+from wheelproof.formats.locks.toml_fields import table_at
+from wheelproof.project.config_files import Document, pyproject_of
 from wheelproof.project.workspace import has_only_applications
 from wheelproof.system.files import read_bytes
 

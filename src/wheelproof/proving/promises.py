@@ -15,7 +15,7 @@ from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.model.targets import Target, expand_tags
 from wheelproof.project.settings import Settings
 
-_SYSTEM_CLASSIFIER = re.compile(r"(?im)^Classifier:\s*Operating System :: (.*?)\s*$")
+_SYSTEM_CLASSIFIER = re.compile(r"(?i)Operating System :: (.*)")
 _YEAR_OF_3_0 = 2011  # had there always been one release a year
 _AUGUST = 8
 # A classifier also stands for those below it, unless one of them is given too.
@@ -110,8 +110,8 @@ def _named_platforms(modules: Modules) -> list[Platform]:
     archive = modules.archive
     if not is_pure(archive.wheel):
         return tagged_platforms(archive.wheel)
-    headers, _, _ = archive.read(f"{archive.info}/METADATA").replace(b"\r\n", b"\n").partition(b"\n\n")
-    return classified_platforms(_SYSTEM_CLASSIFIER.findall(headers.decode("utf-8", "replace")))
+    matches = map(_SYSTEM_CLASSIFIER.fullmatch, archive.classifiers)
+    return classified_platforms([match[1] for match in matches if match])
 
 
 def classified_platforms(systems: Collection[str]) -> list[Platform]:

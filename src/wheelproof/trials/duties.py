@@ -8,7 +8,6 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.startup import script_members
-from wheelproof.model.pins import parse_requirement
 from wheelproof.model.text import some
 from wheelproof.project.project import Project
 from wheelproof.project.root_application import has_module, root_application
@@ -129,5 +128,5 @@ def _programs(wheel: Modules) -> set[str]:
 def _outermost(wheels: Sequence[Modules]) -> str:
     needed = set()
     for wheel in wheels:
-        needed |= {parse_requirement(text).name for text in wheel.archive.wheel.requires} - {_name(wheel)}
+        needed |= wheel.archive.wheel.dependency_names - {_name(wheel)}
     return min(map(_name, wheels), key=lambda name: (name in needed, len(name), name))

@@ -13,7 +13,7 @@ from wheelproof.inspection.stdlib import NEWEST_MINOR
 from wheelproof.inspection.targets import serves
 from wheelproof.model.errors import UsageError
 from wheelproof.model.host import Host
-from wheelproof.model.pins import LocalPackage, Lock, Requirement, parse_requirement
+from wheelproof.model.pins import LocalPackage, Lock, Requirement
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.report import SkipCause, StepStatus
@@ -73,7 +73,7 @@ class Pairing:
 def without_dependents(sound: Sequence[Modules], given: Iterable[str | None]) -> list[Modules]:
     """Leave out wheels that need a broken sibling, which must not be replaced by its namesake on the index."""
     broken = set(given) - {modules.archive.wheel.name for modules in sound}
-    return [modules for modules in sound if broken.isdisjoint(_dependencies(modules.archive.wheel))]
+    return [modules for modules in sound if broken.isdisjoint(modules.archive.wheel.dependency_names)]
 
 
 def pair_up(
@@ -243,10 +243,6 @@ def _extras(settings: Settings, wheel: LocalPackage) -> list[str]:
     if settings.all_extras:
         return sorted(wheel.extras)
     return sorted(wheel.extras.intersection(map(canonicalize_name, settings.asked_extras)))
-
-
-def _dependencies(wheel: LocalPackage) -> set[str]:
-    return {parse_requirement(text).name for text in wheel.requires}
 
 
 def _unpaired(pairing: Pairing, wheels: Sequence[Modules]) -> Untried | None:

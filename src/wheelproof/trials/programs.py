@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from wheelproof.artifacts import names
-from wheelproof.artifacts.modules import Modules, is_private, lineage, parent_of
+from wheelproof.artifacts.modules import Modules, is_private, parent_of
 from wheelproof.artifacts.startup import python_scripts
 from wheelproof.model.findings import Place
 from wheelproof.trials.environment import Environment
@@ -90,7 +90,7 @@ def _is_public(modules: Modules, package: str) -> bool:
         return True
     if is_private(package) or names.VENDOR_FOLDERS.search(f"{package}.__main__") or modules.is_loose(package):
         return False
-    return not any(map(modules.why_not_imported, lineage(package)))
+    return modules.is_product(package)
 
 
 @dataclass(frozen=True)

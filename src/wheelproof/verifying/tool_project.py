@@ -15,7 +15,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.origins import IndexOrigin
-from wheelproof.model.pins import LocalPackage, Lock, Pin, Requirement, parse_requirement
+from wheelproof.model.pins import LocalPackage, Lock, Pin, Requirement
 from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
@@ -145,13 +145,9 @@ def _why_unmet(requirement: Requirement, pins: list[Pin], lock: Lock, target: Ta
 
 
 def _dropped(project: LocalPackage, member: LocalPackage, lock: Lock) -> Iterator[Finding]:
-    for name in sorted(_names(member) - _names(project) - {project.name}):
+    for name in sorted(member.dependency_names - project.dependency_names - {project.name}):
         message = f"{lock.path} has {name} as a dependency of {project.name}, which no longer asks for it"
         yield Rule.STALE.at(member.place or Place(lock.path), message, package=name)
-
-
-def _names(package: LocalPackage) -> set[str]:
-    return {parse_requirement(text).name for text in package.requires}
 
 
 def _other_range(project: LocalPackage, lock: Lock) -> Iterator[Finding]:

@@ -110,11 +110,11 @@ def digest_of(file: Table) -> str:
     return stated
 
 
-def table_at(document: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
+def table_at(document: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     """The table under these keys. Unlike `Table`, it takes a value of another type as empty too."""
     for key in keys:
         value = document.get(key)
         if not isinstance(value, dict):
             return {}
         document = value
-    return document
+    return dict(document)

@@ -71,7 +71,7 @@ def from_earlier(modules: Modules, members: Iterable[str], label: str, requires:
 
     With no package in common, only the same dependencies show that it is not a namesake, or a project since renamed.
     """
-    own = modules.archive.dependency_names
+    own = modules.archive.wheel.dependency_names
     is_same_project = bool(own) and not package_folders(modules) and own <= set(requires)
     return _from_wheel(modules, members, Origin.EARLIER, label, is_same_project=is_same_project)
 

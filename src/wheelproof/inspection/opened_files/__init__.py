@@ -73,7 +73,7 @@ class _Search:
         if not folder or self._modules.owns(folder):
             return False
         top = folder.partition(".")[0]
-        dependencies = self._modules.archive.dependency_names
+        dependencies = self._modules.archive.wheel.dependency_names
         return any(top in self._modules.all or names.could_supply(name, top) for name in dependencies)
 
     def _is_for_tests_or_another_wheel(self, site: CallSite) -> bool:

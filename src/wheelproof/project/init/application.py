@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelproof.formats.locks.poetry_dependencies import dependencies_of
-from wheelproof.formats.locks.toml_fields import Table
-from wheelproof.project.config_files import Document, lines_at, pyproject_of, table_at, text_of
+from wheelproof.formats.locks.toml_fields import Table, table_at
+from wheelproof.project.config_files import Document, lines_at, pyproject_of, text_of
 from wheelproof.project.init.adoption import AdoptedLock, adopted_locks
 from wheelproof.project.init.scaffold import StarterFile, copied_input, wheel_input
 from wheelproof.project.init.suite_tools import group_lines, is_standard_group

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from wheelproof.formats.locks.toml_fields import table_at
 from wheelproof.model.errors import UsageError
-from wheelproof.project.config_files import Document, pyproject_of, table_at, toml_of
+from wheelproof.project.config_files import Document, pyproject_of, toml_of
 from wheelproof.project.init.uv_dates import uv_cutoff
 from wheelproof.project.loading import PARSERS
 from wheelproof.project.workspace import find_workspace

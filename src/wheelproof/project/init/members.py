@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelproof.project.config_files import pyproject_of, table_at
+from wheelproof.formats.locks.toml_fields import table_at
+from wheelproof.project.config_files import pyproject_of
 from wheelproof.project.discovery import imported_by
 from wheelproof.project.init.package import NativeBuild, native_build
 from wheelproof.project.init.suite_tools import SuiteTools, find_tools, group_lines

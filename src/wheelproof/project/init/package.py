@@ -8,15 +8,8 @@ from pathlib import Path
 
 from wheelproof.artifacts.grammar import parse
 from wheelproof.formats.locks.ranges import parse_range, requires_python
-from wheelproof.project.config_files import (
-    Document,
-    ini_of,
-    lines_at,
-    pyproject_of,
-    table_at,
-    text_at,
-    text_of,
-)
+from wheelproof.formats.locks.toml_fields import table_at
+from wheelproof.project.config_files import Document, ini_of, lines_at, pyproject_of, text_at, text_of
 from wheelproof.project.init.workflows import NativeBuilder
 
 _PYTHON_CLASSIFIER = re.compile(r"Programming Language :: Python :: 3\.(\d{1,2})")

@@ -9,8 +9,9 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from wheelproof.formats.locks.toml_fields import table_at
 from wheelproof.formats.tool_groups import all_groups
-from wheelproof.project.config_files import Document, ini_of, lines_at, pyproject_of, table_at, text_of, toml_of
+from wheelproof.project.config_files import Document, ini_of, lines_at, pyproject_of, text_of, toml_of
 from wheelproof.project.init.package import setup_keywords
 from wheelproof.project.layout import is_compiled
 from wheelproof.project.suite import TEST_NAMES

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelproof.formats.locks.toml_fields import table_at
 from wheelproof.model.pythons import Python
-from wheelproof.project.config_files import pyproject_of, table_at
+from wheelproof.project.config_files import pyproject_of
 from wheelproof.project.discovery import find_tests, find_workspace_tests, imported_by
 from wheelproof.project.init.members import (
     ReleasedMember,
