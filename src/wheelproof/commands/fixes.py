@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from wheelproof.commands.fix_arguments import lock_arguments, with_arguments, with_pytest_input
 from wheelproof.commands.session import Session
-from wheelproof.locking.fixes import lock_arguments, with_arguments, with_pytest_input
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 from wheelproof.project.layout import WHEEL

@@ -28,7 +28,7 @@ Parser = Callable[[Any, Path], Any]  # takes the value, and the folder that its 
 ENGINES = ("auto", "pip-tools", "uv")
 _BYTES_IN = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _SPANS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
-# A backslash before a name or at the end. Quoted text and real escapes come first, so that they are passed over.
+# A backslash before a name or at the end. Quoted text and real escapes come first, so that they are skipped.
 _PATH_SEPARATOR = r"""(?s)'[^']*'|"(?:\\.|[^"\\])*"|\\[^\w.]|(?P<separator>\\)"""
 
 
