@@ -1,5 +1,6 @@
 """Running the commands that the settings name, in the environment under test."""
 
+import os
 import shlex
 import shutil
 from collections.abc import Iterator, Sequence
@@ -49,6 +50,6 @@ def _check(
 
 def _find_program(environment: Environment, name: str) -> str | None:
     """Find one of the environment's own programs. One from elsewhere on PATH would prove nothing about the wheel."""
-    if environment.application and "/" in name:
+    if environment.application and os.path.dirname(name):
         return shutil.which(environment.application / name)
     return shutil.which(name, path=environment.scripts)

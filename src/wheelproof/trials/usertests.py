@@ -157,7 +157,7 @@ def _split_option(word: str) -> tuple[str, str, str]:
 
 
 def _is_path(text: str) -> bool:
-    return ("/" in text or text.endswith(".py")) and os.path.exists(text)
+    return bool(os.path.dirname(text) or text.endswith(".py")) and os.path.exists(text)
 
 
 def _read_rows(results: Path) -> list[_Row]:
