@@ -167,7 +167,7 @@ def test_another_python_runs_beside_this_one(index, project, python):
     index.publish(wheel("oak"))
     source = f"import sys\nassert sys.version_info[1] != {python[2:]}"
     outcome = project(
-        "run", project.put(app(source, ["oak"])), "--python", python, "--python", HERE, "--engine", "auto"
+        "run", project.put(app(source, ["oak"])), "--python", python, "--python", HERE, "--engine", "auto", "--pre"
     )
     assert [target.split()[0] for target in outcome.only("import-failed")["targets"]] == [python]
     assert ("uv resolved" in outcome.reasons("lock")) == (python == "3.8")

@@ -127,7 +127,7 @@ def test_a_release_that_fails_verification_is_passed_over(index, project, engine
     index.publish(wheel("oak"), capped, wheel("oak", "3.0", ["fir>=1.*"]), wheel("oak", "4.0", ["fir==1"]))
     index.publish(wheel("fir", yanked="bad"))
     project.write("requirements/main.in", "oak\n")
-    assert "oak 3.0 was passed over" in project("lock").clean().report["notes"][0]
+    assert "oak 3.0 was not chosen" in project("lock").clean().report["notes"][0]
     assert project.pins() == ["oak==1.0"]
 
 
@@ -371,14 +371,14 @@ def test_pip_compiles_lock_beside_an_input_seeds_the_first_run(index, project, m
 def test_pip_tools_says_what_it_cannot_do(project, main):
     project("lock", "--engine", "pip-tools", "--platform", "manylinux_2_17_s390x").stopped(2, "--engine auto")
     project("lock", "--engine", "pip-tools", "--python", "3.77").stopped(3, "3.77")
-    assert "uv resolved" in project("lock", "--engine", "auto", "--python", "3.8").clean().reasons("lock")
+    assert "uv resolved" in project("lock", "--engine", "auto", "--python", "3.8", "--pre").clean().reasons("lock")
 
 
 def test_an_interpreter_of_too_early_a_patch_does_not_make_inputs_unresolvable(index, project):
     index.publish(wheel("oak", python=f">={HERE}.90"))
     project.write("requirements/main.in", "oak\n")
     project("lock", "--engine", "pip-tools").stopped(3, "--engine auto")
-    assert "uv resolved" in project("lock", "--engine", "auto").clean().reasons("lock")
+    assert "uv resolved" in project("lock", "--engine", "auto", "--pre").clean().reasons("lock")
 
 
 def test_diff_reads_a_side_from_git(index, project, main):

@@ -67,7 +67,7 @@ if __name__ == "__main__":
     import wheelproof.cli
 
     for module in pkgutil.walk_packages(wheelproof.__path__, "wheelproof."):
-        if ".guest" not in module.name and "ask_backend" not in module.name:
+        if ".guest" not in module.name:
             importlib.import_module(module.name)
     gc.freeze()
     _become(_serve())

@@ -96,5 +96,5 @@ def _newer_version_note(pin: Pin, solution: Solution, here: Target) -> str | Non
         if file is None or file.yanked is not None:
             continue
         if hidden := view.hidden(pin.name, version):
-            return f"{pin.name} {version} was passed over for {view.target}: {hidden.explanation}"
+            return f"{pin.name} {version} was not chosen for {view.target}: {hidden.explanation}"
     return None
