@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from kit import wheel
+from kit.project import FOREIGN_MODULE
 
 SCRIPTS = "app-1.0.data/scripts"
 NAMESPACE_HOOK = "import sys, os; os.path.join(sys._getframe(1).f_locals['sitedir'], 'app')\n"
@@ -45,7 +46,7 @@ def test_sound_scripts_and_hooks_pass(project):
         f"{SCRIPTS}/tool": "#!python\nimport app, helper, inside\nraise SystemExit(1)",
         f"{SCRIPTS}/helper.py": "import json",
         f"{SCRIPTS}/shell": "#!/bin/sh\nexec python -m app",
-        f"{SCRIPTS}/windows": "#!python\nimport winreg",
+        f"{SCRIPTS}/foreign": f"#!python\nimport {FOREIGN_MODULE}",
         f"{SCRIPTS}/optional": "#!python\nimport fir",
         "app.pth": f"# a comment\napp-lib\nimport app\n{NAMESPACE_HOOK}",
         "app-lib/inside.py": "",

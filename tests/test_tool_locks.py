@@ -107,7 +107,7 @@ def test_a_first_lock_takes_the_pins_and_a_later_difference_is_noted(project, in
     project.write("requirements/main.in", "oak\n")
     report = project("lock").clean().report
     assert project.pins() == ["oak==1.0"]
-    assert "win_amd64" not in project.lock_file().read_text()
+    assert project.lock_file().read_text().count("# platform:") == 1
     assert any("uv.lock were taken over" in note for note in report["notes"])
     assert all(change["old"] is None for change in report["changes"])
     assert "`constraints`" in project("lock", "-P", "oak").clean().report["notes"][0]
