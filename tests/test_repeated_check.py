@@ -111,7 +111,8 @@ with watching() as reads:
     pathlib.Path("a").exists(), pathlib.Path("b").is_file(), pathlib.Path("c").is_dir()
     os.path.exists("d"), os.path.isfile("e"), os.path.isdir("f"), os.path.lexists("g")
 assert os.stat is original
-print("".join(sorted(map(os.path.basename, reads.probed))))
+here = [path for path in reads.probed if os.path.dirname(path) == os.getcwd()]  # coverage looks for paths too
+print("".join(sorted(map(os.path.basename, here))))
 """
     noted = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert noted.stdout.strip() == "abcdefg"
