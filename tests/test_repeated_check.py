@@ -123,3 +123,17 @@ def test_a_file_and_a_folder_are_different_kinds(tmp_path):
     kinds = [kind_of(str(tmp_path / name)) for name in ("file", "", "gone")]
     assert len(set(kinds)) == 3
     assert kinds[2] == ABSENT
+
+
+def test_a_cache_that_pyproject_names_holds_the_pass(checked):
+    del checked.env["WHEELPROOF_CACHE_DIR"]
+    checked.env["XDG_CACHE_HOME"] = str(checked.temporary)
+    checked.write("pyproject.toml", f"[tool.wheelproof]\ncache-dir = '{checked.cache}'\n")
+    assert not is_repeated(check(checked))
+    assert is_repeated(check(checked))
+
+
+def test_a_cutoff_that_moves_with_the_clock_is_never_repeated(checked):
+    checked.env["WHEELPROOF_EXCLUDE_NEWER"] = "1d"
+    check(checked).clean()
+    assert not is_repeated(check(checked))
