@@ -2,7 +2,6 @@
 
 import gc
 import os
-import shutil
 import signal
 import sys
 import traceback
@@ -131,6 +130,8 @@ def _rendered_for_people(report: Report, output: Output) -> str:
     if report.error is not None and not report.steps:
         return ""
     if is_terminal(sys.stdout) and not output.quiet:
+        import shutil
+
         from wheelproof.report.terminal import render_terminal
 
         return render_terminal(report, shutil.get_terminal_size().columns)

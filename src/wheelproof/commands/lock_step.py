@@ -9,8 +9,6 @@ from wheelproof.commands.lock_jobs import planned_jobs, record_left_alone, requi
 from wheelproof.commands.session import Session
 from wheelproof.commands.verify_step import note_divergence, record_outages, verify_planned_locks
 from wheelproof.locking.baseline import read_baseline
-from wheelproof.locking.build_solve import BuildSolver
-from wheelproof.locking.build_sources import build_scope
 from wheelproof.locking.move import move, recover
 from wheelproof.locking.regenerate import (
     Batch,
@@ -129,6 +127,9 @@ def _layered_on_build_lock(jobs: Sequence[LockJob]) -> list[LockJob]:
 def _stage_builds(
     session: Session, jobs: Sequence[LockJob], others: Sequence[LockJob], lock_options: LockOptions, batch: Batch
 ) -> None:
+    from wheelproof.locking.build_solve import BuildSolver  # most projects have no build lock
+    from wheelproof.locking.build_sources import build_scope
+
     builder = session.builder()
 
     def stage(job: LockJob) -> None:

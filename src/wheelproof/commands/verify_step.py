@@ -22,7 +22,6 @@ from wheelproof.verifying.evidence import Depth
 from wheelproof.verifying.lock_indexes import verify_on_own_indexes
 from wheelproof.verifying.selection import VerifyJob, inputs_by_target
 from wheelproof.verifying.tool_fixes import in_tool_terms
-from wheelproof.verifying.tool_project import check_project
 
 _LOCKS_AT_ONCE = 4
 
@@ -104,5 +103,7 @@ def _check_project(job: VerifyJob, lock: Lock, verified: Iterable[Target]) -> li
     """Compare the lock with its pyproject.toml. A copy under another name may be of any project, or any time."""
     if job.path not in tool_lock_paths(job.path.parent):
         return []
+    from wheelproof.verifying.tool_project import check_project  # only another tool's lock needs it
+
     findings = check_project(lock, job.path.with_name("pyproject.toml"), sorted(verified))
     return in_tool_terms(findings, lock)

@@ -4,7 +4,6 @@ import codecs
 import hashlib
 import os
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -64,6 +63,8 @@ def decode_text(data: bytes) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    import tomllib  # a repeated `lock --check` parses nothing
+
     try:
         return tomllib.loads(decode_text(read_bytes(path)))
     except (ValueError, RecursionError) as error:

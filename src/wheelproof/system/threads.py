@@ -43,10 +43,12 @@ class _Batch(Generic[T, R]):
 
     def run(self, thread_count: int) -> list[R]:
         drain = in_context(self._drain)
-        threads = [threading.Thread(target=drain, daemon=True) for _ in range(thread_count)]
+        threads: list[threading.Thread] = []
         try:
-            for thread in threads:
+            while self._queue and len(threads) < thread_count:  # quick work is done before all are needed
+                thread = threading.Thread(target=drain, daemon=True)
                 thread.start()
+                threads.append(thread)
             for thread in threads:
                 thread.join()
         finally:
