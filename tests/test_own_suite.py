@@ -5,7 +5,7 @@ from kit import wheel
 from test_environments import app, repacked
 
 from wheelproof.model.errors import UsageError
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.project.settings import Settings
 from wheelproof.project.suite import require_suite, suite_requirements
 

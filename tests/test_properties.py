@@ -17,7 +17,8 @@ from wheelproof.formats.lockfile import read_lock, write_lock
 from wheelproof.formats.requirements import Reader
 from wheelproof.locking.markers import marker_for
 from wheelproof.model.errors import WheelproofError
-from wheelproof.model.pins import Header, Lock, Option, Pin
+from wheelproof.model.locks import Header, Lock, Option
+from wheelproof.model.pins import Pin
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target

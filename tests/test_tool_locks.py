@@ -10,7 +10,7 @@ from uv import find_uv_bin
 
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.formats.requirements import Reader
-from wheelproof.model.pins import Lock
+from wheelproof.model.locks import Lock
 from wheelproof.project.tool_locks import pythons_in_range
 from wheelproof.verifying.python_caps import without_cap
 

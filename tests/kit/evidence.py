@@ -5,7 +5,8 @@ from dataclasses import replace
 from packaging.version import Version
 
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import LocalPackage, Pin, TargetInputs, parse_requirement
+from wheelproof.model.inputs import LocalPackage, TargetInputs
+from wheelproof.model.pins import Pin, parse_requirement
 from wheelproof.model.releases import IndexFile, IndexSource, Metadata, Release
 from wheelproof.model.targets import Target
 from wheelproof.model.via import Via

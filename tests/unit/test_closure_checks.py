@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from kit.evidence import LINUX, WINDOWS, asked, by_pin, inputs, known, pin, said
 
-from wheelproof.model.pins import Lock
+from wheelproof.model.locks import Lock
 from wheelproof.model.via import Via
 from wheelproof.verifying.closure import walk
 from wheelproof.verifying.closure_checks import as_stale, check_closure, check_unused

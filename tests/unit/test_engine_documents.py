@@ -7,7 +7,7 @@ from packaging.version import Version
 from wheelproof.engines import documents
 from wheelproof.engines.engine import require_finished
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.releases import Metadata
 from wheelproof.system.process import Finished
 

@@ -4,7 +4,8 @@ import pytest
 from packaging.version import Version
 
 from wheelproof.formats.filenames import classify
-from wheelproof.model.pins import BinaryPolicy, Option
+from wheelproof.model.binary_policy import BinaryPolicy
+from wheelproof.model.locks import Option
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.releases import IndexFile, IndexSource, best_file

@@ -21,7 +21,8 @@ from wheelproof.index.scrub import scrubbed
 from wheelproof.index.sources import IndexChoice, source_for
 from wheelproof.index.store import Store
 from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.pins import Option, Pin, Requirement
+from wheelproof.model.locks import Option
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.releases import SDIST, IndexFile

@@ -13,7 +13,7 @@ from wheelproof.index.pipconfig import PipConfig
 from wheelproof.index.retries import Retrier, seconds_to_wait
 from wheelproof.index.sources import IndexChoice, source_for
 from wheelproof.model.errors import UsageError
-from wheelproof.model.pins import Option
+from wheelproof.model.locks import Option
 
 MAIN = "https://index.example/simple"
 OTHER = "https://other.example/simple"

@@ -13,8 +13,9 @@ from wheelproof.index.pipconfig import PipConfig
 from wheelproof.index.pool import Index
 from wheelproof.index.sources import source_for
 from wheelproof.index.store import Store
+from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.pins import BinaryPolicy, parse_requirement
+from wheelproof.model.pins import parse_requirement
 from wheelproof.model.policy import FilePolicy
 
 ONE = Version("1.0")

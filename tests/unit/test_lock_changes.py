@@ -7,8 +7,9 @@ from packaging.version import Version
 
 from wheelproof.locking.changes import changes_between
 from wheelproof.locking.markers import marker_for
+from wheelproof.model.locks import Lock
 from wheelproof.model.origins import ArchiveOrigin
-from wheelproof.model.pins import Lock, Pin
+from wheelproof.model.pins import Pin
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.report import Change

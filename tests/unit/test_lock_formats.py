@@ -12,8 +12,9 @@ from wheelproof.formats.lockfile import read_lock
 from wheelproof.formats.locks import format_of, pylock, requirements
 from wheelproof.formats.pylock import write_pylock
 from wheelproof.formats.requirements import Reader
+from wheelproof.model.locks import Lock
 from wheelproof.model.origins import FolderOrigin, GitOrigin
-from wheelproof.model.pins import Lock, Pin
+from wheelproof.model.pins import Pin
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource

@@ -11,7 +11,9 @@ from wheelproof.locking import baseline, drift, export, regenerate
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.host import Host
-from wheelproof.model.pins import Header, LocalPackage, Lock, Option, Pin
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import Header, Lock, Option
+from wheelproof.model.pins import Pin
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target

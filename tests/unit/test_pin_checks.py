@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 from kit.evidence import LINUX, PURE, file, pin, said
 
+from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.origins import ANY_INDEX, ArchiveOrigin, IndexOrigin, ListedFile
-from wheelproof.model.pins import BinaryPolicy
 from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import Advisory, Metadata, Release
 from wheelproof.verifying.evidence import Evidence

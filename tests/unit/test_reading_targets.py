@@ -5,7 +5,7 @@ import pytest
 from wheelproof.inspection.stdlib import NEWEST_MINOR
 from wheelproof.inspection.targets import reading_targets, serves
 from wheelproof.model.host import Host
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target

@@ -14,7 +14,9 @@ from wheelproof.engines.selection import Engines
 from wheelproof.locking.merge import merged_pins, solve_platforms
 from wheelproof.locking.solve import LockOptions, Solver
 from wheelproof.model.errors import Defect
-from wheelproof.model.pins import Lock, Option, TargetInputs, parse_requirement
+from wheelproof.model.inputs import TargetInputs
+from wheelproof.model.locks import Lock, Option
+from wheelproof.model.pins import parse_requirement
 from wheelproof.model.targets import Target
 from wheelproof.project.settings import Settings
 

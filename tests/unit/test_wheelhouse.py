@@ -4,7 +4,7 @@ import pytest
 from packaging.version import Version
 
 from wheelproof.artifacts.wheelhouse import Wheelhouse
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target

@@ -15,7 +15,7 @@ from wheelproof.artifacts.scanning import digest_of, parse_sources, scan_member
 from wheelproof.artifacts.source import ParsedModule
 from wheelproof.formats.metadata import TOO_LARGE, ZIP_ERRORS, MetadataTooLarge, read_member
 from wheelproof.formats.wheelfile import malformed
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.pythons import LATE_PATCH, OLDEST_MINOR, Python
 from wheelproof.system.process import Runner
 

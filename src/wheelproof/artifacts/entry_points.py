@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.system.excerpts import one_line
 
 _VALUE = re.compile(r"([\w.-]+)\s*(?::\s*([\w.]+))?\s*(?:\[([\w\s,.-]*)\])?\s*")

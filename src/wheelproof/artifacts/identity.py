@@ -9,7 +9,7 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.filenames import parse_version
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 
 _SETUP_NAME = re.compile(r"""(?im)(?:^|[\s(,])(?:package_|project_)?name\s*=\s*["']([\w.-]+)["']""")
 

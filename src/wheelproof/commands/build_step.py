@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelproof.commands.session import Session
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.report import StepKind, WheelDigest
 from wheelproof.model.targets import Target
 from wheelproof.project.building import build_project

@@ -12,7 +12,7 @@ from wheelproof.locking.build_sources import build_scope
 from wheelproof.locking.drift import Drift, find_drift, interrupted_move
 from wheelproof.locking.move import is_interrupted
 from wheelproof.model.errors import Defect
-from wheelproof.model.pins import Lock
+from wheelproof.model.locks import Lock
 from wheelproof.model.report import StepKind
 from wheelproof.project.layout import LockSpec
 from wheelproof.project.lock_inputs import is_build_lock

@@ -19,7 +19,7 @@ from wheelproof.inspection.payload import left_in_checkout
 from wheelproof.inspection.removals import removals
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
 

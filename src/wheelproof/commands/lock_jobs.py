@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from wheelproof.commands.session import Session
 from wheelproof.model.errors import UsageError
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.report import StepKind
 from wheelproof.project.dynamic import needs_backend
 from wheelproof.project.layout import LockSpec

@@ -19,7 +19,8 @@ from wheelproof.locking.regenerate import (
     waves,
 )
 from wheelproof.locking.solve import LockOptions
-from wheelproof.model.pins import LocalPackage, Lock
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import Lock
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
 from wheelproof.project.layout import BUILD, LockSpec

@@ -10,7 +10,7 @@ from wheelproof.commands.session import Session
 from wheelproof.inspection.stdlib import NEWEST_MINOR
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.model.report import StepKind, WheelDigest
 from wheelproof.project.building import Builder, WheelBuild, build_sdist, build_wheels

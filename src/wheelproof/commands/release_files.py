@@ -20,7 +20,7 @@ from wheelproof.commands.wheels import read_wheels
 from wheelproof.formats.filenames import parse_version, project_of, version_of
 from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
 from wheelproof.proving.release import ReleaseFiles

@@ -18,7 +18,7 @@ from wheelproof.commands.options import Options
 from wheelproof.commands.session import Session, opened
 from wheelproof.commands.wheels import read_wheels
 from wheelproof.model.errors import UsageError
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.report import Report, StepKind
 from wheelproof.project.kinds import is_application
 from wheelproof.project.loading import load_settings

@@ -9,7 +9,7 @@ from wheelproof.commands.inspecting import inspect_wheel
 from wheelproof.commands.read_step import WheelReading, read_for_targets, record_reading
 from wheelproof.commands.session import Session
 from wheelproof.formats.filenames import project_of
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.pythons import Python
 from wheelproof.model.report import SkipCause, SkippedModule, StepKind
 from wheelproof.model.targets import Target

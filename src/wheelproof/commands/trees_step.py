@@ -9,7 +9,9 @@ from wheelproof.locking.companions import companion_drift
 from wheelproof.locking.trees import Expander, Expansion, as_requirement, expand_inputs
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.pins import Lock, TargetInputs, parse_requirement
+from wheelproof.model.inputs import TargetInputs
+from wheelproof.model.locks import Lock
+from wheelproof.model.pins import parse_requirement
 from wheelproof.model.targets import Target
 from wheelproof.report.collector import OpenStep
 from wheelproof.verifying.selection import VerifyJob

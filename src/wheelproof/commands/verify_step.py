@@ -9,7 +9,8 @@ from wheelproof.formats.lockfile import read_lock
 from wheelproof.locking.baseline import divergence
 from wheelproof.locking.drift import without_unused_pins
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import Lock, Option, TargetInputs
+from wheelproof.model.inputs import TargetInputs
+from wheelproof.model.locks import Lock, Option
 from wheelproof.model.report import StepKind
 from wheelproof.model.targets import Target
 from wheelproof.model.text import counted

@@ -9,7 +9,8 @@ from urllib.parse import quote
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from wheelproof.model.pins import LocalPackage, parse_requirement
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.pins import parse_requirement
 from wheelproof.model.releases import Metadata
 
 PAGE_TYPE = "application/vnd.pypi.simple.v1+json"

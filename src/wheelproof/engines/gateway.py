@@ -22,7 +22,8 @@ from wheelproof.engines.view import IndexView
 from wheelproof.index.store import Mismatch
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
-from wheelproof.model.pins import LocalPackage, parse_requirement
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.pins import parse_requirement
 from wheelproof.model.releases import IndexFile, Metadata
 from wheelproof.model.targets import Target
 from wheelproof.system.excerpts import one_line

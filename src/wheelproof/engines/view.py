@@ -9,9 +9,11 @@ from packaging.version import Version
 
 from wheelproof.index.pages import KindTest, ProjectPages
 from wheelproof.index.pool import Index
+from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.errors import Unavailable
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.overrides import NO_OVERRIDES, Overrides
-from wheelproof.model.pins import BinaryPolicy, LocalPackage, Pin, Requirement
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import IndexFile, best_file, fitting, locked_files, suits
 from wheelproof.model.targets import Target

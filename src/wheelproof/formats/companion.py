@@ -14,8 +14,9 @@ from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
+from wheelproof.model.locks import Header, Lock
 from wheelproof.model.origins import GitOrigin, subdirectory_fragment
-from wheelproof.model.pins import Header, Lock, Pin
+from wheelproof.model.pins import Pin
 from wheelproof.model.repositories import GitRequest, address_of, is_commit, request_of, why_refused
 from wheelproof.system.files import shown
 from wheelproof.system.secrets import refuse_secrets, secrets_in

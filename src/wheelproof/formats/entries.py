@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
+from wheelproof.model.locks import Option
 from wheelproof.model.origins import FolderOrigin, GitOrigin, is_hashable
-from wheelproof.model.pins import Option, Requirement
+from wheelproof.model.pins import Requirement
 from wheelproof.model.via import Via
 from wheelproof.system.excerpts import one_line
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from wheelproof.model.errors import UsageError
-from wheelproof.model.pins import Header, parse_requirement
+from wheelproof.model.locks import Header
+from wheelproof.model.pins import parse_requirement
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.system.files import shown

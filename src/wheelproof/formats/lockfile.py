@@ -8,7 +8,8 @@ from pathlib import Path
 from wheelproof.formats.header import header_lines
 from wheelproof.formats.locks import format_of
 from wheelproof.formats.requirements import Reader
-from wheelproof.model.pins import Lock, Option, Pin
+from wheelproof.model.locks import Lock, Option
+from wheelproof.model.pins import Pin
 from wheelproof.model.via import Via
 from wheelproof.system.files import read_bytes
 from wheelproof.system.secrets import refuse_secrets

@@ -14,7 +14,8 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.formats.filenames import parse_version
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import LocalPackage, parse_requirement
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.pins import parse_requirement
 from wheelproof.model.releases import Metadata
 from wheelproof.system.excerpts import one_line
 

@@ -12,8 +12,9 @@ from wheelproof.formats.metadata import as_local_package, project_metadata
 from wheelproof.formats.requirement_text import editable_origin, source_tree_terms, stated_name
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin
-from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
+from wheelproof.model.pins import Requirement, parse_requirement
 from wheelproof.model.text import nearest
 from wheelproof.model.via import Via
 from wheelproof.system.files import decode_text, read_bytes, read_toml, shown

@@ -25,8 +25,9 @@ from packaging.version import Version
 from wheelproof.formats.options import DIGEST_LENGTHS
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
+from wheelproof.model.locks import Lock
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin, subdirectory_in
-from wheelproof.model.pins import Lock, Pin
+from wheelproof.model.pins import Pin
 from wheelproof.model.releases import SDIST, IndexFile
 from wheelproof.model.repositories import is_commit
 from wheelproof.model.text import without_login

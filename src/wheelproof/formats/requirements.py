@@ -24,8 +24,9 @@ from wheelproof.formats.requirement_text import (
 )
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
+from wheelproof.model.locks import Option
 from wheelproof.model.origins import Origin, is_hashable
-from wheelproof.model.pins import Option, Requirement
+from wheelproof.model.pins import Requirement
 from wheelproof.model.trees import SourceTrees
 from wheelproof.model.via import Via
 from wheelproof.system.files import read_bytes

@@ -21,7 +21,7 @@ from wheelproof.formats.metadata import (
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import shown
 

@@ -1,7 +1,7 @@
 """uv writes the built-in index into its lock even where nobody chose it, so the configured index stands for it."""
 
 from wheelproof.index.pipconfig import default_index_url
-from wheelproof.model.pins import Lock
+from wheelproof.model.locks import Lock
 
 
 def on_configured_index(lock: Lock) -> Lock:

@@ -10,10 +10,12 @@ from wheelproof.index.pool import Index
 from wheelproof.index.sources import LOCATION_OPTIONS, IndexChoice, source_for
 from wheelproof.index.store import Store
 from wheelproof.index.trust import is_ignored_by_pip, trusting
+from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import BinaryPolicy, Option, Requirement
+from wheelproof.model.locks import Option
+from wheelproof.model.pins import Requirement
 from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import IndexSource
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from wheelproof.index.pipconfig import PipConfig, default_index_url
 from wheelproof.model.errors import UsageError
-from wheelproof.model.pins import Option
+from wheelproof.model.locks import Option
 from wheelproof.model.releases import IndexSource
 from wheelproof.model.text import without_login
 from wheelproof.system.files import shown, url_path

@@ -8,7 +8,7 @@ from wheelproof.artifacts.archive import Archive
 from wheelproof.inspection.stdlib import NEWEST_MINOR
 from wheelproof.model.errors import UsageError
 from wheelproof.model.host import Host
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.model.targets import Target, expand_tags

@@ -8,7 +8,8 @@ from packaging.version import Version
 
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.index.indexes import Indexes
-from wheelproof.model.pins import CARRIED, Lock, Option, Pin
+from wheelproof.model.locks import CARRIED, Lock, Option
+from wheelproof.model.pins import Pin
 from wheelproof.model.platforms import ALIASES, Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target

@@ -10,7 +10,7 @@ from wheelproof.locking.build_sources import BuildScope, BuildSource, merged, sd
 from wheelproof.locking.drift import Drift, find_drift
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import Lock
+from wheelproof.model.locks import Lock
 from wheelproof.model.text import some
 from wheelproof.project.build_system import project_requirements, record_in
 from wheelproof.project.project import Project

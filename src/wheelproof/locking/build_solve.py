@@ -18,7 +18,8 @@ from wheelproof.locking.solve import LockOptions, Solver
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import Pin, TargetInputs
+from wheelproof.model.inputs import TargetInputs
+from wheelproof.model.pins import Pin
 from wheelproof.model.targets import Target
 from wheelproof.project.build_system import project_requirements, record_in, requirements_in
 from wheelproof.project.building import Builder, unpacked

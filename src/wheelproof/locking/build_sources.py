@@ -13,7 +13,8 @@ from wheelproof.locking.baseline import platforms_for
 from wheelproof.locking.markers import marker_for
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import CARRIED, Lock, Option, Pin, Requirement, parse_requirement
+from wheelproof.model.locks import CARRIED, Lock, Option
+from wheelproof.model.pins import Pin, Requirement, parse_requirement
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.releases import IndexFile, best_file, locked_files

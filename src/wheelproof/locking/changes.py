@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from wheelproof.locking.release_pairs import PinsByRelease, ReleaseKey, ReleasePair, by_package, release_pairs
-from wheelproof.model.pins import Lock, Pin
+from wheelproof.model.locks import Lock
+from wheelproof.model.pins import Pin
 from wheelproof.model.report import Change
 from wheelproof.model.text import without_login
 from wheelproof.system.secrets import redact

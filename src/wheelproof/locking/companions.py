@@ -18,7 +18,8 @@ from wheelproof.locking.trees import Expansion
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import Lock, Pin
+from wheelproof.model.locks import Lock
+from wheelproof.model.pins import Pin
 from wheelproof.model.report import Change
 from wheelproof.model.repositories import GitRequest
 from wheelproof.model.targets import Target

@@ -5,8 +5,9 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from wheelproof.locking.pin_differences import pin_differences
+from wheelproof.model.locks import Lock
 from wheelproof.model.origins import IndexOrigin
-from wheelproof.model.pins import Lock, Requirement
+from wheelproof.model.pins import Requirement
 from wheelproof.model.report import Change
 from wheelproof.system.secrets import redact
 

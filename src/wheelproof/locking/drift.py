@@ -9,10 +9,13 @@ from wheelproof.locking.baseline import options_for, platforms_for
 from wheelproof.locking.companions import companion_drift
 from wheelproof.locking.markers import marker_for
 from wheelproof.locking.trees import Expander, expand_inputs
+from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import CARRIED, BinaryPolicy, Lock, Option, Pin, TargetInputs
+from wheelproof.model.inputs import TargetInputs
+from wheelproof.model.locks import CARRIED, Lock, Option
+from wheelproof.model.pins import Pin
 from wheelproof.model.platforms import Platform
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from wheelproof.index.builtin import on_configured_index
 from wheelproof.index.indexes import Indexes
+from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
+from wheelproof.model.locks import Lock
 from wheelproof.model.origins import is_hashable
-from wheelproof.model.pins import BinaryPolicy, Lock, Pin
+from wheelproof.model.pins import Pin
 from wheelproof.model.platforms import Platform
 from wheelproof.model.releases import OTHER, IndexFile
 from wheelproof.model.text import counted, some

@@ -12,7 +12,8 @@ from packaging.version import Version
 from wheelproof.engines.view import IndexView
 from wheelproof.index.store import Mismatch
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.pins import Pin, Requirement, TargetInputs
+from wheelproof.model.inputs import TargetInputs
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.releases import IndexFile
 from wheelproof.model.via import Via
 from wheelproof.system.threads import parallel

@@ -18,7 +18,9 @@ from wheelproof.locking.solve import LockOptions
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import Lock, Requirement, TargetInputs, parse_requirement
+from wheelproof.model.inputs import TargetInputs
+from wheelproof.model.locks import Lock
+from wheelproof.model.pins import Requirement, parse_requirement
 from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some

@@ -11,7 +11,8 @@ from wheelproof.locking.solve import Solution, Solver
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import Pin, TargetInputs
+from wheelproof.model.inputs import TargetInputs
+from wheelproof.model.pins import Pin
 from wheelproof.model.targets import Target
 from wheelproof.model.via import Via
 from wheelproof.verifying.closure import walk

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from wheelproof.locking.release_pairs import PinsByRelease, ReleaseKey, ReleasePair, by_package, release_pairs
+from wheelproof.model.locks import Lock
 from wheelproof.model.origins import (
     ArchiveOrigin,
     FolderOrigin,
@@ -13,7 +14,7 @@ from wheelproof.model.origins import (
     Origin,
     subdirectory_fragment,
 )
-from wheelproof.model.pins import Lock, Pin
+from wheelproof.model.pins import Pin
 from wheelproof.model.report import Change
 from wheelproof.model.text import some, without_login
 

@@ -10,7 +10,9 @@ from wheelproof.locking.hashes import HashChooser
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import Lock, Option, Pin, Requirement, TargetInputs
+from wheelproof.model.inputs import TargetInputs
+from wheelproof.model.locks import Lock, Option
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.policy import forbidden_sdist
 from wheelproof.model.targets import Target
 from wheelproof.system.threads import parallel

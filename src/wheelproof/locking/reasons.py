@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from wheelproof.locking.merge import Solutions
 from wheelproof.locking.solve import LockOptions, Solution, Solver
-from wheelproof.model.pins import Lock, Pin
+from wheelproof.model.locks import Lock
+from wheelproof.model.pins import Pin
 from wheelproof.model.releases import best_file
 from wheelproof.model.report import Change
 from wheelproof.model.targets import Target

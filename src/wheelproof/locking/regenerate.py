@@ -16,7 +16,9 @@ from wheelproof.locking.staging import Staged, stage
 from wheelproof.locking.trees import Expander, expand_inputs
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import Lock, Option, Pin, Requirement, TargetInputs, parse_requirement
+from wheelproof.model.inputs import TargetInputs
+from wheelproof.model.locks import Lock, Option
+from wheelproof.model.pins import Pin, Requirement, parse_requirement
 from wheelproof.model.report import Change
 from wheelproof.model.targets import Target
 from wheelproof.project.layers import input_options

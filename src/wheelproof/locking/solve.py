@@ -14,7 +14,9 @@ from wheelproof.locking.proposals import Examiner, Proposal, archive_pins
 from wheelproof.locking.search import Search
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import Lock, Option, Pin, Requirement, TargetInputs
+from wheelproof.model.inputs import TargetInputs
+from wheelproof.model.locks import Lock, Option
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.targets import Target
 from wheelproof.system.threads import parallel
 from wheelproof.verifying.closure import Closure, direct_requirements

@@ -13,8 +13,9 @@ from wheelproof.locking.reasons import explained, held_back
 from wheelproof.locking.solve import Solver
 from wheelproof.locking.trees import Expansion
 from wheelproof.model.findings import Finding
+from wheelproof.model.locks import CARRIED, Header, Lock, Option
 from wheelproof.model.origins import ArchiveOrigin
-from wheelproof.model.pins import CARRIED, Header, Lock, Option, Pin
+from wheelproof.model.pins import Pin
 from wheelproof.model.report import Change
 from wheelproof.model.targets import Target
 from wheelproof.model.text import without_login

@@ -6,10 +6,13 @@ from pathlib import Path
 
 from wheelproof.formats.companion import asked_of, commit_of, companion_pins, git_origin, git_pin
 from wheelproof.formats.requirement_text import with_tree_origin
+from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
+from wheelproof.model.inputs import LocalPackage, TargetInputs
+from wheelproof.model.locks import Lock, Option
 from wheelproof.model.origins import FolderOrigin, GitOrigin, IndexOrigin, is_hashable
-from wheelproof.model.pins import BinaryPolicy, LocalPackage, Lock, Option, Pin, Requirement, TargetInputs
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.pythons import Python
 from wheelproof.model.repositories import GitRequest, request_of
 from wheelproof.model.targets import Target

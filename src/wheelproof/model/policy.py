@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import BinaryPolicy, Pin, Requirement
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.releases import IndexFile
 
 

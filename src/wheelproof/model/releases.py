@@ -11,7 +11,8 @@ from urllib.parse import urljoin
 
 from packaging.version import Version
 
-from wheelproof.model.pins import BinaryPolicy, Pin
+from wheelproof.model.binary_policy import BinaryPolicy
+from wheelproof.model.pins import Pin
 from wheelproof.model.targets import Target
 
 SDIST = "sdist"

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-from wheelproof.model.pins import LocalPackage, Option, Requirement
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import Option
+from wheelproof.model.pins import Requirement
 from wheelproof.model.targets import Target
 
 

@@ -10,7 +10,7 @@ from wheelproof.index.indexes import Indexes
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.project.project import Project
 from wheelproof.system.files import shown
 

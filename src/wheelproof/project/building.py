@@ -14,7 +14,7 @@ from wheelproof.index.indexes import Indexes
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable, UsageError
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.project.build_system import project_field
 from wheelproof.project.checkout import copy_project

@@ -5,8 +5,9 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from wheelproof.formats.locks import format_of, requirements
+from wheelproof.model.locks import Lock
 from wheelproof.model.origins import IndexOrigin
-from wheelproof.model.pins import Lock, Requirement
+from wheelproof.model.pins import Requirement
 from wheelproof.model.via import Via
 from wheelproof.system.files import read_bytes
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelproof.formats.lockfile import read_lock
-from wheelproof.model.pins import Lock
+from wheelproof.model.locks import Lock
 from wheelproof.project.project import Project
 from wheelproof.system.files import absolute, relative
 from wheelproof.system.git import locate, read_blob, revision_path

@@ -15,8 +15,10 @@ from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding, Place
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import Header, Option
 from wheelproof.model.origins import GitOrigin, is_hashable
-from wheelproof.model.pins import Header, LocalPackage, Option, Requirement
+from wheelproof.model.pins import Requirement
 from wheelproof.model.repositories import is_git, why_refused
 from wheelproof.model.text import some
 from wheelproof.model.via import Via

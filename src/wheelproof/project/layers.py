@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from wheelproof.model.pins import CARRIED, Lock, Option
+from wheelproof.model.locks import CARRIED, Lock, Option
 from wheelproof.model.pythons import Python
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs

@@ -10,7 +10,7 @@ from wheelproof.formats.build_record import TITLE
 from wheelproof.formats.header import MAX_HEADER_LENGTH, read_header
 from wheelproof.formats.lines import decode
 from wheelproof.model.errors import UsageError
-from wheelproof.model.pins import Header
+from wheelproof.model.locks import Header
 from wheelproof.model.pythons import Python
 from wheelproof.system.files import absolute, read_bytes, relative, shown
 

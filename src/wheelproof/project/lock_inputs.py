@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import Header, LocalPackage, Requirement
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import Header
+from wheelproof.model.pins import Requirement
 from wheelproof.model.text import nearest
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs, read_inputs, require_extras

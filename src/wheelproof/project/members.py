@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.pins import Requirement, parse_requirement
 from wheelproof.model.via import Via
 from wheelproof.project.discovery import find_workspace_tests
 from wheelproof.project.project import Project

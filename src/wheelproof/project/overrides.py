@@ -7,7 +7,8 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import Header, Lock, parse_requirement
+from wheelproof.model.locks import Header, Lock
+from wheelproof.model.pins import parse_requirement
 from wheelproof.project.settings import Settings
 from wheelproof.system.files import shown
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.model.errors import UsageError
-from wheelproof.model.pins import Header, LocalPackage, Lock, TargetInputs
+from wheelproof.model.inputs import LocalPackage, TargetInputs
+from wheelproof.model.locks import Header, Lock
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target

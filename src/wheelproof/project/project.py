@@ -8,8 +8,10 @@ from pathlib import Path
 from wheelproof.formats.project import read_project
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.host import Host
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import Header
 from wheelproof.model.origins import FolderOrigin
-from wheelproof.model.pins import Header, LocalPackage, Requirement
+from wheelproof.model.pins import Requirement
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.project.layout import Layout

@@ -17,7 +17,7 @@ from wheelproof.project import tables, values
 from wheelproof.project.declaration import Declaration, Flag, FlagGroup, setting
 
 if TYPE_CHECKING:
-    from wheelproof.model.pins import Option
+    from wheelproof.model.locks import Option
     from wheelproof.model.platforms import Platform
     from wheelproof.model.pythons import Python
     from wheelproof.project.layout import Layout, LockSpec
@@ -237,7 +237,7 @@ class Settings:
 
     def binary_options(self) -> list[Option]:
         """The only-binary and no-binary settings, as the option lines of a lock."""
-        from wheelproof.model.pins import Option
+        from wheelproof.model.locks import Option
 
         via = (Via("wheelproof's options"),)
         options = [Option("--only-binary", value, value, via=via) for value in self.only_binary]

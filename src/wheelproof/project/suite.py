@@ -8,8 +8,9 @@ from packaging.utils import canonicalize_name
 from wheelproof.formats.project import group_requirements
 from wheelproof.formats.requirement_text import with_tree_origin
 from wheelproof.model.errors import UsageError
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.origins import FolderOrigin, GitOrigin
-from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
+from wheelproof.model.pins import Requirement, parse_requirement
 from wheelproof.model.repositories import is_git, why_refused
 from wheelproof.model.via import Via
 from wheelproof.project.config_files import pyproject_of

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from packaging.specifiers import SpecifierSet
 
+from wheelproof.model.inputs import LocalPackage, TargetInputs
+from wheelproof.model.locks import Lock
 from wheelproof.model.origins import is_hashable
-from wheelproof.model.pins import LocalPackage, Lock, Pin, Requirement, TargetInputs
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.targets import Target
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs

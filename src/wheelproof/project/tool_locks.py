@@ -4,7 +4,7 @@ from pathlib import Path
 
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.pins import Lock
+from wheelproof.model.locks import Lock
 from wheelproof.model.platforms import ALIASES, Platform
 from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.model.targets import Target

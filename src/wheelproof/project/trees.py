@@ -16,8 +16,10 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding
 from wheelproof.model.host import Host
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import Option
 from wheelproof.model.origins import FolderOrigin, GitOrigin
-from wheelproof.model.pins import LocalPackage, Option, Requirement
+from wheelproof.model.pins import Requirement
 from wheelproof.model.repositories import GitRequest, request_of, why_refused
 from wheelproof.model.targets import Target
 from wheelproof.project.workspace import find_workspace

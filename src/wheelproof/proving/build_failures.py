@@ -13,7 +13,7 @@ from wheelproof.engines.build_output import absent_files
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.host import Host
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.project.building import WheelBuild
 from wheelproof.proving.promises import classified_platforms, is_pure
 

@@ -9,7 +9,7 @@ from wheelproof.artifacts.modules import Modules
 from wheelproof.inspection.stdlib import NEWEST_MINOR
 from wheelproof.inspection.targets import classified_minors, serves, tagged_minors, tagged_platforms
 from wheelproof.model.host import Host
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.platforms import ALIASES, Platform
 from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.model.targets import Target, expand_tags

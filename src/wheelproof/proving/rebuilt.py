@@ -12,7 +12,7 @@ from wheelproof.artifacts.archive import Archive
 from wheelproof.artifacts.paths import site_path
 from wheelproof.artifacts.sdist import Sdist
 from wheelproof.model.findings import Severity
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.platforms import ALIASES, Platform
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some

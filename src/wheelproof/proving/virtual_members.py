@@ -6,7 +6,8 @@ from wheelproof.index.pool import Index
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.claims import ClaimKind
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import LocalPackage, parse_requirement
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.pins import parse_requirement
 from wheelproof.proving.release import ReleaseFiles
 from wheelproof.proving.results import ClaimResult, checking
 from wheelproof.trials.context import TrialContext

@@ -10,7 +10,7 @@ from wheelproof.inspection.targets import serves, tagged_minors, tagged_platform
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.claims import ClaimKind
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.platforms import ALIASES, Platform
 from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.model.targets import Target

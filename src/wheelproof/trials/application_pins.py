@@ -10,7 +10,9 @@ from wheelproof.formats.locks.entries import MAIN, extras_of, requires_of
 from wheelproof.formats.locks.poetry_dependencies import read_project as read_poetry_project
 from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import LocalPackage, Lock, Requirement
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import Lock
+from wheelproof.model.pins import Requirement
 from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some

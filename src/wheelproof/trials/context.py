@@ -7,7 +7,7 @@ from wheelproof.engines.selection import Engines
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.index.builtin import on_configured_index
 from wheelproof.index.indexes import Indexes
-from wheelproof.model.pins import Lock
+from wheelproof.model.locks import Lock
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.system.process import Runner

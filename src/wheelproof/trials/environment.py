@@ -14,7 +14,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding
 from wheelproof.model.host import Host
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.pythons import Python
 from wheelproof.model.text import some
 from wheelproof.system.excerpts import last_lines

@@ -13,7 +13,9 @@ from wheelproof.inspection.stdlib import NEWEST_MINOR
 from wheelproof.inspection.targets import serves
 from wheelproof.model.errors import UsageError
 from wheelproof.model.host import Host
-from wheelproof.model.pins import LocalPackage, Lock, Requirement
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import Lock
+from wheelproof.model.pins import Requirement
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.report import SkipCause, StepStatus

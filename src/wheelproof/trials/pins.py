@@ -13,8 +13,10 @@ from wheelproof.locking.trees import Expander, Expansion, as_requirement
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding
+from wheelproof.model.inputs import LocalPackage, TargetInputs
+from wheelproof.model.locks import Lock, Option
 from wheelproof.model.origins import GitOrigin, IndexOrigin, is_hashable
-from wheelproof.model.pins import LocalPackage, Lock, Option, Pin, Requirement, TargetInputs
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.repositories import is_commit
 from wheelproof.model.targets import Target
 from wheelproof.model.via import Via

@@ -6,7 +6,9 @@ from dataclasses import replace
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import Lock, Pin, Requirement, TargetInputs
+from wheelproof.model.inputs import TargetInputs
+from wheelproof.model.locks import Lock
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.project.suite import TEST_NAMES
 from wheelproof.trials.pins import LockedPins, Selection
 from wheelproof.verifying.tool_fixes import in_tool_terms

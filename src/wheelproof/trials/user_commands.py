@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import LocalPackage
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
 from wheelproof.system.excerpts import last_lines

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from wheelproof.model.pins import LocalPackage, Pin, Requirement, TargetInputs, parse_requirement
+from wheelproof.model.inputs import LocalPackage, TargetInputs
+from wheelproof.model.pins import Pin, Requirement, parse_requirement
 from wheelproof.model.targets import Target
 from wheelproof.model.text import without_login
 from wheelproof.model.via import Via

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import InputsByTarget, Lock, Pin, TargetInputs
+from wheelproof.model.inputs import InputsByTarget, TargetInputs
+from wheelproof.model.locks import Lock
+from wheelproof.model.pins import Pin
 from wheelproof.model.targets import Target
 from wheelproof.model.text import nearest, some
 from wheelproof.verifying.closure import Closure, Conflict, Edge, walk, wanted_anywhere

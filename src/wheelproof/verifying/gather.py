@@ -7,8 +7,9 @@ from typing import NamedTuple
 from wheelproof.index.audit import advisories
 from wheelproof.index.pool import Index
 from wheelproof.index.store import Mismatch
+from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.pins import BinaryPolicy, Pin
+from wheelproof.model.pins import Pin
 from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import IndexFile, Release, best_file, locked_files
 from wheelproof.model.targets import Target

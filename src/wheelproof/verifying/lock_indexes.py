@@ -9,7 +9,9 @@ from wheelproof.index.indexes import Indexes
 from wheelproof.index.pool import Index
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import InputsByTarget, Lock, Option, Pin
+from wheelproof.model.inputs import InputsByTarget
+from wheelproof.model.locks import Lock, Option
+from wheelproof.model.pins import Pin
 from wheelproof.model.targets import Target
 from wheelproof.verifying.evidence import Depth
 from wheelproof.verifying.tool_fixes import in_tool_terms

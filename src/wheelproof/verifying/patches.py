@@ -11,7 +11,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import InputsByTarget, Lock, TargetInputs
+from wheelproof.model.inputs import InputsByTarget, TargetInputs
+from wheelproof.model.locks import Lock
 from wheelproof.model.targets import Target
 from wheelproof.verifying.closure import Closure
 from wheelproof.verifying.evidence import Evidence

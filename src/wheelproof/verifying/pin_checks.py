@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
+from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import BinaryPolicy, Pin
+from wheelproof.model.pins import Pin
 from wheelproof.model.policy import FilePolicy, forbidden_sdist
 from wheelproof.model.releases import OTHER, Advisory, IndexFile, Metadata, Release, best_file, fitting, locked_files
 from wheelproof.model.targets import Target

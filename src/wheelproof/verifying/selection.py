@@ -6,7 +6,8 @@ from pathlib import Path
 
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding
-from wheelproof.model.pins import Lock, TargetInputs
+from wheelproof.model.inputs import TargetInputs
+from wheelproof.model.locks import Lock
 from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target
 from wheelproof.project.dynamic import needs_backend

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pins import Lock, LockTool, Pin
+from wheelproof.model.locks import Lock, LockTool
+from wheelproof.model.pins import Pin
 from wheelproof.model.text import some
 
 _FIXES = {

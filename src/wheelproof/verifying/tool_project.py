@@ -14,8 +14,10 @@ from wheelproof.formats.tool_groups import group_names
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding, Place
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import Lock
 from wheelproof.model.origins import IndexOrigin
-from wheelproof.model.pins import LocalPackage, Lock, Pin, Requirement
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some

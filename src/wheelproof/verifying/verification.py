@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from wheelproof.index.pool import Index
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
+from wheelproof.model.inputs import InputsByTarget, TargetInputs
+from wheelproof.model.locks import Lock
 from wheelproof.model.origins import is_hashable
-from wheelproof.model.pins import InputsByTarget, Lock, Pin, TargetInputs
+from wheelproof.model.pins import Pin
 from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import Release
 from wheelproof.model.targets import Target

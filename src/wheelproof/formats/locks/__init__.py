@@ -6,7 +6,7 @@ from typing import Protocol
 from wheelproof.formats.header import is_ours
 from wheelproof.formats.locks import requirements
 from wheelproof.formats.requirements import Reader
-from wheelproof.model.pins import Lock
+from wheelproof.model.locks import Lock
 
 
 class LockFormat(Protocol):

@@ -14,9 +14,10 @@ from wheelproof.formats.locks.extra_markers import EVERYWHERE, all_of, extras_in
 from wheelproof.formats.locks.ranges import ANY_RANGE, Range, allows
 from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.model.findings import Place
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.marker_text import NOWHERE
 from wheelproof.model.origins import GitOrigin, subdirectory_fragment
-from wheelproof.model.pins import ANY_VERSION, LocalPackage, Pin, Requirement, parse_requirement
+from wheelproof.model.pins import ANY_VERSION, Pin, Requirement, parse_requirement
 from wheelproof.system.files import shown
 
 MAIN = ""  # the group that a plain install takes

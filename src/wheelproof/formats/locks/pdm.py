@@ -19,6 +19,7 @@ from wheelproof.formats.locks.toml_fields import Table, digest_of
 from wheelproof.formats.locks.toml_locks import check_format, inside, read_toml_lock, sibling_pyproject
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.findings import Place
+from wheelproof.model.locks import Lock, LockTool
 from wheelproof.model.marker_text import NOWHERE
 from wheelproof.model.origins import (
     ArchiveOrigin,
@@ -31,7 +32,7 @@ from wheelproof.model.origins import (
     subdirectory_fragment,
 )
 from wheelproof.model.overrides import Overrides
-from wheelproof.model.pins import Lock, LockTool, Pin
+from wheelproof.model.pins import Pin
 from wheelproof.system.files import absolute, shown
 
 TOOL = LockTool("PDM", relock="pdm lock --update-reuse", upgrade="pdm update --no-sync NAME")

@@ -11,8 +11,9 @@ from wheelproof.formats.lines import expand
 from wheelproof.formats.locks.entries import MAIN, Project, parse_dependencies, standard_groups
 from wheelproof.formats.locks.extra_markers import condition_of
 from wheelproof.formats.locks.toml_fields import Table
+from wheelproof.model.locks import Option
 from wheelproof.model.overrides import Overrides
-from wheelproof.model.pins import Option, Requirement, parse_requirement
+from wheelproof.model.pins import Requirement, parse_requirement
 
 DEFAULT_GROUP = "default"
 

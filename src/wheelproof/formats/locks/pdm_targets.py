@@ -4,7 +4,7 @@ from wheelproof.formats.locks.extra_markers import EVERYWHERE, all_of, normalise
 from wheelproof.formats.locks.ranges import Range, parse_range, python_marker, requires_python
 from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.model.errors import UsageError
-from wheelproof.model.pins import Header
+from wheelproof.model.locks import Header
 from wheelproof.model.platforms import Platform
 
 # From PDM's spelling of a platform to a wheel's.

@@ -14,6 +14,7 @@ from wheelproof.formats.locks.toml_fields import Table, digest_of
 from wheelproof.formats.locks.toml_locks import check_format, inside, read_toml_lock, sibling_pyproject
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.findings import Place
+from wheelproof.model.locks import Lock, LockTool
 from wheelproof.model.origins import (
     ArchiveOrigin,
     FolderOrigin,
@@ -23,7 +24,7 @@ from wheelproof.model.origins import (
     digests_of,
     subdirectory_fragment,
 )
-from wheelproof.model.pins import Lock, LockTool, Pin
+from wheelproof.model.pins import Pin
 from wheelproof.system.files import absolute, shown
 
 TOOL = LockTool("Poetry", relock="poetry lock", upgrade="poetry update --lock NAME")

@@ -20,6 +20,7 @@ from wheelproof.formats.options import DIGEST_LENGTHS
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
+from wheelproof.model.locks import Header, Lock
 from wheelproof.model.origins import (
     ArchiveOrigin,
     FolderOrigin,
@@ -29,7 +30,7 @@ from wheelproof.model.origins import (
     digests_of,
     subdirectory_fragment,
 )
-from wheelproof.model.pins import Header, Lock, Pin
+from wheelproof.model.pins import Pin
 from wheelproof.model.pythons import Python
 from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import absolute, decode_text, shown

@@ -10,7 +10,8 @@ from wheelproof.formats.entries import Entry, unhashable_problems
 from wheelproof.formats.filenames import filename_in, version_of
 from wheelproof.formats.header import read_header
 from wheelproof.formats.requirements import Reader
-from wheelproof.model.pins import Lock, Pin, Requirement
+from wheelproof.model.locks import Lock
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.system.files import shown
 
 

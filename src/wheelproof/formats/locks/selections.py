@@ -13,10 +13,12 @@ from packaging.utils import canonicalize_name
 from wheelproof.formats.locks.entries import MAIN, Dependency, Entry, Project, extras_of, requires_of
 from wheelproof.formats.locks.extra_markers import EVERYWHERE, condition_of, extras_in
 from wheelproof.formats.locks.reach import with_markers
+from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import Lock
 from wheelproof.model.marker_text import NOWHERE, marker_of
 from wheelproof.model.markers import Condition, any_of
 from wheelproof.model.origins import FolderOrigin
-from wheelproof.model.pins import LocalPackage, Lock, Pin
+from wheelproof.model.pins import Pin
 from wheelproof.model.via import Via
 
 

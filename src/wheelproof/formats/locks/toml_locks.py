@@ -11,7 +11,7 @@ from wheelproof.formats.lines import credentials_in
 from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import Lock
+from wheelproof.model.locks import Lock
 from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import decode_text, shown
 

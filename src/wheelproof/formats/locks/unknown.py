@@ -6,7 +6,7 @@ from pathlib import Path
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Place
-from wheelproof.model.pins import Lock
+from wheelproof.model.locks import Lock
 from wheelproof.system.files import shown
 
 _OPENING_BYTES = 65536

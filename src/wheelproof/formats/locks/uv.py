@@ -17,9 +17,10 @@ from wheelproof.formats.locks.uv_walk import DEFAULT_GROUP, Use
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
+from wheelproof.model.locks import Lock, LockTool
 from wheelproof.model.marker_text import marker_of, parse_condition
 from wheelproof.model.origins import FolderOrigin, IndexOrigin
-from wheelproof.model.pins import Lock, LockTool, Pin
+from wheelproof.model.pins import Pin
 from wheelproof.model.via import Via
 from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import decode_text, shown

@@ -7,9 +7,10 @@ from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.formats.locks.toml_locks import inside
 from wheelproof.formats.locks.uv_graph import Package, marker_in
 from wheelproof.model.findings import Place
+from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.origins import FolderOrigin
 from wheelproof.model.overrides import Overrides, PackageOverrides
-from wheelproof.model.pins import LocalPackage, Requirement, parse_requirement
+from wheelproof.model.pins import Requirement, parse_requirement
 
 
 def constraints_of(manifest: Table, file: str) -> tuple[Requirement, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wheelproof.model.pins import Header
+from wheelproof.model.locks import Header
 from wheelproof.model.platforms import ALIASES, Platform
 from wheelproof.model.pythons import Python
 from wheelproof.project.init.pythons import allowed_pythons
