@@ -51,6 +51,11 @@ class Cache:
                 partial.unlink(missing_ok=True)
                 raise
 
+    def update(self, kind: str, key: str, data: bytes) -> None:
+        """Write an entry that has probably not changed. Reading it costs a fraction of replacing it."""
+        if self.read(kind, key) != data:
+            self.write(kind, key, data)
+
     def forget(self, kind: str, key: str) -> None:
         with contextlib.suppress(OSError):
             self._path(kind, key).unlink()

@@ -47,7 +47,7 @@ class CachedDocument:
         base = None
         if final_url != self._url and not _holds_secret(final_url, source):
             base = final_url
-        self._cache.write("pages", self._body_key(etag), clean)
+        self._cache.update("pages", self._body_key(etag), clean)
         self._replace_head({"etag": etag, "base": base})
 
     def save_absence(self) -> None:

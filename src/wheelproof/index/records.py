@@ -23,9 +23,7 @@ def record_key(pin: Pin, sources: Iterable[IndexSource]) -> str:
 
 def write_record(cache: Cache, key: str, files: Iterable[IndexFile]) -> None:
     rows = [_row(file) for file in files]
-    record = json.dumps(rows).encode()
-    if cache.read(_KIND, key) != record:
-        cache.write(_KIND, key, record)
+    cache.update(_KIND, key, json.dumps(rows).encode())
 
 
 def read_record(cache: Cache, key: str, name: str) -> tuple[IndexFile, ...]:
