@@ -7,7 +7,6 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.claims import ClaimKind
 from wheelproof.model.findings import Finding
 from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.pins import parse_requirement
 from wheelproof.proving.release import ReleaseFiles
 from wheelproof.proving.results import ClaimResult, checking
 from wheelproof.trials.context import TrialContext
@@ -21,8 +20,8 @@ def check_virtual_members(files: ReleaseFiles, context: TrialContext) -> Iterato
     askers: dict[str, LocalPackage] = {}
     for modules in files.wheels:
         wheel = modules.archive.wheel
-        for text in wheel.requires:
-            askers.setdefault(parse_requirement(text).name, wheel)
+        for name in wheel.dependency_names:
+            askers.setdefault(name, wheel)
     for name, wheel in sorted(askers.items()):
         if name != wheel.name and workspace.is_virtual(name):
             with checking(ClaimKind.NEWEST, "dependencies", "read") as result:
