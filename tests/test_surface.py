@@ -15,7 +15,7 @@ import click
 import pytest
 
 import wheelproof
-from wheelproof.cli import cli
+from wheelproof.cli.commands import cli
 from wheelproof.model.catalogue import RULES
 
 STORED = Path(__file__).parent / "stored"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from wheelproof.inspection.stdlib import NEWEST_MINOR
+from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 from wheelproof.inspection.targets import reading_targets, serves
 from wheelproof.model.host import Host
 from wheelproof.model.inputs import LocalPackage

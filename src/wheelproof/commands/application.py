@@ -10,7 +10,7 @@ from wheelproof.commands.session import Session
 from wheelproof.commands.testing import record_stages, trial_context
 from wheelproof.commands.verify_step import verify_locks
 from wheelproof.formats.lockfile import read_lock
-from wheelproof.inspection.stdlib import NEWEST_MINOR
+from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 from wheelproof.locking.solve import LockOptions
 from wheelproof.model.errors import UsageError
 from wheelproof.model.pythons import OLDEST_MINOR, Python

@@ -14,7 +14,7 @@ from wheelproof.verifying.tool_project import check_project
 
 def check_main_file(session: Session, path: Path) -> None:
     """Compare a uv.lock, poetry.lock or pdm.lock with its pyproject.toml. Raises UsageError for any other file."""
-    from wheelproof.inspection.stdlib import NEWEST_MINOR
+    from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 
     project = session.project
     if path not in tool_lock_paths(project.layout.root):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wheelproof.artifacts.modules import Modules
 from wheelproof.commands.session import Session
 from wheelproof.inspection.predictions import predict
-from wheelproof.inspection.stdlib import NEWEST_MINOR
+from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 from wheelproof.inspection.targets import ReadingTargets, classified_minors, reading_targets
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import StepKind

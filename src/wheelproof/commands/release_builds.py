@@ -7,7 +7,7 @@ from pathlib import Path
 from wheelproof.artifacts.sdist import Sdist
 from wheelproof.artifacts.source_tree import open_source_tree
 from wheelproof.commands.session import Session
-from wheelproof.inspection.stdlib import NEWEST_MINOR
+from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.inputs import LocalPackage

@@ -13,9 +13,10 @@ from wheelproof.formats.requirements import Reader
 from wheelproof.index.cache import Cache
 from wheelproof.index.client import Client
 from wheelproof.index.indexes import Indexes
+from wheelproof.index.integrity import Mismatch
 from wheelproof.index.pipconfig import read_pip_config
 from wheelproof.index.sources import IndexChoice
-from wheelproof.index.store import Mismatch, Store
+from wheelproof.index.store import Store
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable, UsageError
 from wheelproof.project.project import Project

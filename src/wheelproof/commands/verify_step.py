@@ -92,7 +92,7 @@ def note_divergence(session: Session, lock: Lock) -> None:
 def _inputs(session: Session, job: VerifyJob, lock: Lock) -> dict[Target, TargetInputs | None]:
     if not lock.tool or is_unreadable(lock):
         return inputs_by_target(session.project, job, lock)
-    from wheelproof.inspection.stdlib import NEWEST_MINOR
+    from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 
     targets = targets_of(session.project, lock, max(NEWEST_MINOR, session.host.python.minor))
     if not job.inputs:

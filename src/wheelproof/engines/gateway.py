@@ -19,7 +19,7 @@ from wheelproof.engines import documents
 from wheelproof.engines.engine import EngineFailed
 from wheelproof.engines.server import LoopbackServer, Response
 from wheelproof.engines.view import IndexView
-from wheelproof.index.store import Mismatch
+from wheelproof.index.integrity import Mismatch
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.inputs import LocalPackage

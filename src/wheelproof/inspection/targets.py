@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from wheelproof.artifacts.archive import Archive
-from wheelproof.inspection.stdlib import NEWEST_MINOR
+from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 from wheelproof.model.errors import UsageError
 from wheelproof.model.host import Host
 from wheelproof.model.inputs import LocalPackage

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from wheelproof.engines.view import IndexView
-from wheelproof.index.store import Mismatch
+from wheelproof.index.integrity import Mismatch
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.inputs import TargetInputs
 from wheelproof.model.pins import Pin, Requirement

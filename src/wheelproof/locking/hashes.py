@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from wheelproof.engines.view import IndexView
-from wheelproof.index.store import Mismatch
+from wheelproof.index.integrity import Mismatch
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.pins import Pin
 from wheelproof.model.releases import OTHER, IndexFile, best_file, locked_files

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.modules import is_within, module_of
-from wheelproof.index.store import Mismatch
+from wheelproof.index.integrity import Mismatch
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.releases import IndexFile
 from wheelproof.model.targets import Target

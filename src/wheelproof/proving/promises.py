@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from wheelproof.artifacts.modules import Modules
-from wheelproof.inspection.stdlib import NEWEST_MINOR
+from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 from wheelproof.inspection.targets import classified_minors, serves, tagged_minors, tagged_platforms
 from wheelproof.model.host import Host
 from wheelproof.model.inputs import LocalPackage

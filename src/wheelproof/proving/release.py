@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.sdist import Sdist
-from wheelproof.index.store import Mismatch
+from wheelproof.index.integrity import Mismatch
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding
 from wheelproof.model.host import Host

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from wheelproof.index.store import Mismatch
+from wheelproof.index.integrity import Mismatch
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.claims import ClaimKind, How
 from wheelproof.model.errors import Defect, Unavailable

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from wheelproof.inspection.predictions import predict
-from wheelproof.inspection.stdlib import NEWEST_MINOR
+from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 from wheelproof.inspection.targets import ReadingTargets
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.claims import ClaimKind

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.wheelhouse import Wheelhouse
 from wheelproof.formats.lockfile import read_lock
-from wheelproof.inspection.stdlib import NEWEST_MINOR
+from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 from wheelproof.inspection.targets import serves
 from wheelproof.model.errors import UsageError
 from wheelproof.model.host import Host

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from wheelproof.index.audit import advisories
+from wheelproof.index.integrity import Mismatch
 from wheelproof.index.pool import Index
-from wheelproof.index.store import Mismatch
 from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.pins import Pin

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from wheelproof.index.integrity import Mismatch
 from wheelproof.index.pool import Index
-from wheelproof.index.store import Gone, Mismatch
+from wheelproof.index.store import Gone
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding
