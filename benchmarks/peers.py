@@ -74,7 +74,6 @@ def verifying(bench: Bench, lock: Path, source: Path) -> None:
 
 
 def locking(bench: Bench, source: Path) -> None:
-    """The first row passes --pre, under which wheelproof always starts uv."""
     interpreters = {python: interpreter(bench, python) for python in PYTHONS}
 
     def ours(*flags: str, from_nothing: bool = False) -> float:
@@ -93,20 +92,14 @@ def locking(bench: Bench, source: Path) -> None:
         )
 
     bench.compare(
-        "lock --pre with uv, from nothing; uv",
-        lambda: ours("--engine=uv", "--pre", from_nothing=True),
-        lambda: uv("--prerelease=allow", from_nothing=True),
-        0.5,
-    )
-    bench.compare(
         "lock with uv, from nothing; uv",
         lambda: ours("--engine=uv", from_nothing=True),
         lambda: uv(from_nothing=True),
-        1,
+        0.8,
     )
     bench.compare("lock, nothing changed; uv", ours, uv, 1.5)
     ours("--check")
-    bench.compare("lock --check, warm; uv", lambda: ours("--check"), uv, 12)
+    bench.compare("lock --check, warm; uv", lambda: ours("--check"), uv, 4)
     ours("--check", "--offline")  # fails if the check needs a request
 
 

@@ -29,6 +29,4 @@ def project(tmp_path, index):
 @pytest.fixture(params=["pip-tools", "uv"])
 def engine(request, project):
     project.env["WHEELPROOF_ENGINE"] = request.param
-    if request.param == "uv":
-        project.env["WHEELPROOF_PRE"] = "1"  # or uv would not be started for inputs as easy as these
     return request.param

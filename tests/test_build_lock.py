@@ -1,11 +1,13 @@
 """`lock-build`: the build lock, and builds that keep to it."""
 
 import io
+import shutil
 import sys
 import tarfile
 
 import pytest
 from kit.packages import sdist, source_tree, wheel
+from kit.programs import require_git
 from kit.project import HERE
 
 from wheelproof.formats.build_record import BuildRequirements, read_record, stated_requirements, with_record
@@ -237,3 +239,43 @@ def test_no_table_means_setuptools():
 def test_an_invalid_table_is_refused(table):
     with pytest.raises(ValueError, match="require"):
         stated_requirements(f"[build-system]\n{table}".encode())
+
+
+@pytest.mark.parametrize("kind", ["git", "folder", "sibling"])
+def test_a_folder_or_a_repository_is_built_with_the_locked_tools(kind, index, project):
+    index.publish(wheel("tool"))
+    files = source_tree(wheel("lib"), ["tool"])
+    for name, content in files.items():
+        project.write(f"lib/{name}", content)
+    needs, settings = "lib", '[tool.uv.sources]\nlib = { path = "lib" }'
+    if kind == "sibling":
+        project.write("lib/pyproject.toml", files["pyproject.toml"] + '[project]\nname = "lib"\nversion = "1.0"')
+        settings = '[tool.uv.workspace]\nmembers = ["lib"]'
+    elif kind == "git":
+        require_git()
+        git = ["git", "-C", "lib", "-c", "user.name=a", "-c", "user.email=a@index.example"]
+        for words in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Add"]):
+            assert project.call(*git, *words).exit == 0
+        needs, settings = f"lib @ git+{(project.root / 'lib').as_uri()}", ""
+    project.settings(f"lock-build = true\n{settings}")
+    app = project.put(wheel("app", needs=[needs]))
+    project("run", app).clean()
+    assert project.pins("build") == ["tool==1.0"]
+    index.publish(wheel("tool", "3.0", files=BROKEN))
+    shutil.rmtree(project.cache)
+    project("run", app, "--locked").clean()
+    project("run", app).clean()
+
+
+@pytest.mark.parametrize("asker", ["pyproject.toml", "its backend", "a wheel that it names"])
+def test_only_binary_holds_for_a_build_tool_that_is_a_url(asker, index, project, engine, tmp_path):
+    witness = tmp_path / "built"
+    tool = index.publish(sdist_asking("tool", [], f"open({str(witness)!r}, 'w').close()\n"))
+    by_url = f"tool @ {index.file_url(tool)}"
+    if asker == "a wheel that it names":
+        by_url = f"helper @ {index.file_url(index.publish(wheel('helper', needs=[by_url])))}"
+    is_stated = asker != "its backend"
+    index.publish(sdist_asking("fir", [by_url] if is_stated else [], "" if is_stated else hook("wheel", by_url)))
+    outcome = project("test", project.put(wheel("app", needs=["fir"])), "--only-binary", ":all:", "--no-binary", "fir")
+    outcome.only("no-installable-file", "the URL of tool")
+    assert not witness.exists()

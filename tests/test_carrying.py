@@ -55,7 +55,7 @@ def test_indexes_keep_their_roles_and_no_login_is_copied(tmp_path):
         "find-links": ["https://index.example/flat"],
     }
     left = [reason.removeprefix("[tool.uv] ").partition(":")[0] for reason in found.left_behind]
-    assert left == ["resolution", "exclude-newer", "sources.oak", "index gpu", "index"]
+    assert left == ["resolution", "exclude-newer", "index"]
 
 
 def test_each_tools_own_file_wins_over_pyproject(tmp_path):

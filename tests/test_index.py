@@ -244,3 +244,14 @@ def test_settings_are_those_that_pip_ends_up_with(project, monkeypatch):
 def test_an_sdist_whose_version_has_a_dash_is_not_taken_for_the_release_before_it(index, project):
     _, later = index.publish(wheel("oak"), sdist("oak", "1.0-1"))
     project.verify(entry(later, head="oak==1.0.post1")).only("warning sdist-only")
+
+
+@pytest.mark.parametrize("trouble", ["stall", "503"])
+def test_a_request_is_retried_as_often_as_pip_retries_it(trouble, index, project):
+    del project.env["PIP_RETRIES"]
+    text = entry(index.publish(wheel("oak")))
+    if trouble == "stall":
+        index.intercept = lambda request: len(index.requests) == 1 and request.raw(b"", pause=1)
+    else:
+        index.intercept = lambda request: len(index.requests) <= 3 and request.send(503)
+    project.verify(text, "--timeout", "0.3").clean()

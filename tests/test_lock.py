@@ -374,11 +374,12 @@ def test_pip_tools_says_what_it_cannot_do(project, main):
     assert "uv resolved" in project("lock", "--engine", "auto", "--python", "3.8", "--pre").clean().reasons("lock")
 
 
-def test_an_interpreter_of_too_early_a_patch_does_not_make_inputs_unresolvable(index, project):
+def test_an_interpreter_of_too_early_a_patch_does_not_make_inputs_unresolvable(index, project, engine):
     index.publish(wheel("oak", python=f">={HERE}.90"))
     project.write("requirements/main.in", "oak\n")
-    project("lock", "--engine", "pip-tools").stopped(3, "--engine auto")
-    assert "uv resolved" in project("lock", "--engine", "auto", "--pre").clean().reasons("lock")
+    project("lock").clean()
+    assert project.pins() == ["oak==1.0"]
+    project("lock", "--check").clean()
 
 
 def test_diff_reads_a_side_from_git(index, project, main):

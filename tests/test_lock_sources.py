@@ -61,7 +61,7 @@ def test_a_file_that_gives_way_to_the_index_is_drift(index, project):
     project.write("requirements/main.in", "./" + project.put(wheel("oak"), "vendor"))
     project("lock").clean()
     project.write("requirements/main.in", "oak")
-    project("lock", "--check").only("stale", "nothing names")
+    project("lock", "--check").only("stale", "needs oak")
 
 
 def test_the_backend_tells_what_the_project_does_not_state(index, project):

@@ -5,6 +5,7 @@ import sys
 import pytest
 from kit import entry, wheel
 from kit.project import HERE
+from packaging.markers import Marker
 
 from wheelproof.locking.markers import marker_for_targets
 from wheelproof.model.targets import Target
@@ -88,10 +89,37 @@ def test_pip_tools_needs_no_interpreter_of_an_early_release(index, project):
     project("lock", "--check").clean()
 
 
-def test_the_fix_for_a_pin_that_leaves_this_release_out_works(index, project):
+def test_a_pin_that_leaves_early_releases_out_gets_an_older_one_beside_it(index, project, engine):
     index.publish(wheel("oak"), wheel("oak", "2.0", python=f">={NEXT}"))
     path = project.put(wheel("demo", needs=["oak"]))
-    hint = project("run", path).only("python-excluded", "oak")["hint"]
-    project.write("requirements/wheel.in", hint.split("`")[1])
     project("run", path).clean()
     assert project.pins("wheel") == [f"oak==1.0 ; {EARLY}", f"oak==2.0 ; {LATE}"]
+    index.requests.clear()
+    project("lock", "--check", "--wheel", path).clean()
+    assert not index.requests
+
+
+def test_early_releases_that_the_wheel_leaves_out_need_no_pins(index, project):
+    index.publish(wheel("oak"), wheel("oak", "2.0", python=f">={NEXT}"))
+    project("lock", "--wheel", project.put(wheel("demo", needs=["oak"], python=f">={NEXT}"))).clean()
+    assert project.pins("wheel") == ["oak==2.0"]
+
+
+def test_a_lock_for_macos_serves_its_later_releases(index, project):
+    needs = ['elm; platform_release >= "24.0"', 'fir<2; platform_release < "25"', 'fir>=2; platform_release >= "25"']
+    oak, _, fir, _ = index.publish(wheel("oak", needs=needs), wheel("elm"), wheel("fir"), wheel("fir", "2.0"))
+    project.write("requirements/main.in", 'oak; sys_platform == "darwin"')
+    project("lock", "--platform", "linux", "--platform", "macos").clean()
+    for release, expected in {
+        "23.6.0": "fir==1.0",
+        "24.1.0": "fir==1.0",
+        "25.0.0": "fir==2.0",
+        "27.3.0": "fir==2.0",
+    }.items():
+        there = {"sys_platform": "darwin", "platform_release": release}
+        pins = [line.split(" ; ") for line in project.pins()]
+        assert [pin for pin, marker in pins if Marker(marker).evaluate(there)] == ["elm==1.0", expected, "oak==1.0"]
+    project("lock", "--check").clean()
+    project("verify").clean()
+    finding = project.verify(entry(oak) + entry(fir), "--platform", "macos").report["findings"][0]
+    assert finding["targets"] == [f"{HERE} macosx_14_0_arm64"] and "platform_release" in finding["message"]

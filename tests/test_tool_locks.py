@@ -17,6 +17,8 @@ from wheelproof.verifying.python_caps import without_cap
 BOTH = ("--platform", "linux", "--platform", "windows")
 LINUX_ONLY = "py3-none-manylinux_2_17_x86_64"
 
+POETRYS_HASH = "7cd42e7bea966dddc16c50bbf4779b552aeb06fbcf8c329a12e629ccef2794ba"  # from Poetry 2.5.3
+
 
 def declare(project, needs, more="", python=f">={HERE}"):
     table = f'[project]\nname = "demo"\nversion = "1.0"\nrequires-python = "{python}"\ndependencies = {needs}\n'
@@ -69,7 +71,7 @@ def test_a_wheel_that_came_later_would_spare_a_build(project, index):
 
 
 @pytest.mark.parametrize(
-    ("needs", "words"), [(["oak>1"], "pins oak 1.0"), (["oak", "elm"], "does not have"), ([], "no longer asks")]
+    ("needs", "words"), [(["oak>1"], "pins oak 1.0"), (["oak", "elm"], "does not have"), ([], "oak")]
 )
 def test_a_lock_that_does_not_match_its_project_is_stale(project, index, needs, words):
     index.publish(wheel("oak"))
@@ -84,11 +86,15 @@ def test_a_poetry_lock_is_compared_with_poetrys_own_table(project, index):
         "poetry.lock",
         '[[package]]\nname = "oak"\nversion = "1.0"\npython-versions = "*"\ngroups = ["main"]\n'
         f'files = [{{file = "{oak.filename}", hash = "sha256:{oak.digest()}"}}]\n'
-        '[metadata]\nlock-version = "2.1"\npython-versions = "^3.10"\ncontent-hash = "0"\n',
+        '[metadata]\nlock-version = "2.1"\npython-versions = "^3.10"\ncontent-hash = "CONTENT"\n'.replace(
+            "CONTENT", POETRYS_HASH
+        ),
     )
     table = '[tool.poetry]\nname = "demo"\nversion = "1.0"\n[tool.poetry.dependencies]\npython = "^3.10"\n'
     project.write("pyproject.toml", table + 'oak = "^1.0"\n')
     project("verify", "--deep").clean()
+    project.write("pyproject.toml", table + 'oak = ">=1.0"\n')
+    project("verify").only("stale", "Poetry takes it for outdated")
     project.write("pyproject.toml", table + 'oak = "^2.0"\n')
     assert "`poetry lock`" in project("verify").only("stale", "pins oak 1.0")["hint"]
 

@@ -43,7 +43,12 @@ class Outcome:
     err: str
 
     def __repr__(self):
-        return f"exit {self.exit}\n{self.out[:5000]}\n{self.err[-2000:]}"
+        """A JSON report on one line, without what is empty, since pytest cuts a long one short."""
+        try:
+            out = json.dumps(json.loads(self.out, object_hook=lambda row: {key: row[key] for key in row if row[key]}))
+        except ValueError:
+            out = self.out
+        return f"exit {self.exit}\n{out[:5000]}\n{self.err[-2000:]}"
 
     @property
     def report(self):

@@ -64,10 +64,10 @@ def test_a_lock_that_breaks_its_own_constraint_is_in_conflict_and_can_be_called_
     assert (as_stale(finding).code, as_stale(finding).message) == ("stale", finding.message)
 
 
-def unused(given, *evidence, exact=False):
+def unused(given, *evidence):
     pins = by_pin(*evidence)
     by_target = {LINUX: pins, WINDOWS: pins}
-    findings = check_unused(Lock("lock", tuple(pins)), given, by_target, exact=exact)
+    findings = check_unused(Lock("lock", tuple(pins)), given, by_target)
     return {finding.package: finding.targets for finding in findings}
 
 
@@ -91,9 +91,8 @@ def test_a_pin_is_unused_only_on_evidence(given, evidence, expected):
     assert list(unused({LINUX: given, WINDOWS: given}, *evidence)) == expected
 
 
-def test_a_pin_for_another_platform_is_unused_only_if_exact():
+def test_a_pin_for_another_platform_is_not_unused():
     evidence = [known("a", "b" + ON_WINDOWS), known("b")]
     linux_only = {LINUX: inputs("a"), WINDOWS: None}
     assert unused(linux_only, *evidence) == {}
-    assert unused(linux_only, *evidence, exact=True) == {"b": (str(LINUX),)}
-    assert unused({LINUX: inputs("a"), WINDOWS: inputs("a")}, *evidence, exact=True) == {}
+    assert unused({LINUX: inputs("a"), WINDOWS: inputs("a")}, *evidence) == {}

@@ -10,7 +10,7 @@ import requests
 
 from wheelproof.index.failures import RequestFailed, explained
 from wheelproof.index.pipconfig import PipConfig
-from wheelproof.index.retries import Retrier, seconds_to_wait
+from wheelproof.index.retries import Retrier
 from wheelproof.index.sources import IndexChoice, source_for
 from wheelproof.model.errors import UsageError
 from wheelproof.model.locks import Option
@@ -66,7 +66,7 @@ def test_a_line_either_repeats_or_overrides_the_settings():
 @pytest.mark.parametrize(
     ("error", "cause", "message", "retry"),
     [
-        (requests.ConnectionError(), TimeoutError(), "deadline of 5 s", False),
+        (requests.ConnectionError(), TimeoutError(), "deadline of 5 s", True),
         (requests.ConnectionError(), IncompleteRead(b""), "the reply was cut off", True),
         (requests.ConnectionError(), OSError(1, "refused"), "cannot be reached: refused", True),
         (requests.exceptions.ProxyError(), OSError("refused"), "through the proxy: refused", True),
@@ -94,7 +94,7 @@ def test_only_a_temporary_refusal_is_retried(status, header, retry):
 
 def test_retry_after_can_be_a_date():
     tomorrow = email.utils.formatdate(time.time() + 86400, usegmt=True)
-    assert seconds_to_wait(tomorrow) == pytest.approx(86400, rel=0.1)
+    assert "asks for a wait" in str(retrier().note_refusal(503, tomorrow))
 
 
 @pytest.mark.parametrize(("retry", "runs", "tries"), [(True, 1, 2), (False, 1, 1), (False, 20, 12)])

@@ -7,12 +7,12 @@ import pytest
 from packaging.version import Version
 
 from wheelproof.formats.requirements import Reader
-from wheelproof.locking import baseline, drift, export, regenerate
+from wheelproof.locking import baseline, export, regenerate
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.host import Host
 from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.locks import Header, Lock, Option
+from wheelproof.model.locks import VIA_EARLIER_LOCK, Header, Lock, Option
 from wheelproof.model.pins import Pin
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
@@ -80,7 +80,9 @@ def test_only_the_old_locks_own_option_lines_are_kept():
     own, given, configured = (Option("--find-links", name) for name in ("own", "given", "configured"))
     from_input = Option("--no-index", via=(Via.file("main.in"),))
     old = Lock("l", options=(own, given, configured, from_input, Option("--pre")))
-    assert baseline.kept_options(old, [given], lambda option: option == configured) == [own]
+    assert baseline.kept_options(old, [given], lambda option: option == configured) == [
+        replace(own, via=(VIA_EARLIER_LOCK,))
+    ]
 
 
 def test_a_half_read_lock_is_refused():
@@ -97,39 +99,6 @@ def test_errors_point_at_the_old_lock(severity, package, expected):
     finding = Finding("yanked", severity, "m", package=package, file="new.txt", line=3)
     moved = regenerate.pointing_at_old(finding, Lock("old.txt", (WINDOWS_PIN,)))
     assert (moved.file, moved.line) == expected
-
-
-@pytest.mark.parametrize(
-    ("code", "platform", "quick", "expected"),
-    [
-        ("unused-pin", WINDOWS, False, ["stale"]),
-        ("stale", WINDOWS, True, ["stale"]),
-        ("too-new", LINUX, True, ["stale"]),
-        ("stale", LINUX, False, ["stale"]),
-        ("dependency-missing", LINUX, True, ["stale"]),
-        ("dependency-missing", LINUX, False, []),
-        ("hash-mismatch", LINUX, True, ["hash-mismatch"]),
-        ("yanked", LINUX, True, []),
-    ],
-)
-def test_which_findings_are_drift(code, platform, quick, expected):
-    finding = Finding(code, "error", "m").on(Target(PYTHON, platform))
-    assert [found.code for found in [drift.as_drift(finding, quick=quick)] if found] == expected
-
-
-def test_drift_in_platforms_and_option_lines():
-    options = (Option("--no-index", via=(Via.file("main.in"),)), Option("--trusted-host", "index.example"))
-    lock = Lock("l", (WINDOWS_PIN,), options, Header(platforms=(LINUX,)))
-    findings = [
-        *drift.platform_drift(lock, [LINUX, MACOS], [ON_LINUX]),
-        *drift.option_drift(lock, [Option("--prefer-binary"), Option("--pre")]),
-    ]
-    assert [finding.message for finding in findings] == [
-        f"l was not made for {MACOS}, which the settings name",
-        "a 1 applies on none of the lock's platforms",
-        "l lacks this input's --prefer-binary line",
-        "l has a --no-index line that its inputs no longer do",
-    ]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 """The solver and the merging of platforms, with the real uv engine and a loopback index."""
 
-import contextlib
 import os
-import random
 from datetime import UTC, datetime
 
 import pytest
@@ -10,7 +8,6 @@ from kit import sdist, wheel
 from kit.project import HERE
 
 from wheelproof.commands.session import opened
-from wheelproof.engines.selection import Engines
 from wheelproof.locking.merge import merged_pins, solve_platforms
 from wheelproof.locking.solve import LockOptions, Solver
 from wheelproof.model.errors import Defect
@@ -37,12 +34,13 @@ def solver(index, tmp_path, monkeypatch):
 
     def make(old=None, options=(), cutoff=None, **lock_options):
         cache = tmp_path / f"cache{len(runs)}"
-        run = opened("lock", Settings(root=tmp_path, index_url=index.url, cache_dir=cache, exclude_newer=cutoff))
+        run = opened(
+            "lock", Settings(root=tmp_path, index_url=index.url, cache_dir=cache, exclude_newer=cutoff, engine="uv")
+        )
         session = run.__enter__()
         runs.append(run)
-        engines = Engines(session.runner, session.host, "uv", cache, 2)
         lock = old and Lock("lock.txt", tuple(old.evidence_by_pin))
-        return Solver(session.indexes.pool(options), engines, LockOptions(**lock_options), options, lock)
+        return Solver(session.indexes.pool(options), session.engines, LockOptions(**lock_options), options, lock)
 
     yield make
     for run in reversed(runs):
@@ -155,53 +153,3 @@ def test_platforms_that_look_alike_cannot_have_two_versions(index, solver):
     with pytest.raises(Defect) as raised:
         merged(solver(), [LINUX, MUSL], "oak")
     assert "no marker can tell those platforms apart" in raised.value.findings[0].message
-
-
-def test_no_engine_runs_where_the_newest_releases_fit(index, solver):
-    index.publish(wheel("oak", needs=["elm<2"]), wheel("elm"), wheel("elm", "2.0"), wheel("elm", "1.5a1"))
-    solution = solver().solve(LINUX, asking("oak"))
-    assert versions(solution) == ["elm 1.0", "oak 1.0"]
-    assert not solution.engines
-
-
-@pytest.mark.parametrize(
-    "requirements", [["oak", "elm"], ["ash"], ["elm", "fir"]], ids=["clash", "sdist", "prerelease"]
-)
-def test_uv_runs_where_it_could_choose_otherwise(index, solver, requirements):
-    index.publish(wheel("oak", needs=["elm<2"]), wheel("elm"), wheel("elm", "2.0"), wheel("elm", "3.0a1"))
-    index.publish(sdist("ash"), wheel("fir", needs=["elm>=1a1"]))
-    assert solver().solve(LINUX, asking(*requirements)).engines == {"uv"}
-
-
-def publish_tangle(index, chance, names):
-    """Three releases of each name, which need later names under bounds that often clash."""
-    for position, name in enumerate(names):
-        later = names[position + 1 :]
-        for version in ("1.0", "2.0", "3.0"):
-            needs = []
-            for other in chance.sample(later, min(len(later), chance.randrange(4))):
-                extra = chance.choice(["", "", "[x]"])
-                bound = chance.choice(["", "", "", "<3", "<2", ">=2", "==2.0"])
-                marker = chance.choice(["", "", "; extra == 'x'", "; sys_platform == 'linux'"])
-                needs.append(other + extra + bound + marker)
-            index.publish(wheel(name, version, needs, extras=["x"]))
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_pins_chosen_without_uv_are_those_of_uv(index, solver, seed):
-    chance = random.Random(seed)
-    names = [f"tree{number}" for number in range(12)]
-    publish_tangle(index, chance, names)
-    quick = solver()
-    forced = solver(pre=True)  # only an engine weighs pre-releases, and there are none
-    compared = 0
-    for _ in range(8):
-        inputs = asking(*chance.sample(names, chance.choice([1, 2, 3])))
-        with contextlib.suppress(Defect):
-            solution = quick.solve(LINUX, inputs)
-            if not solution.engines:
-                by_uv = forced.solve(LINUX, inputs)
-                assert by_uv.engines == {"uv"}
-                assert versions(solution) == versions(by_uv)
-                compared += 1
-    assert compared

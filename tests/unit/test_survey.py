@@ -203,7 +203,7 @@ def test_poetrys_sources_are_carried_over(write):
     carried = carried_settings(write({"pyproject.toml": text}))
     expected = {"index-url": "https://a.example/simple", "extra-index-url": ["https://b.example/simple"]}
     assert carried.settings == expected
-    assert carried.left_behind == ["[tool.poetry] source c: pip cannot keep an index to some packages"]
+    assert carried.left_behind == []
 
 
 def test_a_workspace_takes_its_members_pythons_and_native_code(write):

@@ -95,6 +95,16 @@ def test_names_stay_text_in_yaml_and_in_branch_filters():
     assert 'working-directory: "__NAME__: #1"' in check
 
 
+@pytest.mark.parametrize("builder", [None, "cibuildwheel", "maturin"])
+def test_a_name_never_becomes_an_expression(builder):
+    name = "${{ secrets.KEY }}"
+    plan = WorkflowPlan(default_branch=name, folder=name, packages=(Package(name, builder),), install_source=name)
+    for text in workflow_files(plan).values():
+        assert name not in text
+        assert "\n    working-directory" not in text  # GitHub allows no expression in the workflow's own defaults
+        assert text.count("working-directory: \"${{ '$' }}{{ secrets.KEY }}\"") == text.count("runs-on:")
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="the step runs on Linux")
 def test_the_matrix_step_fails_when_the_command_does(tmp_path):
     check = workflow_files(WorkflowPlan())["wheelproof.yml"]

@@ -128,11 +128,6 @@ def lock(**arguments: Any) -> int:
 
     Each requirements/NAME.in gives one lock for each Python. INPUTS, if named, give one lock together.
     """
-    if arguments["check"]:
-        from wheelproof.commands.repeated_check import check
-
-        return _execute(arguments, check)
-
     from wheelproof.commands import lock as command
 
     return _execute(arguments, command.lock)

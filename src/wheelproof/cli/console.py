@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import signal
 import sys
 import traceback
@@ -15,10 +16,15 @@ from wheelproof.cli.streams import emit, is_terminal
 from wheelproof.model.errors import UsageError
 from wheelproof.model.report import Report, Step
 from wheelproof.model.text import inert
-from wheelproof.system.files import write_text
+from wheelproof.system.files import absolute, require_replaceable, write_text
 from wheelproof.system.secrets import redact, secrets_scope
 
 _INTERRUPTED = 130
+
+_SIGNATURES = {
+    "json": re.compile(rb'\{\s*"schema": ?\d+,\s*"status": ?"\w+",\s*"command":'),
+    "junit": re.compile(rb'<\?xml[^>]*>\s*<testsuites name="wheelproof"'),
+}
 
 
 @dataclass(frozen=True)
@@ -37,12 +43,25 @@ class Output:
         flags = {flag.name: arguments.pop(flag.name) for flag in fields(cls)}
         return cls(**flags)
 
+    @property
+    def files(self) -> dict[str, Path]:
+        """The file for each form that was asked for."""
+        return {form: Path(name) for form, name in (("json", self.json_file), ("junit", self.junit)) if name}
+
+    def require_safe_files(self) -> None:
+        """Raise UsageError if a report would replace anything but an earlier one. `--json` reads like a switch."""
+        if self.json_file and self.junit and absolute(self.json_file) == absolute(self.junit):
+            raise UsageError("--json and --junit name the same file")
+        for form, path in self.files.items():
+            require_replaceable(path, f"a report that --{form} wrote", _SIGNATURES[form].match)
+
 
 @secrets_scope()
 def execute(command: str, output: Output, work: Callable[[], Report]) -> int:
     """Do a command's work, show its report however it ends, and return the exit status."""
     _interrupt_on_termination()
     try:
+        output.require_safe_files()
         with showing_progress(quiet=output.quiet, verbose=output.verbose):
             report = work()
     except UsageError as error:
@@ -97,10 +116,9 @@ def _form(output: Output) -> str:
 
 
 def _write_files(report: Report, output: Output) -> None:
-    if output.json_file:
-        write_text(Path(output.json_file), _rendered(report, "json", output))
-    if output.junit:
-        write_text(Path(output.junit), _rendered(report, "junit", output))
+    output.require_safe_files()  # again, since the run may have written a lock there
+    for form, path in output.files.items():
+        write_text(path, _rendered(report, form, output))
     summary = os.environ.get("GITHUB_STEP_SUMMARY")
     if summary and (_is_in_actions() or output.form == "github"):
         write_text(Path(summary), _rendered(report, "markdown", output), append=True)

@@ -1,18 +1,16 @@
-"""Recording the check for drift, which is the `lock` step of `lock --check` and `run --locked`."""
+"""Recording whether each lock is stale, which is the `lock` step of `lock --check` and `run --locked`."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 from wheelproof.commands.lock_jobs import record_left_alone
 from wheelproof.commands.session import Session
-from wheelproof.commands.verify_step import record_outages
 from wheelproof.locking.baseline import platforms_for
-from wheelproof.locking.build_drift import find_build_drift
+from wheelproof.locking.build_drift import require_current_build_lock
 from wheelproof.locking.build_sources import build_scope
-from wheelproof.locking.drift import Drift, find_drift, interrupted_move
 from wheelproof.locking.move import is_interrupted
+from wheelproof.locking.stale import require_current
+from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
-from wheelproof.model.locks import Lock
 from wheelproof.model.report import StepKind
 from wheelproof.project.layout import LockSpec
 from wheelproof.project.lock_inputs import is_build_lock
@@ -25,14 +23,10 @@ def check_locks(session: Session, jobs: Sequence[LockJob], only: LockSpec | None
     """Compare each lock with its inputs. A `quick` check is one that no `verify` step follows."""
     if is_interrupted(lock_folders(session.project.layout, only)):
         with session.step(StepKind.LOCK):
-            raise Defect(interrupted_move())
+            raise Defect(Rule.STALE.at(None, "a run was killed while it moved locks into place, so they may be mixed"))
     for job in jobs:
-        if is_build_lock(session.project, job.spec):
-            others = beside_build_lock(session.project, jobs, only)
-            _record_drift(session, job, partial(_build_drift, session, job, others, quick=quick))
-        elif job.inputs:
-            job.inputs.require_hashable()
-            _record_drift(session, job, partial(find_drift, session.project, session.indexes, job, quick=quick))
+        if job.inputs:
+            _check(session, job, jobs, only, quick=quick)
         else:
             record_left_alone(session, job)
     if session.settings.overrides and not only:
@@ -43,17 +37,17 @@ def check_locks(session: Session, jobs: Sequence[LockJob], only: LockSpec | None
         session.collector.record(StepKind.LOCK, "incomplete", reason)
 
 
-def _record_drift(session: Session, job: LockJob, find: Callable[[Lock | None], Drift]) -> None:
-    lock = read_existing(session.project, job.path)
-    targets = job.targets(platforms_for(session.project, job.python, lock))
-    with session.step(StepKind.LOCK, shown(job.path), targets) as step:
-        drift = find(lock)
-        step.add(drift.findings)
-        record_outages(step, drift.outages)
+def _check(session: Session, job: LockJob, jobs: Sequence[LockJob], only: LockSpec | None, *, quick: bool) -> None:
+    assert job.inputs
+    project = session.project
+    lock = read_existing(project, job.path)
+    with session.step(StepKind.LOCK, shown(job.path), job.targets(platforms_for(project, job.python, lock))) as step:
+        if is_build_lock(project, job.spec):
+            others = beside_build_lock(project, jobs, only)
+            scope = build_scope(project, session.indexes, job, others, staged={}, trust_cache=quick)
+            scope.inputs.require_hashable()
+            require_current_build_lock(session.builder(), scope, lock, quick=quick)
+        else:
+            job.inputs.require_hashable()
+            require_current(session.builder(), job, lock, session.settings.platforms, quick=quick)
         step.reason = "current"
-
-
-def _build_drift(session: Session, job: LockJob, others: Sequence[LockJob], lock: Lock | None, *, quick: bool) -> Drift:
-    scope = build_scope(session.project, session.indexes, job, others, staged={}, trust_cache=quick)
-    scope.inputs.require_hashable()
-    return find_build_drift(session.project, session.indexes, scope, lock, quick=quick)

@@ -1,5 +1,6 @@
 """`export`: a lock's pins as a pylock.toml."""
 
+import re
 from pathlib import Path
 
 from wheelproof.commands.session import opened
@@ -9,13 +10,16 @@ from wheelproof.model.errors import Defect
 from wheelproof.model.report import Report, StepKind
 from wheelproof.model.text import counted
 from wheelproof.project.settings import Settings
-from wheelproof.system.files import shown, write_text
+from wheelproof.system.files import require_replaceable, shown, write_text
 from wheelproof.verifying.tool_fixes import in_tool_terms
+
+_EXPORTED = re.compile(rb'(?m)^created-by = "wheelproof"')
 
 
 def export(settings: Settings, path: Path, output: Path) -> Report:
     """Write the lock at `path` to `output`, in the format of PEP 751."""
     require_pylock_name(output)
+    require_replaceable(output, "a pylock.toml that `export` wrote", _EXPORTED.search)
     with opened("export", settings) as session:
         lock = read_lock(path, session.project.reader)
         with session.step(StepKind.EXPORT, lock.path) as step:

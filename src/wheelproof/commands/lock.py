@@ -11,6 +11,7 @@ from wheelproof.commands.build_lock import use_build_lock
 from wheelproof.commands.drift_step import check_locks
 from wheelproof.commands.fixes import fit_fixes
 from wheelproof.commands.lock_jobs import ask_backends, planned_jobs, require_jobs
+from wheelproof.commands.lock_step import lock_options_from, write_locks
 from wheelproof.commands.options import Options
 from wheelproof.commands.session import Session, opened
 from wheelproof.commands.wheels import read_wheels
@@ -47,9 +48,6 @@ def lock(
     with opened("lock", load_settings(project, options)) as session:
         lock_options = None
         if not check:
-            # This imports the engines, which a check must not pay for.
-            from wheelproof.commands.lock_step import lock_options_from
-
             lock_options = lock_options_from(
                 session, upgrade=upgrade, packages=upgrade_packages, refresh_hashes=refresh_hashes
             )
@@ -57,6 +55,7 @@ def lock(
         output_path = absolute(output) if output else None
         local_packages = read_wheels(session, wheel_paths(as_list(wheels)))
         named = LockSpec("", tuple(as_paths(inputs)), groups=tuple(as_words(groups or ())), output=output_path)
+        session.named = named
         if not session.collector.has_stopped:
             ask_backends(session, wanted_specs(session.layout, named), local_packages)
         if session.collector.has_stopped:
@@ -65,8 +64,6 @@ def lock(
         if check:
             _check(session, local_packages, only)
         else:
-            from wheelproof.commands.lock_step import write_locks
-
             assert lock_options
             write_locks(session, local_packages, lock_options, only)
         given = {"inputs": inputs, "output": output, "groups": groups, "wheels": wheels, "project": project}

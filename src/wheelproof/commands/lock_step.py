@@ -158,15 +158,7 @@ def _stage(session: Session, lock_options: LockOptions, batch: Batch, job: LockJ
     baseline = read_baseline(session.project, job)
     with session.step(StepKind.LOCK, shown(job.path), job.targets(baseline.platforms)) as step:
         step.add(job.inputs.warnings)
-        candidate = regenerate(
-            job,
-            baseline,
-            batch,
-            project=session.project,
-            indexes=session.indexes,
-            engines=session.engines,
-            lock_options=lock_options,
-        )
+        candidate = regenerate(job, baseline, batch, session.builder(), lock_options)
         _verify_candidate(session, step, candidate, baseline.old)
         note_divergence(session, candidate.lock)
         batch.add(candidate)

@@ -8,8 +8,7 @@ from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.report import StepKind
 from wheelproof.project.tool_locks import is_unreadable, targets_of, tool_lock_paths
 from wheelproof.system.files import shown
-from wheelproof.verifying.tool_fixes import in_tool_terms
-from wheelproof.verifying.tool_project import check_project
+from wheelproof.verifying.freshness import check_against_project
 
 
 def check_main_file(session: Session, path: Path) -> None:
@@ -25,6 +24,5 @@ def check_main_file(session: Session, path: Path) -> None:
     with session.step(StepKind.LOCK, shown(path), targets) as step:
         if is_unreadable(lock):
             raise Defect(*lock.problems)
-        findings = check_project(lock, path.with_name("pyproject.toml"), targets)
-        step.add(in_tool_terms(findings, lock))
+        step.add(check_against_project(session.builder, lock, path, targets))
         step.reason = "current"

@@ -18,6 +18,7 @@ class Options(TypedDict, total=False):
     extra_index_url: Paths
     find_links: Paths
     no_index: bool
+    sources: dict[str, StrPath]
     absent_on_403: Paths
     offline: bool
     timeout: float

@@ -43,7 +43,7 @@ def prove(
             require_folder(Path(out))
         gathered = gather_releases(session, as_list(dists))
         _prove_all(session, gathered.releases)
-        _note_siblings(session, gathered.releases)
+        _note_sources(session, gathered.releases)
         point_out_unused(session, ["release"])
         if out is not None:
             keep_if_passed(session, gathered.digests, Path(out))
@@ -63,16 +63,18 @@ def _prove_all(session: Session, releases: Sequence[ReleaseFiles]) -> None:
         _record(session, files, results)
 
 
-def _note_siblings(session: Session, releases: Sequence[ReleaseFiles]) -> None:
-    """Name each dependency that came from the workspace, which users can get only if it is published too."""
+def _note_sources(session: Session, releases: Sequence[ReleaseFiles]) -> None:
+    """Name each dependency that came from the workspace or its own source, neither of which a user's installer sees."""
     workspace = session.project.workspace
-    if not workspace:
-        return
     wheels = [modules.archive.wheel for files in releases for modules in files.wheels]
     needed = {name for wheel in wheels for name in wheel.dependency_names}
+    notes = session.collector.notes
     for name in sorted(needed - {files.name for files in releases}):
-        if workspace.member(name) and not workspace.is_virtual(name):
-            session.collector.notes.append(f"{name} came from the workspace, not from the index: publish it too")
+        if workspace and workspace.member(name):
+            if not workspace.is_virtual(name):
+                notes.append(f"{name} came from the workspace, not from the index: publish it too")
+        elif stated := session.project.sources().of(name):
+            notes.append(f"{name} has its own source in {stated[0].place}, which your users' installers do not read")
 
 
 def _record(session: Session, files: ReleaseFiles, results: Sequence[ClaimResult]) -> None:

@@ -19,15 +19,19 @@ from wheelproof.index.sources import IndexChoice
 from wheelproof.index.store import Store
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable, UsageError
+from wheelproof.model.sources import Sources
+from wheelproof.project.config_files import text_of
+from wheelproof.project.layout import LockSpec
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
+from wheelproof.project.sources import locked_pins, project_sources
 from wheelproof.project.trees import Trees
 from wheelproof.report.collector import Collector, OpenStep
 from wheelproof.system.host import detect_host
 from wheelproof.system.keyring import keyring_login
 from wheelproof.system.process import Runner
 from wheelproof.system.repositories import Repositories
-from wheelproof.system.secrets import redact, secrets_scope
+from wheelproof.system.secrets import keep_index_url, publish, redact, secrets_scope
 from wheelproof.system.threads import Once
 
 if TYPE_CHECKING:
@@ -46,15 +50,16 @@ class Session:
         self.settings = settings
         self.host = detect_host()
         self.jobs = settings.jobs or max(2, os.cpu_count() or 1)
+        self.named: LockSpec | None = None  # the inputs that the command line names
+        self._once = Once()
         self.collector = Collector(command, settings.strict, settings.ignore)
         self.runner = Runner()
         self.indexes = self._connect()
         repositories = Repositories(self.runner, offline=settings.offline)
         self.trees = Trees(repositories, self.indexes, lambda: self.engines, self.host)
         reader = Reader(settings.root, self.indexes.client.text_file, trees=self.trees)
-        self.project = Project(settings, reader, self.host)
+        self.project = Project(settings, reader, self.host, sources=self._sources)
         self.layout = self.project.layout
-        self._once = Once()
 
     def _connect(self) -> Indexes:
         settings = self.settings
@@ -62,6 +67,9 @@ class Session:
         for link in settings.find_links:
             if os.path.isabs(link) and not os.path.exists(link):
                 raise UsageError(f"the --find-links folder {link} does not exist")
+        publish(text_of(settings.root / "pyproject.toml"))
+        for url in (pip.index_url, *pip.extra_index_urls, *pip.find_links, pip.proxy, *settings.index_urls):
+            keep_index_url(url or "")
         choice = IndexChoice(pip, settings.index_url, settings.extra_index_url, settings.find_links, settings.no_index)
         client = Client(
             pip,
@@ -74,15 +82,30 @@ class Session:
         )
         cutoff = settings.exclude_newer or pip.uploaded_prior_to
         store = Store(client, self.runner.scratch)
-        return Indexes(choice, client, store, tuple(settings.binary_options()), cutoff, self.collector.is_ignored)
+        return Indexes(
+            choice,
+            client,
+            store,
+            tuple(settings.binary_options()),
+            cutoff,
+            self.collector.is_ignored,
+            sources=self._sources,
+            locked=lambda: self._once(locked_pins, lambda: locked_pins(self.project)),
+        )
+
+    def _sources(self) -> Sources:
+        return self._once(project_sources, lambda: project_sources(self.project, self.named))
 
     @property
     def engines(self) -> Engines:
         """Made on first use, since a command that needs none should not pay for importing them."""
         from wheelproof.engines.selection import Engines
+        from wheelproof.project.building import unpacked
 
         cache = self.indexes.client.cache.root
-        return self._once(Engines, lambda: Engines(self.runner, self.host, self.settings.engine, cache, 2 * self.jobs))
+        unpack = functools.partial(unpacked, self.runner)
+        arguments = self.runner, self.host, self.settings.engine, cache, 2 * self.jobs, unpack
+        return self._once(Engines, lambda: Engines(*arguments))
 
     def builder(self) -> Builder:
         """What a build works with. Like `engines`, it is imported only by a command that needs it."""

@@ -10,7 +10,7 @@ from wheelproof.locking.trees import Expander, Expansion, as_requirement, expand
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.inputs import TargetInputs
-from wheelproof.model.locks import Lock
+from wheelproof.model.locks import Lock, Option
 from wheelproof.model.pins import parse_requirement
 from wheelproof.model.targets import Target
 from wheelproof.report.collector import OpenStep
@@ -48,7 +48,9 @@ def _names_trees(session: Session, job: VerifyJob) -> bool:
     """Whether the lock's inputs may bring in a source tree."""
     if not job.inputs:
         return False
-    if session.project.workspace:
+    if session.project.workspace or any(
+        not isinstance(each.origin, Option) for each in session.project.sources().stated
+    ):
         return True
     requires = [text for wheel in job.inputs.wheels for text in wheel.requires]
     return bool(job.inputs.trees) or any(parse_requirement(text).archive for text in requires)

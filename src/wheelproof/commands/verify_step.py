@@ -7,8 +7,7 @@ from wheelproof.commands.session import Session
 from wheelproof.commands.trees_step import verify_trees
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.locking.baseline import divergence
-from wheelproof.locking.drift import without_unused_pins
-from wheelproof.model.findings import Finding
+from wheelproof.model.catalogue import Rule
 from wheelproof.model.inputs import TargetInputs
 from wheelproof.model.locks import Lock, Option
 from wheelproof.model.report import StepKind
@@ -16,13 +15,13 @@ from wheelproof.model.targets import Target
 from wheelproof.model.text import counted
 from wheelproof.project.layers import input_options
 from wheelproof.project.planning import LockJob, target_inputs_for
-from wheelproof.project.tool_locks import is_unreadable, read_tool_lock, targets_of, tool_lock_paths
+from wheelproof.project.tool_locks import is_unreadable, read_tool_lock, targets_of
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.threads import parallel
 from wheelproof.verifying.evidence import Depth
+from wheelproof.verifying.freshness import check_against_project
 from wheelproof.verifying.lock_indexes import verify_on_own_indexes
 from wheelproof.verifying.selection import VerifyJob, inputs_by_target
-from wheelproof.verifying.tool_fixes import in_tool_terms
 
 _LOCKS_AT_ONCE = 4
 
@@ -66,11 +65,12 @@ def _verify(session: Session, job: VerifyJob, *, after_lock_step: bool) -> None:
         lock, inputs = verify_trees(session, step, job, lock, inputs)
         verification = verify_on_own_indexes(session.indexes, lock, inputs, options, depth)
         findings = verification.findings
-        if after_lock_step:
-            findings = without_unused_pins(findings)
+        if after_lock_step:  # which has dealt with unused pins, on all of the lock's platforms
+            findings = [finding for finding in findings if finding.code != Rule.UNUSED_PIN.code]
         step.add(findings)
-        if lock.tool and not is_unreadable(lock):
-            step.add(_check_project(job, lock, inputs.keys() & verification.closures.keys()))
+        if not is_unreadable(lock):
+            targets = sorted(inputs.keys() & verification.closures.keys())
+            step.add(check_against_project(session.builder, lock, job.path, targets))
         if lock.header.is_ours:
             note_divergence(session, lock)
         if job.orphaned:
@@ -90,7 +90,7 @@ def note_divergence(session: Session, lock: Lock) -> None:
 
 
 def _inputs(session: Session, job: VerifyJob, lock: Lock) -> dict[Target, TargetInputs | None]:
-    if not lock.tool or is_unreadable(lock):
+    if not (lock.tool or lock.requires_python or lock.environments) or is_unreadable(lock):
         return inputs_by_target(session.project, job, lock)
     from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 
@@ -98,13 +98,3 @@ def _inputs(session: Session, job: VerifyJob, lock: Lock) -> dict[Target, Target
     if not job.inputs:
         return dict.fromkeys(targets)
     return dict(target_inputs_for(session.project, job.inputs, targets, lock))
-
-
-def _check_project(job: VerifyJob, lock: Lock, verified: Iterable[Target]) -> list[Finding]:
-    """Compare the lock with its pyproject.toml. A copy under another name may be of any project, or any time."""
-    if job.path not in tool_lock_paths(job.path.parent):
-        return []
-    from wheelproof.verifying.tool_project import check_project  # only another tool's lock needs it
-
-    findings = check_project(lock, job.path.with_name("pyproject.toml"), sorted(verified))
-    return in_tool_terms(findings, lock)

@@ -1,28 +1,28 @@
 """What the engines ask of a project's build lock."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
 from wheelproof.engines.view import IndexView
+from wheelproof.model.locks import Option
 from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target
 from wheelproof.system.interpreters import Interpreter
 
 
 class BuildLock(Protocol):
-    @property
-    def root(self) -> Path:
-        """The project's folder."""
-
     def interpreter(self, folder: Path | None = None) -> Interpreter:
         """An interpreter that has a lock, and that the project allows. `folder` names a member of its workspace."""
 
     def for_project(
-        self, python: Python | None = None, folder: Path | None = None
+        self, python: Python | None = None, folder: Path | None = None, options: Sequence[Option] = ()
     ) -> AbstractContextManager[IndexView]:
-        """The locked files, for a block that builds the project. Raises Defect if that needs any other."""
+        """The locked files, for a block that builds the project or another folder. Raises Defect if it needs others.
+
+        `options` are the lines of the lock that requires the tree.
+        """
 
     def for_sdists(self, target: Target, sdists: Iterable[Path]) -> AbstractContextManager[IndexView]:
         """The same, for a block that builds these sdists."""

@@ -8,8 +8,9 @@ import contextlib
 import os
 import queue
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -39,8 +40,9 @@ _NO_PYTHON = ">=99"
 class Gateway:
     """Serves one view to one engine process. `host` is given when builds would run under another target."""
 
-    def __init__(self, view: IndexView, host: Target | None = None) -> None:
+    def __init__(self, view: IndexView, vet: Callable[[Path], None], host: Target | None = None) -> None:
         self.view = view
+        self._vet = vet  # raises Defect for an sdist that must not be handed out
         self.failures: list[Exception] = []
         self.sdists: dict[str, Path] = {}  # the last one served of each project, in the order of serving
         self._host = host
@@ -69,13 +71,16 @@ class Gateway:
             for _ in range(_READERS):
                 self._ahead.put(None)
             server.stop()
+            defects = [failure for failure in self.failures if isinstance(failure, Defect)]
+            if defects and defects[0] is self.failures[0]:
+                raise Defect(*dict.fromkeys(finding for defect in defects for finding in defect.findings)) from None
             if self.failures:
                 raise self.failures[0] from None
 
     def expect(self, names: Iterable[str]) -> None:
         """Fetch pages ahead of pip, which asks for one at a time."""
         fresh = set(names) - self._announced - self.view.local_packages.keys()
-        for name in fresh:
+        for name in filterfalse(self.view.elsewhere, fresh):
             self._announced.add(name)
             self._ahead.put(name)
 
@@ -117,6 +122,7 @@ class Gateway:
     def _download(self, file: IndexFile) -> Response:
         path = self.view.index.store.path(file)
         if not file.is_wheel:
+            self._vet(path)
             self.sdists.pop(file.name, None)
             self.sdists[file.name] = path
         return Response(path)
@@ -133,7 +139,7 @@ class Gateway:
                 name,
                 alias,
                 is_wheel=file.is_wheel,
-                requires_python=file.requires_python,
+                requires_python=self._for_any_patch(file.requires_python),
                 is_yanked=file.yanked is not None,
             )
             for alias, file in files.items()
@@ -166,7 +172,13 @@ class Gateway:
         metadata = replace(metadata, requires=self._overridden(metadata.requires))
         self.expect(self._dependency_names(metadata))
         requires = map(self._without_forbidden_url, metadata.requires)
-        return replace(metadata, requires=tuple(map(self._settled, requires)))
+        requires_python = self._for_any_patch(metadata.requires_python)
+        return replace(metadata, requires=tuple(map(self._settled, requires)), requires_python=requires_python)
+
+    def _for_any_patch(self, requires_python: str | None) -> str | None:
+        """A range that allows the target, as one that means the same whichever patch release runs the engine."""
+        python = self.view.target.python
+        return f">=3.{python.minor}" if python.patch_boundaries(requires_python) else requires_python
 
     def _overridden(self, requires: tuple[str, ...]) -> tuple[str, ...]:
         if not self.view.overrides:

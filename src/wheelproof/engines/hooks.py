@@ -3,7 +3,7 @@
 import contextlib
 import os
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +11,7 @@ from wheelproof.engines.blame import with_hidden_tools
 from wheelproof.engines.build_output import cause_of_failure, from_source_folder
 from wheelproof.engines.engine import BUILD_ENVIRONMENT, DEADLINE, EngineFailed, require_finished
 from wheelproof.engines.gateway import Gateway
-from wheelproof.engines.request import require_allowed_tools, write_lines
+from wheelproof.engines.request import require_allowed, write_lines
 from wheelproof.engines.uv import Uv
 from wheelproof.engines.view import IndexView
 from wheelproof.model.errors import WheelproofError
@@ -23,10 +23,12 @@ Distribution = Literal["sdist", "wheel"]
 class Backend:
     """The backend of one source tree, which it may write in. Each method raises EngineFailed if the backend fails."""
 
-    def __init__(self, runner: Runner, uv: Uv, view: IndexView, source: Path, interpreter: str) -> None:
+    def __init__(
+        self, runner: Runner, uv: Uv, view: IndexView, vet: Callable[[Path], None], source: Path, interpreter: str
+    ) -> None:
         from build import ProjectBuilder
 
-        require_allowed_tools(source, view)
+        self._vet = vet
         self._runner = runner
         self._uv = uv
         self._view = view
@@ -54,10 +56,11 @@ class Backend:
     def _install(self, requirements: Collection[str]) -> None:
         if not requirements:
             return
+        require_allowed(requirements, self._view)
         listing = self._folder / "requirements.txt"
         write_lines(listing, sorted(requirements))
         try:
-            with Gateway(self._view).serving() as url:
+            with Gateway(self._view, self._vet).serving() as url:
                 self._uv.install_requirements(self._python, listing, url)
         except EngineFailed as failure:
             raise EngineFailed(with_hidden_tools(str(failure), self._view)) from None

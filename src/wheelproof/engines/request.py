@@ -1,8 +1,6 @@
 """The requirements files that an engine is given to read."""
 
-import contextlib
 import re
-import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -99,25 +97,17 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
     path.write_text(as_text(lines), encoding="utf-8")
 
 
-def require_allowed_tools(project: Path, view: IndexView) -> None:
-    """Raise Defect if the project's build requirements name a forbidden sdist by URL, which no gateway would see."""
-    for requirement in _build_requirements(project):
+def require_allowed(texts: Iterable[str], view: IndexView, seen: frozenset[str] = frozenset()) -> None:
+    """Raise Defect if one of these requirements leads to a forbidden sdist by URL, which no gateway would see."""
+    for text in set(texts) - seen:
+        try:
+            requirement = parse_requirement(text)
+        except ValueError:
+            continue  # the build itself reports it
         if not requirement.archive or not view.target.matches(requirement.marker):
             continue
         file = view.index.direct_file(requirement.name, requirement.archive.url)
         if view.policy.forbids_direct(file):
             raise Defect(forbidden_sdist(requirement))
-
-
-def _build_requirements(project: Path) -> list[Requirement]:
-    """Those that can be read. The build itself reports a table that is wrong."""
-    try:
-        pyproject = tomllib.loads((project / "pyproject.toml").read_text(encoding="utf-8"))
-        texts = list(pyproject["build-system"]["requires"])
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
-        return []
-    requirements = []
-    for text in texts:
-        with contextlib.suppress(ValueError):
-            requirements.append(parse_requirement(str(text)))
-    return requirements
+        if file.is_wheel and view.policy.binary.only:
+            require_allowed(view.index.store.metadata(file).requires, view, seen | {text})

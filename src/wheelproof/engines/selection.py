@@ -4,8 +4,9 @@ import contextlib
 import copy
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -31,7 +32,7 @@ from wheelproof.engines.request import (
     direct_sdists,
     file_line,
     hashed_line,
-    require_allowed_tools,
+    require_allowed,
     write_lines,
     write_request,
 )
@@ -42,6 +43,7 @@ from wheelproof.formats.metadata import parse_metadata
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.errors import Unavailable, UsageError
 from wheelproof.model.host import Host
+from wheelproof.model.locks import Option
 from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.pythons import Python
 from wheelproof.model.releases import Metadata
@@ -55,7 +57,10 @@ from wheelproof.system.threads import Once
 class Engines:
     """Runs the right engine for each job, at most `jobs` at once. `choice` is auto, pip-tools or uv."""
 
-    def __init__(self, runner: Runner, host: Host, choice: str, cache: Path, jobs: int) -> None:
+    def __init__(
+        self, runner: Runner, host: Host, choice: str, cache: Path, jobs: int, unpack: Callable[[Path], Path]
+    ) -> None:
+        self._unpack = unpack  # makes a fresh folder of an sdist
         self._runner = runner
         self._choice = choice
         self._cache = cache
@@ -187,18 +192,20 @@ class Engines:
         listing = self._runner.folder("install") / "files.txt"
         write_lines(listing, (hashed_line(name, path) for name, path in files.items()))
         index: contextlib.AbstractContextManager[str | None] = contextlib.nullcontext()
-        if any(path.suffix != ".whl" for path in files.values()):
-            index = Gateway(view).serving()  # for the build tools of sdists
+        if sdists := [path for path in files.values() if path.suffix != ".whl"]:
+            for sdist in sdists:
+                self._vet(view, sdist)
+            index = Gateway(view, partial(self._vet, view)).serving()  # for the build tools of sdists
         with self._slots, index as url:
             engine.install(python, listing, url)
 
     def build_one(self, view: IndexView, source: Path, kind: Literal["sdist", "wheel"], python: str) -> Path:
         """Build one file from a folder, which the backend may write in. Raises BackendFailed if that fails."""
-        require_allowed_tools(source, view)
+        self._vet(view, source)
         folder = self._runner.folder("dist")
         output = ""
         try:
-            with self._slots, Gateway(view).serving() as url:
+            with self._slots, Gateway(view, partial(self._vet, view)).serving() as url:
                 command, env = self._frontend(view.target, python, url)
                 command += [f"--{kind}", "-o", folder, source]
                 finished = self._runner.run(command, timeout=DEADLINE, env=env | BUILD_ENVIRONMENT)
@@ -217,11 +224,11 @@ class Engines:
             return [python, "-m", "build", "--installer", "pip"], self._pip_tools.build_environment(index_url)
         return self._uv.build_command(python), self._uv.build_environment(index_url)
 
-    def project_metadata(self, view: IndexView, folder: Path) -> Metadata:
+    def project_metadata(self, view: IndexView, folder: Path, options: Sequence[Option] = ()) -> Metadata:
         """Ask the project's build backend for its metadata, in isolation. Raises EngineFailed if it gives none."""
-        if self.build_lock and folder.resolve() == self.build_lock.root.resolve():
-            with self.build_lock.for_project() as locked:
-                output = self.backend(locked, folder, self.build_lock.interpreter().executable).metadata()
+        if self.build_lock:
+            with self.build_lock.for_project(folder=folder, options=options) as locked:
+                output = self.backend(locked, folder, self.build_lock.interpreter(folder).executable).metadata()
         else:
             output = self.backend(view, folder, sys.executable).metadata()
         metadata = parse_metadata(output.read_bytes())
@@ -229,12 +236,35 @@ class Engines:
             raise EngineFailed(metadata.fault)
         return replace(metadata, is_dynamic=False)  # what a backend prepares is what the wheel will have
 
-    def backend(self, view: IndexView, source: Path, interpreter: str) -> Backend:
+    def backend(self, view: IndexView, source: Path, interpreter: str, above: tuple[Path, ...] = ()) -> Backend:
         """The build backend of a source tree, installed and ready to be asked."""
-        return Backend(self._runner, self._uv, view, source, interpreter)
+        return Backend(self._runner, self._uv, view, partial(self._vet, view, above=above), source, interpreter)
+
+    def _vet(self, view: IndexView, source: Path, above: tuple[Path, ...] = ()) -> None:
+        """Raise Defect if building this sdist or folder would build something that --only-binary rules out.
+
+        An engine fetches a URL without asking the gateway, so the backend is asked first. `above` has the sdists whose
+        own vetting needs this one.
+        """
+
+        def ask() -> None:
+            found = self.interpreter(view.target.python) or Interpreter(sys.executable, self.host.python)
+            here = replace(view, target=self.host.target(found.python), rejected={}, asked=set())
+            folder = source if source.is_dir() else self._unpack(source)
+            with contextlib.suppress(EngineFailed):  # the build itself will say more
+                backend = self.backend(here, folder, found.executable, (*above, source))
+                if source.is_dir():
+                    require_allowed(backend.added_requirements(["sdist", "wheel"]), here)
+                else:
+                    require_allowed(parse_metadata(backend.metadata().read_bytes()).requires, view)
+
+        if view.policy.binary.only and source not in above:
+            self._once((source, view.target, view.policy), ask)
 
     def _resolve(self, engine: Engine, gateway: Gateway, request: ResolveRequest) -> list[Pin]:
         view = gateway.view
+        for requirement in direct_sdists(request, view).values():
+            self._vet(view, direct_path(requirement, view))
         with self._slots, gateway.serving() as url:
             gateway.expect(requirement.name for requirement in request.requirements if not requirement.archive)
             job = replace(self._job(view, url), pre=request.pre, lowest=request.lowest)
@@ -267,7 +297,7 @@ class Engines:
         python = self.host.python
         if found := self.interpreter(view.target.python):
             python = found.python
-        return Gateway(view, self._build_target(view.target, python))
+        return Gateway(view, partial(self._vet, view), self._build_target(view.target, python))
 
     def _build_target(self, target: Target, python: Python) -> Target | None:
         """Where sdists would be built under this Python, if that is not on the target itself."""

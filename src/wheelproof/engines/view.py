@@ -10,8 +10,9 @@ from packaging.version import Version
 from wheelproof.index.pages import KindTest, ProjectPages
 from wheelproof.index.pool import Index
 from wheelproof.model.binary_policy import BinaryPolicy
-from wheelproof.model.errors import Unavailable
+from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import Option
 from wheelproof.model.overrides import NO_OVERRIDES, Overrides
 from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.policy import FilePolicy
@@ -52,6 +53,9 @@ class IndexView:
     locked: Mapping[str, Pin] | None = None  # if given, nothing is on offer but the files that these pins hash
     build_constraints: tuple[str, ...] = ()  # for the sdists that an engine builds while it resolves
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "index", self.index.on(self.target))
+
     @property
     def policy(self) -> FilePolicy:
         return self.index.policy
@@ -84,12 +88,16 @@ class IndexView:
         return functools.cache(functools.partial(suits, target=self.target))
 
     def offered(self, name: str) -> list[IndexFile]:
-        """The files that an engine may choose from, newest first."""
+        """The files that an engine may choose from, newest first. Raises Defect if it is unclear whose they are."""
         self.asked.add(name)
         if self.locked is not None:
             return self._locked_files(self.locked.get(name))
+        if self.elsewhere(name):
+            return []
         files = []
         project = self.index.project(name)
+        if project.objection:
+            raise Defect(project.objection)
         for version in project.versions:
             if file := self._best_of(project, name, version):
                 files.append(file)
@@ -97,6 +105,19 @@ class IndexView:
             wheels = [file for file in files if file.is_wheel]
             return wheels or files
         return files
+
+    def elsewhere(self, name: str) -> str | None:
+        """Why no index may supply the package, if its source is not one."""
+        for source in self.index.stated_sources(name):
+            if source.origin is None:
+                return (
+                    f"{source.place} gives {name} a source that is not defined there: name it in the `sources` setting"
+                )
+            if not isinstance(source.origin, Option):
+                return (
+                    f"{source.place} gives {name} a folder, a repository or a URL, so it must be a direct requirement"
+                )
+        return None
 
     def _locked_files(self, pin: Pin | None) -> list[IndexFile]:
         """The pin's file for the target. A yank is hidden, since a build asks for a range, which would skip it."""
@@ -110,6 +131,8 @@ class IndexView:
 
     def for_builds(self, name: str, offered: list[IndexFile], host: Target) -> list[IndexFile]:
         """The wheels that only the host can use: an sdist's build tools run on this machine, whatever the target."""
+        if self.elsewhere(name):
+            return []
         if offered:
             versions = [file.version for file in offered if file.version and not file.kind.endswith("none-any")]
         else:
@@ -127,15 +150,20 @@ class IndexView:
         name = requirement.name
         if name in self.local_packages or requirement.archive:
             return
-        versions = self.index.project(name).versions
-        allowed = [version for version in versions if requirement.allows(version)]
-        if not versions:
-            labels = some(source.label for source in self.index.sources)
+        if reason := self.elsewhere(name):
+            yield reason
+            return
+        project = self.index.project(name)
+        allowed = [version for version in project.versions if requirement.allows(version)]
+        if not project.versions:
+            labels = some(source.label for source in self.index.sources_of(name))
             yield f"{name} is not on {labels or 'any index'}"
         elif not allowed:
-            yield f"no release of {name} matches {requirement.specifier}; the newest is {versions[0]}"
+            yield f"no release of {name} matches {requirement.specifier}; the newest is {project.versions[0]}"
         else:
             yield from self._explain_newest(name, allowed)
+        for source in project.passed_over:
+            yield f'{name} stays with the index of its pin; to change that: `sources = {{ {name} = "{source.label}" }}`'
 
     def _explain_newest(self, name: str, versions: list[Version]) -> list[str]:
         """Why the versions above the first one on offer are hidden."""

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.system.secrets import VARIABLE, keep_secret, keep_variable, secrets_in
+from wheelproof.system.secrets import VARIABLE, keep_secret, keep_variable, publish, secrets_in, tokens_in
 
 _COMMENT = re.compile(r"(?:^|\s)#")
 _PLACEHOLDER = re.compile(r"(?i)<.*>|pass(word)?|token|x+|\$\w+")
+
+_MAY_HAVE_SECRET = re.compile(r"[@?&]|/(?![0-9a-f]+/)[^/\s\"]{16,}+/")
 _CODING = re.compile(rb"(?:[^\n]*\n)??#[^\n]*?coding[:=][ \t]*([-\w.]+)")
 _CONFLICT_MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
 _BOMS = (
@@ -95,6 +97,7 @@ class _Joiner:
         is_comment = line.lstrip().startswith("#")
         if "://" in line:
             self.problems.extend(_credentials(line, Place(self.file, number), is_comment=is_comment))
+            publish(line)
         if not self.pieces:
             self.start = number
             self.is_in_comment = False
@@ -151,22 +154,22 @@ def credentials_in(text: str, file: str) -> list[Finding]:
     """A finding for each line with a password or token in a URL, for a file that is not read as requirements."""
     problems = []
     for number, line in enumerate(text.splitlines(), 1):
-        may_have_secret = "@" in line or "?" in line or "&" in line  # a lock can have tens of thousands of URLs
-        if may_have_secret and "://" in line:
-            is_comment = line.lstrip().startswith("#")
-            problems += _credentials(line, Place(file, number), is_comment=is_comment)
+        if "://" in line and _MAY_HAVE_SECRET.search(line):  # a lock can have tens of thousands of URLs
+            problems += _credentials(line, Place(file, number), is_comment=line.lstrip().startswith("#"))
     return problems
 
 
 def _credentials(line: str, place: Place, *, is_comment: bool) -> list[Finding]:
-    secrets = secrets_in(line)
-    if is_comment:
-        secrets = [secret for secret in secrets if not _PLACEHOLDER.fullmatch(secret)]
-    if not secrets:
-        return []
-    for secret in secrets:
+    secrets = [secret for secret in secrets_in(line) if not (is_comment and _PLACEHOLDER.fullmatch(secret))]
+    tokens = [] if is_comment else tokens_in(line)  # a comment may link to a shared document
+    for secret in (*secrets, *tokens):
         keep_secret(secret)
-    return [Rule.CREDENTIALS.at(place, f"{place.file} has a password or token in a URL")]
+    if secrets:
+        return [Rule.CREDENTIALS.at(place, f"{place.file} has a password or token in a URL")]
+    if tokens:
+        message = f"{place.file} has what looks like a token in the path of a URL"
+        return [Rule.CREDENTIALS.at(place, message, severity="warning")]
+    return []
 
 
 def expand(text: str) -> str:

@@ -33,7 +33,7 @@ from wheelproof.model.repositories import is_commit
 from wheelproof.model.text import without_login
 from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import relative, url_path
-from wheelproof.system.secrets import VARIABLE, holds_secret
+from wheelproof.system.secrets import VARIABLE, holds_secret, secrets_in
 
 _FORMAT_VERSION = Version("1.0")
 _SSH_ACCOUNT = re.compile(r"ssh://[^/:@]+@")
@@ -104,6 +104,8 @@ def _repository(pin: Pin, origin: GitOrigin, folder: Path) -> PackageVcs:
         url = origin.url
     if origin.is_editable:
         raise _refusal(pin, "a pylock.toml cannot install a repository as editable", "remove the -e")
+    if origin.file:
+        raise _refusal(pin, "a pylock.toml cannot name a file inside a repository", "give the file a URL or an index")
     revision = origin.revision or ""
     is_fixed = is_commit(revision) or (kind == "svn" and revision.isdigit())
     if not is_fixed:
@@ -190,7 +192,7 @@ def _location(pin: Pin, url: str, folder: Path) -> dict[str, str]:
         _require_public(pin, path)
         return {"path": path}
     public = without_login(url)
-    if account := _SSH_ACCOUNT.match(url):  # `git@` is part of the address, and no secret
+    if (account := _SSH_ACCOUNT.match(url)) and not secrets_in(url):  # `git@` is part of the address, and no secret
         public = account[0] + public.partition("://")[2]
     _require_public(pin, public)
     return {"url": public}
@@ -202,5 +204,5 @@ def _require_public(pin: Pin, location: str) -> None:
         raise _refusal(pin, f"the variable {unset[0]} is not set", "set it")
     if holds_secret(location):
         message = f"{pin} cannot be exported: its address holds a token, or a variable's value that may be one"
-        hint = "use an address that takes a login from netrc or keyring, or spell the value out if it is no secret"
+        hint = "use an address that takes a login from netrc or keyring; if it is no secret, spell it out in an input"
         raise Defect(Rule.CREDENTIALS.at(pin, message, hint))

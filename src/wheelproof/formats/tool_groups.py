@@ -7,9 +7,10 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from wheelproof.formats.locks.entries import Dependency, repository_at
+from wheelproof.formats.locks.entries import Dependency
 from wheelproof.formats.locks.poetry_dependencies import dependencies_of
 from wheelproof.formats.locks.toml_fields import Table, table_at
+from wheelproof.formats.tool_sources import direct_url
 from wheelproof.model.origins import ArchiveOrigin
 
 _DEVELOPMENT = "dev"
@@ -73,22 +74,9 @@ def _from_poetry(owner: Table, key: str, base: Path) -> list[str]:
             constraints = [value]
         for constraint in constraints:
             alone = Table({key: {name: constraint}}, owner.prefix)
-            url = _url_of(constraint, base)
+            url = direct_url(Table(constraint), base) if isinstance(constraint, dict) else ""
             lines += [_spelled(dependency, url) for dependency in dependencies_of(alone, key=key)]
     return lines
-
-
-def _url_of(constraint: object, base: Path) -> str:
-    """Where one of Poetry's dependencies comes from. Empty for an index."""
-    if not isinstance(constraint, dict):
-        return ""
-    table = Table(constraint)
-    if path := table.text("path") or table.text("file"):
-        return (base / path).resolve().as_uri()
-    if repository := table.text("git"):
-        revision = table.text("rev") or table.text("tag") or table.text("branch") or "HEAD"
-        return repository_at(repository, revision, table.text("subdirectory")).written
-    return table.text("url")
 
 
 def _spelled(dependency: Dependency, url: str) -> str:

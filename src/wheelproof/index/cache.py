@@ -1,12 +1,13 @@
 """The cache on disk. It is disposable, so trouble with it is never an error.
 
 Entries are renamed into place and carry a checksum: concurrent runs and kills need no lock, and a damaged entry reads
-as absent. A repeated `lock --check` loads this file and little else, so shutil is imported late.
+as absent.
 """
 
 import contextlib
 import hashlib
 import os
+import shutil
 import time
 import zlib
 from pathlib import Path
@@ -70,8 +71,6 @@ class Cache:
 
     def keep_file(self, download: Path, sha256: str) -> Path:
         """Move a download in. Returns where it now is, which is where it was if the cache cannot take it."""
-        import shutil
-
         path = self.root / "files" / sha256 / download.name
         partial = self._partial()
         try:
@@ -105,8 +104,6 @@ class Cache:
         return len(sizes), sum(sizes)
 
     def clear(self) -> None:
-        import shutil
-
         shutil.rmtree(self.root, ignore_errors=True)
         if self.root.exists():
             raise UsageError(f"cannot remove all of {self.root}: it is in use, or is not yours")

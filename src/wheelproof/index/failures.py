@@ -28,7 +28,7 @@ class AccessRefused(RequestFailed):
 
 
 def timed_out(seconds: float) -> RequestFailed:
-    return RequestFailed(f"timed out: the reply was too slow for the deadline of {seconds:g} s")
+    return RequestFailed(f"timed out: the reply was too slow for the deadline of {seconds:g} s", retry=True)
 
 
 def too_large(limit: int) -> RequestFailed:

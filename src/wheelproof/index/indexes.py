@@ -1,12 +1,13 @@
 """All the indexes that one run may ask."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from urllib.parse import urlsplit
 
 from wheelproof.index.client import Client
 from wheelproof.index.pool import Index
+from wheelproof.index.provenance import Provenance
 from wheelproof.index.sources import LOCATION_OPTIONS, IndexChoice, source_for
 from wheelproof.index.store import Store
 from wheelproof.index.trust import is_ignored_by_pip, trusting
@@ -14,10 +15,11 @@ from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.locks import Option
-from wheelproof.model.pins import Requirement
+from wheelproof.model.locks import Lock, Option
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import IndexSource
+from wheelproof.model.sources import NO_SOURCES, VIA_SOURCES, Sources
 
 
 @dataclass(frozen=True)
@@ -27,30 +29,61 @@ class Indexes:
     store: Store
     binary_options: tuple[Option, ...] = ()  # from the settings, which hold whatever a file says
     cutoff: datetime | None = None  # files that were uploaded since are left out
-    is_ignored: Callable[[Finding], bool] | None = None
+    is_ignored: Callable[[Finding], bool] = lambda finding: False
+    sources: Callable[[], Sources] = Sources  # what the project states
+    locked: Callable[[], Sequence[Pin]] = tuple  # the pins of all of its locks
 
-    def pool(self, options: Sequence[Option] = (), known: Iterable[Option] = (), *, trust_cache: bool = False) -> Index:
+    def pool(
+        self,
+        options: Sequence[Option] = (),
+        known: Iterable[Option] = (),
+        *,
+        lock: Lock | None = None,
+        trust_cache: bool = False,
+    ) -> Index:
         """The indexes for a file with these option lines. The `known` lines only lend their logins.
 
-        Raises Defect if pip would ignore one of them, so that no request or login goes to it in the clear.
+        The packages that `lock` pins stay with the indexes that they are from. Raises Defect if pip would ignore an
+        index, so that no request or login goes to it in the clear.
         """
-        sources = self.choice.sources(options, known)
-        self._require_secure(options)
+        stated = self.sources()
+        lenders = [source_for(each.value) for each in (*stated.own_indexes, *stated.indexes) if "@" in each.value]
+        if lock and any(pin.listed for pin in lock.pins):
+            stated = NO_SOURCES  # such a lock says itself where each file is
+        own = {option.identity[1] for option in stated.own_indexes}
+        options = [each for each in options if VIA_SOURCES not in each.via or each.identity[1] not in own]
+        choice = replace(self.choice, of_tools=stated.indexes)
+        pooled = choice.sources(options, known)
+        named = [*stated.own_indexes, *stated.preferred, *(option for _, option in stated.barred)]
+        by_option = {option: choice.source_of(option, pooled) for option in named}
+        findings = list(self._insecure([*pooled, *by_option.values()], options))
+        if not all(map(self.is_ignored, findings)):
+            raise Defect(*findings)
         hosts = _trusted_hosts(options)
-        policy = FilePolicy(BinaryPolicy.of([*options, *self.binary_options]), self.cutoff)
         return Index(
             client=self.client,
             store=self.store,
-            sources=tuple(trusting(source, hosts) for source in sources),
+            sources=tuple(trusting(source, hosts) for source in pooled),
             trust_cache=trust_cache,
-            policy=policy,
+            policy=FilePolicy(BinaryPolicy.of([*options, *self.binary_options]), self.cutoff),
             trusted_hosts=hosts,
+            provenance=Provenance(
+                stated=stated,
+                indexes={option: trusting(source, hosts) for option, source in by_option.items()},
+                lock=lock,
+                locked=self.locked,
+                is_ignored=self.is_ignored,
+            ),
+            lenders=tuple(lenders),
         )
 
     def insecure(self, options: Sequence[Option]) -> Iterator[Finding]:
         """A finding for each source of a file with these option lines that pip would ignore."""
+        return self._insecure(self.choice.sources(options), options)
+
+    def _insecure(self, sources: Iterable[IndexSource], options: Sequence[Option]) -> Iterator[Finding]:
         hosts = (*self.choice.pip.trusted_hosts, *_trusted_hosts(options))
-        for source in self.choice.sources(options):
+        for source in dict.fromkeys(sources):
             if is_ignored_by_pip(source, hosts):
                 message = f"pip ignores {source.label}, because it is plain http and its host is not trusted"
                 hint = (
@@ -69,13 +102,6 @@ class Indexes:
                 direct.direct_file(requirement.name, requirement.archive.url)
             elif requirement.name:
                 self.client.wanted_projects.add(requirement.name)
-
-    def _require_secure(self, options: Sequence[Option]) -> None:
-        findings = list(self.insecure(options))
-        if self.is_ignored and all(map(self.is_ignored, findings)):
-            return
-        if findings:
-            raise Defect(*findings)
 
 
 def _trusted_hosts(options: Iterable[Option]) -> frozenset[str]:

@@ -1,13 +1,14 @@
 """A project's files by version: on one source's page, and on the pages of all sources together."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from packaging.version import Version
 
 from wheelproof.formats.filenames import classify, parse_version
 from wheelproof.index.listings import Entry, Listing
+from wheelproof.model.findings import Finding
 from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource
 
 KindTest = Callable[[str], bool]
@@ -24,7 +25,7 @@ class _Slot:
     file: IndexFile | None = None
 
 
-@dataclass
+@dataclass(eq=False)
 class Page:
     """One source's files of one project. Most are for other versions or platforms, and never become IndexFiles."""
 
@@ -93,8 +94,12 @@ class Page:
 class ProjectPages:
     """One project's pages on every source that has it."""
 
-    def __init__(self, pages: list[Page]) -> None:
+    def __init__(
+        self, pages: list[Page], *, passed_over: Sequence[IndexSource] = (), objection: Finding | None = None
+    ) -> None:
         self.pages = pages
+        self.passed_over = passed_over  # the indexes that have the name too, but not the package's pin
+        self.objection = objection  # to a new pin from these pages
 
     @functools.cached_property
     def versions(self) -> list[Version]:
@@ -116,6 +121,11 @@ class ProjectPages:
         if len(self.pages) == 1:
             return self.pages[0].files(version, wanted)
         return _distinct([file for page in self.pages for file in page.files(version, wanted)])
+
+    def matching(self, pinned: Version) -> list[IndexFile]:
+        """The files that `==pinned` matches: ==1.0 also matches 1.0+cpu."""
+        local = [] if pinned.local else [each for each in self.local_versions if Version(each.public) == pinned]
+        return [file for version in (pinned, *local) for file in self.files(version)]
 
     def rivals(self) -> tuple[str, ...]:
         """The index with the most files, and another that is no mirror of it, whole or partial."""

@@ -34,7 +34,7 @@ class PipConfig:
     client_cert: str | None = None
     proxy: str | None = None
     keyring_provider: str = "auto"
-    retries: int = 2
+    retries: int = 5
     timeout: float = 30.0
     uploaded_prior_to: datetime | None = None
     uses_native_trust: bool = False  # the Keychain or Windows' store, which OpenSSL cannot consult
@@ -44,6 +44,12 @@ def default_index_url() -> str:
     from pip._internal.models.index import PyPI
 
     return PyPI.simple_url
+
+
+def default_files_host() -> str:
+    from pip._internal.models.index import PyPI
+
+    return PyPI.file_storage_domain
 
 
 def pip_version() -> str:

@@ -13,7 +13,7 @@ from wheelproof.model.locks import Option
 from wheelproof.model.releases import IndexSource
 from wheelproof.model.text import without_login
 from wheelproof.system.files import shown, url_path
-from wheelproof.system.secrets import keep_secret, redact, secrets_in
+from wheelproof.system.secrets import keep_index_url, keep_secret, redact, secrets_in
 
 INDEX_OPTIONS = ("--index-url", "--extra-index-url")
 LOCATION_OPTIONS = (*INDEX_OPTIONS, "--find-links")
@@ -24,7 +24,9 @@ def source_for(location: str, written: str = "", *, flat: bool = False) -> Index
     """The source at a URL or a path. `written` is the location before variables were expanded."""
     for secret in secrets_in(location):
         keep_secret(secret)
-    label = redact(without_login(written or location))
+    if not flat:
+        keep_index_url(location)
+    label = without_login(redact(written or location))
     if _UNEXPANDED.search(location):
         return IndexSource(location, label, is_flat=flat)  # reported if it is ever asked
     if not re.match(r"\w\w+:", location):
@@ -62,6 +64,11 @@ def unset_variable(source: IndexSource) -> str | None:
     return None
 
 
+def is_default_index(option: Option) -> bool:
+    """Whether the line names pip's built-in index, for which the configured one stands."""
+    return option.value.rstrip("/") in ("", default_index_url().rstrip("/"))
+
+
 @dataclass(frozen=True)
 class IndexChoice:
     """The user's side: pip's settings, and wheelproof's flags or settings."""
@@ -71,14 +78,21 @@ class IndexChoice:
     extra_index_urls: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
     no_index: bool = False
+    of_tools: tuple[Option, ...] = ()  # the indexes that uv, Poetry or PDM has for all packages
 
     def sources(self, options: Iterable[Option] = (), known: Iterable[Option] = ()) -> tuple[IndexSource, ...]:
         """The sources for a file with these option lines. `known` lines only lend their logins."""
         indexes = self._configured()
         extras = self._extras()
-        lenders = indexes + extras + _named(known)
         links = self._configured_links()
+        lenders = indexes + extras + _named(known) + _named(self.of_tools)
         no_index = self.no_index or self.pip.no_index
+        for option in () if self.index_url else self.of_tools:
+            source = self.source_of(option, [])
+            if option.name == "--index-url":
+                indexes[0] = source
+            else:
+                (links if source.is_flat else extras).append(source)
         for option in options:
             if option.name == "--find-links":
                 links.append(source_for(option.value, option.written, flat=True))
@@ -87,15 +101,20 @@ class IndexChoice:
             elif option.name == "--no-index":
                 no_index = True
             elif option.name in INDEX_OPTIONS:
-                if option.name == "--index-url":
-                    indexes.clear()
-                source = source_for(option.value, option.written)
-                indexes.append(_with_lent_login(source, lenders))
-        for link in self.find_links:
-            links.append(source_for(link, flat=True))
-        if no_index:
-            return tuple(dict.fromkeys(links))
-        return tuple(dict.fromkeys(indexes + extras + links))
+                earlier = [] if option.name == "--index-url" else indexes
+                indexes = [*earlier, _with_lent_login(source_for(option.value, option.written), lenders)]
+        links += [source_for(link, flat=True) for link in self.find_links]
+        return tuple(dict.fromkeys(links if no_index else indexes + extras + links))
+
+    def source_of(self, option: Option, pooled: Sequence[IndexSource]) -> IndexSource:
+        """The source that one of the project's own statements names. If it is among the `pooled`, it is that one."""
+        if is_default_index(option):
+            return self._configured()[0]  # which may be a mirror of it
+        source = source_for(option.value, option.written, flat=option.name == "--find-links")
+        for known in (*pooled, *self._configured(), *self._extras()):
+            if known.url.rstrip("/") == source.url.rstrip("/"):
+                return replace(known, login=source.login or known.login)
+        return source
 
     def overriding(self, options: Iterable[Option], known: Iterable[Option] = ()) -> Iterator[Option]:
         """The lines that name an index which neither the settings nor the `known` lines do."""

@@ -1,14 +1,14 @@
-"""What a lock is made from besides its inputs. Locking and the check for drift share it, so it imports no engine."""
+"""What a lock is made from besides its inputs."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
 
 from wheelproof.formats.lockfile import read_lock
 from wheelproof.index.indexes import Indexes
-from wheelproof.model.locks import CARRIED, Lock, Option
+from wheelproof.model.locks import CARRIED, VIA_EARLIER_LOCK, Lock, Option
 from wheelproof.model.pins import Pin
 from wheelproof.model.platforms import ALIASES, Platform
 from wheelproof.model.pythons import Python
@@ -127,15 +127,26 @@ def _pins_on(lock: Lock, python: Python, platforms: Iterable[Platform]) -> set[P
 
 
 def kept_options(old: Lock, input_options: Iterable[Option], is_configured: Callable[[Option], bool]) -> list[Option]:
-    """The old lock's own option lines. One that only repeats an input or this machine's settings goes."""
+    """The old lock's own option lines, unless they only repeat an input or this machine's settings.
+
+    An index line is taken over from another tool's lock, and marked so. In our own lock, an unmarked one goes.
+    """
     given = {option.identity for option in input_options}
     kept = []
     for option in old.options:
-        if option.name not in CARRIED or option.via:
+        if option.name not in CARRIED or option.identity in given:
             continue
-        if option.identity not in given and not is_configured(option):
+        if VIA_EARLIER_LOCK in option.via or (not option.via and option.name.endswith("-binary")):
             kept.append(option)
+        elif not option.via and not old.header.is_ours and not is_configured(option):
+            kept.append(replace(option, via=(VIA_EARLIER_LOCK,)))
     return kept
+
+
+def unvouched_lines(old: Lock, options: Iterable[Option]) -> list[Option]:
+    """The lines of our own lock that wheelproof did not put there, and that are not among the `options`."""
+    wanted = {option.identity for option in options}
+    return [line for line in old.options if old.header.is_ours and not line.via and line.identity not in wanted]
 
 
 def options_for(

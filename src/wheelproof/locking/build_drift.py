@@ -1,41 +1,36 @@
 """Whether a build lock still covers all that gets built. It goes by the lock's record, so no build runs."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from wheelproof.formats.build_record import BuildRequirements
-from wheelproof.index.indexes import Indexes
 from wheelproof.locking.build_sources import BuildScope, BuildSource, merged, sdists_in
-from wheelproof.locking.drift import Drift, find_drift
+from wheelproof.locking.stale import require_current
 from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.locks import Lock
 from wheelproof.model.text import some
 from wheelproof.project.build_system import project_requirements, record_in
-from wheelproof.project.project import Project
+from wheelproof.project.building import Builder
 from wheelproof.system.files import shown
 
 
-def find_build_drift(project: Project, indexes: Indexes, scope: BuildScope, lock: Lock | None, *, quick: bool) -> Drift:
-    """As `find_drift`, for a build lock."""
-    if not lock:
-        return find_drift(project, indexes, scope.job, lock, quick=quick)
-    record = record_in(scope.job.path)
-    index = indexes.pool(lock.options, scope.inputs.options, trust_cache=quick)
-    sources = merged([*scope.sources, *sdists_in(index, lock, scope.targets)])
-    findings = list(_scope_drift(lock, sources, record))
-    for source in sources:
-        if not source.folder or source.subject not in record:
-            continue
-        if finding := project_drift(source.folder, scope.job.path, source.subject):
-            findings.append(finding)
-    if findings:
-        return Drift(findings, outages={})
-    drift = find_drift(project, indexes, scope.job_for(sources, record), lock, quick=quick)
-    if drift.findings:
-        return drift
-    return replace(drift, findings=list(_platform_drift(scope, lock)))
+def require_current_build_lock(builder: Builder, scope: BuildScope, lock: Lock | None, *, quick: bool) -> None:
+    """As `require_current`. The record stands for what the backends would answer."""
+    job = scope.job
+    if lock:
+        record = record_in(job.path)
+        index = builder.indexes.pool(lock.options, scope.inputs.options, lock=lock, trust_cache=quick)
+        sources = merged([*scope.sources, *sdists_in(index, lock, scope.targets)])
+        findings = list(_scope_drift(lock, sources, record))
+        for source in sources:
+            if source.folder and source.subject in record:
+                findings += filter(None, [project_drift(source.folder, job.path, source.subject)])
+        if findings:
+            raise Defect(*findings)
+        job = scope.job_for(sources, record)
+    require_current(builder, job, lock, scope.platforms, quick=quick)
 
 
 def _scope_drift(
@@ -48,12 +43,6 @@ def _scope_drift(
         yield _stale(lock.path, f"{lock.path} lacks the build requirements of {some(new)}")
     elif gone:
         yield _stale(lock.path, f"{lock.path} has the build requirements of {some(gone)}, which nothing builds now")
-
-
-def _platform_drift(scope: BuildScope, lock: Lock) -> Iterator[Finding]:
-    absent = [str(platform) for platform in scope.platforms if platform not in lock.header.platforms]
-    if absent:
-        yield _stale(lock.path, f"{lock.path} was not made for {some(absent)}, as other locks were")
 
 
 def project_drift(root: Path, lock: Path, subject: str) -> Finding | None:

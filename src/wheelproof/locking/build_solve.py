@@ -85,35 +85,29 @@ class BuildSolver:
         assert job.inputs
         if findings := conflicts(job.inputs.requirements, self.scope.targets):
             raise Defect(*findings)
-        return regenerate(
-            job,
-            baseline,
-            self.batch,
-            project=self._project,
-            indexes=self._indexes,
-            engines=self._engines,
-            lock_options=self.lock_options,
-        )
+        return regenerate(job, baseline, self.batch, self.builder, self.lock_options)
 
     def _read_stated(self, source: BuildSource) -> None:
-        """Put the source's `build-system.requires` in the record. An sdist's cannot change, so they are read once."""
+        """Put the source's `build-system.requires` in the record. Only a folder's can change."""
         known = self._record.get(source.subject)
-        if not source.sdist:
-            stated = project_requirements(source.folder or self._project.settings.root)
+        if source.folder:
+            stated = project_requirements(source.folder)
             if not known or known.stated != stated:
                 self._record[source.subject] = BuildRequirements(stated)
         elif not known:
             try:
                 self._record[source.subject] = BuildRequirements(requirements_in(self._folder(source)))
             except ValueError as error:
-                message = f"the pyproject.toml in {source.sdist.filename} is invalid: {error}"
+                message = f"the pyproject.toml of {source.subject} is invalid: {error}"
                 raise Defect(Rule.BUILD_FAILED.at(None, message, package=source.name)) from None
 
     def _folder(self, source: BuildSource) -> Path:
         """A copy of the source, since a backend writes in the folder that it is asked about."""
         if source.subject not in self._folders:
             if source.sdist:
-                folder = unpacked(self.builder, self._indexes.store.path(source.sdist)) / source.subdirectory
+                folder = unpacked(self.builder.runner, self._indexes.store.path(source.sdist)) / source.subdirectory
+            elif source.commit and self._project.reader.trees:
+                folder = self._project.reader.trees.folder(source.commit)
             else:
                 folder = copy_project(source.folder or self._project.settings.root, self.builder.runner)
             self._folders[source.subject] = folder
@@ -124,7 +118,7 @@ class BuildSolver:
         warnings = []
         for source in sources:
             known = self._record[source.subject]
-            is_settled = source.sdist and known.is_complete and not candidate.staged.changes
+            is_settled = not source.folder and known.is_complete and not candidate.staged.changes
             if is_settled or source.subject in self._answered:
                 continue
             try:
@@ -147,7 +141,7 @@ class BuildSolver:
             pins = self._pins_for_host(source, candidate, target)
         view = IndexView(self._indexes.pool(candidate.options), target, locked={pin.name: pin for pin in pins})
         distributions: list[Distribution] = ["wheel"]
-        if not source.sdist:
+        if source.folder:
             distributions.append("sdist")
         backend = self._engines.backend(view, self._folder(source), interpreter.executable)
         return backend.added_requirements(distributions)

@@ -1,4 +1,4 @@
-"""What a build lock is for: the project, and each pin that some target installs from an sdist."""
+"""What a build lock is for: the project, each folder and commit, and each pin that installs from an sdist."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,13 +7,16 @@ from itertools import combinations
 from pathlib import Path
 
 from wheelproof.formats.build_record import BuildRequirements
+from wheelproof.formats.companion import companion_pins
 from wheelproof.index.indexes import Indexes
 from wheelproof.index.pool import Index
 from wheelproof.locking.baseline import platforms_for
 from wheelproof.locking.markers import marker_for
+from wheelproof.locking.trees import Expander, as_requirement, expand_inputs
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 from wheelproof.model.locks import CARRIED, Lock, Option
+from wheelproof.model.origins import FolderOrigin, GitOrigin
 from wheelproof.model.pins import Pin, Requirement, parse_requirement
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
@@ -26,9 +29,10 @@ from wheelproof.project.layers import input_options
 from wheelproof.project.layout import LockSpec
 from wheelproof.project.lock_inputs import own_build_inputs
 from wheelproof.project.main_lock import main_file
-from wheelproof.project.planning import LockJob, read_existing
+from wheelproof.project.planning import LockJob, read_existing, target_inputs_for
 from wheelproof.project.project import Project
 from wheelproof.project.workspace import folders_to_build
+from wheelproof.system.files import absolute, relative
 from wheelproof.system.threads import parallel
 
 _CAPPING_OPERATORS = ("<", "<=", "==", "===", "~=")
@@ -42,9 +46,10 @@ class BuildSource:
     subject: str  # as the record names it
     name: str
     platforms: frozenset[Platform]
-    sdist: IndexFile | None = field(default=None, compare=False)  # None for the project
+    sdist: IndexFile | None = field(default=None, compare=False)
     subdirectory: str = ""
-    folder: Path | None = None  # of the project, or of a member of its workspace
+    folder: Path | None = None  # of the project, or of one that it requires
+    commit: Requirement | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ def build_scope(
     *,
     trust_cache: bool = False,
 ) -> BuildScope:
-    """Look for sdists in the other jobs' locks. Each is taken from `staged`, else from disk."""
+    """Look for sdists and source trees in the other jobs' locks. Each is taken from `staged`, else from disk."""
     inputs = own_build_inputs(project, job.spec)
     own_platforms = platforms_for(project, job.python, read_existing(project, job.path))
     platforms = set(own_platforms)
@@ -98,8 +103,9 @@ def build_scope(
         if lock.tool:  # its markers name every platform, which adds no target
             covered = own_platforms
         platforms.update(covered)
-        index = indexes.pool(lock.options, stated, trust_cache=trust_cache)
-        if found := sdists_in(index, lock, other.targets(covered)):
+        index = indexes.pool(lock.options, stated, lock=lock, trust_cache=trust_cache)
+        targets = other.targets(covered)
+        if found := [*sdists_in(index, lock, targets), *_trees_in(project, other, lock, targets, staged)]:
             sources.extend(found)
             # pip looks for an sdist's build tools where it found the sdist.
             inherited.extend(option for option in stated if option.name in CARRIED)
@@ -114,11 +120,41 @@ def _main_lock_of_another_tool(project: Project, python: Python) -> Iterator[Loc
         yield LockJob(LockSpec(path.name), python, path, inputs=None)
 
 
+def _trees_in(
+    project: Project, job: LockJob, lock: Lock, targets: Sequence[Target], staged: Mapping[Path, Lock]
+) -> Iterator[BuildSource]:
+    """The folders and commits that are built to go with the lock."""
+    root = project.settings.root
+    trees = {
+        target: [as_requirement(pin) for pin in lock.active(target) if isinstance(pin.origin, GitOrigin)]
+        for target in targets
+    }
+    if job.inputs:
+        options = input_options(project, job.inputs, job.python, staged)
+        expander = Expander(project, options, kept=companion_pins(lock), frozen=lock)
+        expansions = expand_inputs(
+            expander, job.inputs, target_inputs_for(project, job.inputs, targets, lock, staged), staged
+        )
+        trees = {target: [tree.requirement for tree in expansions[target].trees.values()] for target in targets}
+    for target, requirements in trees.items():
+        for requirement in requirements:
+            name, origin, platforms = requirement.name, requirement.origin, frozenset([target.platform])
+            if isinstance(origin, GitOrigin):
+                yield BuildSource(f"{name} {origin.revision}", name, platforms, commit=requirement)
+            elif isinstance(origin, FolderOrigin) and not project.is_virtual(requirement):
+                folder = absolute(origin.path, root)
+                yield BuildSource(subject_of(root, folder), name, platforms, folder=folder)
+    for member in lock.members:  # the folders of another tool's lock
+        if member.path and member.path != root and is_package(member.path):
+            platforms = frozenset(target.platform for target in targets)
+            yield BuildSource(subject_of(root, member.path), member.name, platforms, folder=member.path)
+
+
 def subject_of(root: Path, folder: Path) -> str:
-    """How the record names the project in a folder, which is the root or a member of its workspace."""
+    """How the record names the project in a folder."""
     if folder == root:
         return PROJECT
-    return f"{PROJECT} {project_name(folder)}"
+    return f"{PROJECT} {project_name(folder) if project_field(folder, 'name') else f'in {relative(folder, root)}'}"
 
 
 def _project_source(root: Path, python: Python, platforms: Iterable[Platform]) -> Iterator[BuildSource]:

@@ -49,8 +49,7 @@ def merged_git_pins(expansions: Mapping[Target, Expansion], closures: Mapping[Ta
     """One pin for each commit, marked for the targets that need it. `closures` may have early patch releases too."""
     users: dict[_Identity, dict[Target, Pin]] = {}
     for target, closure in closures.items():
-        series = Target(target.python.series, target.platform)
-        expansion = expansions.get(target) or expansions[series]
+        expansion = next(found for named, found in expansions.items() if target.platform.is_release_of(named.platform))
         for pin in expansion.pins:
             if pin.name in closure.reached:
                 users.setdefault(_identity(pin), {})[target] = pin
@@ -126,19 +125,12 @@ def _reason(was: Pin | None, now: Pin | None) -> str:
     return "now applies everywhere"
 
 
-def companion_drift(
-    lock: Lock, expansions: Mapping[Target, Expansion], closures: Mapping[Target, Closure] | None = None
-) -> Iterator[Finding]:
-    """Where the companion does not pin what the inputs bring in. `closures` show which offers are taken."""
+def companion_drift(lock: Lock, expansions: Mapping[Target, Expansion]) -> Iterator[Finding]:
+    """Where the companion does not pin what the inputs bring in."""
     pins = companion_pins(lock)
-    closures = closures or {}
     for target, expansion in expansions.items():
         active = {_identity(pin): pin for pin in pins if target.ever_matches(pin.marker)}
-        used = set(expansion.reached)
-        if target in closures:
-            used.update(closures[target].reached)
-        else:
-            used.update(pin.name for pin in active.values())
+        used = {*expansion.reached, *(pin.name for pin in active.values())}
         wanted = [pin for pin in expansion.pins if pin.name in used]
         for pin in wanted:
             if _identity(pin) not in active:

@@ -49,7 +49,13 @@ def _impossible(view: IndexView, requirements: list[Requirement]) -> Finding | N
     for requirement in requirements:
         specifier &= requirement.specifier
     combined = replace(first, specifier=specifier)
-    for version in view.index.project(first.name).versions:
+    if reason := view.elsewhere(first.name):
+        return Rule.UNRESOLVABLE.at(first, reason, "correct that source")
+    project = view.index.project(first.name)
+    if project.objection:
+        file, line = first.place or (None, None)
+        return replace(project.objection, file=file, line=line)
+    for version in project.versions:
         if combined.allows(version) and view.best(first.name, version):
             return None
     lines = [f"no release of {first.name} will do:"]

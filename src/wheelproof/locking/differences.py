@@ -17,6 +17,11 @@ _ORDERED_OPTIONS = ("--index-url", "--extra-index-url", "--only-binary", "--no-b
 
 def differences(old: Lock, new: Lock) -> list[Change]:
     """List the changes, with no secret in them. An option line stands under the option's name."""
+    return [*content_differences(old, new), *(_redacted(change, new.path) for change in _target_changes(old, new))]
+
+
+def content_differences(old: Lock, new: Lock) -> list[Change]:
+    """The same, without the targets in the headers."""
     old = _with_every_choice(old)
     new = _with_every_choice(new)
     if _format(old) != _format(new):
@@ -28,7 +33,6 @@ def differences(old: Lock, new: Lock) -> list[Change]:
         *_value_changes(_options(old), _options(new)),
         *_order_changes(old, new),
         *_value_changes(_scope(old), _scope(new)),
-        *_target_changes(old, new),
     ]
     return [_redacted(change, new.path) for change in changes]
 
@@ -43,7 +47,7 @@ def _format(lock: Lock) -> str:
 
 def _with_every_choice(lock: Lock) -> Lock:
     """The lock with the pins of its conflicting groups and extras too."""
-    if not lock.alternatives:
+    if not lock.alternatives or not lock.tool:  # each choice of a pylock.toml has all of its entries
         return lock
     pins = dict.fromkeys(pin for choice in lock.choices for pin in choice.pins)
     return replace(lock, pins=tuple(pins))

@@ -7,14 +7,16 @@ from pathlib import Path
 
 from wheelproof.index.builtin import on_configured_index
 from wheelproof.index.indexes import Indexes
+from wheelproof.index.pool import Index
 from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.locks import Lock
+from wheelproof.model.marker_text import NOWHERE
 from wheelproof.model.origins import is_hashable
 from wheelproof.model.pins import Pin
 from wheelproof.model.platforms import Platform
-from wheelproof.model.releases import OTHER, IndexFile
+from wheelproof.model.releases import OTHER, IndexFile, locked_files
 from wheelproof.model.text import counted, some
 from wheelproof.system.secrets import refuse_secrets
 from wheelproof.system.threads import parallel
@@ -46,7 +48,8 @@ def as_pylock(indexes: Indexes, lock: Lock, folder: Path) -> Exported:
         lock = _default_install(on_configured_index(lock))
     _require_sound_text(lock)
     pins = distinct_pins(lock.pins)
-    files = parallel(lambda pin: _locked_files(indexes, lock, pin), pins, indexes.client.connections)
+    index = indexes.pool(lock.options, lock=lock)
+    files = parallel(lambda pin: _locked_files(index, lock, pin), pins, indexes.client.connections)
     text = write_pylock(_with_scope(lock), dict(zip(pins, files, strict=True)), folder)
     refuse_secrets(text, "the pylock.toml")
     return Exported(text, len(pins), tuple(_left_out(whole, lock)))
@@ -54,11 +57,9 @@ def as_pylock(indexes: Indexes, lock: Lock, folder: Path) -> Exported:
 
 def _default_install(lock: Lock) -> Lock:
     """What another tool installs when it is given no extras or groups."""
-    pins = []
-    for pin in lock.pins:
-        if not pin.groups or pin.groups.intersection(lock.default_groups):
-            pins.append(replace(pin, marker=pin.default_marker or pin.marker, groups=frozenset()))
-    return replace(lock, pins=tuple(pins), extras=(), groups=(), default_groups=())
+    pins = [replace(pin, marker=pin.default_marker, groups=frozenset()) for pin in lock.pins]
+    installed = tuple(pin for pin in pins if pin.marker != NOWHERE)
+    return replace(lock, pins=installed, extras=(), groups=(), default_groups=())
 
 
 def _left_out(whole: Lock, exported: Lock) -> Iterator[str]:
@@ -70,7 +71,7 @@ def _left_out(whole: Lock, exported: Lock) -> Iterator[str]:
     for choice in whole.choices:
         others.update({pin.place: pin for pin in choice.pins if pin.place not in kept})
     if others:
-        groups = sorted({group for pin in others.values() for group in pin.groups})
+        groups = sorted({group for pin in others.values() for group in pin.groups or ["other members"]})
         yield f"only the default install was exported, without {counted(len(others), 'package')} for {some(groups)}"
     if whole.members:
         names = sorted(member.name for member in whole.members)
@@ -135,16 +136,16 @@ def _require_sound_text(lock: Lock) -> None:
             continue
         applying_together.setdefault(pin.stated_marker or pin.marker, []).append(pin)
     for pins in applying_together.values():
-        findings.extend(check_text(pins))
+        findings.extend(check_text(pins, needs_hashes=not lock.is_uv))
     if any(finding.severity == "error" for finding in findings):
         raise Defect(*findings)
 
 
-def _locked_files(indexes: Indexes, lock: Lock, pin: Pin) -> list[IndexFile]:
+def _locked_files(index: Index, lock: Lock, pin: Pin) -> list[IndexFile]:
     """The wheels and sdists that the pin's hashes and the lock's option lines allow."""
     if not is_hashable(pin.origin):
         return []
-    release = indexes.pool(lock.options).release(pin)
+    release = index.release(pin)
     errors = [finding for finding in check_release(pin, release) if finding.severity == "error"]
     if errors:
         raise Defect(*errors)
@@ -152,8 +153,8 @@ def _locked_files(indexes: Indexes, lock: Lock, pin: Pin) -> list[IndexFile]:
         return list(release.files)
     policy = BinaryPolicy.of(lock.options)
     files: dict[str, IndexFile] = {}
-    for file in release.files:
-        if file.hashes & pin.hashes and file.kind != OTHER and policy.allows(pin.name, wheel=file.is_wheel):
+    for file in locked_files(release.files, pin):
+        if file.kind != OTHER and policy.allows(pin.name, wheel=file.is_wheel):
             files.setdefault(file.filename, file)
     if not files:
         raise Defect(Rule.NO_INSTALLABLE_FILE.at(pin, f"{pin} has no locked wheel or sdist to export"))

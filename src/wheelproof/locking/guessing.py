@@ -107,6 +107,8 @@ class _Chooser:
 
     def _first_file(self, requirements: Sequence[Requirement]) -> IndexFile | None:
         name = requirements[0].name
+        if self.view.elsewhere(name) or self.view.index.project(name).objection:
+            return None
         versions = list(self.view.index.project(name).versions)
         if name in self.oldest:
             versions.reverse()

@@ -24,14 +24,15 @@ class HashChooser:
         """
         pin = self._with_locked_hashes(pin)
         try:
-            pin = self._without_late_hashes(pin)
+            pin = self._without_unwanted_hashes(pin)
+            if not self._lacks_hashes(pin):
+                return pin
             files = self._files(pin)
         except (Unavailable, Mismatch):
             return pin  # it matters only if the pin is needed, and then the checks meet the same failure
-        published = {f"sha256:{file.sha256}" for file in files}
-        if published <= pin.hashes or not self._gains_hashes(pin, files):
+        if pin.hashes and not self.refresh and not self._serves_target(files):
             return pin
-        return replace(pin, hashes=pin.hashes | published)
+        return replace(pin, hashes=pin.hashes | {f"sha256:{file.sha256}" for file in files})
 
     def _with_locked_hashes(self, pin: Pin) -> Pin:
         earlier = [old for old in self.old_pins if is_same_release(old, pin)]
@@ -51,33 +52,33 @@ class HashChooser:
             place=known.place,
         )
 
-    def _without_late_hashes(self, pin: Pin) -> Pin:
-        """Drop the hashes of files that came after the cut-off, which an installer would otherwise be free to take."""
-        if not self.view.policy.cutoff:
-            return pin
-        hashes = pin.hashes
-        for file in self.view.index.release(pin).files:
-            if self.view.policy.is_too_new(file):
-                hashes -= file.hashes
-        return replace(pin, hashes=hashes)
+    def _without_unwanted_hashes(self, pin: Pin) -> Pin:
+        """Drop those of files from another source or after the cut-off, which an installer would be free to take."""
+        release = self.view.index.release(pin)
+        late = [file.hashes for file in release.files if self.view.policy.is_too_new(file)]
+        if len(late) == len(release.files):
+            return pin  # nothing would be left, and the checks say why
+        return replace(pin, hashes=pin.hashes.difference(release.stray_hashes, *late))
 
     def _files(self, pin: Pin) -> list[IndexFile]:
-        """The release's wheels and sdists, as they were at the cut-off."""
+        """The release's wheels and sdists, as they were at the cut-off, on the index that the package comes from."""
         files = list(self.view.index.release(pin).files)
         if pin.archive or not pin.version:
             return files
-        visible = {file.filename for file in self.view.files(pin.name, pin.version)}
-        return [file for file in files if file.filename in visible and file.kind != OTHER]
+        if self.view.index.project(pin.name).objection:
+            return []
+        visible = [self.view.index.store.remembered(file) for file in self.view.files(pin.name, pin.version)]
+        known = {(file.filename, mark) for file in visible for mark in (file.source, file.sha256)}
+        wanted = [file for file in files if known & {(file.filename, file.source), (file.filename, file.sha256)}]
+        return [file for file in wanted if file.kind != OTHER]
 
-    def _gains_hashes(self, pin: Pin, files: list[IndexFile]) -> bool:
+    def _lacks_hashes(self, pin: Pin) -> bool:
         if not pin.hashes:
             return True
         if pin.archive:
             return False
-        if self.refresh:
-            return True
-        locked = locked_files(files, pin)
-        return self._serves_target(files) and not self._serves_target(locked)
+        locked = locked_files(self.view.index.release(pin).files, pin)
+        return self.refresh or bool(locked and not self._serves_target(locked))
 
     def _serves_target(self, files: list[IndexFile]) -> bool:
         best = best_file(files, self.view.target, self.view.policy.binary)

@@ -11,15 +11,15 @@ from wheelproof.engines.view import IndexView
 from wheelproof.formats.build_record import normalised
 from wheelproof.locking.build_drift import project_drift
 from wheelproof.locking.build_solve import BuildSolver
-from wheelproof.locking.build_sources import build_scope, subject_of
-from wheelproof.locking.drift import is_blocking
+from wheelproof.locking.build_sources import BuildSource, build_scope, subject_of
 from wheelproof.locking.regenerate import Batch
 from wheelproof.locking.solve import LockOptions
+from wheelproof.locking.stale import is_blocking
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.inputs import TargetInputs
-from wheelproof.model.locks import Lock
+from wheelproof.model.locks import Lock, Option
 from wheelproof.model.pins import Requirement, parse_requirement
 from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target
@@ -29,6 +29,7 @@ from wheelproof.project.building import Builder, unpacked
 from wheelproof.project.checkout import copy_project
 from wheelproof.project.lock_inputs import build_spec, own_build_inputs, readable_inputs
 from wheelproof.project.planning import LockJob, build_jobs, lock_path, read_existing
+from wheelproof.project.workspace import folders_to_build
 from wheelproof.system.files import shown
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.verifying.verification import examine
@@ -60,10 +61,12 @@ class LockedBuilds:
         raise Unavailable(f"the build tools are locked for Python {locked}, and none was found that the project allows")
 
     @contextlib.contextmanager
-    def for_project(self, python: Python | None = None, folder: Path | None = None) -> Iterator[IndexView]:
+    def for_project(
+        self, python: Python | None = None, folder: Path | None = None, options: Sequence[Option] = ()
+    ) -> Iterator[IndexView]:
         folder = folder or self.root
         python = python or self.interpreter(folder).python
-        lock = self._project_lock(python, folder)
+        lock = self._project_lock(python, folder, options)
         view = self._view(lock, self.builder.project.host.target(python))
         self._require_sound(view, lock, map(parse_requirement, project_requirements(folder)))
         try:
@@ -84,7 +87,7 @@ class LockedBuilds:
             yield view
         except EngineFailed:
             for sdist in sdists:
-                self._require_locked(view, lock, sdist.name, unpacked(self.builder, sdist), ["wheel"])
+                self._require_locked(view, lock, sdist.name, unpacked(self.builder.runner, sdist), ["wheel"])
             self._require_nothing_else(view, lock)
             raise
 
@@ -120,16 +123,23 @@ class LockedBuilds:
     def _jobs(self) -> list[LockJob]:
         return build_jobs(self.builder.project, writing=bool(self.relocking))
 
-    def _project_lock(self, python: Python, folder: Path) -> Lock:
+    def _project_lock(self, python: Python, folder: Path, options: Sequence[Option]) -> Lock:
         job = next(job for job in reversed(self._jobs()) if job.python.covers(python))
+        is_own = folder in folders_to_build(self.root)
         if not self.relocking:
-            if finding := project_drift(folder, job.path, subject_of(self.root, folder)):
+            if is_own and (finding := project_drift(folder, job.path, subject_of(self.root, folder))):
                 raise Defect(finding)
             return self._lock_on_disk(python)
-        if python not in self.provisional:
-            scope = build_scope(self.builder.project, self.builder.indexes, job, others=(), staged={})
-            self.provisional[python] = BuildSolver(self.builder, scope, Batch(), self.relocking).solve().lock
-        return self.provisional[python]
+        if is_own and python in self.provisional:
+            return self.provisional[python]
+        scope = build_scope(self.builder.project, self.builder.indexes, job, others=(), staged={})
+        if not is_own:
+            source = BuildSource(subject_of(self.root, folder), folder.name, frozenset(scope.platforms), folder=folder)
+            scope = replace(
+                scope, sources=[source], inputs=replace(scope.inputs, options=[*options, *scope.inputs.options])
+            )
+        lock = BuildSolver(self.builder, scope, Batch(), self.relocking).solve().lock
+        return self.provisional.setdefault(python, lock) if is_own else lock
 
     def _lock_on_disk(self, python: Python) -> Lock:
         """An absent lock offers nothing, which is enough for a build that needs no tool."""
@@ -140,7 +150,7 @@ class LockedBuilds:
 
     def _view(self, lock: Lock, target: Target) -> IndexView:
         logins = [option for inputs in readable_inputs(self.builder.project) for option in inputs.options]
-        index = self.builder.indexes.pool(lock.options, logins)
+        index = self.builder.indexes.pool(lock.options, logins, lock=lock)
         return IndexView(index, target, locked={pin.name: pin for pin in lock.active(target)})
 
     def _require_sound(self, view: IndexView, lock: Lock, requirements: Iterable[Requirement]) -> None:

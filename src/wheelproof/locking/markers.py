@@ -1,7 +1,7 @@
 """Writing the shortest marker that tells some of a lock's platforms and patch releases from the others."""
 
 from collections.abc import Collection
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
@@ -72,6 +72,23 @@ def marker_for(chosen: Collection[Platform], platforms: Collection[Platform]) ->
         system, machine = min(unwanted)
         return f'sys_platform != "{system}" or platform_machine != "{machine}"'
     return " or ".join(map(_grouped, terms))
+
+
+def on_darwin_releases(marker: str | None, chosen: Collection[Platform], platforms: Collection[Platform]) -> str | None:
+    """Narrow a marker to some releases of macOS, each of which stands for those up to the next. None if it cannot be.
+
+    It tests with `in`, since pip 24.1 to 25 crash when they compare a Linux kernel's release with a version.
+    """
+    majors = {int(platform.kernel_release.partition(".")[0]): platform in chosen for platform in sorted(platforms)}
+    if len(majors) < len(platforms) or any(platform.family != "macosx" for platform in platforms):
+        return None
+    is_open = majors[max(majors)]
+    others = [major for start, end in pairwise(majors) if majors[start] != is_open for major in range(start, end)]
+    tests = [f'"{major}." {"not in" if is_open else "in"} platform_release' for major in others]
+    releases = " and ".join(tests) if is_open else " or ".join(tests)
+    if marker == 'sys_platform == "darwin"':
+        return f"{marker} and ({releases})"
+    return " and ".join(f"({each})" for each in (marker, f'sys_platform != "darwin" or {releases}') if each)
 
 
 def _one_comparison(operator: str, picked: set[_Traits], everything: set[_Traits]) -> str | None:

@@ -1,20 +1,21 @@
 """From a solution for each platform to one lock, with one version wherever one fits."""
 
-from collections.abc import Iterator, Mapping
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
 from packaging.version import Version
 
-from wheelproof.locking.markers import marker_for_targets
+from wheelproof.locking.markers import marker_for_targets, on_darwin_releases
 from wheelproof.locking.solve import Solution, Solver
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Finding
 from wheelproof.model.inputs import TargetInputs
 from wheelproof.model.pins import Pin
+from wheelproof.model.releases import best_file
 from wheelproof.model.targets import Target
-from wheelproof.model.via import Via
 from wheelproof.verifying.closure import walk
 from wheelproof.verifying.patches import is_ruled_out
 
@@ -23,50 +24,76 @@ Solutions = dict[Target, Solution]
 
 
 def solve_platforms(solver: Solver, inputs: Mapping[Target, TargetInputs]) -> Solutions:
-    """Solve for every target, and for the earlier patch releases on which a marker gives another answer."""
-    latest = _solve_together(solver, inputs, {})
-    solutions = dict(latest)
-    if not all(target.python.is_series for target in inputs):
-        return solutions
-    solved: set[int] = set()
-    while boundaries := _patch_boundaries(solutions) - solved:
-        boundary = max(boundaries)
-        solved.add(boundary)
-        solutions.update(_solve_patch(solver, inputs, latest, boundary - 1))
+    """Solve for every target, and for the later systems and earlier patch releases that need other pins."""
+    named = list(inputs)
+    solutions = _solve_together(solver, inputs, {})
+    # pip-tools would need that very system or interpreter, which the user never asked for.
+    solver = replace(solver, engines=solver.engines.with_fallback())
+    try:
+        while later := _later_systems(solutions, inputs):
+            solutions |= _solve_together(solver, later, {target: solutions[_named(target, named)] for target in later})
+            inputs = {**inputs, **later}
+        solved: set[int] = set()
+        while named[0].python.is_series and (boundaries := _patch_boundaries(solutions) - solved):
+            solved.add(max(boundaries))
+            solutions |= _solve_patch(solver, inputs, solutions, max(boundaries) - 1)
+    except Defect as defect:
+        raise Defect(*(_for_named(finding, named) for finding in defect.findings)) from None
     return solutions
 
 
+def _named(target: Target, named: Sequence[Target]) -> Target:
+    return next(each for each in named if target.platform.is_release_of(each.platform))
+
+
+def _later_systems(solutions: Solutions, inputs: Mapping[Target, TargetInputs]) -> dict[Target, TargetInputs]:
+    """The targets, yet to be solved, on which a marker on `platform_release` has another answer."""
+    later = {}
+    for target, solution in solutions.items():
+        for platform in sorted(solution.closure.later_platforms):
+            later[Target(target.python, platform)] = inputs[target]
+    return {target: given for target, given in later.items() if target not in inputs}
+
+
 def _patch_boundaries(solutions: Solutions) -> set[int]:
+    """The patch releases at which a marker or a pin's Requires-Python changes its answer."""
     boundaries: set[int] = set()
-    for solution in solutions.values():
-        boundaries |= solution.closure.patch_boundaries
+    for target, solution in solutions.items():
+        ranges = {evidence.requires_python for evidence in solution.evidence_by_pin.values()}
+        boundaries = boundaries.union(solution.closure.patch_boundaries, *map(target.python.patch_boundaries, ranges))
     return boundaries
 
 
-def _solve_patch(solver: Solver, inputs: Mapping[Target, TargetInputs], latest: Solutions, patch: int) -> Solutions:
-    """Solve for an early patch release, starting from the latest ones' pins. Those never move for its sake."""
+def _solve_patch(solver: Solver, inputs: Mapping[Target, TargetInputs], solved: Solutions, patch: int) -> Solutions:
+    """Solve for an early patch release, starting from the next later one's pins. Those never move for its sake.
+
+    If a pin's Requires-Python rules the release out and no other version will do, the lock need not serve it.
+    """
     starts: Solutions = {}
-    served: dict[Target, TargetInputs] = {}
-    for series, solution in latest.items():
+    required: dict[Target, TargetInputs] = {}
+    wanted: dict[Target, TargetInputs] = {}
+    for series, given in inputs.items():
         early = series.at_patch(patch)
-        starts[early] = solution
-        closure = walk(inputs[series], solution.evidence_by_pin, early)
-        if not is_ruled_out(early, closure, inputs[series], solution.evidence_by_pin.values()):
-            served[early] = inputs[series]
-    # pip-tools would need an interpreter of that very release, which the user never asked for.
-    solver = replace(solver, engines=solver.engines.with_fallback())
-    try:
-        return starts | _solve_together(solver, served, starts)
-    except Defect as defect:
-        raise Defect(*map(_for_series, defect.findings)) from None
+        start = starts[early] = solved[min(each for each in solved if each > early and each.platform == early.platform)]
+        closure = walk(given, start.evidence_by_pin, early)
+        if not is_ruled_out(early, closure, given, start.evidence_by_pin.values()):
+            required[early] = given
+        elif not is_ruled_out(early, closure, given, ()):
+            wanted[early] = given
+    if wanted:
+        searching = replace(solver, lock_options=replace(solver.lock_options, is_frozen=False))  # only an engine knows
+        with contextlib.suppress(Defect):
+            return starts | _solve_together(searching, required | wanted, starts)
+    return starts | _solve_together(solver, required, starts)
 
 
-def _for_series(finding: Finding) -> Finding:
-    """Move a finding about an early patch release to the series, which is the target that the user named."""
+def _for_named(finding: Finding, named: Sequence[Target]) -> Finding:
+    """Move a finding about an early patch release or a later system to the target that the user named."""
     targets = list(map(Target.parse, finding.targets))
-    message = f"on Python {targets[0].python}: {finding.message}"
-    series = [replace(target, python=target.python.series) for target in targets]
-    return replace(finding, message=message).on(*series)
+    where = f"Python {targets[0].python}" if targets[0].python != named[0].python else "a later system"
+    traits = {target.platform.traits for target in targets}
+    labels = [target for target in named if target.platform.traits in traits]
+    return replace(finding, message=f"on {where}: {finding.message}").on(*labels)
 
 
 def _solve_together(solver: Solver, inputs: Mapping[Target, TargetInputs], starts: Solutions) -> Solutions:
@@ -124,6 +151,8 @@ def _candidates(name: str, solutions: Solutions, solver: Solver) -> list[Version
         return []
     chosen = {target: solution.pins[name].version for target, solution in users.items()}
     staying = _staying_versions(name, chosen, solver)
+    if len(staying) > 1:
+        return []
     split = _split_packages(solutions)
     found = []
     for version in solver.index.project(name).versions:
@@ -199,17 +228,31 @@ def merged_pins(solutions: Solutions) -> Iterator[Pin]:
     releases: dict[tuple[object, ...], dict[Target, Pin]] = {}
     for target, solution in solutions.items():
         for pin in solution.evidence_by_pin:
-            members = releases.setdefault((pin.name, pin.version, pin.archive), {})
-            members[target] = pin
-    claimed: dict[tuple[object, ...], tuple[Pin, Target]] = {}
+            releases.setdefault((pin.name, pin.version, pin.archive), {})[target] = pin
     for members in releases.values():
+        hashes = frozenset().union(*(member.hashes for member in members.values()))
         pin = next(iter(members.values()))
-        for target in members:
-            seen_as = pin.name, target.python, target.platform.traits
-            rival, rival_target = claimed.setdefault(seen_as, (pin, target))
-            if rival is not pin:
-                raise Defect(_inseparable(rival, rival_target, pin, target))
-        yield _merged(pin, members, solutions)
+        via = {via for target in members for via in solutions[target].closure.via(pin.name)}
+        yield replace(pin, hashes=hashes, marker=_marker(pin, members, solutions), via=tuple(sorted(via)))
+
+
+def _marker(pin: Pin, members: Mapping[Target, Pin], solutions: Solutions) -> str | None:
+    """A pin that only a later system needs is installed on the earlier ones too, unless they cannot take it."""
+    marker = marker_for_targets(members, solutions)
+    for target in members:
+        alike = [
+            each for each in solutions if (each.python, each.platform.traits) == (target.python, target.platform.traits)
+        ]
+        release = solutions[target].evidence_by_pin[members[target]].release
+        for other in (each for each in alike if each not in members):
+            rival = solutions[other].pins.get(pin.name)
+            if rival or (release and not best_file(release.files, other, solutions[other].view.policy.binary)):
+                chosen = [each.platform for each in alike if each in members]
+                if narrowed := on_darwin_releases(marker, chosen, [each.platform for each in alike]):
+                    return narrowed
+            if rival:
+                raise Defect(_inseparable(pin, target, rival, other))
+    return marker
 
 
 def _inseparable(rival: Pin, rival_target: Target, pin: Pin, target: Target) -> Finding:
@@ -218,17 +261,3 @@ def _inseparable(rival: Pin, rival_target: Target, pin: Pin, target: Target) -> 
         "but no marker can tell those platforms apart"
     )
     return Rule.UNRESOLVABLE.at(None, message, "lock them in separate files", package=pin.name)
-
-
-def _merged(pin: Pin, members: Mapping[Target, Pin], solutions: Solutions) -> Pin:
-    hashes: set[str] = set()
-    via: set[Via] = set()
-    for target, member in members.items():
-        hashes |= member.hashes
-        via |= solutions[target].closure.via(pin.name)
-    return replace(
-        pin,
-        hashes=frozenset(hashes),
-        marker=marker_for_targets(members, solutions),
-        via=tuple(sorted(via)),
-    )

@@ -46,11 +46,13 @@ class Examiner:
     options: tuple[Option, ...]
     hashes: HashChooser
     is_ignored: Callable[[Finding], bool]
+    path: str = ""  # of the old lock
 
     def examine(self, pins: Iterable[Pin]) -> Proposal:
         """Hash the pins and verify them. Raises Unavailable if the index could not answer for one."""
-        hashed = parallel(self.hashes.with_hashes, pins, self.index.client.connections)
-        lock = Lock("", tuple(hashed), self.options)
+        pins = list(pins)
+        hashed = parallel(self.hashes.with_hashes, pins, self.index.threads_for(pins))
+        lock = Lock(self.path, tuple(hashed), self.options)
         verification = examine(self.index, lock, self.inputs, self.target)
         if outage := verification.outages.get(self.target):
             raise Unavailable(outage)

@@ -1,29 +1,32 @@
 """Regenerating a project's locks: their order, what each starts from, and what each gets."""
 
 import graphlib
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wheelproof.engines.selection import Engines
-from wheelproof.formats.companion import companion_pins, hashed_part
+from wheelproof.formats.companion import companion_path, companion_pins, hashed_part
 from wheelproof.formats.lockfile import read_lock, write_lock
-from wheelproof.index.indexes import Indexes
-from wheelproof.locking.baseline import Baseline, options_for
+from wheelproof.locking.baseline import Baseline, options_for, unvouched_lines
 from wheelproof.locking.companions import StagedCompanion, stage_companion
 from wheelproof.locking.solve import LockOptions, Solver
 from wheelproof.locking.staging import Staged, stage
 from wheelproof.locking.trees import Expander, expand_inputs
+from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, UsageError
 from wheelproof.model.findings import Finding
 from wheelproof.model.inputs import TargetInputs
 from wheelproof.model.locks import Lock, Option
+from wheelproof.model.origins import FolderOrigin
 from wheelproof.model.pins import Pin, Requirement, parse_requirement
 from wheelproof.model.report import Change
 from wheelproof.model.targets import Target
+from wheelproof.project.building import Builder
 from wheelproof.project.layers import input_options
 from wheelproof.project.planning import LockJob, target_inputs_for
 from wheelproof.project.project import Project
+from wheelproof.system.files import shown
 
 
 @dataclass(frozen=True)
@@ -96,41 +99,76 @@ def require_readable(old: Lock) -> None:
 
 
 def regenerate(
-    job: LockJob,
-    baseline: Baseline,
-    batch: Batch,
-    *,
-    project: Project,
-    indexes: Indexes,
-    engines: Engines,
-    lock_options: LockOptions,
+    job: LockJob, baseline: Baseline, batch: Batch, builder: Builder, lock_options: LockOptions
 ) -> Candidate:
     """Solve one lock in memory. Those that it builds on are taken from the batch."""
     assert job.inputs
+    project = builder.project
     old = baseline.old
+    own = None if baseline.predecessor else old
+    if own:
+        _require_no_trees(own, job.path, [pin for pin in own.source_trees if pin.place and pin.place.file == own.path])
     if old and not lock_options.upgrade:
         require_readable(old)
-    options = options_for(project, indexes, old, input_options(project, job.inputs, job.python, batch.locks))
-    targets = job.targets(baseline.platforms)
-    given = target_inputs_for(project, job.inputs, targets, old, batch.locks)
-    expander = Expander(project, options, kept=_kept_commits(old, lock_options))
+    options = options_for(project, builder.indexes, old, input_options(project, job.inputs, job.python, batch.locks))
+    given = target_inputs_for(project, job.inputs, job.targets(baseline.platforms), old, batch.locks)
+    frozen = old if lock_options.is_frozen else None
+    expander = Expander(project, options, kept=_kept_commits(old, lock_options), frozen=frozen)
     expansions = expand_inputs(expander, job.inputs, given, batch.locks)
-    inputs = {target: expansion.inputs for target, expansion in expansions.items()}
-    solver = Solver(indexes.pool(options), engines, lock_options, options, old and hashed_part(old))
+    if own and not own.header.is_ours:
+        trees = {name for expansion in expansions.values() for name in expansion.trees}
+        _require_no_trees(own, job.path, [pin for pin in own.pins if pin.name in trees])
+    index = builder.indexes.pool(options, lock=old, trust_cache=lock_options.trusts_cache)
+    solver = Solver(index, builder.engines, lock_options, options, old and hashed_part(old))
     header = replace(job.inputs.header, python=job.python, platforms=tuple(baseline.platforms))
-    staged = stage(solver, expansions, header, job.path, project.settings.root)
-    if not lock_options.upgrade:
-        staged = replace(staged, notes=[*baseline.notes(), *staged.notes])
+    try:
+        staged = stage(solver, expansions, header, job.path, project.settings.root)
+    except Defect as defect:
+        lines = unvouched_lines(own, options) if own else []
+        raise Defect(*map(_unvouched, lines), *defect.findings) from None
+    notes = [] if lock_options.upgrade else list(baseline.notes())
+    if staged.git_pins and not (old and old.header.companion):
+        notes.append(f"git requirements have a file of their own, so install with {_install_commands(job.path)}")
     unchanged = _unchanged_lock(baseline, staged.text)
     return Candidate(
         path=job.path,
         lock=unchanged or _read_staged(project, job.path, staged.text),
-        staged=staged,
-        inputs=inputs,
+        staged=replace(staged, notes=[*notes, *staged.notes]),
+        inputs={target: expansion.inputs for target, expansion in expansions.items()},
         options=options,
         is_changed=unchanged is None,
         companion=stage_companion(job.path, old, staged.git_pins),
     )
+
+
+def _require_no_trees(old: Lock, path: Path, pins: Iterable[Pin]) -> None:
+    """Raise Defect for pins that would leave the lock. Whatever installs it would then succeed without them."""
+    findings = []
+    for pin in pins:
+        folder = pin.origin.written if isinstance(pin.origin, FolderOrigin) else None
+        message = (
+            f"{pin.name or folder or 'this line'} comes from a folder or a repository, which pip refuses in a file "
+            f"with hashes, so installing {old.path} would no longer install it"
+        )
+        hint = (
+            f"move this line to the input, or delete it if the input has it, and lock again; "
+            f"then install with {_install_commands(path, folder)}"
+        )
+        findings.append(Rule.LOCK_INVALID.at(pin.place, message, hint, package=pin.name or None))
+    if findings:
+        raise Defect(*findings)
+
+
+def _install_commands(path: Path, folder: str | None = None) -> str:
+    rest = [folder] if folder else ["-r", shown(companion_path(path))]
+    return (
+        f"`pip install --require-hashes -r {shlex.quote(shown(path))}` and `pip install --no-deps {shlex.join(rest)}`"
+    )
+
+
+def _unvouched(line: Option) -> Finding:
+    message = f"no input has this {line.name} line, so the lock was made without it"
+    return Rule.STALE.at(line.place, message, "move the line to the input if the pins need it, and lock again")
 
 
 def _kept_commits(old: Lock | None, lock_options: LockOptions) -> list[Pin]:

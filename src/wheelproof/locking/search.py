@@ -9,10 +9,8 @@ from packaging.version import Version
 from wheelproof.engines.engine import BuildFailed, EngineFailed
 from wheelproof.engines.request import ResolveRequest
 from wheelproof.engines.selection import Engines
-from wheelproof.engines.uv import Uv
 from wheelproof.engines.view import IndexView
 from wheelproof.locking.conflict import impossible_requirements, unresolvable
-from wheelproof.locking.guessing import first_choices
 from wheelproof.locking.proposals import Examiner, Proposal, archive_pins
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect, Unavailable
@@ -45,8 +43,8 @@ class Search:
     overlooked: list[Requirement] = field(default_factory=list)  # requirements that the engine did not see
     refused: list[Finding] = field(default_factory=list)  # why versions that it chose were rejected
 
-    def run(self) -> tuple[Proposal, str | None]:
-        """Find pins that verify, and name the engine that chose them, if one ran. Raises Defect if there are none."""
+    def run(self) -> tuple[Proposal, str]:
+        """Find pins that verify, and name the engine that chose them. Raises Defect if there are none."""
         target = self.view.target
         inputs = self.examiner.inputs
         constraints = [constraint for constraint in inputs.constraints if target.matches(constraint.marker)]
@@ -54,8 +52,6 @@ class Search:
         if hopeless := impossible_requirements(self.view, self.roots, constraints, local_closure):
             raise Defect(*hopeless)
         _log.info("resolving for %s", target)
-        if newest := self._newest_that_fit():
-            return newest, None
         for _ in range(_MAX_ROUNDS):
             rejections = len(self.view.rejected)
             try:
@@ -68,24 +64,6 @@ class Search:
                 return proposal, engine
             self._learn(proposal)
         raise Unavailable(f"no pins that verify were found in {_MAX_ROUNDS} rounds")
-
-    def _newest_that_fit(self) -> Proposal | None:
-        """uv's answer, where it would never have to backtrack or build, and so need not be started.
-
-        uv decides packages in the order in which it meets them, and takes the newest version that is allowed so far.
-        pip has another order, so it is always asked.
-        """
-        if self.preferred or self.pre or self.lowest or self.view.wheels_first:
-            return None
-        if self.engines.engine_for(self.view.target).name != Uv.name:
-            return None
-        chosen = first_choices(self.view, self.examiner.inputs)
-        if not chosen or not all(evidence.file and evidence.file.is_wheel for evidence in chosen.values()):
-            return None
-        proposal = self.examiner.examine(chosen)
-        if proposal.errors or _admits_prereleases(proposal.closure):
-            return None
-        return proposal
 
     def _request(self, constraints: list[Requirement]) -> ResolveRequest:
         versions: dict[str, Version] = {}
@@ -167,7 +145,3 @@ class Search:
             else:
                 placed.append(finding)
         return placed
-
-
-def _admits_prereleases(closure: Closure) -> bool:
-    return any(edge.requirement.specifier.prereleases for edges in closure.edges.values() for edge in edges)

@@ -13,13 +13,14 @@ from wheelproof.locking.hashes import HashChooser, is_same_release
 from wheelproof.locking.proposals import Examiner, Proposal, archive_pins
 from wheelproof.locking.search import Search
 from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Finding
 from wheelproof.model.inputs import TargetInputs
 from wheelproof.model.locks import Lock, Option
 from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.targets import Target
 from wheelproof.system.threads import parallel
-from wheelproof.verifying.closure import Closure, direct_requirements
+from wheelproof.verifying.closure import Closure, chosen_in, direct_requirements
 from wheelproof.verifying.evidence import EvidenceByPin
 
 _PRERELEASE_OPTIONS = (("--pre", ""), ("--all-releases", ":all:"))
@@ -36,6 +37,8 @@ class LockOptions:
     pre: bool = False
     lowest: bool = False
     is_ignored: Callable[[Finding], bool] = lambda finding: False
+    is_frozen: bool = False  # for a check: pins that would have to move are an error, and no engine looks for others
+    trusts_cache: bool = False
 
     def names(self, name: str) -> bool:
         """Whether -P names the package."""
@@ -116,7 +119,10 @@ class Solver:
         preferred = self._preferred(view, hints, forced)
         pins = preferred | archive_pins(self.index, roots)
         proposal = examiner.examine(pins.values())
-        if proposal.errors or self._needs_engine(proposal, view):
+        if self.lock_options.is_frozen:
+            if errors := [finding for finding in proposal.errors if finding.code != Rule.YANKED.code]:
+                raise Defect(*errors)
+        elif proposal.errors or self._needs_engine(proposal, view):
             return self._resolve(view, examiner, roots, preferred, proposal.errors)
         return Solution(
             view=view,
@@ -152,7 +158,7 @@ class Solver:
             view=view,
             evidence_by_pin=proposal.evidence_by_pin,
             closure=proposal.closure,
-            engines=frozenset(filter(None, [engine])),
+            engines=frozenset([engine]),
             reasons=first_errors | withdrawn.reasons,
             warnings=withdrawn.warnings_for(proposal.pins),
         )
@@ -174,7 +180,7 @@ class Solver:
         if any(option.name == "--prefer-binary" for option in self.options):
             wheels_first.add(":all:")
         return IndexView(
-            index=self.index,
+            index=self.index.on(target, chosen_in(inputs, target)),
             target=target,
             local_packages=inputs.local_packages,
             overrides=inputs.overrides,
@@ -190,11 +196,12 @@ class Solver:
             refresh=lock_options.upgrade or lock_options.refresh_hashes,
         )
         return Examiner(
-            index=self.index,
+            index=view.index,
             target=view.target,
             inputs=inputs,
             options=self.options,
             hashes=hashes,
+            path=self.old.path if self.old else "",
             is_ignored=lock_options.is_ignored,
         )
 
@@ -203,7 +210,8 @@ class Solver:
         pins.update(self.kept(view.target))
         for name, version in forced.items():
             pins[name] = Pin(name, version)
-        return {name: pin for name, pin in pins.items() if not pin.archive and name not in view.local_packages}
+        from_index = (pin for pin in pins.values() if not pin.archive and not view.elsewhere(pin.name))
+        return {pin.name: pin for pin in from_index if pin.name not in view.local_packages}
 
     def _allows_prereleases(self) -> bool:
         if self.lock_options.pre:
@@ -218,7 +226,7 @@ class Solver:
         for pin, hidden in zip(pins, answers, strict=True):
             if hidden is None:
                 continue
-            rule, explanation = self._diagnose(pin, hidden)
+            rule, explanation = self._diagnose(view, pin, hidden)
             if rule and pin is kept.get(pin.name):
                 warning = _replacement_warning(rule, pin, explanation).on(view.target)
                 if rule is Rule.YANKED and self.lock_options.is_ignored(warning):
@@ -227,9 +235,11 @@ class Solver:
             withdrawn.reasons[pin.name] = f"{pin}: {explanation}"
         return withdrawn
 
-    def _diagnose(self, pin: Pin, hidden: Hidden) -> tuple[Rule | None, str]:
+    def _diagnose(self, view: IndexView, pin: Pin, hidden: Hidden) -> tuple[Rule | None, str]:
         """Say why a pin cannot be had, with the rule to warn under if it was deleted or yanked."""
-        if not self.index.project(pin.name).files(_version(pin)):
+        if view.index.release(pin).strays:
+            return None, "its source is another index"
+        if not view.index.project(pin.name).files(_version(pin)):
             return Rule.NOT_FOUND, "no longer on the index"
         if hidden.cause is HiddenCause.YANKED:
             return Rule.YANKED, hidden.explanation
@@ -237,8 +247,6 @@ class Solver:
 
     def _needs_engine(self, proposal: Proposal, view: IndexView) -> bool:
         """Whether pins that verify need an engine all the same."""
-        if any(_is_past_cutoff(pin, view) for pin in proposal.evidence_by_pin):
-            return True
         recorded = self._with_recorded_dependencies(proposal, view.target)
         closure = proposal.closure
         return any(name not in recorded or closure.reached[name] != _NO_EXTRAS for name in closure.unread)
@@ -251,7 +259,7 @@ class Solver:
         if self.old is None:
             return set()
         header = self.old.header
-        if not header.is_ours or target.platform not in header.platforms:
+        if not header.is_ours or not any(map(target.platform.is_release_of, header.platforms)):
             return set()
         kept = self.kept(target)
         names = set()
@@ -264,12 +272,6 @@ class Solver:
 def _version(pin: Pin) -> Version:
     assert pin.version
     return pin.version
-
-
-def _is_past_cutoff(pin: Pin, view: IndexView) -> bool:
-    if not view.policy.cutoff or not pin.version or pin.archive:
-        return False
-    return view.best(pin.name, pin.version) is None
 
 
 def _replacement_warning(rule: Rule, pin: Pin, explanation: str) -> Finding:

@@ -12,7 +12,7 @@ from wheelproof.model.errors import Defect
 from wheelproof.model.inputs import LocalPackage, TargetInputs
 from wheelproof.model.locks import Lock, Option
 from wheelproof.model.origins import FolderOrigin, GitOrigin, IndexOrigin, is_hashable
-from wheelproof.model.pins import Pin, Requirement
+from wheelproof.model.pins import ANY_VERSION, Pin, Requirement
 from wheelproof.model.pythons import Python
 from wheelproof.model.repositories import GitRequest, request_of
 from wheelproof.model.targets import Target
@@ -23,7 +23,7 @@ from wheelproof.project.project import Project
 from wheelproof.project.trees import forbidden_repository
 from wheelproof.system.files import shown
 from wheelproof.system.secrets import redact
-from wheelproof.verifying.closure import Edge, walk
+from wheelproof.verifying.closure import Edge, chosen_in, walk
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,10 @@ class Expander:
                 self._require_agreement(with_tree_origin(edge.requirement, self.project.reader.base), tree)
         for tree in trees.values():
             self._require_usable(tree, target)
+        sourced = [self._from_source(edge.requirement, target, inputs) for edge in edges]
+        archives = [new for new, edge in zip(sourced, edges, strict=True) if new.archive and new != edge.requirement]
+        archives = [replace(new, marker=None) for new in archives if new.name not in inputs.local_packages]
+        inputs = replace(inputs, requirements=(*inputs.requirements, *archives))
         if target in self._unread:
             inputs = replace(inputs, is_partial=True)
         return Expansion(inputs, trees, reached)
@@ -99,7 +103,7 @@ class Expander:
             requirement = with_tree_origin(edge.requirement, self.project.reader.base)
             if requirement.name in inputs.local_packages:
                 continue
-            requirement = self._from_workspace(requirement)
+            requirement = self._from_source(requirement, target, inputs)
             if is_hashable(requirement.origin) and not self._inherited_pin(requirement, target):
                 continue
             _refuse_folder_of_repository(requirement, trees)
@@ -108,15 +112,19 @@ class Expander:
                 return True
         return False
 
-    def _from_workspace(self, requirement: Requirement) -> Requirement:
-        """Take a member of the workspace from its folder, so that a namesake on an index never stands in for it."""
+    def _from_source(self, requirement: Requirement, target: Target, inputs: TargetInputs) -> Requirement:
+        """Take a package from the workspace or from its stated source, so that no namesake stands in for it."""
+        if not isinstance(requirement.origin, IndexOrigin):
+            return requirement
         workspace = self.project.workspace
-        if not workspace or not isinstance(requirement.origin, IndexOrigin):
-            return requirement
-        member = workspace.member(requirement.name)
-        if not member:
-            return requirement
-        return replace(requirement, origin=FolderOrigin(str(member.folder), shown(member.folder)))
+        if workspace and (member := workspace.member(requirement.name)):
+            return replace(requirement, origin=FolderOrigin(str(member.folder), shown(member.folder)))
+        sources = self.project.sources()
+        if sources.of(requirement.name):
+            for source in sources.of(requirement.name, target, chosen_in(inputs, target)):
+                if source.origin and not isinstance(source.origin, Option):
+                    return replace(requirement, origin=source.origin, specifier=ANY_VERSION)
+        return requirement
 
     def _add(self, requirement: Requirement, target: Target, given: TargetInputs, trees: dict[str, Tree]) -> str | None:
         """Read a tree, unless a wheel of its name is at hand. Returns its name, if that is known and it applies."""
@@ -224,6 +232,7 @@ def _edges(inputs: TargetInputs, target: Target) -> list[Edge]:
     if target.python.is_series:
         for boundary in sorted(closures[0].patch_boundaries):
             closures.append(walk(inputs, {}, target.at_patch(boundary - 1)))
+    closures += [walk(inputs, {}, Target(target.python, later)) for later in sorted(closures[0].later_platforms)]
     edges: list[Edge] = []
     for closure in closures:
         for requests in closure.edges.values():

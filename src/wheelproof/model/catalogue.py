@@ -82,14 +82,15 @@ class Rule(Enum):
     )
     HASH_MISSING = (
         "lock", "error",
-        "A pin has no hash. pip refuses the whole file when any other pin has one.",
+        "A pin has no hash. pip refuses the whole file when any other pin has one. It is a warning in a uv.lock, "
+        "which uv installs all the same.",
         "run `wheelproof lock`, or regenerate the lock with hashes",
     )
     HASH_UNKNOWN = (
         "lock", "error",
         "A locked hash belongs to no file of the pinned release. The version was edited by hand, a file was "
         "replaced or deleted on the index, or someone added a hash for a file of their own. pip and uv accept the "
-        "lock as long as one other hash matches.",
+        "lock as long as one other hash matches. It is a warning if the lock names the file, and no target needs it.",
         "find out where the hash came from; `wheelproof lock -P NAME` accepts what the index has now",
     )
     HASH_MISMATCH = (
@@ -190,9 +191,10 @@ class Rule(Enum):
     )
     MULTIPLE_INDEXES = (
         "lock", "warning",
-        "Two indexes offer different files under one name. pip gives neither priority, so whoever controls either "
-        "one can supply the next upgrade. An index that only mirrors part of another is not reported.",
-        "serve the package from one index, or make sure that you own the name on both",
+        "Two indexes offer different files under one name, and pip gives neither priority. It is an error for a new "
+        "pin if they share no file, or if the index that the old pin came from no longer has it. An index that only "
+        "mirrors part of another is not reported.",
+        'say in [tool.wheelproof] where it comes from: `sources = { NAME = "URL" }`',
     )
     INDEX_OVERRIDE = (
         "lock", "warning",

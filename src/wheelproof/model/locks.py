@@ -22,6 +22,10 @@ CARRIED = (
     "--prefer-binary",
 )  # fmt: skip
 
+VIA_SETTINGS = Via("wheelproof's options")
+
+VIA_EARLIER_LOCK = Via("the lock that this one took over from")
+
 
 @dataclass(frozen=True)
 class Option:

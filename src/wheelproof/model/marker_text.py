@@ -94,7 +94,7 @@ def _comparison(left: str, operator: str, right: str) -> Condition:
     if left in _TEXT_VARIABLES and operator == "==" and right.startswith('"'):
         cuts = [Cut(text=value), Cut(text=value, is_after=True)]
         return split(Variable(Kind.TEXT, left), cuts, [NEVER, ALWAYS, NEVER])
-    if left in _RELEASE_LENGTHS and (condition := _python_range(operator, value, _RELEASE_LENGTHS[left])):
+    if left in _RELEASE_LENGTHS and (condition := _python_range(operator, value, _RELEASE_LENGTHS[left])) is not None:
         return condition
     # `<` and `>=` stay apart here: on text, both can be false.
     opposite = ""
@@ -118,7 +118,7 @@ def _python_range(operator: str, value: str, length: int) -> Condition | None:
     start = Cut(tuple(_padded(release, 3)))
     release[-1] += 1
     end = Cut(tuple(_padded(release, 3)))
-    below = split(_PYTHON, [start], [ALWAYS, NEVER])
+    below = split(_PYTHON, [start], [ALWAYS, NEVER]) if any(start.release) else NEVER
     above = split(_PYTHON, [end], [NEVER, ALWAYS])
     ranges = {"<": below, "<=": ~above, "==": ~(below | above), ">=": ~below, ">": above}
     return ranges.get(operator)

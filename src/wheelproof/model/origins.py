@@ -46,6 +46,7 @@ class GitOrigin:
     revision: str | None = None
     subdirectory: str | None = None
     is_editable: bool = False
+    file: str | None = None  # a wheel or an sdist in the repository, which only uv can install
 
 
 @dataclass(frozen=True)

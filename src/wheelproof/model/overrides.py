@@ -22,6 +22,7 @@ class PackageOverrides:
     replacements: tuple[Requirement, ...] = ()
     excluded: frozenset[str] = frozenset()
     is_complete: bool = False  # the replacements stand for its metadata, so whatever else it asks for is dropped
+    requires_python: str | None = None  # of that metadata
 
 
 @dataclass(frozen=True)

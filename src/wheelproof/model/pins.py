@@ -121,7 +121,7 @@ class Pin(_NamedPackage):
     requires_python: str | None = None  # pylock.toml only
     stated_marker: str | None = None  # pylock.toml only: `marker` before its extras and groups were settled
     groups: frozenset[str] = frozenset()  # the groups, and `[extras]`, that bring it in; empty if a plain install does
-    default_marker: str | None = field(default=None, compare=False)  # where the default install takes it, if anywhere
+    default_marker: str | None = field(default=None, compare=False)  # where its tool's default install has it
 
     @property
     def listed(self) -> tuple[ListedFile, ...]:

@@ -23,6 +23,7 @@ class Platform:
     family: str  # manylinux, musllinux, macosx or win
     machine: str  # as `platform.machine()` spells it there
     version: tuple[int, int] = (0, 0)  # of glibc, musl or macOS
+    release: str = ""  # set for a later release of the system, where a marker tells it from the oldest
 
     @classmethod
     def parse(cls, text: str) -> Platform:
@@ -41,7 +42,7 @@ class Platform:
 
     @property
     def at_floor(self) -> Platform:
-        return replace(self, version=_FLOORS[self.family])
+        return replace(self, version=_FLOORS[self.family], release="")
 
     @property
     def sys_platform(self) -> str:
@@ -55,6 +56,8 @@ class Platform:
     @property
     def kernel_release(self) -> str:
         """What `platform.release()` gives there. On macOS it is Darwin's version."""
+        if self.release:
+            return self.release
         if self.sys_platform == "win32":
             return "10"
         if self.sys_platform == "linux":
@@ -65,6 +68,24 @@ class Platform:
         if major < 26:  # macOS went from 15 to 26
             return f"{major + 9}.0.0"
         return f"{major - 1}.0.0"
+
+    def at_release(self, release: tuple[int, ...]) -> Platform | None:
+        """The same platform at a later `platform.release()`. None if the system's numbers are not like that."""
+        major = release[0]
+        if release <= tuple(map(int, self.kernel_release.split("."))):
+            return None
+        if self.family == "win":
+            return replace(self, release="11") if major == 11 else None
+        later = replace(self, release=".".join(map(str, release)))
+        if self.family != "macosx":
+            return later if major < 10 else None
+        if major < 20:
+            return replace(later, version=(10, major - 4))
+        return replace(later, version=(major - 9 if major < 25 else major + 1, 0))
+
+    def is_release_of(self, other: Platform) -> bool:
+        """Whether this is the other platform, or a later release that the other stands for."""
+        return self == other or (bool(self.release) and (self.family, self.machine) == (other.family, other.machine))
 
     def __str__(self) -> str:
         if self.family == "win":

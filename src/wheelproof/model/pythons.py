@@ -68,6 +68,18 @@ class Python:
     def satisfies(self, requires_python: str | None) -> bool:
         return not requires_python or _satisfies(self.full_version, requires_python)
 
+    def patch_boundaries(self, requires_python: str | None) -> set[int]:
+        """The patch releases of this series that a range allows and the one before not, or the reverse."""
+        if not requires_python or not re.search(rf"3\.{self.minor}\b", requires_python):
+            return set()
+        named = {int(patch) for patch in re.findall(rf"3\.{self.minor}\.(\d{{1,2}})", requires_python)}
+        candidates = {1, *named, *(patch + 1 for patch in named)}.intersection(range(1, LATE_PATCH))
+
+        def allows(patch: int) -> bool:
+            return replace(self, patch=patch).satisfies(requires_python)
+
+        return {patch for patch in candidates if allows(patch) != allows(patch - 1)}
+
 
 @functools.cache
 def _satisfies(version: str, requires_python: str) -> bool:

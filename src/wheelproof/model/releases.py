@@ -88,6 +88,14 @@ class Release:
     status_reason: str = ""
     rivals: tuple[str, ...] = ()  # indexes that offer different files under this name
     owners: Mapping[str, str] = field(default_factory=dict)  # for locked hashes of other releases, their file names
+    strays: tuple[IndexFile, ...] = ()  # locked files on another index than the package's stated source
+    spare_hashes: frozenset[str] = frozenset()  # of files that the lock names, the index lacks and no target needs
+
+    @property
+    def stray_hashes(self) -> frozenset[str]:
+        """The hashes that only such files have."""
+        hashes = frozenset().union(*(file.hashes for file in self.strays))
+        return hashes.difference(*(file.hashes for file in self.files))
 
 
 @dataclass(frozen=True)
@@ -110,8 +118,9 @@ class Advisory:
 
 
 def locked_files(files: Iterable[IndexFile], pin: Pin) -> list[IndexFile]:
-    """The files of which the pin has a hash."""
-    return [file for file in files if file.hashes & pin.hashes]
+    """The files of which the pin has a hash, and those that its lock names with none."""
+    named = {listed.filename for listed in pin.listed if not listed.digest}
+    return [file for file in files if file.hashes & pin.hashes or file.filename in named]
 
 
 def fitting(files: Iterable[IndexFile], target: Target, policy: BinaryPolicy) -> list[IndexFile]:

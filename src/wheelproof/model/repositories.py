@@ -54,6 +54,8 @@ def why_refused(origin: GitOrigin) -> str | None:
     """The reason, if git could take a part of the origin as an option or a command, or if it leaves the checkout."""
     if not is_git(origin):
         return "git is the only version control system that can be locked"
+    if origin.file:
+        return "it names a file inside the repository"
     request = request_of(origin)
     if _UNPRINTABLE.search(unquote(origin.url + request.subdirectory)):
         return "it has a control character"

@@ -15,7 +15,7 @@ from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import LATE_PATCH, Python
 
 _PATCH_VARIABLE = re.compile("python_full_version|implementation_version")
-_COMPARISON = re.compile(r'\w+ [<>=!~]+ "[^"]*"|"[^"]*" [<>=!~]+ \w+')
+_COMPARISON = re.compile(r'\w+ ([<>=!~]+|in|not in) "[^"]*"|"[^"]*" ([<>=!~]+|in|not in) \w+')
 _SYSTEMS = {"darwin": "Darwin", "win32": "Windows", "linux": "Linux"}
 _ORDERING = threading.Lock()  # or each of a dozen threads works out the same thousand tags
 
@@ -73,17 +73,35 @@ class Target:
             return frozenset()
         return _patch_boundaries(self, marker, extra)
 
+    def later_platforms(self, marker: str | None, extra: str = "") -> frozenset[Platform]:
+        """The later releases of the system on which the marker's answer is not that of the release before."""
+        if not marker or "platform_release" not in marker:
+            return frozenset()
+        candidates = set()
+        for major, minor, patch in re.findall(r'"(\d{1,3})\.?(\d{0,3})\.?(\d{0,3})', marker):
+            named = int(major), int(minor or 0), int(patch or 0)
+            candidates |= {named, (named[0], named[1] + 1, 0), (named[0] + 1, 0, 0)}
+        later = []
+        answer = self.matches(marker, extra)
+        for platform in filter(None, map(self.platform.at_release, sorted(candidates))):
+            if Target(self.python, platform).matches(marker, extra) != answer:
+                answer = not answer
+                later.append(platform)
+        return frozenset(later)
+
+    def varies(self, marker: str | None) -> bool:
+        """Whether the marker has another answer on a patch release or a later system that this target stands for."""
+        return bool(self.later_platforms(marker) or (self.python.is_series and self.patch_boundaries(marker)))
+
     def ever_matches(self, marker: str | None) -> bool:
-        """Whether the marker is true here, or for a whole series, on any of its patch releases."""
-        if self.matches(marker):
-            return True
-        return self.python.is_series and bool(self.patch_boundaries(marker))
+        """Whether the marker is true here, or anywhere that this target stands for."""
+        return self.matches(marker) or self.varies(marker)
 
     def settled(self, marker: str) -> str:
-        """A normalised marker that gives this target's answer on every patch release of its Python."""
+        """A normalised marker that gives this target's answer on every patch release of its Python, and any kernel."""
 
         def answer(comparison: re.Match[str]) -> str:
-            if not self.patch_boundaries(comparison[0]):
+            if not self.patch_boundaries(comparison[0]) and "platform_release" not in comparison[0]:
                 return comparison[0]
             if self.matches(comparison[0]):
                 return 'python_version >= "3"'

@@ -22,6 +22,9 @@ class SourceTrees(Protocol):
     def require_commit(self, requirement: Requirement) -> None:
         """Check that the repository still has the commit that a requirement is pinned to."""
 
+    def folder(self, requirement: Requirement) -> Path:
+        """The project's folder: its own, or one in a new checkout of the commit."""
+
     def package(self, requirement: Requirement, options: Sequence[Option], *, may_build: bool) -> LocalPackage | None:
         """The project in a folder or at a commit. None if only its backend can tell, and may not be asked."""
 

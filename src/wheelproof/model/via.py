@@ -32,6 +32,15 @@ class Via:
             return cls(path, ViaKind.CONSTRAINT)
         return cls(path, ViaKind.INPUT)
 
+    @classmethod
+    def of_group(cls, pyproject: str, group: str) -> Via:
+        return cls(f"{pyproject} (group {group})")
+
+    @property
+    def group(self) -> str:
+        """The dependency group that asks, if it is one."""
+        return self.name.partition(" (group ")[2].removesuffix(")")
+
     @property
     def is_file(self) -> bool:
         return self.kind is not ViaKind.NAME

@@ -1,5 +1,6 @@
 """Asking a build backend what its project depends on."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from wheelproof.engines.engine import EngineFailed
@@ -11,6 +12,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Defect
 from wheelproof.model.findings import Place
 from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import Option
 from wheelproof.project.project import Project
 from wheelproof.system.files import shown
 
@@ -24,10 +26,12 @@ def ask_backend(project: Project, indexes: Indexes, engines: Engines, pyproject:
     return backend_package(engines, view, pyproject.parent, place)
 
 
-def backend_package(engines: Engines, view: IndexView, folder: Path, place: Place | None) -> LocalPackage:
+def backend_package(
+    engines: Engines, view: IndexView, folder: Path, place: Place | None, options: Sequence[Option] = ()
+) -> LocalPackage:
     """The project in a folder, with its build tools taken from `view`. Raises Defect if the backend fails."""
     try:
-        metadata = engines.project_metadata(view, folder)
+        metadata = engines.project_metadata(view, folder, options)
     except EngineFailed as failure:
         message = f"the build backend could not tell the project's dependencies:\n{failure}"
         hint = "reproduce it with `python -m build`, or name a built wheel with --wheel"

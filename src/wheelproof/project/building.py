@@ -189,9 +189,9 @@ def build_member(engines: Engines, view: IndexView, folder: Path, python: str) -
     return engines.build_one(view, _unpacked(engines.runner, open_sdist(sdist)), "wheel", python)
 
 
-def unpacked(builder: Builder, sdist: Path) -> Path:
+def unpacked(runner: Runner, sdist: Path) -> Path:
     """A fresh folder with the sdist's files."""
-    return _unpacked(builder.runner, open_sdist(sdist))
+    return _unpacked(runner, open_sdist(sdist))
 
 
 def _unpacked(runner: Runner, sdist: Sdist) -> Path:

@@ -95,7 +95,7 @@ def read_inputs(
     inputs.files.update(spec.inputs, spec.constraints, [pyproject])
     inputs.files.update(wheel.path for wheel in wheels if wheel.path)
     for group in spec.groups:
-        via = Via(f"{relative(pyproject, layout.root)} (group {group})")
+        via = Via.of_group(relative(pyproject, layout.root), group)
         for requirement in group_requirements(pyproject, group, via):
             inputs.requirements.append(with_tree_origin(requirement, pyproject.parent))
     files = _InputFiles(inputs, layout, reader, siblings)

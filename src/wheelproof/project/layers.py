@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wheelproof.model.locks import CARRIED, Lock, Option
 from wheelproof.model.pythons import Python
+from wheelproof.model.sources import VIA_SOURCES
 from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs
 from wheelproof.project.lock_inputs import readable_inputs
@@ -20,7 +21,7 @@ def input_options(
     inherited = []
     for path, lock in read_layers(project, inputs, python, staged).values():
         for option in lock.options:
-            if option.name in CARRIED:
+            if option.name in CARRIED and VIA_SOURCES not in option.via:
                 inherited.append(replace(option, via=(Via.file(path),)))
     return [*_with_logins(project, inherited), *inputs.options]
 

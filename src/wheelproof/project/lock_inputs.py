@@ -85,9 +85,9 @@ def _other_lock_inputs(project: Project, spec: LockSpec, specs: list[LockSpec]) 
     return inputs
 
 
-def readable_inputs(project: Project) -> Iterator[LockInputs]:
+def readable_inputs(project: Project, specs: list[LockSpec] | None = None) -> Iterator[LockInputs]:
     """The inputs of each of the project's locks. A fault in one is left for the run that is about that lock."""
-    specs = project.layout.specs()
+    specs = specs or project.layout.specs()
     for spec in specs:
         files = tuple(path for path in spec.inputs if path.suffix != ".toml")
         only_files = _with_shared_constraints(project, LockSpec(spec.name, files, constraints=spec.constraints))

@@ -34,15 +34,6 @@ def with_overrides(header: Header, settings: Settings, existing: Sequence[Header
     )
 
 
-def override_drift(lock: Lock, wanted: Header) -> Iterator[Finding]:
-    """The ways in which a lock was made under other overrides than it would be now."""
-    place = Place(lock.path)
-    if lock.header.overriding != wanted.overriding:
-        yield Rule.STALE.at(place, f"{lock.path} was made with other overrides or exclusions")
-    if lock.header.keeps_extras != wanted.keeps_extras:
-        yield Rule.STALE.at(place, f"{lock.path} was made with another strip-extras setting")
-
-
 def unused_overrides(settings: Settings, locks: Iterable[Lock]) -> Iterator[Finding]:
     """Overrides of packages that none of the locks pins. One with a marker may be there to drop its package."""
     pinned = {pin.name for lock in locks for pin in lock.pins}

@@ -1,6 +1,6 @@
 """The project that a run is about."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from wheelproof.model.origins import FolderOrigin
 from wheelproof.model.pins import Requirement
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
+from wheelproof.model.sources import Sources
 from wheelproof.project.layout import Layout
 from wheelproof.project.settings import Settings
 from wheelproof.project.workspace import Workspace, find_workspace, has_only_applications
@@ -30,6 +31,7 @@ class Project:
     reader: Reader
     host: Host
     built: Mapping[Path, LocalPackage] = field(default_factory=dict)  # what backends told, by pyproject.toml
+    sources: Callable[[], Sources] = Sources  # read on first use
 
     @cached_property
     def layout(self) -> Layout:

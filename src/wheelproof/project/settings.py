@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wheelproof.model.findings import Finding, IgnoreRule, covers_module
-from wheelproof.model.via import Via
 from wheelproof.project import tables, values
 from wheelproof.project.declaration import Declaration, Flag, FlagGroup, setting
 
@@ -69,6 +68,7 @@ class Settings:
         default=False,
         flag=Flag(FlagGroup.INDEX, "--no-index", "Use only --find-links."),
     )
+    sources: tuple[tuple[str, str], ...] = setting(tables.SOURCES, default=())
     absent_on_403: tuple[str, ...] = setting(values.URLS, default=())
     offline: bool = setting(
         values.BOOLEAN,
@@ -235,11 +235,16 @@ class Settings:
         """The extras that the settings or the flags name."""
         return [*(self.extras or ()), *self.chosen_extras]
 
+    @property
+    def index_urls(self) -> list[str]:
+        """Every index and page of links that the settings or the flags name."""
+        return list(filter(None, [self.index_url, *self.extra_index_url, *self.find_links, *self.absent_on_403]))
+
     def binary_options(self) -> list[Option]:
         """The only-binary and no-binary settings, as the option lines of a lock."""
-        from wheelproof.model.locks import Option
+        from wheelproof.model.locks import VIA_SETTINGS, Option
 
-        via = (Via("wheelproof's options"),)
+        via = (VIA_SETTINGS,)
         options = [Option("--only-binary", value, value, via=via) for value in self.only_binary]
         options += [Option("--no-binary", value, value, via=via) for value in self.no_binary]
         # :all: comes first, so that a name is an exception to it.

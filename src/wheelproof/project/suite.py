@@ -79,7 +79,7 @@ def _has_pytest(requirements: Iterable[Requirement]) -> bool:
 def _of_groups(root: Path, groups: Iterable[str], wheels: Sequence[LocalPackage]) -> list[Requirement]:
     requirements = []
     for group in groups:
-        via = Via(f"pyproject.toml (group {group})")
+        via = Via.of_group("pyproject.toml", group)
         for written in group_requirements(root / "pyproject.toml", group, via, with_tools=True):
             requirement = with_tree_origin(written, root)
             _require_lockable(requirement)

@@ -1,4 +1,4 @@
-"""The settings whose values are tables: `ignore`, `skip` and `locks`."""
+"""The settings whose values are tables: `ignore`, `skip`, `locks` and `sources`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wheelproof.model.text import nearest
-from wheelproof.project.values import ValueType, many, path, table, text
+from wheelproof.project.values import URL, ValueType, many, path, table, text
 from wheelproof.system.excerpts import one_line
 
 if TYPE_CHECKING:
@@ -63,6 +63,16 @@ def _locks(value: Any, base: Path) -> tuple[LockSpec, ...]:
     return tuple(specs)
 
 
+def _sources(value: Any, base: Path) -> tuple[tuple[str, str], ...]:
+    from packaging.utils import canonicalize_name
+
+    if not isinstance(value, dict):
+        raise ValueError(f'expected a table such as {{ NAME = "URL" }}, not {one_line(repr(value), 60)}')
+    return tuple((canonicalize_name(name), URL.parse(where, base)) for name, where in value.items())
+
+
 IGNORES = ValueType(many(_ignore), "Sequence[dict[str, str]]", is_list=True)
 SKIPS = ValueType(many(_skip), "Sequence[dict[str, str]]", is_list=True)
 LOCKS = ValueType(_locks, "dict[str, dict[str, Paths]]")
+
+SOURCES = ValueType(_sources, "dict[str, StrPath]")

@@ -52,12 +52,12 @@ def inputs_on(
 
 
 def _requirement_for(pin: Pin, via: Via, target: Target) -> Requirement:
-    """Another lock's pin as a requirement. Its marker is kept only if it tells the target's patch releases apart."""
+    """Another lock's pin as a requirement. Its marker is kept only if it tells the target's releases apart."""
     specifier = SpecifierSet()
     if pin.version:
         specifier = SpecifierSet(f"=={pin.version}")
     requirement = Requirement(pin.name, specifier, place=pin.place, via=via)
-    if target.patch_boundaries(pin.marker):
+    if target.varies(pin.marker):
         return replace(requirement, marker=pin.marker)
     return requirement
 

@@ -35,7 +35,7 @@ def is_unreadable(lock: Lock) -> bool:
 def targets_of(project: Project, lock: Lock, newest_minor: int) -> list[Target]:
     """The targets to check such a lock for. Only a flag can ask for one that the lock rules out."""
     settings = project.settings
-    in_range = pythons_in_range(lock, newest_minor)
+    in_range = pythons_in_range(lock, newest_minor) if lock.tool or lock.requires_python else project.pythons([])
     configured = [python for python in settings.python if python.satisfies(lock.requires_python)]
     platforms = project.platforms([lock.header])
     for pythons in (configured, in_range):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -85,7 +87,7 @@ class Trees:
         self._repositories.remember_login(origin.url)
         return request_of(origin)
 
-    def _folder(self, requirement: Requirement) -> Path:
+    def folder(self, requirement: Requirement) -> Path:
         if isinstance(requirement.origin, FolderOrigin):
             return Path(requirement.origin.path)
         request = self._request(requirement)
@@ -99,7 +101,7 @@ class Trees:
         return folder
 
     def _read(self, requirement: Requirement, options: Sequence[Option], *, may_build: bool) -> LocalPackage | None:
-        folder = self._folder(requirement)
+        folder = self.folder(requirement)
         pyproject = folder / "pyproject.toml"
         if not pyproject.is_file() and not (folder / "setup.py").is_file():
             message = f"{_label(requirement)} has no pyproject.toml or setup.py"
@@ -113,7 +115,7 @@ class Trees:
 
         self._require_allowed(requirement, options)
         view = IndexView(self._indexes.pool(options), self._host.target(self._host.python))
-        return backend_package(self._engines(), view, folder, requirement.place)
+        return backend_package(self._engines(), view, folder, requirement.place, options)
 
     def _build(self, requirement: Requirement, options: Sequence[Option], target: Target) -> Path:
         from wheelproof.engines.engine import EngineFailed
@@ -125,12 +127,17 @@ class Trees:
         python = sys.executable
         if found := engines.interpreter(target.python):
             python = found.executable
-        view = IndexView(self._indexes.pool(options), target)
-        folder = self._folder(requirement)
+        folder = self.folder(requirement)
+        tools: AbstractContextManager[IndexView] = contextlib.nullcontext(
+            IndexView(self._indexes.pool(options), target)
+        )
+        if engines.build_lock:
+            tools = engines.build_lock.for_project(target.python, folder, options)
         try:
-            if isinstance(requirement.origin, FolderOrigin) and find_workspace(folder):
-                return build_member(engines, view, folder, python)
-            return engines.build_one(view, folder, "wheel", python)
+            with tools as view:
+                if isinstance(requirement.origin, FolderOrigin) and find_workspace(folder):
+                    return build_member(engines, view, folder, python)
+                return engines.build_one(view, folder, "wheel", python)
         except EngineFailed as failure:
             message = f"{requirement.name} does not build from {_label(requirement)}:\n{failure}"
             raise Defect(Rule.BUILD_FAILED.at(requirement, message)) from None

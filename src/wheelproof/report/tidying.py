@@ -78,8 +78,8 @@ def _changes(changes: Iterable[Change], redact: Redact) -> Iterator[Change]:
     for group in groups.values():
         first = group[0]
         files = {file for change in group for file in change.files}
-        reason = first.reason and redact(first.reason)
-        yield replace(first, reason=reason, files=tuple(sorted(files)))
+        old, new, reason = (text and redact(text) for text in (first.old, first.new, first.reason))
+        yield replace(first, old=old, new=new, reason=reason, files=tuple(sorted(files)))
 
 
 def _change_order(change: Change) -> tuple[object, ...]:

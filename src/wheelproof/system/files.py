@@ -4,6 +4,8 @@ import codecs
 import hashlib
 import os
 import re
+import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -63,8 +65,6 @@ def decode_text(data: bytes) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    import tomllib  # a repeated `lock --check` parses nothing
-
     try:
         return tomllib.loads(decode_text(read_bytes(path)))
     except (ValueError, RecursionError) as error:
@@ -80,6 +80,19 @@ def write_text(path: Path, text: str, *, append: bool = False) -> None:
             stream.write(text)
     except OSError as error:
         raise UsageError(f"cannot write {shown(path)}: {error.strerror}") from None
+
+
+def require_replaceable(path: Path, kind: str, is_of_kind: Callable[[bytes], object]) -> None:
+    """Raise UsageError unless an output of this kind may be written: over nothing, an empty file or an earlier one."""
+    if not path.is_file():  # a pipe or a device loses nothing
+        return
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(MAX_TEXT_BYTES)
+    except OSError as error:
+        raise UsageError(f"cannot write {shown(path)}: {error.strerror}") from None
+    if data.strip() and not is_of_kind(data):
+        raise UsageError(f"{shown(path)} is not {kind}, so it was not replaced: name another file, or delete that one")
 
 
 def absolute(path: str | os.PathLike[str], base: Path | None = None) -> Path:

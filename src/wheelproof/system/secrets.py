@@ -4,6 +4,9 @@ Secrets belong to the run. A program that calls wheelproof twice starts the seco
 """
 
 import contextlib
+import html
+import json
+import os
 import re
 from collections.abc import Iterator
 from contextvars import ContextVar
@@ -15,69 +18,102 @@ from wheelproof.model.text import USERINFO
 MASK = "****"
 SECRET_PARAMETER = re.compile(r"(?i)([?&][\w-]*(?:token|secret|password|signature|sig|key))=([^&\s#]+)")
 VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
+
 # Shorter secrets are masked only inside URLs, since masking them everywhere would garble ordinary words.
 _SHORTEST_SECRET = 6
 _SHORTEST_URL_PART = 4
-_SHORTEST_TOKEN = 20  # a shorter name with no password is an account name, as keyring needs
-_SHORTEST_MIXED_TOKEN = 8  # of letters and digits
-_SECRET_NAME = re.compile("TOKEN|PASS|SECRET|KEY|CRED|AUTH")
-_LOGIN = re.compile(r"://([^/\s:]*)(?::([^/\s]*))?@")
-_URL = re.compile(r"""://[^\s"']+""")
+_LONGEST_ACCOUNT_NAME = 19  # keyring needs an account's name in the URL, with no password
+_SECRET_NAME = re.compile(r"(TOKENS?|SECRETS?|PASS(WORD|WD|PHRASE)?|KEY|CRED(ENTIAL)?S?|AUTH|_PAT|_PWD)(?![A-Z])")
+_LOGIN = re.compile(r"://([^/\s:]*)(?:(:)([^/\s]*))?@")
+_URL = re.compile(r"""(?<!file)://[^\s"']+""")
 _ALPHANUMERIC = r"[^\W_]"
-_WORD = re.compile(r"\S+")
-_VERSION = re.compile(r"v?\d+(\.\d+)+((a|b|rc|\.post|\.dev)\d+)*")
+_VERSION = re.compile(r"v?\d+(\.\d+)+((a|b|rc|\.post|\.dev)\d+)*(\+[\w.]+)?")
+_SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_FILE_SUFFIXES = (".whl", ".zip", ".gz", ".tgz", ".bz2", ".xz", ".git", ".txt", ".in", ".html", ".metadata")
+
 # These match the end of a word, up to the place where a variable stands.
 _IN_PASSWORD = re.compile(r"://[^/:]*:[^/@]*$")
 _AFTER_HOST = re.compile(r"(?<!file)://[^/?]*[/?]")
 _REST_OF_LOGIN = re.compile(r"[^/\s]*@")
 
 
+def could_be_token(text: str) -> bool:
+    """Whether a part of a URL is anything other than words, a version or a file name. A commit's ID could be one."""
+    text = unquote(text)
+    if len(text) < 8 or text.endswith(_FILE_SUFFIXES) or _VERSION.fullmatch(text) or VARIABLE.search(text):
+        return False
+    return is_token(text) or not all(map(_is_wordlike, re.split(r"[\W_]+", text)))
+
+
+def _is_wordlike(piece: str) -> bool:
+    """As are `simple`, `cu121` and `VssSessionToken`, and a number as short as a date."""
+    syllables = _SYLLABLE.findall(piece)
+    if len(syllables) > 3 and len(piece) <= 3.5 * len(syllables):
+        return False
+    return not re.search(r"[a-z]{16}|[A-Z]{16}|\d{11}|\D\d{6}|\d{6}\D|(?i:[b-df-hj-np-tv-xz]{7})", piece)
+
+
+def is_token(text: str) -> bool:
+    """Whether it is plainly random. Hexadecimal digits do not count, since public URLs have digests and IDs."""
+    text = unquote(text)
+    if len(text) < 16 or text.endswith(_FILE_SUFFIXES) or re.fullmatch(r"[0-9a-fA-F-]+", text):
+        return False
+    has_both_cases = text not in (text.lower(), text.upper())
+    if _VERSION.fullmatch(text) or VARIABLE.search(text) or not (has_both_cases or text.isalnum()):
+        return False
+    syllables = _SYLLABLE.findall(text)
+    return sum(map(len, syllables)) < 3 * len(syllables)
+
+
+def _path_parts(text: str) -> list[str]:
+    """The segments of the path of each remote URL in the text."""
+    return [part for url in _URL.findall(text) for part in re.split("[?#]", url)[0].split("/")[3:]]
+
+
+def _spellings(value: str) -> set[str]:
+    """The value as it is, and as a URL, a page, a traceback or JSON would have it. Each of its lines counts too."""
+    plain = unquote(value)
+    lines = [line for line in value.splitlines() if len(line) >= _SHORTEST_SECRET]
+    encoded = [quote(text, safe=safe, errors="replace") for text in (value, plain) for safe in ("", "/+=:,@")]
+    return {value, plain, *lines, *encoded, html.escape(value), repr(value)[1:-1], json.dumps(value)[1:-1]}
+
+
 class Secrets:
     """The values that one run must never show."""
 
     def __init__(self) -> None:
-        self._values: set[str] = set()
-        self._url_parts: set[str] = set()
-
-    def add(self, value: str) -> None:
-        if len(value) >= _SHORTEST_SECRET:
-            self._values.update(_spellings(value))
-
-    def add_url_part(self, value: str) -> None:
-        """Keep a value that may be an ordinary word, such as a channel's name. It is masked only inside URLs."""
-        if len(value) >= _SHORTEST_URL_PART:
-            self._url_parts.update(_spellings(value))
+        self.values: set[str] = set()  # masked everywhere, and kept out of files and the cache
+        self.words: set[str] = set()  # masked where they stand alone, since each may be an ordinary word too
+        self.url_parts: set[str] = set()  # masked only inside URLs and paths, such as a channel's name
+        self.published: set[str] = set()  # spelled out in the project's own files, so other files may repeat them
 
     def longest_first(self) -> list[str]:
-        return sorted(self._values.copy(), key=len, reverse=True)
+        return sorted(self.values.copy(), key=len, reverse=True)
 
     def redact(self, text: str) -> str:
         """Mask these secrets, and any login or token in a URL."""
-        text = USERINFO.sub(f"{MASK}@", text)
-        text = SECRET_PARAMETER.sub(rf"\1={MASK}", text)
-        return self.mask_known(text)
-
-    def mask_known(self, text: str) -> str:
-        """Mask these secrets, and nothing else."""
         for secret in self.longest_first():
             text = text.replace(secret, MASK)
-        if self._url_parts:
-            text = _WORD.sub(self._mask_url_parts, text)
-        return text
+        text = USERINFO.sub(f"{MASK}@", text)
+        text = SECRET_PARAMETER.sub(rf"\1={MASK}", text)
+        for token in tokens_in(text):
+            text = text.replace(token, MASK)
+        return self.mask_url_parts(_mask_standing_alone(self.words, text))
 
-    def _mask_url_parts(self, word: re.Match[str]) -> str:
-        start, slash, rest = word[0].partition("/")
-        if not slash:
-            return start
-        for part in sorted(self._url_parts.copy(), key=len, reverse=True):
-            standing_alone = rf"(?<!{_ALPHANUMERIC}){re.escape(part)}(?!{_ALPHANUMERIC})"
-            rest = re.sub(standing_alone, MASK, rest)
-        return start + slash + rest
+    def mask_url_parts(self, text: str) -> str:
+        if not self.url_parts:
+            return text
+        return re.sub(r"/\S+", lambda path: _mask_standing_alone(self.url_parts, path[0]), text)
+
+    def are_in(self, text: str) -> bool:
+        """Whether the text has one of the values that no file may repeat."""
+        return any(secret in text for secret in self.values.copy() - self.published)
 
 
-def _spellings(value: str) -> set[str]:
-    """The value as it is, and as a URL may decode or encode it."""
-    return {value, unquote(value), quote(value, safe="")}
+def _mask_standing_alone(words: set[str], text: str) -> str:
+    for word in sorted(words.copy(), key=len, reverse=True):
+        text = re.sub(rf"(?<!{_ALPHANUMERIC}){re.escape(word)}(?!{_ALPHANUMERIC})", MASK, text)
+    return text
 
 
 _of_this_run: ContextVar[Secrets] = ContextVar("secrets")
@@ -90,18 +126,78 @@ def current_secrets() -> Secrets:
 
 @contextlib.contextmanager
 def secrets_scope() -> Iterator[Secrets]:
-    """Keep secrets until the block ends. A nested block shares those of the outer one."""
+    """Keep secrets until the block ends, starting with the environment's. A nested block shares the outer one's."""
     secrets = current_secrets()
     token = _of_this_run.set(secrets)
     try:
+        _keep_environment()
         yield secrets
     finally:
         _of_this_run.reset(token)
 
 
+def _keep_environment() -> None:
+    """A build, a wheel or a test sees our variables, and its errors may quote them."""
+    for name, value in os.environ.items():
+        for secret in secrets_in(value):
+            _keep_password(secret)
+        if _SECRET_NAME.search(name.upper()) and not os.path.exists(value):
+            _keep_password(value)
+
+
+def _keep_password(value: str) -> None:
+    """Keep a value that wheelproof never sends. A test database's password is often `postgres`, a package's name."""
+    if could_be_token(value):
+        keep_secret(value)
+    elif len(value) >= _SHORTEST_SECRET:
+        current_secrets().words.update(_spellings(value))
+
+
 def keep_secret(value: str) -> None:
     """Mask this value for the rest of the run."""
-    current_secrets().add(value)
+    if len(value) >= _SHORTEST_SECRET:
+        current_secrets().values.update(_spellings(value))
+
+
+def keep_index_url(url: str) -> None:
+    """Keep whatever may be secret in the URL of an index, wherever that came from."""
+    for secret in (*secrets_in(url), *filter(could_be_token, _path_parts(url))):
+        keep_secret(secret)
+    if (password := re.search(r"://[^/:@]*:(?!\d+/)(.+)@", url)) and not VARIABLE.search(password[1]):
+        keep_secret(password[1])  # even one with a `/` or a `#` that nobody escaped
+    for parameter in url.partition("?")[2].split("&"):
+        if could_be_token(value := parameter.split("=", 1)[-1]):
+            keep_secret(value)
+
+
+def keep_variable(name: str, value: str, *, before: str, after: str) -> None:
+    """Keep whatever is secret in a variable that a file uses. `before` and `after` are the rest of its line.
+
+    A variable is secret if its name says so, or if it stands in a URL's login, path or query.
+    """
+    word_start = re.split(r"\s", before)[-1]
+    is_in_login = "://" in word_start and _REST_OF_LOGIN.match(after)
+    if _SECRET_NAME.search(name) or (is_in_login and _IN_PASSWORD.search(word_start)):
+        keep_secret(value)
+    if "://" in value:
+        keep_index_url(value)
+        parts = [parameter.split("=", 1)[-1] for parameter in value.partition("?")[2].split("&")]
+    elif is_in_login or _AFTER_HOST.search(word_start):
+        parts = [value]
+        for piece in filter(could_be_token, (value, *re.split("[/:?&=#@]", value))):
+            keep_secret(piece)
+    else:
+        return
+    for part in parts:
+        if len(part) >= _SHORTEST_URL_PART and not _VERSION.fullmatch(part):
+            current_secrets().url_parts.update(_spellings(part))
+
+
+def publish(text: str) -> None:
+    """Note the URLs in one of the project's own files. An ID in a path that is written there is no secret."""
+    for part in _path_parts(text):
+        if could_be_token(part) and not is_token(part):
+            current_secrets().published.update(_spellings(part))
 
 
 def known_secrets() -> list[str]:
@@ -113,76 +209,27 @@ def redact(text: str) -> str:
 
 
 def secrets_in(text: str) -> list[str]:
-    """Passwords and tokens that are spelled out in the text's URLs."""
+    """Passwords and tokens that are spelled out in the logins and queries of the text's URLs."""
     found = []
-    for user, password in _LOGIN.findall(text):
-        if password:
-            found.append(password)
-        elif len(user) >= _SHORTEST_TOKEN:
+    for user, colon, password in _LOGIN.findall(text):
+        found.append(password)
+        if could_be_token(user) or (not password and (colon or len(user) > _LONGEST_ACCOUNT_NAME)):
             found.append(user)
-    for _, value in SECRET_PARAMETER.findall(text):
-        found.append(value)
-    return [secret for secret in found if not VARIABLE.search(secret) and secret != MASK]
+    found += [value for _, value in SECRET_PARAMETER.findall(text)]
+    return [secret for secret in found if secret and not VARIABLE.search(secret) and secret != MASK]
 
 
-def keep_variable(name: str, value: str, *, before: str, after: str) -> None:
-    """Keep whatever is secret in a variable's value. `before` and `after` are the rest of its line.
-
-    A variable is secret if its name says so, or if it stands in a URL's login, path or query.
-    """
-    word_start = re.split(r"\s", before)[-1]
-    is_in_login = "://" in word_start and _REST_OF_LOGIN.match(after)
-    if _SECRET_NAME.search(name) or (is_in_login and _IN_PASSWORD.search(word_start)):
-        keep_secret(value)
-    if "://" in value:
-        _keep_parts_of_url(value)
-    elif is_in_login or _AFTER_HOST.search(word_start):
-        _keep_url_part(value)
-        _keep_tokens_in(value)
-
-
-def _keep_parts_of_url(url: str) -> None:
-    """A variable holds a whole URL. Its host and its plain words are no secret."""
-    for secret in secrets_in(url):
-        keep_secret(secret)
-    address, _, query = url.partition("?")
-    _, _, location = address.partition("://")
-    _, _, path = location.partition("/")
-    if not address.startswith("file:"):
-        _keep_tokens_in(path)
-    for parameter in query.split("&"):
-        _keep_url_part(parameter.split("=", 1)[-1])
-
-
-def _keep_url_part(value: str) -> None:
-    if _VERSION.fullmatch(value):
-        return
-    current_secrets().add_url_part(value)
-    if _looks_like_token(value):
-        keep_secret(value)
-
-
-def _keep_tokens_in(text: str) -> None:
-    for piece in re.split(r"[/:?&=#@]", text):
-        if _looks_like_token(piece):
-            keep_secret(piece)
-
-
-def _looks_like_token(value: str) -> bool:
-    if value.endswith((".whl", ".zip", ".tar.gz", ".git", ".txt")) or _VERSION.fullmatch(value):
-        return False
-    if len(value) >= _SHORTEST_TOKEN:
-        return True
-    is_mixed = bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
-    return is_mixed and len(value) >= _SHORTEST_MIXED_TOKEN
+def tokens_in(text: str) -> list[str]:
+    """The parts of the paths of the text's URLs that are plainly tokens."""
+    return list(filter(is_token, _path_parts(text)))
 
 
 def holds_secret(location: str) -> bool:
     """Whether a URL or a path has a secret in it: one that is spelled out, or one that this run has met."""
-    if secrets_in(location):
-        return True
     secrets = current_secrets()
-    return any(secrets.mask_known(spelling) != spelling for spelling in (location, unquote(location)))
+    if secrets_in(location) or tokens_in(location):
+        return True
+    return any(secrets.are_in(text) or secrets.mask_url_parts(text) != text for text in (location, unquote(location)))
 
 
 def refuse_secrets(text: str, file: str) -> None:
@@ -190,9 +237,11 @@ def refuse_secrets(text: str, file: str) -> None:
 
     The ordinary words that variables gave do not count here, since the same file may spell one out elsewhere.
     """
-    known = known_secrets()
-    for url in _URL.findall(text):
+    for url in re.findall(r"""\w+://[^\s"']+""", text):
         # What stands before a variable in a login is an account name, which the author chose to write.
         spelled_out = VARIABLE.sub("", USERINFO.sub("", url))
-        if secrets_in(url) or any(secret in spelled_out for secret in known):
-            raise UsageError(f"{file} was not written, because a URL in it would hold a password or token")
+        if secrets_in(url) or tokens_in(url) or current_secrets().are_in(spelled_out):
+            raise UsageError(
+                f"{file} was not written, because {redact(url)} would put a password or token in it\n"
+                "fix: write ${VARIABLE} in its place in the input, and set that variable"
+            )

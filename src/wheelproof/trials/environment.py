@@ -23,6 +23,9 @@ from wheelproof.system.process import Finished, Runner
 
 Records = Mapping[str, Mapping[str, str]]  # for each installed project, its paths and their hashes
 
+_HOMES = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA")
+_XDG_HOMES = ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR")
+
 
 @dataclass(frozen=True)
 class Environment:
@@ -109,6 +112,12 @@ class Environment:
         if self.application:
             activated["PYTHONDONTWRITEBYTECODE"] = "1"
         return self.runner.run(command, timeout=timeout, env={**activated, **(env or {})}, cwd=cwd or self.application)
+
+    def run_confined(self, command: Sequence[str | Path], timeout: float, env: Mapping[str, str] = {}) -> Finished:
+        """Run the wheel's code unasked, with an empty home, and no variable that leads to the user's folder."""
+        cwd = self.application or self.runner.folder("cwd")
+        homes = dict.fromkeys((*_HOMES, *_XDG_HOMES), str(self.runner.folder("home")))
+        return self.run(command, timeout, {**homes, "PWD": str(cwd), "OLDPWD": str(cwd), **env}, cwd)
 
     def add_hook(self, name: str, code: str) -> Path:
         """Have Python run a line of ASCII code each time that it starts, and return the .pth file that does so."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from wheelproof.engines.view import IndexView
+from wheelproof.index.pool import Index
 from wheelproof.locking.guessing import first_choices
 from wheelproof.locking.solve import LockOptions, Solver
 from wheelproof.locking.trees import Expander, Expansion, as_requirement
@@ -24,7 +25,7 @@ from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layers import input_options
 from wheelproof.project.planning import target_inputs_for
 from wheelproof.trials.context import TrialContext
-from wheelproof.verifying.closure import Closure
+from wheelproof.verifying.closure import Closure, chosen_in
 from wheelproof.verifying.closure_checks import as_stale, check_extras
 from wheelproof.verifying.evidence import EvidenceByPin
 from wheelproof.verifying.verification import examine
@@ -74,8 +75,12 @@ class PinChoice(ABC):
         return input_options(self.context.project, self.inputs, self.target.python)
 
     @property
+    def index(self) -> Index:
+        return self.context.indexes.pool(self.options, self.inputs.options)
+
+    @property
     def view(self) -> IndexView:
-        return IndexView(self.context.indexes.pool(self.options, self.inputs.options), self.target)
+        return IndexView(self.index, self.target)
 
     def _asking_for(self, *requirements: Requirement) -> TargetInputs:
         """The inputs' constraints, with these requirements in place of their own."""
@@ -135,6 +140,10 @@ class LockedPins(PinChoice):
         binary_rules = [option for option in self.inputs.options if option.name in _BINARY_OPTIONS]
         return (*binary_rules, *self.lock.options)
 
+    @property
+    def index(self) -> Index:
+        return self.context.indexes.pool(self.options, self.inputs.options, lock=self.lock)
+
     def for_wheel(self, extra: str) -> Selection:
         return self._verified(self._asking_for(self._wheel_with(extra)), extra)
 
@@ -163,7 +172,7 @@ class LockedPins(PinChoice):
 
     def _verified(self, inputs: TargetInputs, extra: str = "") -> Selection:
         expansion = self._expanded(replace(inputs, overrides=inputs.overrides or self.lock.overrides))
-        verification = examine(self.view.index, self.lock, expansion.inputs, self.target)
+        verification = examine(self.index, self.lock, expansion.inputs, self.target)
         findings = [*self.lock.problems, *(_as_uncovered(finding, extra) for finding in verification.findings)]
         errors = [finding for finding in findings if finding.severity == "error"]
         if any(map(self.context.settings.fails, errors)):
@@ -192,7 +201,9 @@ class NewestPins(PinChoice):
     ) -> EvidenceByPin | None:
         if self.context.settings.pre or any(option.name in _PREFERENCE_OPTIONS for option in self.options):
             return None
-        return first_choices(self.view, self._expanded(inputs).inputs, lowest=lowest, built=built)
+        inputs = self._expanded(inputs).inputs
+        view = IndexView(self.index.on(self.target, chosen_in(inputs, self.target)), self.target)
+        return first_choices(view, inputs, lowest=lowest, built=built)
 
     def for_wheel(self, extra: str) -> Selection:
         inputs = self._asking_for(self._wheel_with(extra))
@@ -222,7 +233,7 @@ class NewestPins(PinChoice):
         )
         if self.guesses:
             preferred = self._first_choices(inputs, lowest=lowest) or preferred
-        solver = Solver(self.view.index, self.context.engines, lock_options, tuple(self.options))
+        solver = Solver(self.index, self.context.engines, lock_options, tuple(self.options))
         expansion = self._expanded(inputs)
         solution = solver.solve(self.target, expansion.inputs, preferred)
         findings = list(check_extras(solution.closure, solution.evidence_by_pin))

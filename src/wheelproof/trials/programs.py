@@ -17,8 +17,6 @@ from wheelproof.trials.environment import Environment
 
 _GUEST = Path(__file__).parent / "guest" / "program.py"
 _MAIN_GUARD = re.compile(rb"(?m)^if\b.*__name__.*__main__")
-_HOMES = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA")
-_XDG_HOMES = ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR")
 
 
 @dataclass(frozen=True)
@@ -138,10 +136,8 @@ class InstalledWheel:
         question = folder / "request"
         answer = folder / "answer"
         question.write_text(json.dumps({**request, "own_files": list(self.files)}), encoding="utf-8")
-        env = dict.fromkeys((*_HOMES, *_XDG_HOMES), str(runner.folder("home")))
-        env["PYTHONDONTWRITEBYTECODE"] = "1"
         command: list[str | Path] = [self.environment.python, "-I", "-B", "-u", _GUEST, question, answer]
-        finished = self.environment.run(command, timeout, env)
+        finished = self.environment.run_confined(command, timeout, {"PYTHONDONTWRITEBYTECODE": "1"})
         try:
             return _parse_answer(json.loads(answer.read_text("utf-8")), finished.output)
         except (OSError, ValueError):

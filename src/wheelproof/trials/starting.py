@@ -49,7 +49,7 @@ class Starter:
         (folder / "request").write_text(json.dumps(request), encoding="utf-8")
         answer = folder / "answer"
         command: list[str | Path] = [self.environment.python, "-I", "-S", _STARTER, folder / "request", answer]
-        finished = self.environment.run(command, self.timeout)
+        finished = self.environment.run_confined(command, self.timeout)
         if finished.timed_out:
             return [FailedStep(START, f"it did not finish in {self.timeout:g} s")]
         if finished.status or not answer.exists():

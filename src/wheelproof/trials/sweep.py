@@ -95,7 +95,7 @@ class Sweep:
         longest = max(_LONGEST_SWEEP, for_each_task)
         deadline = min(for_each_task * len(tasks), longest)
         script = probe_script(self.environment.runner.scratch())
-        finished = self.environment.run([self.environment.python, "-I", script, plan_file], deadline)
+        finished = self.environment.run_confined([self.environment.python, "-I", script, plan_file], deadline)
         return results, finished
 
     def _record(self, results: Path, tasks: list[Task], outcomes: Outcomes) -> dict[int, ProcessEnd]:

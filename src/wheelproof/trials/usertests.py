@@ -174,7 +174,7 @@ def _broke_down(finished: Finished, rows: Sequence[_Row]) -> bool:
 
 def _results(rows: Iterable[_Row]) -> list[PytestResult]:
     return [
-        PytestResult(row.name, row.outcome, round(row.duration, 3), row.message[:_LONGEST_MESSAGE] or None)
+        PytestResult(row.name, row.outcome, round(row.duration, 3), redact(row.message)[:_LONGEST_MESSAGE] or None)
         for row in rows
         if row.outcome in ("passed", "failed", "skipped")
     ]
@@ -210,7 +210,7 @@ def _excerpt(output: str, count: int) -> list[str]:
     """The last lines of pytest's output, with their indentation. Only some Pythons underline, so that is left out."""
     output = _IMPORTLIB_FRAME.sub("", output)  # its path differs from one Python to the next
     lines = [line.rstrip() for line in redact(output).splitlines() if line.strip(" ^~")]
-    return [_without_noise(line[: 2 * _LONGEST_LINE])[:_LONGEST_LINE] for line in lines[-count:]]
+    return [_without_noise(redact(line)[: 2 * _LONGEST_LINE])[:_LONGEST_LINE] for line in lines[-count:]]
 
 
 def _without_noise(line: str) -> str:

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from wheelproof.model.inputs import LocalPackage, TargetInputs
 from wheelproof.model.pins import Pin, Requirement, parse_requirement
+from wheelproof.model.platforms import Platform
 from wheelproof.model.targets import Target
 from wheelproof.model.text import without_login
 from wheelproof.model.via import Via
@@ -42,6 +44,11 @@ class Closure:
     unread: set[str] = field(default_factory=set)  # reached, but their own dependencies are unknown
     offered: dict[str, frozenset[str]] = field(default_factory=dict)  # the real extras, where some were asked for
     patch_boundaries: set[int] = field(default_factory=set)  # where a marker that was met changes its answer
+    later_platforms: set[Platform] = field(default_factory=set)  # the same, among the releases of the system
+
+    def note_marker(self, marker: str | None, target: Target, extra: str = "") -> None:
+        self.patch_boundaries |= target.patch_boundaries(marker, extra)
+        self.later_platforms |= target.later_platforms(marker, extra)
 
     def via(self, name: str) -> set[Via]:
         """Everything that asks for the package, other than itself."""
@@ -81,6 +88,13 @@ def direct_requirements(inputs: TargetInputs, target: Target) -> list[Requiremen
     return [edge.requirement for edge in closure.missing]
 
 
+def chosen_in(inputs: TargetInputs, target: Target) -> frozenset[str]:
+    """The dependency groups that the inputs have, and the `[extras]` that they ask of local packages."""
+    reached = walk(inputs, {}, target).reached
+    groups = {canonicalize_name(requirement.via.group) for requirement in inputs.requirements if requirement.via}
+    return frozenset({*groups, *(f"[{extra}]" for extras in reached.values() for extra in extras if extra)})
+
+
 def version_of(evidence: Evidence) -> Version | None:
     """The file's own version, which may have a local part that the pin lacks."""
     if evidence.file and evidence.file.version:
@@ -103,7 +117,7 @@ def walk(inputs: TargetInputs, evidence_by_pin: EvidenceByPin, target: Target, *
                 roots.append(Requirement(pin.name, extras=pin.extras, place=pin.place))
     walker = _Walker(inputs, evidence_by_pin, target)
     for requirement in (*inputs.requirements, *inputs.overrides.replacements):
-        walker.closure.patch_boundaries |= target.patch_boundaries(requirement.marker)
+        walker.closure.note_marker(requirement.marker, target)
     walker.follow(roots)
     for constraint in inputs.constraints:
         walker.constrain(constraint)
@@ -145,7 +159,7 @@ class _Walker:
         name = constraint.name
         if name not in self.closure.reached:
             return
-        self.closure.patch_boundaries |= self._target.patch_boundaries(constraint.marker)
+        self.closure.note_marker(constraint.marker, self._target)
         if not self._target.matches(constraint.marker):
             return
         edge = Edge(constraint, is_constraint=True)
@@ -186,8 +200,7 @@ class _Walker:
         if extra:
             self.closure.offered[name] = offered_extras(declared, requires)
         for text in requires:
-            marker = parse_requirement(text).marker
-            self.closure.patch_boundaries |= self._target.patch_boundaries(marker, extra)
+            self.closure.note_marker(parse_requirement(text).marker, self._target, extra)
 
     def _reach(self, requirement: Requirement) -> list[str]:
         """Mark a package as reached. Returns the extras that are new, with "" for the package itself."""

@@ -137,12 +137,10 @@ def check_unused(
     lock: Lock,
     inputs: InputsByTarget,
     evidence_by_pin: Mapping[Target, EvidenceByPin],
-    *,
-    exact: bool,
 ) -> Iterator[Finding]:
     """The pins that are unused on every target that they apply to.
 
-    Unless `exact`, one that another platform or Python would need is not: locks are often shared between them.
+    One that another platform or Python would need is not: locks are often shared between them.
     """
     has_comments = any(pin.via for pin in lock.pins)
     idle_on: dict[Pin, list[Target]] = {}
@@ -151,7 +149,7 @@ def check_unused(
         given = inputs[target]
         if not given or given.is_partial:
             continue
-        wanted = _wanted_names(given, known, target, exact=exact, has_comments=has_comments)
+        wanted = _wanted_names(given, known, target, has_comments=has_comments)
         for pin in known:
             if pin.name in wanted or pin.optional or not pin.is_exact:
                 used.add(pin)
@@ -168,7 +166,6 @@ def _wanted_names(
     evidence_by_pin: EvidenceByPin,
     target: Target,
     *,
-    exact: bool,
     has_comments: bool,
 ) -> set[str]:
     """The names that cannot be shown to be unused on this target."""
@@ -177,7 +174,7 @@ def _wanted_names(
     if closure.missing or (closure.unread and not has_comments):
         return pinned  # an unseen package may need any of them
     reached = set(closure.reached)
-    if exact or pinned <= reached:
+    if pinned <= reached:
         return reached
     return wanted_anywhere(inputs, evidence_by_pin, closure)
 

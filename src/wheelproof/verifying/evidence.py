@@ -15,8 +15,7 @@ class Depth:
     deep: bool = False
     audit: bool = False
     uploaded_before: datetime | None = None
-    exact: bool = False  # a pin is unused if these very targets can do without it
-    ignores_caps: bool = False  # on Requires-Python, as uv does
+    trusts_cache: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,10 @@ class Evidence:
     mismatch: str | None = None
     advisories: tuple[Advisory, ...] = ()
     outage: str | None = None
+
+    @property
+    def requires_python(self) -> str | None:
+        return (self.file and self.file.requires_python) or (self.metadata and self.metadata.requires_python) or None
 
 
 EvidenceByPin = Mapping[Pin, Evidence]

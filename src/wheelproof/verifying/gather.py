@@ -4,18 +4,21 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from wheelproof.formats.filenames import classify
 from wheelproof.index.audit import advisories
 from wheelproof.index.integrity import Mismatch
 from wheelproof.index.pool import Index
 from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.errors import Unavailable
+from wheelproof.model.locks import Lock
+from wheelproof.model.origins import digests_of
 from wheelproof.model.pins import Pin
 from wheelproof.model.policy import FilePolicy
 from wheelproof.model.releases import IndexFile, Release, best_file, locked_files
 from wheelproof.model.targets import Target
 from wheelproof.system.threads import Once, parallel
 from wheelproof.verifying.evidence import Depth, Evidence, EvidenceByPin
-from wheelproof.verifying.python_caps import without_cap, without_caps
+from wheelproof.verifying.python_caps import as_uv_reads
 
 
 class _Job(NamedTuple):
@@ -25,6 +28,7 @@ class _Job(NamedTuple):
 
 def gather(
     index: Index,
+    lock: Lock,
     pins: Mapping[Target, Iterable[Pin]],
     depth: Depth,
 ) -> dict[Target, EvidenceByPin]:
@@ -34,10 +38,7 @@ def gather(
     """
     index = index.for_pins(pins)
     jobs = [_Job(target, pin) for target, active in pins.items() for pin in active]
-    threads = index.client.connections
-    if index.trust_cache and index.has_recalled(job.pin for job in jobs):
-        threads = 1
-    found = parallel(_Gatherer(index, depth).evidence, jobs, threads)
+    found = parallel(_Gatherer(index, lock, depth).evidence, jobs, index.threads_for(job.pin for job in jobs))
     by_target: dict[Target, dict[Pin, Evidence]] = {target: {} for target in pins}
     for job, evidence in zip(jobs, found, strict=True):
         by_target[job.target][job.pin] = evidence
@@ -47,7 +48,8 @@ def gather(
 class _Gatherer:
     """Asks about each release and each file once, however many targets share it."""
 
-    def __init__(self, index: Index, depth: Depth) -> None:
+    def __init__(self, index: Index, lock: Lock, depth: Depth) -> None:
+        self._lock = lock
         self._index = index
         self._depth = depth
         self._once = Once()
@@ -73,9 +75,13 @@ class _Gatherer:
             return Evidence(pin, mismatch=str(mismatch))
         except Unavailable as outage:
             return Evidence(pin, outage=str(outage))
-        if self._depth.ignores_caps:
-            release = without_caps(release)
-        return Evidence(pin, release)
+        if self._lock.is_uv:
+            files = (
+                each._replace(requires_python=as_uv_reads(pin, each.requires_python, self._lock))
+                for each in release.files
+            )
+            release = replace(release, files=tuple(files))
+        return Evidence(pin, replace(release, spare_hashes=_spare_hashes(pin, release, self._index.targets)))
 
     def _about_file(self, pin: Pin, release: Release, file: IndexFile) -> Evidence:
         index = self._index
@@ -83,8 +89,8 @@ class _Gatherer:
         evidence = Evidence(pin, release, file)
         try:
             metadata = index.metadata(file, pin, deep=depth.deep)
-            if depth.ignores_caps:
-                metadata = replace(metadata, requires_python=without_cap(metadata.requires_python))
+            if self._lock.is_uv:
+                metadata = replace(metadata, requires_python=as_uv_reads(pin, metadata.requires_python, self._lock))
             evidence = Evidence(pin, release, file, metadata)
             if depth.audit:
                 known_flaws = tuple(advisories(index, file))
@@ -106,6 +112,23 @@ def _dated_release(index: Index, pin: Pin) -> Release:
     if index.trust_cache and not pin.archive and any(map(index.policy.lacks_date, release.files)):
         return replace(index, trust_cache=False).release(pin)
     return release
+
+
+def _spare_hashes(pin: Pin, release: Release, targets: Iterable[Target]) -> frozenset[str]:
+    """The hashes of the files that the lock names, the index lacks, and none of the targets would install."""
+    absent = {listed.filename for listed in pin.listed} - {file.filename for file in release.files}
+    if not absent or not release.files:
+        return frozenset()
+    kinds = {listed.filename: classify(listed.filename, pin.name) for listed in pin.listed}
+    named = [
+        release.files[0]._replace(filename=name, kind=kind[1], requires_python=None)
+        for name, kind in kinds.items()
+        if kind
+    ]
+    for target in targets:
+        if target.matches(pin.marker) and (best := best_file(named, target, BinaryPolicy())):
+            absent.discard(best.filename)
+    return digests_of(listed for listed in pin.listed if listed.filename in absent)
 
 
 def _file_to_install(pin: Pin, release: Release, target: Target, policy: FilePolicy) -> IndexFile | None:

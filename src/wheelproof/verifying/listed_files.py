@@ -1,11 +1,13 @@
 """Checks of what a pylock.toml states about a package, which an installer trusts in place of any index."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from wheelproof.index.integrity import Mismatch
+from wheelproof.index.pipconfig import default_files_host
 from wheelproof.index.pool import Index
 from wheelproof.index.store import Gone
 from wheelproof.model.catalogue import Rule
@@ -15,6 +17,7 @@ from wheelproof.model.origins import ListedFile
 from wheelproof.model.pins import Pin
 from wheelproof.model.releases import IndexFile
 from wheelproof.model.targets import Target
+from wheelproof.model.text import without_login
 from wheelproof.system.files import file_digest
 from wheelproof.system.threads import parallel
 from wheelproof.verifying.evidence import Evidence
@@ -29,7 +32,7 @@ class ListedCheck:
 def check_listed(index: Index, installed: Iterable[Evidence], target: Target, *, deep: bool) -> ListedCheck:
     """Check each package's `requires-python`, and the size and URL of the file that the target would install.
 
-    A remote URL is fetched only with `deep`. Pins of other formats state none of these, and pass.
+    The index's own URL for a file is fetched only with `deep`. Pins of other formats state none of these, and pass.
     """
 
     def check(evidence: Evidence) -> ListedCheck:
@@ -43,7 +46,7 @@ def check_listed(index: Index, installed: Iterable[Evidence], target: Target, *,
     stating = [evidence for evidence in installed if _states_anything(evidence.pin)]
     total = ListedCheck()
     threads = 1
-    if deep or any(evidence.pin.archive for evidence in stating):
+    if deep or any(_needs_download(evidence) for evidence in stating):
         threads = index.client.connections
     for result in parallel(check, stating, threads):
         total.findings += result.findings
@@ -53,6 +56,12 @@ def check_listed(index: Index, installed: Iterable[Evidence], target: Target, *,
 
 def _states_anything(pin: Pin) -> bool:
     return bool(pin.requires_python or pin.listed or pin.archive)
+
+
+def _needs_download(evidence: Evidence) -> bool:
+    file = evidence.file
+    named = [listed for listed in evidence.pin.listed if file and listed.filename == file.filename]
+    return bool(evidence.pin.archive) or any(file and _is_off_the_index(listed, file) for listed in named)
 
 
 def _python_excluded(pin: Pin, target: Target) -> Iterator[Finding]:
@@ -68,12 +77,12 @@ def _wrong_file(index: Index, evidence: Evidence, *, deep: bool) -> Iterator[Fin
     if pin.archive and pin.archive.size is not None and file.hashes & pin.hashes:
         yield from _wrong_size(pin, file.filename, pin.archive.size, index.store.path(file).stat().st_size)
     for listed in pin.listed:
-        if listed.digest not in file.hashes or listed.filename != file.filename:
+        if listed.digest not in ("", *file.hashes) or listed.filename != file.filename:
             continue
-        if deep or listed.url.startswith("file:"):
-            yield from _wrong_bytes(index, pin, listed, file)
-        elif other := _other_file_at(listed, evidence):
+        if not deep and (other := _other_file_at(listed, evidence)):
             yield Rule.HASH_MISMATCH.at(pin, f"{pin} lists {listed.filename} with the URL of {other.filename}")
+        elif deep or listed.url.startswith("file:") or _is_off_the_index(listed, file):
+            yield from _wrong_bytes(index, pin, listed, file)
         else:
             yield from _wrong_size(pin, listed.filename, listed.size, file.size)
 
@@ -89,6 +98,18 @@ def _other_file_at(listed: ListedFile, evidence: Evidence) -> IndexFile | None:
     return None
 
 
+def _is_off_the_index(listed: ListedFile, file: IndexFile) -> bool:
+    """Whether an installer would fetch a URL that the index does not vouch for. A mirror vouches for the original."""
+    if not listed.url or not file.href or _address(listed.url) == _address(file.url):
+        return False
+    host = urlsplit(listed.url).netloc
+    return host != default_files_host() or host == urlsplit(file.url).netloc
+
+
+def _address(url: str) -> str:
+    return unquote(re.split("[?#]", without_login(url))[0])
+
+
 def _wrong_bytes(index: Index, pin: Pin, listed: ListedFile, file: IndexFile) -> Iterator[Finding]:
     try:
         path = _fetch(index, listed, file)
@@ -98,9 +119,9 @@ def _wrong_bytes(index: Index, pin: Pin, listed: ListedFile, file: IndexFile) ->
     except Mismatch as mismatch:
         yield Rule.HASH_MISMATCH.at(pin, f"{pin}: {mismatch}")
         return
-    algorithm, _, _ = listed.digest.partition(":")
+    algorithm = listed.digest.partition(":")[0] or "sha256"
     actual = f"{algorithm}:{file_digest(path, algorithm)}"
-    if actual != listed.digest:
+    if listed.digest and actual != listed.digest:
         yield Rule.HASH_MISMATCH.at(pin, f"{pin} at {listed.url} has {actual}, not the locked hash")
         return
     yield from _wrong_size(pin, listed.filename, listed.size, path.stat().st_size)

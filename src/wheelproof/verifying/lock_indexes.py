@@ -10,7 +10,7 @@ from wheelproof.index.pool import Index
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 from wheelproof.model.inputs import InputsByTarget
-from wheelproof.model.locks import Lock, Option
+from wheelproof.model.locks import VIA_EARLIER_LOCK, Lock, Option
 from wheelproof.model.pins import Pin
 from wheelproof.model.targets import Target
 from wheelproof.verifying.evidence import Depth
@@ -25,11 +25,12 @@ def verify_on_own_indexes(
 ) -> Verification:
     """Verify a lock, with a finding too for each index that neither the settings nor its inputs name."""
     lock = on_configured_index(lock)
-    depth = replace(depth, ignores_caps=lock.is_uv)
     verifications = []
     for choice in lock.choices:
         active = {target: choice.active(target) for target in inputs}
-        index = indexes.pool(choice.options, input_options).for_pins(active)
+        index = indexes.pool(choice.options, input_options, lock=choice, trust_cache=depth.trusts_cache).for_pins(
+            active
+        )
         verification = verify_lock(index, choice, inputs, depth)
         if depth.audit:
             verification = _with_unaudited(index, verification)
@@ -54,8 +55,9 @@ def _index_findings(indexes: Indexes, lock: Lock, input_options: Sequence[Option
     yield from indexes.insecure(lock.options)  # only ignored ones get this far, and the report counts those
     if lock.tool:  # its indexes are the project's own choice
         return
-    # A line with no `via` was carried over from the old lock, so no input vouches for it.
-    vouched_for = [option for option in input_options if option.via]
+    stated = indexes.sources()
+    vouched_for = [option for option in (*input_options, *stated.own_indexes, *stated.indexes) if option.via]
+    vouched_for = [option for option in vouched_for if option.value and VIA_EARLIER_LOCK not in option.via]
     for option in indexes.choice.overriding(lock.options, vouched_for):
         message = f"{lock.path} names the index {option.written}, which is not a configured one"
         yield Rule.INDEX_OVERRIDE.at(option.place, message)

@@ -1,4 +1,4 @@
-"""A lock for 3.11 serves every patch release.
+"""A lock for 3.11 serves every patch release, and one for macOS 14 every later macOS.
 
 The target `3.11` stands for the latest ones. Where a marker changes its answer, as `python_full_version < "3.11.8"`
 does, the releases before that boundary are one more target, which the last of them stands for: here 3.11.7.
@@ -28,18 +28,10 @@ def is_ruled_out(early: Target, closure: Closure, inputs: TargetInputs | None, s
     """
     ranges: dict[str, str | None] = {}
     if not closure.conflicts:
-        ranges.update((evidence.pin.name, _requires_python(evidence)) for evidence in shared)
+        ranges.update((evidence.pin.name, evidence.requires_python) for evidence in shared)
     if inputs:
         ranges.update((name, package.requires_python) for name, package in inputs.local_packages.items())
     return not all(early.python.satisfies(ranges.get(name)) for name in closure.reached)
-
-
-def _requires_python(evidence: Evidence) -> str | None:
-    if evidence.file and evidence.file.requires_python:
-        return evidence.file.requires_python
-    if evidence.metadata:
-        return evidence.metadata.requires_python
-    return None
 
 
 def on_every_patch(
@@ -62,19 +54,16 @@ def on_every_patch(
 def _unseen(
     lock: Lock, inputs: InputsByTarget, series_of: Mapping[Target, Target], verification: Verification
 ) -> dict[Target, Target]:
-    """The early targets that are yet to be verified, each with its series."""
+    """The early patch releases and later systems that are yet to be verified, each with the target that was named."""
     unseen = {}
     for target, closure in verification.closures.items():
         series = series_of.get(target, target)
-        if not series.python.is_series:
-            continue
-        boundaries = set(closure.patch_boundaries)
-        for pin in lock.pins:
-            boundaries |= series.patch_boundaries(pin.marker)
-        for boundary in sorted(boundaries):
-            early = series.at_patch(boundary - 1)
-            if early not in series_of and early not in inputs:
-                unseen[early] = series
+        boundaries = closure.patch_boundaries.union(*(series.patch_boundaries(pin.marker) for pin in lock.pins))
+        platforms = closure.later_platforms.union(*(series.later_platforms(pin.marker) for pin in lock.pins))
+        others = [Target(series.python, platform) for platform in sorted(platforms)]
+        if series.python.is_series:
+            others += [series.at_patch(boundary - 1) for boundary in sorted(boundaries)]
+        unseen.update({other: series for other in others if other not in series_of and other not in inputs})
     return unseen
 
 

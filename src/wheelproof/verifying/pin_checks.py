@@ -32,7 +32,7 @@ class Candidate:
     is_pruned: bool = False  # the lock's tool leaves out wheels by rules of its own, so any that fits will do
 
 
-def check_text(pins: Iterable[Pin]) -> Iterator[Finding]:
+def check_text(pins: Iterable[Pin], *, needs_hashes: bool = True) -> Iterator[Finding]:
     """What is wrong with one target's pins before the index is asked."""
     first_by_name: dict[str, Pin] = {}
     for pin in pins:
@@ -41,8 +41,9 @@ def check_text(pins: Iterable[Pin]) -> Iterator[Finding]:
         if not pin.is_exact:
             yield Rule.UNPINNED.at(pin, f"{pin.name} is not pinned to one exact version")
             continue
-        if not pin.hashes:
-            yield Rule.HASH_MISSING.at(pin, f"{pin} has no hash")
+        is_local = pin.listed and all(listed.url.startswith("file:") for listed in pin.listed)
+        if not pin.hashes and (needs_hashes or not is_local):
+            yield Rule.HASH_MISSING.at(pin, f"{pin} has no hash", severity="error" if needs_hashes else "warning")
         first = first_by_name.setdefault(pin.name, pin)
         yield from _duplicate(pin, first)
 
@@ -182,6 +183,8 @@ def _has_better_file(candidate: Candidate) -> bool:
     if candidate.policy.is_too_new(chosen):
         return False
     same_version = [file for file in candidate.release.files if file.version == chosen.version]
+    if candidate.release.rivals:  # the pin stays with its own index
+        same_version = [file for file in same_version if file.source == chosen.source]
     best = best_file(candidate.policy.old_enough(same_version), candidate.target, candidate.policy.binary)
     if best is None or best.yanked is not None:
         return False

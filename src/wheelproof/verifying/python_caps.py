@@ -1,11 +1,11 @@
 """Requires-Python as uv reads it: a lower bound counts, and an upper bound does not."""
 
 import functools
-from dataclasses import replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from wheelproof.model.releases import Release
+from wheelproof.model.locks import Lock
+from wheelproof.model.pins import Pin
 
 
 @functools.cache
@@ -24,6 +24,9 @@ def without_cap(requires_python: str | None) -> str | None:
     return ",".join(sorted(bounds)) or None
 
 
-def without_caps(release: Release) -> Release:
-    files = [file._replace(requires_python=without_cap(file.requires_python)) for file in release.files]
-    return replace(release, files=tuple(files))
+def as_uv_reads(pin: Pin, requires_python: str | None, lock: Lock) -> str | None:
+    """A package's range: that of the lock's `dependency-metadata`, or else its own, with no upper bound."""
+    for stated in lock.overrides.by_package:
+        if stated.is_complete and stated.name == pin.name and stated.version in (None, pin.version):
+            requires_python = stated.requires_python
+    return without_cap(requires_python)

@@ -27,7 +27,12 @@ def _multiple_indexes(pin: Pin, release: Release) -> Iterator[Finding]:
     if release.rivals:
         indexes = " and ".join(release.rivals)
         message = f"{pin.name} has different files on {indexes}, and pip takes from both"
-        yield Rule.MULTIPLE_INDEXES.at(pin, message)
+        yield Rule.MULTIPLE_INDEXES.at(pin, message, Rule.MULTIPLE_INDEXES.fix.replace("NAME", pin.name))
+
+
+def _from_another_source(pin: Pin, release: Release) -> Iterator[Finding]:
+    if release.stray_hashes:
+        yield Rule.STALE.at(pin, f"{pin} is locked from {release.strays[0].source.label}, which is not its source")
 
 
 def _project_status(pin: Pin, release: Release) -> Iterator[Finding]:
@@ -45,7 +50,7 @@ def _project_status(pin: Pin, release: Release) -> Iterator[Finding]:
 
 def _not_found(pin: Pin, release: Release) -> Iterator[Finding]:
     # Quarantine hides the files, and is the better explanation.
-    if release.files or release.status == _QUARANTINED:
+    if release.files or release.strays or release.status == _QUARANTINED:
         return
     if pin.archive:
         message = f"{pin.name} is not at {pin.archive.written}"
@@ -83,12 +88,17 @@ def _unknown_hashes(pin: Pin, release: Release) -> Iterator[Finding]:
     described = [_describe_digest(digest, release) for digest in sorted(unknown)]
     message = f"{pin} has {count} no file of that release: {some(described, limit=2)}"
     hint = Rule.HASH_UNKNOWN.fix.replace("NAME", pin.name)
-    yield Rule.HASH_UNKNOWN.at(pin, message, hint)
+    if unknown <= release.spare_hashes:
+        absent = some(sorted(listed.filename for listed in pin.listed if listed.digest in unknown), limit=2)
+        message = f"{pin} lists {absent}, which the index lacks and no target needs"
+        yield Rule.HASH_UNKNOWN.at(pin, message, hint, severity="warning")
+    else:
+        yield Rule.HASH_UNKNOWN.at(pin, message, hint)
 
 
 def unknown_digests(pin: Pin, release: Release) -> frozenset[str]:
     """The pin's hashes that no file of its release has."""
-    return pin.hashes.difference(*(file.hashes for file in release.files))
+    return pin.hashes.difference(*(file.hashes for file in (*release.files, *release.strays)))
 
 
 def _describe_digest(digest: str, release: Release) -> str:
@@ -101,6 +111,7 @@ def _describe_digest(digest: str, release: Release) -> str:
 # Findings come in this order.
 RELEASE_CHECKS: tuple[Callable[[Pin, Release], Iterator[Finding]], ...] = (
     _multiple_indexes,
+    _from_another_source,
     _project_status,
     _not_found,
     _swapped_hashes,

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelproof.formats.lockfile import read_lock
+from wheelproof.formats.project import read_project
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding
 from wheelproof.model.inputs import TargetInputs
@@ -18,7 +20,7 @@ from wheelproof.project.orphans import orphaned_locks
 from wheelproof.project.planning import target_inputs_for
 from wheelproof.project.project import Project
 from wheelproof.project.tool_locks import tool_lock_paths
-from wheelproof.system.files import absolute, shown
+from wheelproof.system.files import absolute, read_bytes, shown
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ def select_locks(project: Project, named: Sequence[Path], input_paths: Sequence[
     jobs = []
     for path, pythons in pythons_by_path.items():
         if pythons:
-            jobs.append(VerifyJob(path, pythons, given or own_inputs.get(path), orphans.get(path)))
+            inputs = given or own_inputs.get(path) or _inputs_if_empty(project, path, specs)
+            jobs.append(VerifyJob(path, pythons, inputs, orphans.get(path)))
     return jobs
 
 
@@ -124,6 +127,24 @@ def _pythons_by_path(project: Project, paths: Sequence[Path], *, named_count: in
 
 def _owners(layout: Layout, specs: Sequence[LockSpec]) -> dict[Path, LockSpec]:
     return {path: spec for spec in specs for path in layout.existing(spec)}
+
+
+def _inputs_if_empty(project: Project, path: Path, specs: list[LockSpec]) -> LockInputs | None:
+    """A lock with no pins installs without a word, so only its input can tell whether it is right."""
+    data = read_bytes(path)
+    if b"--hash" in data or b"[[package" in data:
+        return None
+    lock = read_lock(path, project.reader, data)
+    layout = project.layout
+    if lock.pins or lock.problems or lock.tool:
+        return None
+    if owner := layout.owner(path, specs):
+        return _inputs_by_path(project, {path: owner}, specs)[path]
+    beside = path.with_name("pyproject.toml") if path.suffix == ".toml" else path.with_suffix(".in")
+    sources = [absolute(source, layout.root) for source in lock.header.sources] or [beside]
+    if all(source.is_file() and (source.suffix != ".toml" or read_project(source)) for source in sources):
+        return read_inputs(LockSpec("", tuple(sources)), layout, project.reader, [])
+    return None
 
 
 def _inputs_by_path(

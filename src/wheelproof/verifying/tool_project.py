@@ -1,4 +1,4 @@
-"""Whether another tool's lock still matches the pyproject.toml beside it."""
+"""Holding another tool's lock against the requirements in the pyproject.toml beside it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -28,14 +28,9 @@ from wheelproof.verifying.closure import local_requirements
 _MINORS = range(OLDEST_MINOR, 30)
 
 
-def check_project(lock: Lock, pyproject: Path, targets: Sequence[Target]) -> Iterator[Finding]:
-    """What the project asks for and the lock lacks, and what the lock records and the project no longer asks."""
-    if not pyproject.is_file():
-        return
+def unmet_requirements(lock: Lock, pyproject: Path, targets: Sequence[Target]) -> Iterator[Finding]:
+    """What the project asks for and the lock lacks."""
     project = read_project(pyproject)
-    members = {member.name: member for member in lock.members}
-    if project and lock.is_uv and project.name not in members:
-        return  # the lock of some other project
     declarations = _declarations(project, lock, pyproject)
     grouped = _group_requirements(pyproject, lock)
     pins = _pins_by_name(lock)
@@ -46,7 +41,6 @@ def check_project(lock: Lock, pyproject: Path, targets: Sequence[Target]) -> Ite
         for finding in _unmet(asked, lock, pins, target):
             yield finding.on(target)
     if project and lock.is_uv:
-        yield from _dropped(project, members[project.name], lock)
         yield from _other_range(project, lock)
 
 
@@ -144,12 +138,6 @@ def _why_unmet(requirement: Requirement, pins: list[Pin], lock: Lock, target: Ta
     if any(requirement.allows(pin.version) for pin in active):
         return None
     return f"pins {some(sorted(set(map(str, active))))}"
-
-
-def _dropped(project: LocalPackage, member: LocalPackage, lock: Lock) -> Iterator[Finding]:
-    for name in sorted(member.dependency_names - project.dependency_names - {project.name}):
-        message = f"{lock.path} has {name} as a dependency of {project.name}, which no longer asks for it"
-        yield Rule.STALE.at(member.place or Place(lock.path), message, package=name)
 
 
 def _other_range(project: LocalPackage, lock: Lock) -> Iterator[Finding]:

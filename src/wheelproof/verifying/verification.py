@@ -48,7 +48,7 @@ def _verify_targets(index: Index, lock: Lock, inputs: InputsByTarget, depth: Dep
         else:
             active[target] = lock.active(target)
 
-    evidence_by_target = _with_owners(gather(index, active, depth))
+    evidence_by_target = _with_owners(gather(index, lock, active, depth))
     releases = _releases(evidence_by_target.values())
     release_findings = {pin: list(check_release(pin, release)) for pin, release in releases.items()}
     closures = {}
@@ -59,7 +59,7 @@ def _verify_targets(index: Index, lock: Lock, inputs: InputsByTarget, depth: Dep
         installed = [evidence for pin, evidence in known.items() if pin.name in closure.reached]
         listed = check_listed(index, installed, target, deep=depth.deep)
         found = [
-            *check_text(_pins_with_files(lock, installed)),
+            *check_text(_pins_with_files(lock, installed), needs_hashes=not lock.is_uv),
             *_check_installed(lock, installed, release_findings, target, index.policy, depth),
             *listed.findings,
             *_check_complete(lock, closure, known, inputs[target]),
@@ -69,7 +69,7 @@ def _verify_targets(index: Index, lock: Lock, inputs: InputsByTarget, depth: Dep
             outages[target] = reason
 
     if not lock.tool:  # such a lock serves more groups than any input names
-        findings += check_unused(lock, inputs, evidence_by_target, exact=depth.exact)
+        findings += check_unused(lock, inputs, evidence_by_target)
     return Verification(findings, outages, evidence_by_target, closures)
 
 
@@ -125,7 +125,7 @@ def _pins_with_files(lock: Lock, installed: Iterable[Evidence]) -> list[Pin]:
 def examine(index: Index, lock: Lock, inputs: TargetInputs, target: Target) -> Verification:
     """Verify only the part of a lock that `inputs` bring in. The evidence holds just those pins."""
     active = {target: lock.active(target)}
-    known = gather(index, active, _BASIC)[target]
+    known = gather(index, lock, active, _BASIC)[target]
     closure = walk(_with_constraints_of(lock, inputs), known, target)
     names = closure.reached.keys() - inputs.local_packages
     needed = {pin: evidence for pin, evidence in known.items() if pin.name in names}
@@ -133,7 +133,7 @@ def examine(index: Index, lock: Lock, inputs: TargetInputs, target: Target) -> V
     findings = []
     if refusal := _refusal(lock, target):
         findings.append(refusal)
-    findings += check_text(needed)
+    findings += check_text(needed, needs_hashes=not lock.is_uv)
     findings += check_closure(lock, closure, needed)
     for evidence in needed.values():
         findings += check_pin(evidence, target, index.policy)

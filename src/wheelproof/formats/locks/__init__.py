@@ -29,4 +29,4 @@ def _formats() -> tuple[LockFormat, ...]:
     """The first that matches is used. unknown takes any other TOML file, and requirements takes any file at all."""
     from wheelproof.formats.locks import pdm, poetry, pylock, unknown, uv
 
-    return (uv, poetry, pdm, pylock, unknown, requirements)
+    return (uv, pylock, poetry, pdm, unknown, requirements)

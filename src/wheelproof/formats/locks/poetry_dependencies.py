@@ -80,6 +80,7 @@ def _project(pyproject: Table) -> Project:
         name=standard.text("name") or poetry.text("name"),
         version=standard.text("version") or poetry.text("version"),
         groups=groups,
+        optional_groups=frozenset(group_name(group) for group in declared if declared.table(group).flag("optional")),
     )
 
 
@@ -112,17 +113,18 @@ def _constraints(table: Table, name: str) -> Iterator[Table]:
             raise ValueError(f"{table.prefix}{name} must be a string or a table")
 
 
+def constraint_marker(constraint: Table) -> str:
+    """Where one of a dependency's constraints holds."""
+    pythons = python_marker(parse_range(constraint.text("python"), is_python=True))
+    return all_of([normalised(constraint.text("markers")), pythons, _platform_marker(constraint.text("platform"))])
+
+
 def _dependency(name: str, constraint: Table) -> Dependency:
-    markers = [
-        normalised(constraint.text("markers")),
-        python_marker(parse_range(constraint.text("python"), is_python=True)),
-        _platform_marker(constraint.text("platform")),
-    ]
     return Dependency(
         name=canonicalize_name(name, validate=True),
         versions=lenient_range(constraint.text("version")),
         extras=frozenset(canonicalize_name(extra, validate=True) for extra in constraint.texts("extras")),
-        marker=all_of(markers),
+        marker=constraint_marker(constraint),
         source=constraint.text("source").lower() or constraint.text("url"),
     )
 

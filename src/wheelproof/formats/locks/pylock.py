@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from packaging.utils import NormalizedName, canonicalize_name
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from wheelproof.formats.filenames import version_of
@@ -21,6 +21,8 @@ from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.locks import Header, Lock
+from wheelproof.model.marker_text import NOWHERE, parse_condition
+from wheelproof.model.markers import NEVER, Condition
 from wheelproof.model.origins import (
     ArchiveOrigin,
     FolderOrigin,
@@ -36,19 +38,17 @@ from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import absolute, decode_text, shown
 
 if TYPE_CHECKING:
-    from packaging.markers import Marker
     from packaging.pylock import Package, PackageArchive, PackageSdist, PackageVcs, PackageWheel, Pylock
 
 _MEMBERSHIP = re.compile(r'"(?P<name>[^"]*)" (?P<operator>not in|in) (?P<variable>extras|dependency_groups)')
 _VERSION_KEY = re.compile(rb"""(?m)^(\xef\xbb\xbf)?[ \t]*["']?lock-version["']?[ \t]*=""")
-_ALWAYS = 'os_name != ""'
-_NEVER = 'os_name == ""'
+_ALWAYS = 'python_version >= "0"'
 
 
 def matches(path: Path, data: bytes) -> bool:
     if path.suffix.lower() == ".toml" and path.name.lower().startswith("pylock"):
         return True
-    opening, _, _ = data.partition(b"\n[")
+    opening, _, _ = (b"\n" + data).partition(b"\n[")
     return bool(_VERSION_KEY.search(opening))
 
 
@@ -66,7 +66,7 @@ def read(path: Path, data: bytes, reader: Reader) -> Lock:
     pins = _pins(document, path, text)
     problems += [_unverifiable(pin) for pin in pins if pin.is_faulty]
     requires_python = str(document.requires_python or "")
-    return Lock(
+    lock = Lock(
         path=file,
         pins=tuple(pins),
         header=_header(requires_python),
@@ -77,6 +77,8 @@ def read(path: Path, data: bytes, reader: Reader) -> Lock:
         groups=tuple(document.dependency_groups or ()),
         default_groups=tuple(document.default_groups or ()),
     )
+    default, *others = [_chosen(lock, names) for names in _selections(lock)]
+    return replace(default, alternatives=tuple(others))
 
 
 def _unverifiable(pin: Pin) -> Finding:
@@ -94,12 +96,10 @@ def _header(requires_python: str) -> Header:
 def _pins(document: Pylock, path: Path, text: str) -> list[Pin]:
     file = shown(path)
     lines = heading_lines(text, "packages")
-    groups = {canonicalize_name(group) for group in document.default_groups or ()}
     pins = []
     for package in document.packages:
         pin = replace(
             _pin(package, path.parent),
-            marker=_default_marker(package.marker, groups),
             stated_marker=str(package.marker or "") or None,
             requires_python=str(package.requires_python or "") or None,
             place=Place(file, next(lines, None)),
@@ -173,15 +173,47 @@ def _digest(hashes: Mapping[str, str]) -> str:
     return ""
 
 
-def _default_marker(marker: Marker | None, groups: set[NormalizedName]) -> str | None:
-    """The marker for a default install: no extras, and the default groups."""
+def _selections(lock: Lock) -> list[frozenset[str]]:
+    """What a user can ask for, as groups and `[extras]`: the default, then enough others to install every package."""
+    default: frozenset[str] = frozenset(map(canonicalize_name, lock.default_groups))
+    by_marker = [frozenset(map(_label, _MEMBERSHIP.finditer(pin.stated_marker or ""))) for pin in lock.pins]
+    selections = [default]
 
-    def settled(test: re.Match[str]) -> str:
-        is_member = test["variable"] == "dependency_groups" and canonicalize_name(test["name"]) in groups
-        if is_member == (test["operator"] == "in"):
-            return _ALWAYS
-        return _NEVER
+    def add(names: frozenset[str]) -> None:
+        selections.append(names if _has_rivals(_chosen(lock, default | names)) else default | names)
 
-    if not marker:
-        return None
-    return _MEMBERSHIP.sub(settled, str(marker))
+    for name in sorted(frozenset().union(*by_marker) - default):
+        add(frozenset([name]))
+    for pin, names in zip(lock.pins, by_marker, strict=True):
+        if names and not any(parse_condition(_settled(pin, selection), {}) for selection in selections):
+            add(names)
+    return list(dict.fromkeys(selections))
+
+
+def _chosen(lock: Lock, names: frozenset[str]) -> Lock:
+    return replace(lock, pins=tuple(replace(pin, marker=_settled(pin, names)) for pin in lock.pins))
+
+
+def _has_rivals(lock: Lock) -> bool:
+    """Whether two entries for one package apply together, as they do for groups that conflict."""
+    taken: dict[str, Condition] = {}
+    for pin in lock.pins:
+        where = parse_condition(pin.marker, {})
+        if where & taken.get(pin.name, NEVER):
+            return True
+        taken[pin.name] = where | taken.get(pin.name, NEVER)
+    return False
+
+
+def _label(test: re.Match[str]) -> str:
+    name = canonicalize_name(test["name"])
+    return f"[{name}]" if test["variable"] == "extras" else name
+
+
+def _settled(pin: Pin, names: frozenset[str]) -> str | None:
+    """The pin's marker when these groups and extras are asked for."""
+
+    def answer(test: re.Match[str]) -> str:
+        return _ALWAYS if (_label(test) in names) == (test["operator"] == "in") else NOWHERE
+
+    return pin.stated_marker and _MEMBERSHIP.sub(answer, pin.stated_marker)

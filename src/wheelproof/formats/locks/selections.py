@@ -79,7 +79,7 @@ def _chosen(lock: Lock, path: Path, entries: Sequence[Entry], project: Project, 
         if isinstance(entry.pin.origin, FolderOrigin):
             members.append(_member(entry, entry.pin.origin, where))
         else:
-            pins.append(_pin(entry, where, requests[entry.pin.name]))
+            pins.append(_pin(entry, where, requests[entry.pin.name], project))
     return replace(lock, pins=tuple(pins), members=tuple(members), extras=tuple(sorted(extras)))
 
 
@@ -99,28 +99,22 @@ def _requests(active: Mapping[Entry, Condition], project: Project, extras: froze
     return requests
 
 
-def _pin(entry: Entry, where: Condition, requests: list[_Request]) -> Pin:
+def _pin(entry: Entry, where: Condition, requests: list[_Request], project: Project) -> Pin:
     own = [request for request in requests if request.dependency.allows(entry)]
     # A pin's extras hold wherever the pin does, so one that is asked for only in some places is left out.
     extras: set[str] = set()
     for request in own:
         if where.implies(request.where):
             extras |= request.dependency.extras
+    by_default = [marker for group, marker in _markers(entry).items() if group not in project.optional_groups]
     return replace(
         entry.pin,
         marker=marker_of(where),
         extras=frozenset(extras),
         via=tuple(sorted({Via(request.dependent) for request in own})),
         groups=frozenset(_groups(entry)),
-        default_marker=_default_marker(entry),
+        default_marker=marker_of(any_of(map(condition_of, by_default))),
     )
-
-
-def _default_marker(entry: Entry) -> str | None:
-    main = _markers(entry).get(MAIN, NOWHERE)
-    if where := condition_of(main):
-        return marker_of(where)
-    return None
 
 
 def _groups(entry: Entry) -> Iterator[str]:

@@ -13,7 +13,7 @@ from wheelproof.formats.locks.uv_conflicts import Choice, choices
 from wheelproof.formats.locks.uv_graph import Graph, Package
 from wheelproof.formats.locks.uv_manifest import constraints_of, local_package, overrides_of
 from wheelproof.formats.locks.uv_toml import parse_toml
-from wheelproof.formats.locks.uv_walk import DEFAULT_GROUP, Use
+from wheelproof.formats.locks.uv_walk import Use
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
@@ -120,16 +120,13 @@ def _chosen(common: Lock, choice: Choice, graph: Graph) -> Lock:
         members=tuple(members),
         extras=tuple(sorted({root.extra for root in choice.roots if root.extra})),
         groups=tuple(sorted(groups)),
-        default_groups=tuple(groups & {DEFAULT_GROUP}),
+        default_groups=tuple(sorted({root.group for root in choice.roots if root.group and root.is_default})),
     )
 
 
 def _pin(package: Package, use: Use, file: str) -> Pin:
     # A pin's extras hold wherever the pin does, so one that is asked for only in some places is left out.
     extras = [extra for extra, where in use.extras.items() if use.where.implies(where)]
-    default_marker = None
-    if use.by_default:
-        default_marker = marker_of(use.by_default)
     return Pin(
         name=package.name,
         version=package.version,
@@ -140,5 +137,5 @@ def _pin(package: Package, use: Use, file: str) -> Pin:
         via=tuple(map(Via, sorted(use.parents))),
         place=Place(file, package.table.line),
         groups=frozenset(use.labels),
-        default_marker=default_marker,
+        default_marker=marker_of(use.by_default),
     )

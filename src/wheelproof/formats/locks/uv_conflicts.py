@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wheelproof.formats.locks.toml_fields import Table
 from wheelproof.formats.locks.uv_graph import Edge, Graph, Package, Root
-from wheelproof.formats.locks.uv_walk import DEFAULT_GROUP, Use, Walker
+from wheelproof.formats.locks.uv_walk import Use, Walker
 from wheelproof.model.marker_text import parse_condition
 from wheelproof.model.markers import ALWAYS, NEVER, Condition, any_of
 
@@ -60,9 +60,9 @@ class _Conflicts:
         chosen: Items = {}
         for root in wanted:
             _merge(self._items[root], into=chosen)
-        for root in sorted(self.roots, key=lambda root: bool(root.label)):
+        for root in sorted(self.roots, key=lambda root: (not root.is_default, bool(root.label))):
             items = self._items[root]
-            is_default = root.label in ("", DEFAULT_GROUP)
+            is_default = root.is_default or not root.label
             if root in wanted or self._clash(items, chosen):
                 continue
             if is_default or _adds_nothing(items, chosen):

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from wheelproof.formats.locks.toml_fields import Table
-from wheelproof.formats.locks.toml_locks import inside
+from wheelproof.formats.locks.toml_fields import Table, table_at
+from wheelproof.formats.locks.toml_locks import inside, sibling_pyproject
 from wheelproof.formats.locks.uv_sources import hashes_of, origin_of
 from wheelproof.model.marker_text import parse_condition
 from wheelproof.model.origins import FolderOrigin, Origin
@@ -46,6 +47,7 @@ class Root(NamedTuple):
     edges: tuple[Edge, ...]
     extra: str = ""
     group: str = ""
+    is_default: bool = False  # a plain `uv sync` installs it
 
     @property
     def label(self) -> str:
@@ -70,6 +72,7 @@ class Graph:
         self.roots = list(self._manifest_roots(manifest))
         for member in self._members(manifest):
             self.roots += _roots_of(member)
+        self.roots = self._with_defaults(self.roots, folder)
         if self.packages and not self.roots:
             raise ValueError("it has packages, but no project that asks for them")
 
@@ -119,6 +122,18 @@ class Graph:
         if absent := set(names) - {package.name for package in folders}:
             raise ValueError(f"the workspace member {min(absent)} is not among its packages")
         return [package for package in folders if package.name in names]
+
+    def _with_defaults(self, roots: list[Root], folder: Path) -> list[Root]:
+        """uv installs the project at the top, or with none there every member, and their default groups."""
+        tops = [package.name for package in self.packages if _is_top(package.origin)]
+        stated = table_at(sibling_pyproject(folder / "uv.lock").values, "tool", "uv").get("default-groups", ["dev"])
+        groups = {canonicalize_name(str(name)) for name in stated} if isinstance(stated, list) else set()
+
+        def is_default(root: Root) -> bool:
+            is_chosen = not root.group or stated == "all" or root.group in groups
+            return is_chosen and not root.extra and (not tops or root.member in tops)
+
+        return [root._replace(is_default=is_default(root)) for root in roots]
 
     def _manifest_roots(self, manifest: Table) -> Iterator[Root]:
         if requirements := manifest.tables("requirements"):

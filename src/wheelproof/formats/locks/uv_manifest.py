@@ -53,7 +53,8 @@ def _stated_metadata(manifest: Table) -> list[PackageOverrides]:
     stated = []
     for entry in manifest.tables("dependency-metadata"):
         requirements = tuple(map(parse_requirement, entry.texts("requires-dist")))
-        stated.append(replace(_scope(entry), replacements=requirements, is_complete=True))
+        pythons = entry.text("requires-python") or None
+        stated.append(replace(_scope(entry), replacements=requirements, is_complete=True, requires_python=pythons))
     return stated
 
 

@@ -83,9 +83,10 @@ def _repository(location: str) -> GitOrigin:
     if not HEXADECIMAL.fullmatch(commit):
         raise ValueError("its `git` source names no commit")
     address, _, query = address.partition("?")
-    subdirectory = dict(parse_qsl(query)).get("subdirectory")
-    written = f"git+{address}@{commit}{subdirectory_fragment(subdirectory)}"
-    return GitOrigin(f"git+{address}", written, revision=commit, subdirectory=subdirectory)
+    parameters = dict(parse_qsl(query))
+    subdirectory, file = parameters.get("subdirectory"), parameters.get("path")
+    written = f"git+{address}@{commit}{f'#path={file}' if file else subdirectory_fragment(subdirectory)}"
+    return GitOrigin(f"git+{address}", written, revision=commit, subdirectory=subdirectory, file=file)
 
 
 def _checked(url: str) -> str:

@@ -10,8 +10,6 @@ from wheelproof.formats.locks.uv_graph import Edge, Package, Root
 from wheelproof.model.marker_text import parse_condition
 from wheelproof.model.markers import ALWAYS, NEVER, Condition
 
-DEFAULT_GROUP = "dev"
-
 Node = tuple[Package, str]  # with an extra, or "" for the package itself
 Reach = dict[Node, Condition]
 
@@ -21,7 +19,7 @@ class Use:
     """Where and why one package is installed."""
 
     where: Condition = NEVER
-    by_default: Condition = NEVER  # with no extras, and only the default group
+    by_default: Condition = NEVER
     extras: dict[str, Condition] = field(default_factory=dict)
     labels: set[str] = field(default_factory=set)
     parents: set[str] = field(default_factory=set)
@@ -42,15 +40,14 @@ class Walker:
         plain = self.reach(labelled.get("", ()), {})
         uses: dict[Package, Use] = {}
         _record(plain, uses)
-        _record_default(plain, uses)
         for label in filter(None, labelled):
             added = self.reach(labelled[label], plain)
             _record(added, uses)
-            if label == DEFAULT_GROUP:
-                _record_default(added, uses)
             for package, _ in added:
                 if (package, "") not in plain:
                     uses[package].labels.add(label)
+        for (package, _), where in self.reach([root for root in roots if root.is_default], {}).items():
+            uses[package].by_default |= where
         self._note_parents(roots, uses)
         return uses
 
@@ -111,8 +108,3 @@ def _record(reach: Reach, uses: dict[Package, Use]) -> None:
         use.where |= where
         if extra:
             use.extras[extra] = use.extras.get(extra, NEVER) | where
-
-
-def _record_default(reach: Reach, uses: dict[Package, Use]) -> None:
-    for (package, _), where in reach.items():
-        uses[package].by_default |= where

@@ -41,12 +41,12 @@ _PIP_TOOLS_KEYS = {
 }
 # These choose no versions: they describe the project, shape the output, or ask for what is always so here.
 _HARMLESS = frozenset(
+    "sources "
     "package managed workspace default-groups dependency-groups dev-dependencies build-backend required-version "
     "cache-dir cache-keys compile-bytecode link-mode preview python-preference python-downloads publish-url "
     "trusted-publishing check-url generate-hashes allow-unsafe resolver quiet verbose annotate annotation-style "
     "header no-header emit-index-url no-emit-index-url emit-trusted-host reuse-hashes newline color".split()
 )
-_NOT_POOLED = "pip cannot keep an index to some packages"
 
 
 @dataclass
@@ -141,10 +141,6 @@ class _Table:
             case "constraint-dependencies", list():
                 self.carried.constraints += map(str, value)
                 self.carried.origins.append(f"{self.label} {key}")
-            case "sources", dict():
-                for name, source in value.items():
-                    if source != {"workspace": True}:
-                        self._leave(f"sources.{name}", "name its URL, repository or folder in an input")
             case _:
                 self._translate_uv_switch(key, value)
 
@@ -166,8 +162,7 @@ class _Table:
     def _index(self, index: Any) -> None:
         match index:
             case {"explicit": True}:
-                # Pooling it would let it supply every package, which `explicit` is there to prevent.
-                self._leave(f"index {index.get('name', '')}".rstrip(), _NOT_POOLED)
+                pass  # it is read where it is, for the packages whose source it is
             case {"url": url, "format": "flat"}:
                 self._set("index", "find-links", [url])
             case {"url": url, "default": True}:
@@ -183,11 +178,9 @@ class _Table:
         for source in sources:
             key = f"source {source.get('name', '')}".rstrip()
             priority = source.get("priority", "primary")
-            if "url" not in source:
+            if "url" not in source or priority == "explicit":
                 continue
-            if priority == "explicit":
-                self._leave(key, _NOT_POOLED)
-            elif has_main_index or source.get("secondary") or priority not in ("primary", "default"):
+            if has_main_index or source.get("secondary") or priority not in ("primary", "default"):
                 self._set(key, "extra-index-url", [source["url"]])
             else:
                 self._set(key, "index-url", source["url"])
@@ -198,7 +191,7 @@ class _Table:
             key = f"source {source.get('name', '')}".rstrip()
             match source:
                 case {"include_packages": [_, *_]} | {"exclude_packages": [_, *_]}:
-                    self._leave(key, _NOT_POOLED)
+                    pass  # it is read where it is, with its patterns
                 case {"url": url, "type": "find_links"}:
                     self._set(key, "find-links", [url])
                 case {"url": url, "name": "pypi"}:

@@ -17,6 +17,9 @@ _PLACEHOLDER = re.compile(r"__([A-Z][A-Z_]*)__")
 _SPECIAL_IN_FILTERS = re.compile(r"[*?+\[!]")
 _SOURCE_VARIABLE = "${{ vars.WHEELPROOF_SOURCE }}"
 
+_EXPRESSION = "${{"
+_WORKING_FOLDER = "    working-directory: __FOLDER__\n"
+
 
 @dataclass(frozen=True)
 class Package:
@@ -67,7 +70,11 @@ def _rendered(template: str, plan: WorkflowPlan) -> str:
         packages = [package for package in plan.packages if package.builder or not only_native]
         return "".join(_package_steps(name, plan, package) for package in packages)
 
-    return _FOR_EACH.sub(repeated, _filled(_assembled(template), values))
+    text = _assembled(template)
+    if _EXPRESSION in plan.folder:  # its spelling is then an expression, which only a job's own defaults may have
+        text = text.replace(_WORKING_FOLDER, "")
+        text = re.sub(r"(?m)^    runs-on: .*\n", rf"\g<0>    defaults:\n      run:\n    {_WORKING_FOLDER}", text)
+    return _FOR_EACH.sub(repeated, _filled(text, values))
 
 
 def _package_steps(name: str, plan: WorkflowPlan, package: Package) -> str:
@@ -99,7 +106,7 @@ def _plan_values(plan: WorkflowPlan) -> dict[str, str]:
         "RELEASE_NAME": f"{plan.name}-release",
         "REFRESH_NAME": f"{plan.name}-refresh",
         "CHECK_FILE": f"{plan.name}.yml",
-        "BRANCH_PATTERN": _SPECIAL_IN_FILTERS.sub(r"\\\g<0>", plan.default_branch),
+        "BRANCH_PATTERN": _SPECIAL_IN_FILTERS.sub(r"\\\g<0>", plan.default_branch).replace(_EXPRESSION, "*{{"),
         "FOLDER": plan.folder or ".",
         "WHEELHOUSE": str(PurePosixPath(plan.folder, "wheelhouse")),
         "SOURCE": plan.install_source or _SOURCE_VARIABLE,
@@ -107,5 +114,12 @@ def _plan_values(plan: WorkflowPlan) -> dict[str, str]:
 
 
 def _filled(text: str, values: dict[str, str]) -> str:
-    """Replace each __PLACEHOLDER__ with a quoted value, so that a branch named `1.0` or `on` stays a string."""
-    return _PLACEHOLDER.sub(lambda placeholder: json.dumps(values[placeholder[1]], ensure_ascii=False), text)
+    """Replace each __PLACEHOLDER__ with its value as text: not a number, as `1.0` would be, and not an expression."""
+
+    def quoted(placeholder: re.Match[str]) -> str:
+        value = values[placeholder[1]]
+        if value != _SOURCE_VARIABLE:
+            value = value.replace(_EXPRESSION, "${{ '$' }}{{")
+        return json.dumps(value, ensure_ascii=False)
+
+    return _PLACEHOLDER.sub(quoted, text)
