@@ -12,6 +12,7 @@ from packaging.version import Version
 from wheelproof.formats.locks import pdm, poetry
 from wheelproof.formats.locks.ranges import allows, parse_range, requires_python
 from wheelproof.formats.requirements import Reader
+from wheelproof.model.marker_text import NOWHERE
 from wheelproof.model.pins import parse_requirement
 from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
@@ -287,3 +288,15 @@ def test_no_wrong_field_gives_more_than_one_error(sample):
                 assert [problem.code for problem in lock.problems] == ["lock-invalid"]
                 assert not lock.pins
     assert refused > len(kinds)
+
+
+@pytest.mark.parametrize(
+    ("sample", "more", "left_out"),
+    [("poetry-2.1", "", {"teak"}), ("poetry-2.1", "optional = true", {"teak", "pine"}), ("pdm-targets", "", set())],
+)
+def test_the_default_install_has_the_groups_that_the_tool_takes_unasked(sample, more, left_out, tmp_path):
+    path = lock_in(sample)
+    text = path.with_name("pyproject.toml").read_text()
+    (tmp_path / "pyproject.toml").write_text(f"{text}\n[tool.poetry.group.dev]\n{more}")
+    pins = read(tmp_path / path.name, path.read_text()).pins
+    assert {pin.name for pin in pins if pin.default_marker == NOWHERE} == left_out

@@ -4,6 +4,7 @@ import random
 import re
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 import tomli_w
@@ -191,3 +192,23 @@ def test_a_pylock_is_checked_for_its_own_range(index, project):
     project.write("pylock.toml", pylock(index, (oak, "os_name != 'x'"), **{"requires-python": ">=3.8,<3.10"}))
     [step] = project("verify", "pylock.toml").clean().report["steps"]
     assert [target.split()[0] for target in step["targets"]] == ["3.8", "3.9"]
+
+
+CONTENT_HASHES = {  # from Poetry 2.5.3 and PDM 2.29.4
+    "poetry-2.0/poetry.lock": "7feb10875760c16d87f8ec15bab3baeb423b3705f7583594f67e7f9c406a92da",
+    "poetry-2.1/poetry.lock": "ca0bbae40de5b77cae2a048f16cd3c61ba0a4aa7fe257d672a345064c1618fda",
+    "pdm-targets/pdm.lock": "6516ddc4cc7afa6f26102654c017f4e579ce1a1af4844dab07e41496198ff3b9",
+}
+
+
+@pytest.mark.parametrize("sample", CONTENT_HASHES)
+def test_the_content_hash_is_the_tools_own(sample, project):
+    path = Path(__file__).parent / "stored/other-locks" / sample
+    pyproject = path.with_name("pyproject.toml").read_text()
+    project.write(
+        path.name, re.sub(r'(content.hash = "(sha256:)?)\w+', rf"\g<1>{CONTENT_HASHES[sample]}", path.read_text())
+    )
+    project.write("pyproject.toml", pyproject)
+    assert "stale" not in project("verify", "--offline").found
+    project.write("pyproject.toml", pyproject.replace("3.9", "3.9.0"))
+    assert "stale" in project("verify", "--offline").found

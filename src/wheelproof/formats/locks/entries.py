@@ -78,6 +78,7 @@ class Project:
     version: str = ""
     groups: Mapping[str, Sequence[Dependency]] = field(default_factory=dict)
     optional_groups: frozenset[str] = frozenset()  # the tool installs every other group unasked
+    installs_extras: bool = False  # and the locked extras too
 
     def as_member(self, lock: Path) -> list[LocalPackage]:
         """The project as a package. An application need not have a name, and then is none."""

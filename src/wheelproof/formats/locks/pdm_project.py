@@ -64,7 +64,7 @@ def read_project(pyproject: Table, locked: Collection[str]) -> Project:
     for group in development:
         groups.setdefault(canonicalize_name(group), []).extend(parse_dependencies(development.texts(group)))
     standard = pyproject.table("project")
-    project = Project(standard.text("name"), standard.text("version"), groups)
+    project = Project(standard.text("name"), standard.text("version"), groups, installs_extras=True)
     if not locked:
         return project
     kept = {group: roots for group, roots in groups.items() if group in locked}

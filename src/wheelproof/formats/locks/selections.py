@@ -11,7 +11,7 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.locks.entries import MAIN, Dependency, Entry, Project, extras_of, requires_of
-from wheelproof.formats.locks.extra_markers import EVERYWHERE, condition_of, extras_in
+from wheelproof.formats.locks.extra_markers import EVERYWHERE, NO_EXTRAS, condition_of, extras_in
 from wheelproof.formats.locks.reach import with_markers
 from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.locks import Lock
@@ -107,13 +107,14 @@ def _pin(entry: Entry, where: Condition, requests: list[_Request], project: Proj
         if where.implies(request.where):
             extras |= request.dependency.extras
     by_default = [marker for group, marker in _markers(entry).items() if group not in project.optional_groups]
+    chosen = extras_of(project.groups.get(MAIN, ())) if project.installs_extras else NO_EXTRAS
     return replace(
         entry.pin,
         marker=marker_of(where),
         extras=frozenset(extras),
         via=tuple(sorted({Via(request.dependent) for request in own})),
         groups=frozenset(_groups(entry)),
-        default_marker=marker_of(any_of(map(condition_of, by_default))),
+        default_marker=marker_of(any_of(condition_of(marker, chosen) for marker in by_default)),
     )
 
 
