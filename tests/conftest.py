@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -21,9 +24,31 @@ def other_index():
         yield server
 
 
+def pytest_addoption(parser):
+    parser.addoption("--record", metavar="DIR", help="Keep each test's JSON reports, to compare two commits with diff.")
+
+
 @pytest.fixture
-def project(tmp_path, index):
-    return Project(tmp_path, index.url)
+def project(tmp_path, index, request):
+    project = Project(tmp_path, index.url)
+    yield project
+    if (folder := request.config.getoption("--record")) and project.reports:
+        path = Path(folder, re.sub(r"\W+", "-", request.node.name)[:200])
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("".join(normalised(report, tmp_path) for report in project.reports), encoding="utf-8")
+
+
+def normalised(report, tmp_path):
+    """A line for each entry of a report, without what differs between runs: times, ports, folders and digests."""
+    lines = [f"== {report['command']}: {report['status']} {report['error'] or ''}"]
+    for key, entries in report.items():
+        for entry in entries if isinstance(entries, list) else ():
+            values = (
+                {name: entry[name] for name in entry if name != "duration"} if isinstance(entry, dict) else {0: entry}
+            )
+            lines.append(f"{key}: " + " | ".join(str(value) for value in values.values() if value))
+    text = "\n".join(lines).replace(str(tmp_path), "TMP") + "\n"
+    return re.sub(r"(?<=127\.0\.0\.1:)\d+|\b[0-9a-f]{12,}\b", "N", text)
 
 
 @pytest.fixture(params=["pip-tools", "uv"])

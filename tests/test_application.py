@@ -2,7 +2,6 @@
 
 from kit import wheel
 from test_environments import repacked
-from test_uv_lock import locked
 
 APPLICATION = '[project]\nname = "shop"\nversion = "0"\n{}\n[tool.uv]\npackage = false\n[tool.wheelproof]\n{}\n'
 
@@ -86,7 +85,7 @@ def test_the_api_modules_file_is_read(project):
 def test_a_check_compares_another_tools_lock_with_the_project(index, project):
     index.publish(wheel("oak"))
     describe(project, table='requires-python = ">=3.9"\ndependencies = ["oak"]')
-    locked(project)
+    assert project.uv("lock").exit == 0
     assert project("lock", "--check").clean().reasons("lock") == "current"
     text = (project.root / "pyproject.toml").read_text()
     project.write("pyproject.toml", text.replace("[tool.uv]", '[tool.uv]\ndev-dependencies = ["oak>1"]'))
@@ -114,7 +113,7 @@ def test_the_lowest_versions_keep_to_poetrys_ranges(index, project):
 def test_the_build_lock_serves_another_tools_lock(index, project):
     index.publish(wheel("oak"))
     describe(project, "lock-build = true", 'requires-python = ">=3.9"\ndependencies = ["oak"]')
-    locked(project)
+    assert project.uv("lock").exit == 0
     project("run").clean()
     assert [path.name.partition("_")[0] for path in (project.root / "wheel_test").iterdir()] == ["build"]
     project("lock", "--check").clean()

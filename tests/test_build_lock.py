@@ -10,8 +10,6 @@ from kit.packages import sdist, source_tree, wheel
 from kit.programs import require_git
 from kit.project import HERE
 
-from wheelproof.formats.build_record import BuildRequirements, read_record, stated_requirements, with_record
-
 BROKEN = {"tool/__init__.py": "raise RuntimeError('this release breaks the build')"}
 
 
@@ -221,24 +219,6 @@ def test_a_backend_that_fails_is_a_warning(index, project):
     outcome = project("lock")
     assert outcome.exit == 0 and "warning unverified" in outcome.found
     assert "no compiler here" in outcome.out
-
-
-def test_the_record_is_read_back():
-    record = {"a 1.0": BuildRequirements(("tool<3",), ("b",), is_complete=True), "c 2.0": BuildRequirements()}
-    text = with_record("# header\n\ntool==1.0\n", record)
-    assert read_record(text) == record
-    assert read_record(text.replace("\n", "\r\n")) == record
-    assert read_record(text.replace("tool<3", "<<")) == {}
-
-
-def test_no_table_means_setuptools():
-    assert stated_requirements(b"[project]") == ("setuptools>=40.8.0",)
-
-
-@pytest.mark.parametrize("table", ["", "requires = 'a'", "requires = [1]", "requires = ['a b']"])
-def test_an_invalid_table_is_refused(table):
-    with pytest.raises(ValueError, match="require"):
-        stated_requirements(f"[build-system]\n{table}".encode())
 
 
 @pytest.mark.parametrize("kind", ["git", "folder", "sibling"])

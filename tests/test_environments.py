@@ -12,10 +12,6 @@ from kit import HERE, entry, sdist, wheel
 from kit.packages import source_tree
 from packaging.requirements import Requirement
 
-from wheelproof.model.pythons import Python
-from wheelproof.system.host import detect_host
-from wheelproof.system.interpreters import find_interpreter
-
 
 def app(source="", needs=(), **options):
     return wheel("app", needs=needs, files={"app/__init__.py": source}, **options)
@@ -158,19 +154,6 @@ def test_installs_side_by_side_never_read_a_half_filled_sysconfig(project):
     )
     outcome = project.call(sys.executable, "-c", slowed, "test", project.put(app()), project.put(wheel("core")))
     assert outcome.exit == 0 and "1 module" in outcome.out, outcome
-
-
-@pytest.mark.parametrize("python", ["3.8", "3.10", "3.13"])
-def test_another_python_runs_beside_this_one(index, project, python):
-    if python == HERE or not find_interpreter(Python.parse(python), project.cache, detect_host()):
-        pytest.skip(f"needs Python {python} as a second interpreter")
-    index.publish(wheel("oak"))
-    source = f"import sys\nassert sys.version_info[1] != {python[2:]}"
-    outcome = project(
-        "run", project.put(app(source, ["oak"])), "--python", python, "--python", HERE, "--engine", "auto", "--pre"
-    )
-    assert [target.split()[0] for target in outcome.only("import-failed")["targets"]] == [python]
-    assert ("uv resolved" in outcome.reasons("lock")) == (python == "3.8")
 
 
 def test_against_the_latest_release(index, project):

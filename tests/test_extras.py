@@ -2,8 +2,6 @@
 
 from kit import entry, sdist, wheel
 
-from wheelproof.verifying.extras import extras_in
-
 OAK = wheel("oak", extras=["socks", "Fast_IO"])
 
 
@@ -33,7 +31,3 @@ def test_a_locks_line_counts_unless_it_repeats_a_third_party(index, project):
 def test_unknown_metadata_proves_nothing(index, project):
     fir = index.publish(sdist("fir", static=False))
     assert "warning unknown-extra" not in project.verify(entry(fir, head="fir[x]==1.0")).found
-
-
-def test_an_extra_can_be_on_either_side_of_a_comparison():
-    assert extras_in('"a_b" == extra or (os_name == "nt" and extra == "c")') == {"a-b", "c"}

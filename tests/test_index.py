@@ -2,7 +2,6 @@
 
 import os
 import random
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,9 +9,6 @@ import pytest
 import trustme
 from kit import Server, entry, sdist, wheel
 from kit.programs import is_wine
-
-from wheelproof.index.pipconfig import read_pip_config
-from wheelproof.system.host import detect_host
 
 SECRET = "invented-pass-123"
 
@@ -221,24 +217,6 @@ def test_runs_can_share_a_cache(index, project):
     with ThreadPoolExecutor(4) as pool:
         assert [outcome.exit for outcome in pool.map(lambda _: project("verify", "pins.txt"), range(4))] == [0] * 4
     project("verify", "pins.txt", "--offline").clean()
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="uses the XDG folders")
-def test_settings_are_those_that_pip_ends_up_with(project, monkeypatch):
-    project.write(
-        "site/pip/pip.conf", "[global]\nindex-url = https://a.index.example\nproxy = http://p.index.example\n"
-    )
-    project.write("user/pip/pip.conf", "[install]\nindex_url = https://b.index.example\n[global]\ncert = one.pem\n")
-    for name in [name for name in os.environ if name.startswith("PIP_")]:
-        monkeypatch.delenv(name)
-    folders = {"XDG_CONFIG_DIRS": project.root / "site", "XDG_CONFIG_HOME": project.root / "user"}
-    for name, value in {**folders, "PIP_CERT": "two.pem", "PIP_EXTRA_INDEX_URL": "file:///c\nfile:///d"}.items():
-        monkeypatch.setenv(name, str(value))
-    from pip._internal.commands import create_command
-
-    theirs, ours = create_command("install").parse_args([])[0], read_pip_config(detect_host())
-    assert (ours.index_url, ours.cert, ours.proxy) == (theirs.index_url, theirs.cert, theirs.proxy)
-    assert list(ours.extra_index_urls) == theirs.extra_index_urls == ["file:///c", "file:///d"]
 
 
 def test_an_sdist_whose_version_has_a_dash_is_not_taken_for_the_release_before_it(index, project):

@@ -5,8 +5,6 @@ from kit import wheel
 from kit.packages import source_tree
 from kit.programs import make_symlink
 
-from wheelproof.locking.staging import _without_secrets
-
 
 def test_a_lock_whose_input_is_gone_is_a_warning(index, project):
     index.publish(wheel("oak"))
@@ -97,16 +95,3 @@ def test_pytest_stays_once_arguments_have_called_for_it(index, project):
     project("lock", "--wheel", path).clean()
     assert project.pins("wheel") == ["pytest==1.0"]
     assert project.snapshot() == before
-
-
-@pytest.mark.parametrize(
-    ("written", "expected"),
-    [
-        ("?token=x&a=b", "?a=b"),
-        ("?a=b&token=x&key=y", "?a=b"),
-        ("?token=x#sha256=0", "#sha256=0"),
-        ("?token=x&key=${KEY}", "?key=${KEY}"),
-    ],
-)
-def test_dropping_a_token_leaves_a_sound_url(written, expected):
-    assert _without_secrets(f"https://index.example/a{written}") == f"https://index.example/a{expected}"

@@ -1,12 +1,7 @@
 """Overrides, exclusions, kept extras, and inputs that are left out."""
 
-from pathlib import Path
-
 import pytest
 from kit import sdist, wheel
-
-from wheelproof.formats.lockfile import read_lock, write_lock
-from wheelproof.formats.requirements import Reader
 
 
 @pytest.fixture
@@ -82,11 +77,3 @@ def test_an_input_can_be_left_out(forest, spelling):
     forest.settings(f'exclude-inputs = ["{spelling}"]')
     forest("lock").clean()
     assert forest.lock_file().exists() and not forest.lock_file("docs").exists()
-
-
-def test_a_stored_lock_of_format_2_opens_whole():
-    path = Path(__file__).parent / "stored/lock-2.txt"
-    lock = read_lock(path, Reader(path.parent))
-    assert [str(override) for override in lock.overrides.replacements] == ["elm>=2"]
-    assert lock.overrides.excluded == {"fir", "yew"} and lock.header.keeps_extras
-    assert write_lock(lock) == path.read_text()

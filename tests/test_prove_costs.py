@@ -1,14 +1,10 @@
 """What `prove` leaves untried to stay quick, and what it says of claims that it could not show."""
 
 import sys
-from datetime import UTC, datetime
 
 import pytest
 from kit.packages import sdist, wheel
 from kit.project import HERE
-
-from wheelproof.model.pythons import Python
-from wheelproof.proving.promises import is_unreleased
 
 OTHER_PYTHON = "cp36-cp36m-manylinux_2_17_x86_64"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="the native wheels are for Linux")
@@ -28,11 +24,6 @@ def claims(outcome, kind):
 def publish_uncompiled(index, name, version):
     """A native release with no wheel for any Python here, whose sdist would fail if it were built."""
     index.publish(wheel(name, version, tag=OTHER_PYTHON), sdist(name, version, build_needs=["absent"]))
-
-
-@pytest.mark.parametrize(("minor", "month", "expected"), [(11, 4, True), (11, 8, False), (10, 1, False)])
-def test_a_python_is_unreleased_until_its_first_candidate(minor, month, expected):
-    assert is_unreleased(Python(minor), datetime(2022, month, 1, tzinfo=UTC)) is expected
 
 
 @on_linux

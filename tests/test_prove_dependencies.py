@@ -6,13 +6,6 @@ import pytest
 from kit.packages import sdist, wheel
 from kit.project import HERE
 
-from wheelproof.model.catalogue import Rule
-from wheelproof.model.claims import ClaimKind
-from wheelproof.project.loading import load_settings
-from wheelproof.proving.checklist import claims_of
-from wheelproof.proving.promises import classified_platforms, platform_name
-from wheelproof.proving.results import ClaimResult
-
 TAGS = {
     "Linux": "py3-none-manylinux_2_17_x86_64",
     "macOS": "py3-none-macosx_11_0_arm64",
@@ -117,31 +110,6 @@ def test_a_wheelhouse_is_read_where_it_cannot_run_and_siblings_satisfy_it(projec
     project.settings("publish = false")
     outcome = project("prove", "dist").clean()
     assert claims(outcome, "platform")[FOREIGN_SYSTEM.lower()] == ("read", "passed")
-
-
-@pytest.mark.parametrize(
-    ("systems", "platforms"),
-    [
-        (["OS Independent"], ["linux", "macos", "windows"]),
-        (["POSIX"], ["linux", "macos"]),
-        (["POSIX", "POSIX :: Linux"], ["linux"]),
-        (["Microsoft :: Windows :: Windows 11", "OS/2"], ["windows"]),
-    ],
-)
-def test_classifiers_promise_platforms(systems, platforms):
-    assert list(map(platform_name, classified_platforms(systems))) == platforms
-
-
-def test_results_merge_into_one_claim_for_each_subject(tmp_path):
-    results = [
-        ClaimResult(ClaimKind.PYTHON, "3.10", "read", [Rule.IMPORT_FAILED.at(None, "broken")]),
-        ClaimResult(ClaimKind.PYTHON, "3.10", "ran"),
-        ClaimResult(ClaimKind.PYTHON, "3.9", "ran"),
-        ClaimResult(ClaimKind.PYTHON, "3.9", "read", outage="down"),
-    ]
-    merged = claims_of(results, "app", load_settings(tmp_path, {}))
-    rows = [(claim.subject, claim.how, claim.status) for claim in merged]
-    assert rows == [("3.9", "unchecked", "incomplete"), ("3.10", "ran", "failed")]
 
 
 @pytest.mark.parametrize(

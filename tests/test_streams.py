@@ -1,13 +1,10 @@
 """Standard streams that fail, and interrupts during clean-up."""
 
 import os
-import signal
 import sys
 
 import pytest
 from kit.project import COMMAND
-
-from wheelproof.system import process
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs sh and /dev/full")
 
@@ -46,25 +43,6 @@ def test_a_reader_that_left_is_no_loss(project):
 def test_a_flag_is_not_reported_as_the_command(project):
     assert project.plain("--format", "json").report["command"] == ""
     assert project.plain("--format", "json", "lock").report["command"] == "lock"
-
-
-def test_an_interrupt_waits_for_the_clean_up(monkeypatch):
-    remove_tree = process.remove_tree
-
-    def interrupted(folder):
-        signal.raise_signal(signal.SIGINT)
-        remove_tree(folder)
-
-    monkeypatch.setattr(process, "remove_tree", interrupted)
-    runner = process.Runner()
-    scratch = runner.scratch()
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            runner.close()
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    assert not scratch.exists()
 
 
 def test_the_scratch_folder_goes_even_if_close_is_never_reached(project):

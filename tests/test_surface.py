@@ -181,3 +181,10 @@ def test_a_stored_report_still_leaves_its_foreign_target_uncovered(project):
     outcome.stopped(3, "no report covers the target")
     unfinished = [step for step in outcome.report["steps"] if step["status"] == "incomplete"]
     assert [step["targets"] for step in unfinished] == [["3.11 win_amd64"]]
+
+
+def test_only_the_unit_tests_import_internals():
+    """The others use the command and the API, so they hold whatever shape the source takes."""
+    describing = {"test_surface.py", "test_docs.py"}  # these list the surface from its declarations
+    paths = [path for path in Path(__file__).parent.glob("test_*.py") if path.name not in describing]
+    assert [path.name for path in paths if "\nfrom wheelproof." in path.read_text(encoding="utf-8")] == []

@@ -2,20 +2,14 @@
 
 import random
 import re
-import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 import tomli_w
 from kit import HERE, wheel
-from uv import find_uv_bin
 
 NAMES = ["oak", "elm", "fir"]
-
-
-def uv(project, index, *words):
-    return project.call(find_uv_bin(), *words, "--no-cache", "--python", sys.executable, "--default-index", index.url)
 
 
 def manifest(name, needs=(), **tables):
@@ -75,10 +69,10 @@ def test_a_uv_lock_is_stale_exactly_when_uv_says_so(seed, index, project):
         "packages/lib": manifest("lib", ["elm", "oak"], **{"dependency-groups": {"dev": ["fir>=1"]}}),
     }
     save(project, files)
-    assert uv(project, index, "lock").exit == 0
+    assert project.uv("lock").exit == 0
     edit(files, chance)
     save(project, files)
-    is_refused = uv(project, index, "lock", "--check").exit != 0
+    is_refused = project.uv("lock", "--check").exit != 0
     assert set(project("verify", "uv.lock", "--python", HERE).found) == ({"stale"} if is_refused else set())
 
 
@@ -103,7 +97,7 @@ def test_asking_uv_runs_none_of_the_projects_code(dynamic, code, index, project,
     document["project"].pop(dynamic, None)
     document["project"]["dynamic"] = [dynamic]
     save(project, {".": document})
-    assert uv(project, index, "lock").exit == 0
+    assert project.uv("lock").exit == 0
     witness.unlink()
     document["project"]["dependencies"] = ["oak>=1"]
     save(project, {".": document})
@@ -115,7 +109,7 @@ def test_the_lock_of_a_script_is_compared_with_the_script(index, project):
     index.publish(wheel("oak"))
     text = f'# /// script\n# requires-python = ">={HERE}"\n# dependencies = ["oak"]\n# ///\n'
     project.write("job.py", text)
-    assert uv(project, index, "lock", "--script", "job.py").exit == 0
+    assert project.uv("lock", "--script", "job.py").exit == 0
     project("verify", "job.py.lock").clean()
     project.write("job.py", text.replace("oak", "oak>=1"))
     project("verify", "job.py.lock").only("stale")
@@ -132,12 +126,10 @@ def test_export_has_what_uv_installs_by_default(groups, has_project, index, proj
         project,
         {".": root, "lib": manifest("lib", ["ash"], **{"dependency-groups": {"dev": ["yew"], "docs": ["box"]}})},
     )
-    assert uv(project, index, "lock").exit == 0
+    assert project.uv("lock").exit == 0
     project("export", "uv.lock").clean()
     exported = tomllib.loads((project.root / "pylock.toml").read_text())["packages"]
-    assert [each["name"] for each in exported] == re.findall(
-        r"(?m)^(\w+)==", uv(project, index, "export", "--frozen").out
-    )
+    assert [each["name"] for each in exported] == re.findall(r"(?m)^(\w+)==", project.uv("export", "--frozen").out)
 
 
 def test_a_local_flat_index_and_stated_metadata_are_taken_as_uv_takes_them(index, project):
@@ -149,7 +141,7 @@ def test_a_local_flat_index_and_stated_metadata_are_taken_as_uv_takes_them(index
         "dependency-metadata": [{"name": "elm", "requires-python": ">=3.8"}],
     }
     save(project, {".": manifest("demo", ["oak", "elm"], tool={"uv": settings})})
-    assert uv(project, index, "lock").exit == 0
+    assert project.uv("lock").exit == 0
     project("verify", "uv.lock").clean()
     project("export", "uv.lock").clean()
 
@@ -157,7 +149,7 @@ def test_a_local_flat_index_and_stated_metadata_are_taken_as_uv_takes_them(index
 def test_a_wheel_that_the_mirror_lacks_fails_only_the_target_that_needs_it(index, project):
     index.publish(wheel("oak"), wheel("oak", tag="py3-none-win_amd64"))
     save(project, {".": manifest("demo", ["oak"])})
-    assert uv(project, index, "lock").exit == 0
+    assert project.uv("lock").exit == 0
     index.projects["oak"].pop()
     project("verify", "uv.lock", "--platform", "linux").only("warning hash-unknown", "win_amd64")
     project("verify", "uv.lock", "--platform", "windows").only("hash-unknown")

@@ -11,6 +11,8 @@ from functools import cache
 from importlib.resources import files
 from textwrap import dedent
 
+from uv import find_uv_bin
+
 from kit.launcher import CAN_FORK, launch
 
 HERE = f"3.{sys.version_info.minor}"
@@ -83,6 +85,7 @@ class Outcome:
 class Project:
     def __init__(self, folder, index_url):
         self.root, self.cache, self.temporary = folder / "a pr\u00f6ject", folder / "cache", folder / "tmp"
+        self.reports = []
         self.root.mkdir()
         self.temporary.mkdir()
         ambient = re.compile(r"(?i)PIP_|UV_|WHEELPROOF_|GITHUB_|PYTEST_|PYTHON|NO_COLOR|\w+_proxy|NETRC")
@@ -138,11 +141,17 @@ class Project:
         """Run a command for its JSON, which must fit the schema."""
         outcome = self.plain(command, "--format", "json", *arguments, **options)
         _validator().validate(outcome.report)
+        self.reports.append(outcome.report)
         return outcome
 
     def verify(self, text, *arguments):
         self.write("pins.txt", text if isinstance(text, bytes) else text.encode())
         return self("verify", "pins.txt", *arguments)
+
+    def uv(self, *words):
+        """Run uv itself, with the project's index."""
+        flags = ["--no-cache", "--python", sys.executable, "--default-index", self.env["PIP_INDEX_URL"]]
+        return self.call(find_uv_bin(), *words, *flags)
 
     def pip_accepts(self, path):
         flags = ["--dry-run", "--ignore-installed", "--require-hashes", "--no-cache-dir", "--disable-pip-version-check"]

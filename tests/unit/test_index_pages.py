@@ -2,12 +2,13 @@
 
 import json
 
+import msgspec
 import pytest
 from packaging.version import Version
 
 from wheelproof.index.audit import parse_advisories
 from wheelproof.index.folders import local_listing
-from wheelproof.index.listings import Listing, parse_listing
+from wheelproof.index.listings import Link, Listing, parse_listing
 from wheelproof.index.pages import Page, ProjectPages, digests
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import Advisory, IndexSource
@@ -32,7 +33,7 @@ def entry(filename=WHEEL, **hashes):
 
 
 def page(source, *entries):
-    return Page("oak", source, Listing(BASE, list(entries)))
+    return Page("oak", source, Listing(BASE, msgspec.convert(entries, list[Link])))
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,7 @@ def test_what_is_not_a_page_is_refused(text, is_whole, cause):
 )
 def test_a_page_lists_its_links(text, source, filenames):
     listing = parsed(text, source, is_whole=False)
-    assert [link["filename"] for link in listing.entries] == filenames
+    assert [link.filename for link in listing.entries] == filenames
 
 
 def test_html_can_state_a_base_and_a_status():
@@ -147,7 +148,7 @@ def test_only_an_index_reads_a_folders_page(tmp_path, is_flat, filename):
     (tmp_path / "index.html").write_text(LINK)
     source = IndexSource(tmp_path.as_uri(), "local", is_flat=is_flat)
     (listed,) = local_listing(source.url, source, "oak").entries
-    assert listed["filename"] == filename
+    assert listed.filename == filename
     assert local_listing(f"{source.url}/fir/", source, "fir") is None
 
 

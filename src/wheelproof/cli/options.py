@@ -5,7 +5,9 @@ from typing import Any, TypeVar
 
 import click
 
-from wheelproof.cli import flags
+from wheelproof.project import values
+from wheelproof.project.declaration import FlagGroup
+from wheelproof.project.settings import DECLARATIONS
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
@@ -22,22 +24,41 @@ def _group(*decorators: Decorator) -> Callable[[F], F]:
     return apply
 
 
+def _flag(name: str) -> Decorator:
+    """A setting's flag. It is None unless it is given, and its value is checked where the settings are loaded."""
+    declared = DECLARATIONS[name]
+    assert declared.flag
+    words = declared.flag.usage.split()
+    types = {values.PATH: FOLDER, values.PATHS: PATH, values.ENGINE: click.Choice(values.ENGINES)}
+    kind: dict[str, Any] = {"type": types.get(declared.type), "multiple": declared.type.is_list}
+    if declared.type is values.BOOLEAN:
+        kind = {"is_flag": True, "default": None}
+    metavar = next((word for word in words if not word.startswith("-")), None)
+    spellings = [word for word in words if word != metavar]
+    return click.option(*spellings, name, metavar=metavar, help=declared.flag.help, **kind)
+
+
+def _flags(group: FlagGroup, but: str = "") -> list[Decorator]:
+    names = [name for name, declared in DECLARATIONS.items() if declared.flag and declared.flag.group is group]
+    return [_flag(name) for name in names if name != but]
+
+
 project = click.option("--project", type=FOLDER, metavar="DIR", help="The project's folder. [default: the nearest]")
 lock = click.option("--lock", type=PATH, metavar="FILE", help="Install from this lock, not the wheel's own.")
-cache_dir = flags.INDEX["cache_dir"]
-targets = _group(*flags.TARGETS.values())
-index = _group(*flags.INDEX.values())
-resolving = _group(*flags.RESOLVING.values())
-verifying = _group(*flags.VERIFYING.values())
+cache_dir = _flag("cache_dir")
+targets = _group(*_flags(FlagGroup.TARGETS))
+index = _group(*_flags(FlagGroup.INDEX))
+resolving = _group(*_flags(FlagGroup.RESOLVING))
+verifying = _group(*_flags(FlagGroup.VERIFYING))
 testing = _group(
     click.option("--lowest", is_flag=True, help="Use the oldest direct dependencies that the wheel allows."),
-    *flags.TESTING.values(),
-    *flags.SUITE.values(),
+    *_flags(FlagGroup.TESTING),
+    *_flags(FlagGroup.SUITE),
     click.option("--keep", is_flag=True, help="Keep each environment, and say how to enter it."),
 )
 output = _group(
     project,
-    *flags.OUTPUT.values(),
+    *_flags(FlagGroup.OUTPUT),
     click.option(
         "--format",
         "form",
@@ -53,9 +74,9 @@ output = _group(
 out = click.option("--out", type=FOLDER, metavar="DIR", help="Put the files here if they pass.")
 proving = _group(
     out,
-    *flags.PROVING.values(),
-    *(flag for name, flag in flags.RESOLVING.items() if name != "constraints"),  # users have no constraints
-    *flags.TESTING.values(),
+    *_flags(FlagGroup.PROVING),
+    *_flags(FlagGroup.RESOLVING, but="constraints"),  # users have no constraints
+    *_flags(FlagGroup.TESTING),
 )
 upgrading = _group(
     click.option("-U", "--upgrade", is_flag=True, help="Move every pin to the newest version that fits."),
@@ -68,7 +89,7 @@ upgrading = _group(
         help="Move one pin. Repeatable.",
     ),
     click.option("--refresh-hashes", is_flag=True, help="Add the hashes of later files, and move no pin."),
-    *flags.LOCKING.values(),
+    *_flags(FlagGroup.LOCKING),
 )
 # pip-compile's flags for what is always so here.
 _ALWAYS_ON = (

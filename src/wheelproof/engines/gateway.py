@@ -5,20 +5,24 @@ Behind the gateway both see the same files, every failure is ours to report, and
 """
 
 import contextlib
+import io
 import os
 import queue
+import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import filterfalse
 from pathlib import Path
+from socketserver import TCPServer
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from packaging.utils import canonicalize_name
 
 from wheelproof.engines import documents
 from wheelproof.engines.engine import EngineFailed
-from wheelproof.engines.server import LoopbackServer, Response
 from wheelproof.engines.view import IndexView
 from wheelproof.index.integrity import Mismatch
 from wheelproof.model.catalogue import Rule
@@ -35,6 +39,56 @@ _METADATA_SUFFIX = ".metadata"
 _PATH_SEGMENTS = 4  # /TOKEN/SECTION/PROJECT/FILENAME
 _READERS = 6
 _NO_PYTHON = ">=99"
+
+
+class Response(NamedTuple):
+    body: bytes | Path
+    content_type: str = "application/octet-stream"
+
+
+class _Server(ThreadingHTTPServer):
+    """Serves what `answer` returns for a path, and 404 where that is None."""
+
+    block_on_close = False
+    request_queue_size = 128
+
+    def __init__(self, answer: Callable[[str], Response | None]) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.answer = answer
+
+    def server_bind(self) -> None:
+        TCPServer.server_bind(self)  # HTTPServer would look up the machine's name, which can take seconds
+
+    def serve_until_stopped(self) -> None:
+        with self:
+            self.serve_forever(0.05)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: _Server
+
+    def handle(self) -> None:
+        with contextlib.suppress(OSError):  # the resolver hung up
+            super().handle()
+
+    def do_GET(self) -> None:
+        response = self.server.answer(self.path)
+        body, content_type = response or Response(b"")
+        with body.open("rb") if isinstance(body, Path) else io.BytesIO(body) as stream:
+            self.send_response_only(200 if response else 404)
+            self.send_header("Cache-Control", "no-store")
+            self.send_header("Content-Type", content_type)
+            self.send_header("Content-Length", str(body.stat().st_size if isinstance(body, Path) else len(body)))
+            self.end_headers()
+            if self.command == "GET":
+                shutil.copyfileobj(stream, self.wfile)
+
+    do_HEAD = do_GET
+
+    def log_message(self, format: str, *arguments: object) -> None:
+        """Standard error is the user's."""
 
 
 class Gateway:
@@ -55,11 +109,11 @@ class Gateway:
     @contextlib.contextmanager
     def serving(self) -> Iterator[str]:
         """Yields the index's URL. A failure behind the gateway is raised at the end, whatever the engine made of it."""
-        server = LoopbackServer(in_context(self._answer))
-        server.start()
+        server = _Server(in_context(self._answer))
+        threading.Thread(target=server.serve_until_stopped, daemon=True).start()
         for _ in range(_READERS):
             threading.Thread(target=in_context(self._read_ahead), daemon=True).start()
-        address = f"{server.url}/{self._token}"
+        address = f"http://127.0.0.1:{server.server_address[1]}/{self._token}"
         try:
             yield f"{address}/{_PAGES}"
         except EngineFailed as failure:
@@ -70,7 +124,7 @@ class Gateway:
             self._is_open = False
             for _ in range(_READERS):
                 self._ahead.put(None)
-            server.stop()
+            threading.Thread(target=server.shutdown, daemon=True).start()  # which waits for the next poll
             defects = [failure for failure in self.failures if isinstance(failure, Defect)]
             if defects and defects[0] is self.failures[0]:
                 raise Defect(*dict.fromkeys(finding for defect in defects for finding in defect.findings)) from None

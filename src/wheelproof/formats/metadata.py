@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
+from packaging.metadata import parse_email
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.filenames import parse_version
@@ -34,27 +35,21 @@ class MetadataTooLarge(Exception):
 
 def parse_metadata(data: bytes) -> Metadata:
     """Parse METADATA or PKG-INFO. Lenient, as pip is: only what decides an install is looked at."""
-    from email.parser import HeaderParser
-
     head = re.split(rb"\r?\n\r?\n", data, maxsplit=1)[0]  # the description below it can be long
-    message = HeaderParser().parsestr(head.decode("utf-8", "replace"))
-
-    def values(key: str) -> tuple[str, ...]:
-        return tuple(" ".join(str(value).split()) for value in message.get_all(key, []))
+    fields, repeated = parse_email(head.decode("utf-8", "replace"))
 
     def first(key: str) -> str:
-        return next(iter(values(key)), "")
+        return " ".join(str(fields.get(key.replace("-", "_")) or repeated.get(key, [""])[0]).split())
 
-    spec = parse_version(first("Metadata-Version"))
-    dynamic = [name.lower() for name in values("Dynamic")]
-    is_static = spec and spec.release >= _FIRST_STATIC_VERSION and "requires-dist" not in dynamic
+    spec = parse_version(first("metadata-version"))
+    is_static = spec and spec.release >= _FIRST_STATIC_VERSION
     metadata = Metadata(
-        requires=values("Requires-Dist"),
-        requires_python=first("Requires-Python") or None,
-        extras=tuple(canonicalize_name(extra) for extra in values("Provides-Extra") if extra),
-        version=first("Version"),
-        name=first("Name"),
-        is_dynamic=not is_static,
+        requires=tuple(" ".join(text.split()) for text in fields.get("requires_dist", ())),
+        requires_python=first("requires-python") or None,
+        extras=tuple(canonicalize_name(extra.strip()) for extra in fields.get("provides_extra", ()) if extra.strip()),
+        version=first("version"),
+        name=first("name"),
+        is_dynamic=not is_static or "requires-dist" in (name.strip().lower() for name in fields.get("dynamic", ())),
     )
     return replace(metadata, fault=_fault(metadata))
 

@@ -1,8 +1,9 @@
 """Known vulnerabilities, from the per-release JSON that PyPI serves beside its simple API."""
 
-import json
 from typing import Any
 from urllib.parse import quote
+
+import msgspec
 
 from wheelproof.index.buckets import Forbidden
 from wheelproof.index.listings import MAX_PAGE_BYTES
@@ -28,13 +29,30 @@ def _answer(index: Index, file: IndexFile) -> list[Advisory] | None:
     return index.client.once(key, lambda: _ask(index, file))
 
 
+class _Vulnerability(msgspec.Struct):
+    id: str
+    summary: str | None = None
+    details: str | None = None
+    aliases: tuple[str, ...] | None = None
+    fixed_in: tuple[str, ...] | None = None
+    withdrawn: Any = None
+
+
+class _Answer(msgspec.Struct):
+    vulnerabilities: list[_Vulnerability]
+
+
 def parse_advisories(body: bytes) -> list[Advisory] | None:
     """The advisories that have not been withdrawn, or None if the body is not this API's JSON."""
     try:
-        entries = json.loads(body)["vulnerabilities"]
-        return [_advisory(entry) for entry in entries if not entry.get("withdrawn")]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        listed = msgspec.json.decode(body, type=_Answer).vulnerabilities
+    except (msgspec.DecodeError, ValueError, RecursionError):
         return None
+    current = [each for each in listed if not each.withdrawn]
+    return [
+        Advisory(each.id, each.summary or each.details or "", each.aliases or (), each.fixed_in or ())
+        for each in current
+    ]
 
 
 def _ask(index: Index, file: IndexFile) -> list[Advisory] | None:
@@ -64,13 +82,3 @@ def _remote_indexes_with(index: Index, file: IndexFile) -> list[IndexSource]:
     pages = index.project(file.name).pages
     sources = [page.source for page in pages if file.version in page.by_version]
     return [source for source in sources if not source.is_flat and not source.is_local]
-
-
-def _advisory(entry: dict[str, Any]) -> Advisory:
-    summary = entry.get("summary") or entry.get("details") or ""
-    return Advisory(
-        id=str(entry["id"]),
-        summary=str(summary),
-        aliases=tuple(map(str, entry.get("aliases") or ())),
-        fixed_in=tuple(map(str, entry.get("fixed_in") or ())),
-    )

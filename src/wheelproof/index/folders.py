@@ -3,7 +3,7 @@
 from pathlib import Path
 from urllib.parse import quote
 
-from wheelproof.index.listings import MAX_PAGE_BYTES, Entry, Listing, parse_listing
+from wheelproof.index.listings import MAX_PAGE_BYTES, Link, Listing, parse_listing
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import IndexSource
 from wheelproof.system.files import url_path
@@ -38,5 +38,4 @@ def _from_page(page: Path, source: IndexSource, project: str) -> Listing:
 
 def _from_folder(folder: Path) -> Listing:
     names = sorted(child.name for child in folder.iterdir())
-    entries: list[Entry] = [{"filename": name, "url": quote(name)} for name in names]
-    return Listing(f"{folder.as_uri()}/", entries)
+    return Listing(f"{folder.as_uri()}/", [Link(name, quote(name)) for name in names])

@@ -1,25 +1,22 @@
 """Parsing an index's page, in JSON or HTML. Text that only pretends to be a page is refused."""
 
-import html
 import json
 import re
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from html.parser import HTMLParser
 from typing import Any
-from urllib.parse import unquote, urljoin
+from urllib.parse import urljoin
 
-from wheelproof.formats.filenames import classify
+import msgspec
+
+from wheelproof.formats.filenames import classify, filename_in
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import IndexSource
-
-Entry = Mapping[str, Any]  # one file, in the JSON API's form
 
 MAX_PAGE_BYTES = 256 * 2**20
 ACTIVE = "active"  # the status of a project whose page states none
 
-_TAG = re.compile(r"""<(a|base|meta)\s((?:[^<>"']++|"[^"]*+"|'[^']*+')*+)>""", re.I)
-_ATTRIBUTE = re.compile(r"""([\w-]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s"']++)))?""")
-_DIGEST = re.compile(r"(md5|sha1|sha224|sha256|sha384|sha512)[=:]([0-9a-fA-F]{32,128})$")
+_DIGEST = re.compile(r"(?:^|&)(md5|sha1|sha224|sha256|sha384|sha512)[=:]([0-9a-fA-F]{32,128})(?=&|$)")
 _INTERACTIVE = re.compile(r"""(?i)<(form|input|script|button)\b|http-equiv=.?refresh|(sign|log)[ -]?in\b""")
 _LISTING_HEADING = re.compile(r"(?i)(^|>|: )\s*+(links for|index of|directory listing for)\s")
 _API_MARKER = re.compile(r"""(?i)<meta\s[^<>]*name=["']?pypi:""")
@@ -28,12 +25,32 @@ _PROJECT_LINK = re.compile(r"""(?i)href=["'](?:[^"'<>]*/)?(\w[\w.-]*)/?["']""")
 _BOM_AND_SPACE = b"\xef\xbb\xbf \t\r\n"
 
 
+class Link(msgspec.Struct, rename="kebab", gc=False):
+    """One file on a page, as the JSON API has it. Indexes fill in the optional fields in many ways."""
+
+    filename: str
+    url: str
+    hashes: Any = None
+    requires_python: Any = None
+    yanked: Any = None
+    upload_time: Any = None
+    size: Any = None
+    core_metadata: Any = None
+    dist_info_metadata: Any = None
+
+
+class _JsonPage(msgspec.Struct, rename="kebab"):
+    files: list[Link]
+    meta: dict[str, Any] = {}
+    project_status: dict[str, Any] | None = None
+
+
 @dataclass(frozen=True)
 class Listing:
     """All that one page links to."""
 
     base: str
-    entries: list[Entry]
+    entries: list[Link]
     status: str = ACTIVE
     status_reason: str = ""
 
@@ -47,8 +64,8 @@ def parse_listing(body: bytes, base: str, source: IndexSource, project: str, *, 
         raise Unavailable(f"{source.label}: the page was cut off")
     try:
         listing = _from_html(text, base)
-    except ValueError:
-        raise Unavailable(f"{source.label}: the page's <base href> is not a URL") from None
+    except (ValueError, AssertionError):
+        raise Unavailable(f"{source.label}: the page is not valid HTML, or its <base href> is not a URL") from None
     if _has_distributions(listing, source, project) or _is_empty_listing(text, listing, project):
         return listing
     raise Unavailable(f"{source.label}: the reply is a login or error page, not a list of files")
@@ -69,7 +86,7 @@ def _is_cut_off(text: str, *, is_whole: bool) -> bool:
 
 
 def _has_distributions(listing: Listing, source: IndexSource, project: str) -> bool:
-    filenames = (entry["filename"] for entry in listing.entries)
+    filenames = (entry.filename for entry in listing.entries)
     if source.is_flat:
         return any(re.search(r"\.(whl|gz|zip)$", filename) for filename in filenames)
     return any(classify(filename, project) for filename in filenames)
@@ -97,74 +114,45 @@ def project_names(body: bytes) -> list[str]:
 
 def _from_json(body: bytes, base: str, source: IndexSource) -> Listing:
     try:
-        page = json.loads(body)
-        entries = _checked_entries(page["files"])
-        api_version = str(page.get("meta", {}).get("api-version", "1"))
-        marker = page.get("project-status") or {}
-        status = str(marker.get("status", ACTIVE))
-        reason = str(marker.get("reason") or "")
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        page = msgspec.json.decode(body.lstrip(_BOM_AND_SPACE), type=_JsonPage)
+    except (msgspec.DecodeError, ValueError, RecursionError):
         raise Unavailable(f"{source.label}: the reply is cut off, or is not the simple API's JSON") from None
-    major, _, _ = api_version.partition(".")
-    if major != "1":
+    if str(page.meta.get("api-version", "1")).partition(".")[0] != "1":
         raise Unavailable(f"{source.label}: it speaks a version of the simple API other than 1")
-    return Listing(base, entries, status, reason)
+    marker = page.project_status or {}
+    return Listing(base, page.files, str(marker.get("status", ACTIVE)), str(marker.get("reason") or ""))
 
 
-def _checked_entries(entries: object) -> list[Entry]:
-    if not isinstance(entries, list):
-        raise TypeError
-    for entry in entries:
-        if type(entry["filename"]) is not str or type(entry["url"]) is not str:
-            raise TypeError
-    return entries
+class _HtmlPage(HTMLParser):
+    def __init__(self, base: str) -> None:
+        super().__init__()
+        self.base = base
+        self.links: list[Link] = []
+        self.meta: dict[str, str] = {}
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        attributes = {name: value or "" for name, value in attrs}
+        if tag == "meta":
+            self.meta[attributes.get("name", "")] = attributes.get("content", "")
+        elif tag == "base":
+            self.base = urljoin(self.base, attributes.get("href", ""))
+        elif tag == "a" and "href" in attributes:
+            url, _, fragment = attributes["href"].partition("#")
+            sidecar = attributes.get("data-core-metadata", attributes.get("data-dist-info-metadata", "false"))
+            link = Link(
+                filename=filename_in(url),
+                url=url,
+                hashes=dict(_DIGEST.findall(fragment)),
+                requires_python=attributes.get("data-requires-python"),
+                yanked=attributes.get("data-yanked"),
+                upload_time=attributes.get("data-upload-time"),
+                core_metadata=sidecar != "false" and (dict(_DIGEST.findall(sidecar)) or True),
+            )
+            self.links.append(link)
 
 
 def _from_html(text: str, base: str) -> Listing:
-    entries: list[Entry] = []
-    meta: dict[str, str] = {}
-    for tag, attribute_text in _TAG.findall(_uncommented(text)):
-        tag = tag.lower()
-        attributes = {
-            name.lower(): html.unescape(double_quoted or single_quoted or bare)
-            for name, double_quoted, single_quoted, bare in _ATTRIBUTE.findall(attribute_text)
-        }
-        if tag == "meta":
-            meta[attributes.get("name", "")] = attributes.get("content", "")
-        elif tag == "base":
-            base = urljoin(base, attributes.get("href", ""))
-        elif "href" in attributes:
-            entries.append(_link_entry(attributes))
-    return Listing(
-        base,
-        entries,
-        status=meta.get("pypi:project-status", ACTIVE),
-        status_reason=meta.get("pypi:project-status-reason", ""),
-    )
-
-
-def _link_entry(attributes: Mapping[str, str]) -> Entry:
-    url, _, fragment = attributes["href"].partition("#")
-    path = url.partition("?")[0]
-    sidecar = attributes.get("data-core-metadata", attributes.get("data-dist-info-metadata"))
-    core_metadata: dict[str, str] | bool = False
-    if sidecar is not None and sidecar != "false":
-        core_metadata = _hashes([sidecar]) or True
-    return {
-        "filename": unquote(path.rpartition("/")[2]),
-        "url": url,
-        "hashes": _hashes(fragment.split("&")),
-        "requires-python": attributes.get("data-requires-python"),
-        "yanked": attributes.get("data-yanked"),
-        "upload-time": attributes.get("data-upload-time"),
-        "core-metadata": core_metadata,
-    }
-
-
-def _uncommented(text: str) -> str:
-    first, *rest = text.split("<!--")
-    return first + "".join(piece.partition("-->")[2] for piece in rest)
-
-
-def _hashes(fragments: Iterable[str]) -> dict[str, str]:
-    return {match[1]: match[2] for match in map(_DIGEST.match, fragments) if match}
+    page = _HtmlPage(base)
+    page.feed(text)
+    status = page.meta.get("pypi:project-status", ACTIVE)
+    return Listing(page.base, page.links, status, page.meta.get("pypi:project-status-reason", ""))

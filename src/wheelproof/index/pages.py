@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from packaging.version import Version
 
 from wheelproof.formats.filenames import classify, parse_version
-from wheelproof.index.listings import Entry, Listing
+from wheelproof.index.listings import Link, Listing
 from wheelproof.model.findings import Finding
 from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource
 
@@ -20,7 +20,7 @@ _NO_PREFIX = "\0"  # no file name starts with it
 class _Slot:
     """One entry of a page, and its IndexFile once that has been asked for."""
 
-    entry: Entry
+    entry: Link
     kind: str
     file: IndexFile | None = None
 
@@ -32,7 +32,7 @@ class Page:
     name: str
     source: IndexSource
     listing: Listing
-    by_version: dict[Version, list[Entry]] = field(init=False)
+    by_version: dict[Version, list[Link]] = field(init=False)
     _slots_by_version: dict[Version, list[_Slot]] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -57,29 +57,29 @@ class Page:
         if slots is None:
             slots = []
             for entry in self.by_version.get(version, ()):
-                _, kind = classify(entry["filename"], self.name) or ("", OTHER)
+                _, kind = classify(entry.filename, self.name) or ("", OTHER)
                 slots.append(_Slot(entry, kind))
             self._slots_by_version[version] = slots
         return slots
 
     def _file(self, slot: _Slot, version: Version) -> IndexFile:
         entry = slot.entry
-        size = entry.get("size")
+        size = entry.size
         if not isinstance(size, int):
             size = None
         # By position, since keywords are slower and a page can list tens of thousands of files.
         return IndexFile(
             self.name,
             version,
-            entry["filename"],
+            entry.filename,
             slot.kind,
             self.source,
             self.listing.base,
-            entry["url"],
-            digests(entry.get("hashes")),
-            _text(entry.get("requires-python")),
-            _yank_reason(entry.get("yanked")),
-            _text(entry.get("upload-time")),
+            entry.url,
+            digests(entry.hashes),
+            _text(entry.requires_python),
+            _yank_reason(entry.yanked),
+            _text(entry.upload_time),
             size,
             _metadata_hash(entry),
         )
@@ -88,7 +88,7 @@ class Page:
         """The name and hashes of each file, of every version."""
         for entries in self.by_version.values():
             for entry in entries:
-                yield entry["filename"], digests(entry.get("hashes"))
+                yield entry.filename, digests(entry.hashes)
 
 
 class ProjectPages:
@@ -152,12 +152,12 @@ def algorithms_of(hashes: frozenset[str]) -> set[str]:
     return {digest.partition(":")[0] for digest in hashes}
 
 
-def _by_version_text(entries: list[Entry], project: str) -> dict[str, list[Entry]]:
-    groups: dict[str, list[Entry]] = {}
-    group: list[Entry] = []
+def _by_version_text(entries: list[Link], project: str) -> dict[str, list[Link]]:
+    groups: dict[str, list[Link]] = {}
+    group: list[Link] = []
     prefix = _NO_PREFIX
     for entry in entries:
-        filename = entry["filename"]
+        filename = entry.filename
         # Most files are another wheel of the same release. An sdist's version may go on past the dash.
         if filename.startswith(prefix) and filename.endswith(".whl"):
             group.append(entry)
@@ -186,8 +186,8 @@ def _yank_reason(yanked: object) -> str | None:
     return None
 
 
-def _metadata_hash(entry: Entry) -> str | None:
-    sidecar = entry.get("core-metadata", entry.get("dist-info-metadata"))
+def _metadata_hash(entry: Link) -> str | None:
+    sidecar = entry.dist_info_metadata if entry.core_metadata is None else entry.core_metadata
     if isinstance(sidecar, dict):
         return str(sidecar.get("sha256", ""))
     if sidecar:

@@ -1,29 +1,27 @@
 """A listed file's bytes, hashes and metadata, fetched by the cheapest route and cached by hash."""
 
-import json
 import re
 import shutil
 import tempfile
 from collections.abc import Callable, Collection
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO
 
+import msgspec
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.filenames import parse_version
 from wheelproof.formats.wheelfile import MAX_UNPACKED_BYTES
 from wheelproof.index.client import NOT_FOUND, Client
 from wheelproof.index.fingerprints import local_fingerprint, remote_fingerprint
-from wheelproof.index.integrity import Mismatch, checked_sha256, require_archive
+from wheelproof.index.integrity import checked_sha256, require_archive
 from wheelproof.index.metadata import from_disk, from_ranges, from_sidecar
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import IndexFile, IndexSource, Metadata
 from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import file_digest, url_path
-
-__all__ = ["Gone", "Mismatch", "Store"]
 
 _Address = tuple[IndexSource, str]  # one URL can answer differently by a source's login and trusted hosts
 _DIGESTS = "digests-2"  # renamed when an entry changes, since older versions may share the cache
@@ -80,16 +78,8 @@ class Store:
         return found
 
     def cached_metadata(self, file: IndexFile) -> Metadata | None:
-        sha256 = file.sha256
-        if not sha256:
-            return None
-        record = self._cache.read("metadata", sha256)
-        if not record:
-            return None
-        fields = json.loads(record)
-        fields["requires"] = tuple(fields["requires"])
-        fields["extras"] = tuple(fields["extras"])
-        return Metadata(**fields)
+        record = file.sha256 and self._cache.read("metadata", file.sha256)
+        return msgspec.json.decode(record, type=Metadata) if record else None
 
     def _fresh_metadata(self, file: IndexFile) -> Metadata:
         return from_disk(file, self.path(file, fresh=True))
@@ -99,8 +89,7 @@ class Store:
             return cached
         found = self._remote_metadata(file) or from_disk(file, self.path(file))
         if file.sha256:
-            record = json.dumps(asdict(found))
-            self._cache.write("metadata", file.sha256, record.encode())
+            self._cache.write("metadata", file.sha256, msgspec.json.encode(found))
         return found
 
     def _remote_metadata(self, file: IndexFile) -> Metadata | None:

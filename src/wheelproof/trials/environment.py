@@ -44,33 +44,6 @@ class Environment:
             raise Unavailable(f"Python {interpreter.python} cannot make a venv: {last_lines(finished.output, 2)}")
         return cls(runner, folder, interpreter.python, host)
 
-    @classmethod
-    def create_quickly(cls, runner: Runner, host: Host, interpreter: Interpreter, folder: Path) -> "Environment":
-        """As `create`, but with no activation scripts. On Linux that takes only a file and links (PEP 405)."""
-        base = Path(interpreter.executable).resolve()
-        is_copy_in_venv = (base.parent.parent / "pyvenv.cfg").exists()
-        if host.sys_platform != "linux" or is_copy_in_venv:
-            return cls.create(runner, host, interpreter, folder)
-        environment = cls(runner, folder, interpreter.python, host)
-        try:
-            environment._lay_out(base)
-        except OSError as error:
-            raise Unavailable(f"cannot make a venv for Python {interpreter.python}: {error.strerror}") from None
-        return environment
-
-    def _lay_out(self, base: Path) -> None:
-        self.site.mkdir(parents=True)
-        self.scripts.mkdir()
-        (self.folder / "lib64").symlink_to("lib")
-        for name in ("python", "python3", f"python3.{self.version.minor}"):
-            (self.scripts / name).symlink_to(base)
-        lines = [
-            f"home = {base.parent}",
-            "include-system-site-packages = false",
-            f"version = {self.version.full_version}",
-        ]
-        (self.folder / "pyvenv.cfg").write_bytes(os.fsencode("\n".join(lines) + "\n"))
-
     @property
     def scripts(self) -> Path:
         if self.host.is_windows:

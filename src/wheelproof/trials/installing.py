@@ -41,7 +41,7 @@ def empty_environment(context: TrialContext, interpreter: Interpreter, *, keep: 
     if keep:
         folder = Path(tempfile.mkdtemp(prefix="wheelproof-kept-"))
         return Environment.create(context.runner, host, interpreter, folder.resolve())
-    return Environment.create_quickly(context.runner, host, interpreter, context.runner.folder("venv").resolve())
+    return Environment.create(context.runner, host, interpreter, context.runner.folder("venv").resolve())
 
 
 def fetch(context: TrialContext, selection: Selection, installed: Selection | None = None) -> dict[str, Path]:

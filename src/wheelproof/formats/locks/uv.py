@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from wheelproof.formats.locks.toml_locks import line_of, packages_of
 from wheelproof.formats.locks.uv_conflicts import Choice, choices
 from wheelproof.formats.locks.uv_graph import Graph, Package
 from wheelproof.formats.locks.uv_manifest import constraints_of, local_package, overrides_of
-from wheelproof.formats.locks.uv_toml import parse_toml
 from wheelproof.formats.locks.uv_walk import Use
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
@@ -41,7 +41,7 @@ def read(path: Path, data: bytes, reader: Reader) -> Lock:
     file = shown(path)
     try:
         text = decode_text(data)
-        document = Table(parse_toml(text))
+        document = Table(tomllib.loads(text))
         version = document.number("version")
         if version is None:
             raise ValueError("version is missing")

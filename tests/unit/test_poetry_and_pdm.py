@@ -18,7 +18,7 @@ from wheelproof.model.platforms import Platform
 from wheelproof.model.pythons import Python
 from wheelproof.model.targets import Target
 
-SAMPLES = Path(__file__).parent / "stored" / "other-locks"
+SAMPLES = Path(__file__).parents[1] / "stored" / "other-locks"
 NAMES = ["poetry-2.0", "poetry-2.1", "poetry-conflict", "pdm-targets", "pdm-override", "pdm-platform"]
 TARGETS = [
     Target(Python(minor), Platform.parse(platform))

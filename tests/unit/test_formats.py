@@ -92,7 +92,7 @@ def test_a_later_lock_format_is_refused():
 
 
 def test_a_stored_lock_of_format_1_reads_whole():
-    path = Path(__file__).parent / "stored/lock-1.txt"
+    path = Path(__file__).parents[1] / "stored/lock-1.txt"
     lock = read_lock(path, Reader(path.parent))
     assert (lock.header.wheels, len(lock.header.platforms), len(lock.pins)) == (("app",), 2, 2)
     assert write_lock(lock) == path.read_text()

@@ -11,7 +11,6 @@ from kit.packages import sdist, wheel
 from uv import find_uv_bin
 
 from wheelproof.formats.locks import uv
-from wheelproof.formats.locks.uv_toml import parse_toml
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.origins import GitOrigin
 from wheelproof.model.pins import parse_requirement
@@ -368,13 +367,3 @@ def test_a_password_is_reported_and_not_repeated(tmp_path, address):
     [problem] = read_text(tmp_path, SAMPLE.replace("//index.example/simple", address)).problems
     assert problem.code == "credentials"
     assert "hunter2" not in problem.message
-
-
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
-@pytest.mark.parametrize("last", ['url = "b", hash = "c"', r'url = "\u00e9", hash = "c"', 'path = "b"'])
-def test_the_quick_parser_agrees_with_tomllib(ending, last):
-    lines = ["[[package]]", "wheels = [", '    { url = "a", hash = "b", size = 10 },', f"    {{ {last} }},", "]", ""]
-    text = ending.join(lines * 2)
-    assert parse_toml(text) == tomllib.loads(text)
-    with pytest.raises(tomllib.TOMLDecodeError, match="at line 12,"):
-        parse_toml(text + "?")
