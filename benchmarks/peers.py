@@ -8,9 +8,8 @@ from pathlib import Path
 from measure import WHEELPROOF, Bench, Command
 from uv import find_uv_bin
 
-from wheelproof.model.pythons import Python
-from wheelproof.system.host import detect_host
-from wheelproof.system.interpreters import find_interpreter
+from wheelproof.model.targets import Python
+from wheelproof.system.interpreters import detect_host, find_interpreter
 
 UV = find_uv_bin()
 PYTHONS = ("3.10", "3.11", "3.12", "3.13")

@@ -19,8 +19,7 @@ from truth_gathering import Failure, Interpreter, Outcomes, Wheel
 from wheelproof.inspection import stdlib
 from wheelproof.inspection.reading import read_wheel_for
 from wheelproof.model.targets import Target
-from wheelproof.system.host import detect_host
-from wheelproof.system.interpreters import find_interpreter
+from wheelproof.system.interpreters import detect_host, find_interpreter
 
 WHEELS = Path(__file__).with_name("truth_wheels.txt")
 TARGETS = [Target.parse(text) for text in ("3.8 linux", "3.13 linux", "3.11 windows")]

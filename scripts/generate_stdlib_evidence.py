@@ -10,7 +10,7 @@ import generate_stdlib_typeshed as typeshed
 from generate_stdlib_typeshed import Cell
 
 from wheelproof.inspection.stdlib.table import HAS, LACKS, NEWEST_MINOR, PLATFORMS, UNSURE
-from wheelproof.model.pythons import OLDEST_MINOR
+from wheelproof.model.targets import OLDEST_MINOR
 
 MINORS = range(OLDEST_MINOR, NEWEST_MINOR + 1)
 CELLS = [Cell(platform, minor) for platform in PLATFORMS for minor in MINORS]

@@ -107,6 +107,6 @@ def test_help_and_a_warm_check_import_nothing_heavy(index, project):
     index.publish(wheel("oak"))
     project.write("requirements/main.in", "oak\n")
     project("lock").clean()
-    for arguments, heavy in ((["--help"], "packaging"), (["lock", "--check"], "requests")):
+    for arguments, heavy in ((["--help"], "msgspec"), (["lock", "--check"], "requests")):
         outcome = project.call(sys.executable, "-X", "importtime", "-m", "wheelproof", *arguments)
         assert outcome.exit == 0 and f" {heavy}\n" not in outcome.err and " rich\n" not in outcome.err

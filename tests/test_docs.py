@@ -9,7 +9,7 @@ import click
 import pytest
 
 from wheelproof.cli.commands import cli
-from wheelproof.project.loading import PARSERS, load_settings
+from wheelproof.project.settings import PARSERS, load_settings
 from wheelproof.report.explanations import explanation
 
 ROOT = Path(__file__).parents[1]

@@ -9,10 +9,9 @@ if TYPE_CHECKING:
     from wheelproof.commands.run import run
     from wheelproof.commands.test import test
     from wheelproof.commands.verify import verify
-    from wheelproof.model.claims import Claim
     from wheelproof.model.errors import UsageError, WheelproofError
     from wheelproof.model.findings import Finding
-    from wheelproof.model.report import Change, Report, Step
+    from wheelproof.model.report import Change, Claim, Report, Step
 
 __all__ = [
     "Change",
@@ -34,7 +33,7 @@ _HOMES = {
     **dict.fromkeys(("Change", "Report", "Step"), "model.report"),
     **{name: f"commands.{name}" for name in ("lock", "prove", "run", "test", "verify")},
     "Finding": "model.findings",
-    "Claim": "model.claims",
+    "Claim": "model.report",
 }
 
 

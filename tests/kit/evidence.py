@@ -4,13 +4,12 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from wheelproof.locks.closure import Evidence
 from wheelproof.model.findings import Place
-from wheelproof.model.inputs import LocalPackage, TargetInputs
-from wheelproof.model.pins import Pin, parse_requirement
+from wheelproof.model.locks import LocalPackage, TargetInputs
+from wheelproof.model.pins import Pin, Via, parse_requirement
 from wheelproof.model.releases import IndexFile, IndexSource, Metadata, Release
 from wheelproof.model.targets import Target
-from wheelproof.model.via import Via
-from wheelproof.verifying.evidence import Evidence
 
 LINUX = Target.parse("3.11 linux")
 WINDOWS = Target.parse("3.11 windows")

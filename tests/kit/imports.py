@@ -4,9 +4,7 @@ from kit.packages import wheel
 from wheelproof.artifacts.archive import open_archive
 from wheelproof.artifacts.modules import Modules
 from wheelproof.formats.wheelfile import read_wheel
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.trials.failures import Failure, FailureKind, Frame
 
 LINUX = Target(Python.parse("3.11"), Platform.parse("manylinux_2_17_x86_64"))

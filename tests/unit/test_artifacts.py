@@ -16,7 +16,8 @@ from wheelproof.artifacts.sdist import open_sdist
 from wheelproof.artifacts.source_tree import open_source_tree
 from wheelproof.artifacts.stated_version import stated_version
 from wheelproof.formats.wheelfile import read_wheel
-from wheelproof.model.errors import Defect, UsageError
+from wheelproof.model.errors import UsageError
+from wheelproof.model.findings import Defect
 from wheelproof.system.process import Runner
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from wheelproof.formats.build_record import BuildRequirements, read_record, stated_requirements, with_record
+from wheelproof.formats.locks.header import BuildRequirements, read_record, stated_requirements, with_record
 
 
 def test_the_record_is_read_back():

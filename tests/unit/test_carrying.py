@@ -2,8 +2,8 @@
 
 import pytest
 
-from wheelproof.project.init.carrying import carried_settings
-from wheelproof.project.init.uv_dates import uv_cutoff
+from wheelproof.scaffold.carrying import carried_settings
+from wheelproof.scaffold.uv_dates import uv_cutoff
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,11 @@ import pytest
 
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.claims import Claim
-from wheelproof.model.report import Step
+from wheelproof.model.report import Claim, Step
 from wheelproof.project.ignores import unused_ignores
-from wheelproof.project.loading import load_settings
 from wheelproof.project.project import Project
-from wheelproof.system.host import detect_host
+from wheelproof.project.settings import load_settings
+from wheelproof.system.interpreters import detect_host
 
 LOWEST = Claim("lowest", "dependencies", "ran", "passed")
 LINUX = Claim("platform", "linux", "ran", "passed")

@@ -7,9 +7,8 @@ import pytest
 from rich.text import Text
 
 from wheelproof.commands.report import merge_reports
-from wheelproof.model.claims import Claim
-from wheelproof.model.report import Report, SkippedModule, Step
-from wheelproof.project.loading import load_settings
+from wheelproof.model.report import Claim, Report, SkippedModule, Step
+from wheelproof.project.settings import load_settings
 from wheelproof.report.activity import Activity, under_way
 from wheelproof.report.document import read_report, render_json
 from wheelproof.report.github import render_annotations

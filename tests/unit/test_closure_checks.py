@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 from kit.evidence import LINUX, WINDOWS, asked, by_pin, inputs, known, pin, said
 
+from wheelproof.locks.closure import walk
+from wheelproof.locks.closure_checks import as_stale, check_closure, check_unused
 from wheelproof.model.locks import Lock
-from wheelproof.model.via import Via
-from wheelproof.verifying.closure import walk
-from wheelproof.verifying.closure_checks import as_stale, check_closure, check_unused
+from wheelproof.model.pins import Via
 
 ON_WINDOWS = "; sys_platform == 'win32'"
 MISSING = "dependency-missing: "

@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 from kit.evidence import LINUX, WINDOWS, by_pin, file, inputs, known
 
+from wheelproof.locks.closure import direct_requirements, walk, wanted_anywhere
 from wheelproof.model.origins import ArchiveOrigin
+from wheelproof.model.pins import Via
 from wheelproof.model.releases import Metadata
-from wheelproof.model.via import Via
-from wheelproof.verifying.closure import direct_requirements, walk, wanted_anywhere
 
 ON_WINDOWS = "; sys_platform == 'win32'"
 URL = "https://files.example/a.whl"

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.findings import Finding, IgnoreRule, target_order
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Defect, Finding, IgnoreRule, target_order
 from wheelproof.model.report import Change, PytestResult, Report, SkipCause, SkippedModule, Step, StepKind
 from wheelproof.report.collector import Collector
 from wheelproof.report.tidying import tidied

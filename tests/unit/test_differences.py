@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from kit.programs import require_git
 
 from wheelproof.commands.diff import diff
-from wheelproof.formats.lockfile import read_lock
+from wheelproof.formats.locks import read_lock
 from wheelproof.formats.requirements import Reader
-from wheelproof.locking.differences import differences
-from wheelproof.project.loading import load_settings
+from wheelproof.locks.diff import differences
+from wheelproof.project.settings import load_settings
 
 A = "--hash=sha256:" + "a" * 64
 B = "--hash=sha256:" + "b" * 64

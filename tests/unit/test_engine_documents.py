@@ -4,17 +4,17 @@ import zipfile
 import pytest
 from packaging.version import Version
 
-from wheelproof.engines import documents
-from wheelproof.engines.engine import require_finished
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import LocalPackage
 from wheelproof.model.releases import Metadata
+from wheelproof.resolver.protocol import require_finished
+from wheelproof.resolver.proxy import core_metadata, page_entry, stand_in_filename, stand_in_wheel
 from wheelproof.system.process import Finished
 
 
 @pytest.mark.parametrize(("given", "shown"), [(">=3.9", ">=3.9"), (">=3.x!", None), ("", None), (None, None)])
 def test_an_engine_sees_only_a_valid_requires_python(given, shown):
-    entry = documents.page_entry("a", "a-1+x.tar.gz", is_wheel=False, requires_python=given)
+    entry = page_entry("a", "a-1+x.tar.gz", is_wheel=False, requires_python=given)
     assert entry["requires-python"] == shown
     assert entry["url"] == "../../files/a/a-1%2Bx.tar.gz"
 
@@ -22,7 +22,7 @@ def test_an_engine_sees_only_a_valid_requires_python(given, shown):
 def test_a_range_that_a_local_package_satisfies_is_dropped():
     requires = ("app[x]>=1", "app>=1; os_name == 'nt'", "app>=2", "b>=1")
     metadata = Metadata(requires, ">=3.9", extras=("y",), version="1", name="a")
-    written = documents.core_metadata(metadata, {"app": LocalPackage("app", Version("1"), ())})
+    written = core_metadata(metadata, {"app": LocalPackage("app", Version("1"), ())})
     assert written.decode().splitlines()[1:] == [
         "Name: a",
         "Version: 1",
@@ -37,8 +37,8 @@ def test_a_range_that_a_local_package_satisfies_is_dropped():
 
 def test_a_project_with_no_version_stands_in_as_version_zero():
     package = LocalPackage("my-app", None, ())
-    assert documents.stand_in_filename(package) == "my_app-0-py3-none-any.whl"
-    with zipfile.ZipFile(io.BytesIO(documents.stand_in_wheel(package, b"text"))) as archive:
+    assert stand_in_filename(package) == "my_app-0-py3-none-any.whl"
+    with zipfile.ZipFile(io.BytesIO(stand_in_wheel(package, b"text"))) as archive:
         assert archive.read("my_app-0.dist-info/METADATA") == b"text"
 
 

@@ -3,9 +3,8 @@
 import pytest
 from kit import HERE, wheel
 
-from wheelproof.model.pythons import Python
-from wheelproof.system.host import detect_host
-from wheelproof.system.interpreters import find_interpreter
+from wheelproof.model.targets import Python
+from wheelproof.system.interpreters import detect_host, find_interpreter
 
 
 def app(source="", needs=(), **options):

@@ -12,15 +12,13 @@ from kit import sdist, wheel
 
 from wheelproof.commands.export import export
 from wheelproof.commands.session import opened
-from wheelproof.formats.lockfile import read_lock
+from wheelproof.formats.locks import read_lock
 from wheelproof.formats.requirements import Reader
+from wheelproof.locks.closure import Evidence
+from wheelproof.locks.listed_files import check_listed
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
-from wheelproof.project.loading import load_settings
-from wheelproof.verifying.evidence import Evidence
-from wheelproof.verifying.listed_files import check_listed
+from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.project.settings import load_settings
 
 COMMIT = "c" * 40
 OUTPUT = Path("out/pylock.toml")

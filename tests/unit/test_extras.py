@@ -1,6 +1,6 @@
 """Extras that a package does not have."""
 
-from wheelproof.verifying.extras import extras_in
+from wheelproof.locks.closure import extras_in
 
 
 def test_an_extra_can_be_on_either_side_of_a_comparison():

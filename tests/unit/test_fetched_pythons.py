@@ -8,9 +8,8 @@ import tarfile
 import pytest
 
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.pythons import Python
-from wheelproof.system.fetched_pythons import fetch_python
-from wheelproof.system.host import detect_host
+from wheelproof.model.targets import Python
+from wheelproof.system.interpreters import detect_host, fetch_python
 from wheelproof.system.process import Runner
 
 pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the mirror has a build for glibc only")

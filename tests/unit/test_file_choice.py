@@ -3,13 +3,10 @@
 import pytest
 from packaging.version import Version
 
-from wheelproof.formats.filenames import classify
-from wheelproof.model.binary_policy import BinaryPolicy
+from wheelproof.formats.metadata import classify
 from wheelproof.model.locks import Option
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
-from wheelproof.model.releases import IndexFile, IndexSource, best_file
-from wheelproof.model.targets import Target
+from wheelproof.model.releases import BinaryPolicy, IndexFile, IndexSource, best_file
+from wheelproof.model.targets import Platform, Python, Target
 
 TARGET = Target(Python(12), Platform.parse("windows"))
 PURE = "oak-1-py3-none-any.whl"

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from wheelproof.formats.lockfile import read_lock, write_lock
+from wheelproof.formats.locks import read_lock
+from wheelproof.formats.locks.requirements import write_lock
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.errors import UsageError
 

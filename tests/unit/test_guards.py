@@ -4,9 +4,7 @@ import pytest
 
 from wheelproof.artifacts.conditions import evaluate
 from wheelproof.artifacts.source import parse_module
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import Platform, Python, Target
 
 LINUX = Target(Python(11), Platform.parse("linux"))
 CONDITIONS = {

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from wheelproof.index.pipconfig import read_pip_config
-from wheelproof.system.host import detect_host
+from wheelproof.system.interpreters import detect_host
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="uses the XDG folders")

@@ -11,23 +11,20 @@ from kit import Server, entry, wheel
 from kit.programs import is_wine
 from packaging.version import Version
 
-from wheelproof.index.cache import Cache
+from wheelproof.index.cache import Cache, scrubbed
 from wheelproof.index.client import Client
-from wheelproof.index.indexes import Indexes
-from wheelproof.index.integrity import Mismatch, checked_sha256
 from wheelproof.index.listings import parse_listing
 from wheelproof.index.pipconfig import PipConfig, read_pip_config
-from wheelproof.index.scrub import scrubbed
+from wheelproof.index.pool import Indexes
 from wheelproof.index.sources import IndexChoice, source_for
-from wheelproof.index.store import Store
-from wheelproof.model.errors import Defect, Unavailable
+from wheelproof.index.store import Mismatch, Store, checked_sha256
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Defect
 from wheelproof.model.locks import Option
 from wheelproof.model.pins import Pin, Requirement
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
 from wheelproof.model.releases import SDIST, IndexFile
-from wheelproof.model.targets import Target
-from wheelproof.system.host import detect_host
+from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.system.interpreters import detect_host
 
 LINUX = Target(Python.parse("3.11"), Platform.parse("linux"))
 SOURCE = source_for("https://index.example/simple")

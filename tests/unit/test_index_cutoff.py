@@ -5,13 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from wheelproof.index.cache import Cache
+from wheelproof.index.cache import Cache, read_record, write_record
 from wheelproof.index.pipconfig import read_pip_config
-from wheelproof.index.records import read_record, write_record
 from wheelproof.index.sources import source_for
 from wheelproof.model.errors import UsageError
 from wheelproof.model.releases import SDIST, IndexFile
-from wheelproof.system.host import detect_host
+from wheelproof.system.interpreters import detect_host
 
 
 def pips_cutoff(monkeypatch, text):

@@ -7,8 +7,7 @@ import pytest
 from packaging.version import Version
 
 from wheelproof.index.audit import parse_advisories
-from wheelproof.index.folders import local_listing
-from wheelproof.index.listings import Link, Listing, parse_listing
+from wheelproof.index.listings import Link, Listing, local_listing, parse_listing
 from wheelproof.index.pages import Page, ProjectPages, digests
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import Advisory, IndexSource

@@ -8,10 +8,9 @@ from http.client import IncompleteRead
 import pytest
 import requests
 
-from wheelproof.index.failures import RequestFailed, explained
 from wheelproof.index.pipconfig import PipConfig
-from wheelproof.index.retries import Retrier
 from wheelproof.index.sources import IndexChoice, source_for
+from wheelproof.index.transport import RequestFailed, Retrier, request_failure
 from wheelproof.model.errors import UsageError
 from wheelproof.model.locks import Option
 
@@ -75,7 +74,7 @@ def test_a_line_either_repeats_or_overrides_the_settings():
 )
 def test_a_failure_is_explained_by_its_root_cause(error, cause, message, retry):
     error.__cause__ = cause
-    failure = explained(error, timeout=5)
+    failure = request_failure(error, timeout=5)
     assert str(failure).endswith(message)
     assert failure.retry == retry
 

@@ -8,12 +8,9 @@ import zipfile
 import pytest
 from packaging.version import Version
 
-from wheelproof.index.cache import Cache
-from wheelproof.index.documents import CachedDocument
-from wheelproof.index.integrity import Mismatch, checked_sha256, require_archive
+from wheelproof.index.cache import Cache, CachedDocument, read_record, scrubbed, write_record
 from wheelproof.index.ranges import RangeFile
-from wheelproof.index.records import read_record, write_record
-from wheelproof.index.scrub import scrubbed
+from wheelproof.index.store import Mismatch, checked_sha256, require_archive
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import IndexFile, IndexSource
 

@@ -6,17 +6,16 @@ from kit import sdist, wheel
 from kit.evidence import LINUX, WINDOWS
 from packaging.version import Version
 
-from wheelproof.engines.view import Hidden, HiddenCause, IndexView
 from wheelproof.index.cache import Cache
 from wheelproof.index.client import Client
 from wheelproof.index.pipconfig import PipConfig
 from wheelproof.index.pool import Index
 from wheelproof.index.sources import source_for
 from wheelproof.index.store import Store
-from wheelproof.model.binary_policy import BinaryPolicy
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.pins import parse_requirement
-from wheelproof.model.policy import FilePolicy
+from wheelproof.model.releases import BinaryPolicy, FilePolicy
+from wheelproof.resolver.view import Hidden, HiddenCause, IndexView
 
 ONE = Version("1.0")
 CUTOFF = datetime(2020, 1, 1, tzinfo=UTC)

@@ -13,7 +13,7 @@ from wheelproof.artifacts.modules import Modules
 from wheelproof.formats.wheelfile import read_wheel
 from wheelproof.inspection.archive import inspect
 from wheelproof.inspection.removals import removals
-from wheelproof.model.errors import Defect
+from wheelproof.model.findings import Defect
 from wheelproof.system.process import Runner
 
 INFO = "app-1.0.dist-info"

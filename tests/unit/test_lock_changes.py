@@ -4,10 +4,8 @@ from itertools import combinations
 
 import pytest
 
-from wheelproof.locking.markers import marker_for
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
+from wheelproof.locks.merge import marker_for
+from wheelproof.model.targets import Platform, Python, Target
 
 PLATFORMS = [Platform.parse(text) for text in ("linux", "linux_aarch64", "macos", "macosx_14_0_x86_64", "windows")]
 LINUX, ARM_LINUX, MAC, INTEL_MAC, WINDOWS = PLATFORMS

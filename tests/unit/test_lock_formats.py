@@ -5,19 +5,16 @@ from pathlib import Path
 import pytest
 from packaging.version import Version
 
-from wheelproof.formats.build_record import stated_requirements
-from wheelproof.formats.filenames import classify
-from wheelproof.formats.header import read_header
-from wheelproof.formats.lockfile import read_lock
-from wheelproof.formats.locks import format_of, pylock, requirements
-from wheelproof.formats.pylock import write_pylock
+from wheelproof.formats.locks import format_of, pylock, read_lock, requirements
+from wheelproof.formats.locks.header import read_header, stated_requirements
+from wheelproof.formats.locks.pylock import write_pylock
+from wheelproof.formats.metadata import classify
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.locks import Lock
 from wheelproof.model.origins import FolderOrigin, GitOrigin
 from wheelproof.model.pins import Pin
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
 from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource
+from wheelproof.model.targets import Platform, Python
 
 DIGEST = "sha256:" + "0a" * 32
 PACKAGE = 'lock-version = "1.0"\ncreated-by = "hand"\n[[packages]]\nname = "oak"\n'

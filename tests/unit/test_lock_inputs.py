@@ -8,12 +8,9 @@ import pytest
 from wheelproof.formats.metadata import sdist_metadata
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.errors import UsageError
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
-from wheelproof.project.inputs import read_inputs
+from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.project.inputs import inputs_on, read_inputs
 from wheelproof.project.layout import Layout, LockSpec
-from wheelproof.project.target_inputs import inputs_on
 
 TARGET = Target(Python(12), Platform.parse("linux"))
 PROJECT = '[project]\nname = "app"\ndependencies = ["oak"]\noptional-dependencies.X = ["elm; os_name == \'nt\'"]\n'

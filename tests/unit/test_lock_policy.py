@@ -7,28 +7,23 @@ import pytest
 from packaging.version import Version
 
 from wheelproof.formats.requirements import Reader
-from wheelproof.locking import baseline, export, regenerate
-from wheelproof.model.errors import Defect, UsageError
-from wheelproof.model.findings import Finding, Place
-from wheelproof.model.host import Host
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.locks import VIA_EARLIER_LOCK, Header, Lock, Option
-from wheelproof.model.pins import Pin
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
-from wheelproof.model.via import Via
-from wheelproof.project.init import scaffold
-from wheelproof.project.init.adoption import first_settings
+from wheelproof.locks import baseline, export
+from wheelproof.locks.regenerate import pointing_at_old, require_readable, waves
+from wheelproof.locks.selection import select_locks
+from wheelproof.model.errors import UsageError
+from wheelproof.model.findings import Defect, Finding, Place
+from wheelproof.model.locks import VIA_EARLIER_LOCK, Header, LocalPackage, Lock, Option
+from wheelproof.model.pins import Pin, Via
+from wheelproof.model.targets import Host, Platform, Python, Target
 from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layout import LockSpec
-from wheelproof.project.loading import load_settings
 from wheelproof.project.lock_inputs import extras_to_lock
-from wheelproof.project.named import named_spec
-from wheelproof.project.planning import LockJob, plan
+from wheelproof.project.planning import LockJob, named_spec, plan
 from wheelproof.project.project import Project
+from wheelproof.project.settings import load_settings
+from wheelproof.scaffold import scaffold
+from wheelproof.scaffold.adoption import first_settings
 from wheelproof.system.git import RevisionPath, revision_path
-from wheelproof.verifying.selection import select_locks
 
 LINUX, MACOS, WINDOWS = map(Platform.parse, ["linux", "macos", "windows"])
 PYTHON = Python(11)
@@ -57,9 +52,9 @@ def job(name, *builds_on):
 
 def test_a_lock_waits_for_those_that_it_builds_on():
     jobs = [job("dev", "main"), job("main"), job("docs", "main"), replace(job("wheel"), inputs=None)]
-    assert [[each.spec.name for each in wave] for wave in regenerate.waves(jobs)] == [["main"], ["dev", "docs"]]
+    assert [[each.spec.name for each in wave] for wave in waves(jobs)] == [["main"], ["dev", "docs"]]
     with pytest.raises(UsageError, match="cycle: a -> b -> a"):
-        list(regenerate.waves([job("a", "b"), job("b", "a")]))
+        list(waves([job("a", "b"), job("b", "a")]))
 
 
 @pytest.mark.parametrize(
@@ -87,7 +82,7 @@ def test_only_the_old_locks_own_option_lines_are_kept():
 
 def test_a_half_read_lock_is_refused():
     with pytest.raises(Defect) as raised:
-        regenerate.require_readable(Lock("l", problems=(Finding("lock-invalid", "error", "bad", "mend it"),)))
+        require_readable(Lock("l", problems=(Finding("lock-invalid", "error", "bad", "mend it"),)))
     assert raised.value.findings[0].hint == "mend it; or start afresh with --upgrade"
 
 
@@ -97,7 +92,7 @@ def test_a_half_read_lock_is_refused():
 )
 def test_errors_point_at_the_old_lock(severity, package, expected):
     finding = Finding("yanked", severity, "m", package=package, file="new.txt", line=3)
-    moved = regenerate.pointing_at_old(finding, Lock("old.txt", (WINDOWS_PIN,)))
+    moved = pointing_at_old(finding, Lock("old.txt", (WINDOWS_PIN,)))
     assert (moved.file, moved.line) == expected
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from wheelproof.locking.staging import _without_secrets
+from wheelproof.locks.regenerate import _without_secrets
 
 
 @pytest.mark.parametrize(

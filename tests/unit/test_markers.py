@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wheelproof.model.marker_text import marker_of, parse_condition
-from wheelproof.model.markers import ALWAYS, NEVER
+from wheelproof.model.markers import ALWAYS, NEVER, marker_of, parse_condition
 from wheelproof.model.targets import Target
 
 TARGETS = [

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from wheelproof.locking.move import move, recover
+from wheelproof.locks.move import move, recover
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX file modes, limits or SIGKILL")
 
@@ -17,7 +17,7 @@ posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX file modes, limi
 STOPPED = """
 import os, signal, sys
 from pathlib import Path
-from wheelproof.locking.move import move
+from wheelproof.locks.move import move
 folder, countdown, number = Path(sys.argv[1]), [int(sys.argv[2])], int(sys.argv[3])
 def hook(event, arguments):
     if event in ("open", "os.rename", "os.remove", "os.mkdir", "os.chmod"):
@@ -71,7 +71,7 @@ def test_a_read_only_folder_changes_no_lock(project):
     program = """
 import os, sys
 from pathlib import Path
-from wheelproof.locking.move import move
+from wheelproof.locks.move import move
 from wheelproof.model.errors import UsageError
 if os.getuid() == 0:  # root ignores modes
     os.setuid(65534)

@@ -3,7 +3,7 @@
 import pytest
 
 from wheelproof.model.errors import UsageError
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import LocalPackage
 from wheelproof.project.settings import Settings
 from wheelproof.project.suite import require_suite, suite_requirements
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from wheelproof.locking.markers import marker_for_targets
+from wheelproof.locks.merge import marker_for_targets
 from wheelproof.model.targets import Target
 
 LINUX = Target.parse("3.11 linux")

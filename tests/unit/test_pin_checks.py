@@ -3,13 +3,10 @@ from datetime import UTC, datetime
 import pytest
 from kit.evidence import LINUX, PURE, file, pin, said
 
-from wheelproof.model.binary_policy import BinaryPolicy
+from wheelproof.locks.closure import Evidence
+from wheelproof.locks.pin_checks import check_file, check_pin, check_release, check_text
 from wheelproof.model.origins import ANY_INDEX, ArchiveOrigin, IndexOrigin, ListedFile
-from wheelproof.model.policy import FilePolicy
-from wheelproof.model.releases import Advisory, Metadata, Release
-from wheelproof.verifying.evidence import Evidence
-from wheelproof.verifying.pin_checks import check_file, check_pin, check_text
-from wheelproof.verifying.release_checks import check_release
+from wheelproof.model.releases import Advisory, BinaryPolicy, FilePolicy, Metadata, Release
 
 ARCHIVE = ArchiveOrigin("file:///a.whl", "./a.whl")
 OTHER_ARCHIVE = ArchiveOrigin("file:///b.whl", "./b.whl")

@@ -10,13 +10,11 @@ import tomli_w
 from packaging.version import Version
 
 from wheelproof.formats.locks import pdm, poetry
-from wheelproof.formats.locks.ranges import allows, parse_range, requires_python
+from wheelproof.formats.locks.graph import as_requires_python, parse_range, range_allows
 from wheelproof.formats.requirements import Reader
-from wheelproof.model.marker_text import NOWHERE
+from wheelproof.model.markers import NOWHERE
 from wheelproof.model.pins import parse_requirement
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import Platform, Python, Target
 
 SAMPLES = Path(__file__).parents[1] / "stored" / "other-locks"
 NAMES = ["poetry-2.0", "poetry-2.1", "poetry-conflict", "pdm-targets", "pdm-override", "pdm-platform"]
@@ -222,8 +220,8 @@ def test_a_pdm_lock_for_one_platform_is_limited_to_it():
     ],
 )
 def test_poetrys_ranges(text, inside, outside):
-    assert allows(parse_range(text), Version(inside))
-    assert not allows(parse_range(text), Version(outside))
+    assert range_allows(parse_range(text), Version(inside))
+    assert not range_allows(parse_range(text), Version(outside))
 
 
 @pytest.mark.parametrize(
@@ -236,7 +234,7 @@ def test_poetrys_ranges(text, inside, outside):
     ],
 )
 def test_a_range_of_pythons_becomes_one_specifier(text, specifier):
-    assert requires_python(parse_range(text, is_python=True)) == specifier
+    assert as_requires_python(parse_range(text, is_python=True)) == specifier
 
 
 @pytest.mark.parametrize(

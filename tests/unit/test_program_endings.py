@@ -5,8 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from wheelproof.system.host import detect_host
-from wheelproof.system.interpreters import Interpreter
+from wheelproof.system.interpreters import Interpreter, detect_host
 from wheelproof.system.process import Runner
 from wheelproof.trials.endings import fatal_lack
 from wheelproof.trials.environment import Environment

@@ -7,9 +7,9 @@ from kit import wheel
 from kit.packages import source_tree
 
 from wheelproof.commands.session import opened
-from wheelproof.engines.engine import EngineFailed
-from wheelproof.engines.view import IndexView
 from wheelproof.project.settings import Settings
+from wheelproof.resolver.protocol import ResolverFailed
+from wheelproof.resolver.view import IndexView
 
 METADATA_HOOK = """
 def prepare_metadata_for_build_wheel(folder, config_settings=None):
@@ -36,7 +36,7 @@ def ask(index, project, monkeypatch):
         settings = Settings(root=project.root, index_url=index.url, cache_dir=project.cache, engine=engine)
         with opened("lock", settings) as session:
             view = IndexView(session.indexes.pool(), session.host.target(session.host.python))
-            return session.engines.project_metadata(view, project.root)
+            return session.resolvers.project_metadata(view, project.root)
 
     return metadata
 
@@ -54,10 +54,10 @@ def test_a_backend_without_the_hook_builds_a_wheel(index, ask):
 
 def test_a_failing_backend_is_quoted(index, ask):
     index.publish(wheel("tool"))
-    with pytest.raises(EngineFailed, match="no compiler"):
+    with pytest.raises(ResolverFailed, match="no compiler"):
         ask("raise RuntimeError('no compiler')")
 
 
 def test_an_absent_build_requirement_is_named(ask):
-    with pytest.raises(EngineFailed, match="tool"):
+    with pytest.raises(ResolverFailed, match="tool"):
         ask()

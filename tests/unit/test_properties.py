@@ -10,16 +10,14 @@ from pip._internal.exceptions import PipError
 from pip._internal.req.constructors import install_req_from_parsed_requirement
 from pip._internal.req.req_file import parse_requirements
 
-from wheelproof.formats.lockfile import read_lock, write_lock
+from wheelproof.formats.locks import read_lock
+from wheelproof.formats.locks.requirements import write_lock
 from wheelproof.formats.requirements import Reader
-from wheelproof.locking.markers import marker_for
+from wheelproof.locks.merge import marker_for
 from wheelproof.model.errors import WheelproofError
 from wheelproof.model.locks import Header, Lock, Option
-from wheelproof.model.pins import Pin
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
-from wheelproof.model.via import Via
+from wheelproof.model.pins import Pin, Via
+from wheelproof.model.targets import Platform, Python, Target
 
 PLATFORMS = [
     Platform.parse(name) for name in "linux manylinux_2_28_aarch64 macos macosx_13_0_x86_64 windows win_arm64".split()

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Python
 from wheelproof.proving.promises import is_unreleased
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.claims import ClaimKind
-from wheelproof.project.loading import load_settings
+from wheelproof.model.report import ClaimKind
+from wheelproof.project.settings import load_settings
 from wheelproof.proving.checklist import claims_of
 from wheelproof.proving.promises import classified_platforms, platform_name
 from wheelproof.proving.results import ClaimResult

@@ -16,7 +16,7 @@ from wheelproof.model.targets import Target
 from wheelproof.proving.build_failures import doubt_about
 from wheelproof.proving.rebuilt import differences
 from wheelproof.system.files import file_digest
-from wheelproof.system.host import detect_host
+from wheelproof.system.interpreters import detect_host
 
 LINUX = "cp311-cp311-manylinux_2_28_x86_64"
 

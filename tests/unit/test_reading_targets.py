@@ -4,11 +4,8 @@ import pytest
 
 from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 from wheelproof.inspection.targets import reading_targets, serves
-from wheelproof.model.host import Host
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
+from wheelproof.model.locks import LocalPackage
+from wheelproof.model.targets import Host, Platform, Python, Target
 
 HOST = Host(Python(11, 2), "linux", Platform.parse("manylinux_2_36_x86_64"))
 LINUX = Target.parse("3.11 linux")

@@ -9,7 +9,7 @@ from wheelproof.commands.report import merge_reports
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import FOREIGN, Ignored, Report, SkipCause, Step
-from wheelproof.project.loading import load_settings
+from wheelproof.project.settings import load_settings
 from wheelproof.report.document import read_report, render_json
 from wheelproof.report.text import render_text
 

@@ -16,7 +16,7 @@ from wheelproof.report.junit import render_junit
 from wheelproof.report.markdown import render_markdown
 from wheelproof.report.terminal import render_terminal
 from wheelproof.report.text import render_text
-from wheelproof.system.host import detect_host
+from wheelproof.system.interpreters import detect_host
 
 ROUGH = "a `b` | <img src=x> [c](d) [red]\x1b[2J\x00\u202e\n::error::e\r::stop-commands::f ##[error]g %0A"
 FINDING = Finding("yanked", "error", ROUGH, ROUGH, ROUGH, None, ("3.12 win_amd64",), ROUGH, 3)

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from wheelproof.formats.companion import asked_of, git_pin, read_companion, write_companion
-from wheelproof.formats.requirement_text import repository
-from wheelproof.formats.requirements import Reader
-from wheelproof.locking.move import move
-from wheelproof.model.repositories import request_of, why_refused
+from wheelproof.formats.locks.vcs import asked_of, git_pin, read_companion, write_companion
+from wheelproof.formats.requirements import Reader, repository
+from wheelproof.locks.move import move
+from wheelproof.model.origins import request_of, why_refused
 
 COMMIT = "a" * 40
 URL = "git+https://git.example/oak"

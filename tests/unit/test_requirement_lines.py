@@ -4,9 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from wheelproof.formats.entries import unhashable_problems
-from wheelproof.formats.requirement_text import with_tree_origin
-from wheelproof.formats.requirements import Reader
+from wheelproof.formats.lines import unhashable_problems
+from wheelproof.formats.requirements import Reader, with_tree_origin
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin
 from wheelproof.model.pins import parse_requirement
 

@@ -4,8 +4,7 @@ import threading
 
 import pytest
 
-from wheelproof.system.excerpts import one_line
-from wheelproof.system.secrets import keep_secret, known_secrets, redact, secrets_scope
+from wheelproof.system.secrets import keep_secret, known_secrets, one_line, redact, secrets_scope
 from wheelproof.system.threads import parallel
 
 

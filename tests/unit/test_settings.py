@@ -8,8 +8,7 @@ import pytest
 
 from wheelproof.commands.options import Options
 from wheelproof.model.errors import UsageError
-from wheelproof.project.loading import load_settings
-from wheelproof.project.settings import DECLARATIONS
+from wheelproof.project.settings import DECLARATIONS, load_settings
 
 
 def test_options_has_every_setting():

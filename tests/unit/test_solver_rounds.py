@@ -8,11 +8,10 @@ from kit import sdist, wheel
 from kit.project import HERE
 
 from wheelproof.commands.session import opened
-from wheelproof.locking.merge import merged_pins, solve_platforms
-from wheelproof.locking.solve import LockOptions, Solver
-from wheelproof.model.errors import Defect
-from wheelproof.model.inputs import TargetInputs
-from wheelproof.model.locks import Lock, Option
+from wheelproof.locks.merge import merged_pins, solve_platforms
+from wheelproof.locks.solve import LockOptions, Solver
+from wheelproof.model.findings import Defect
+from wheelproof.model.locks import Lock, Option, TargetInputs
 from wheelproof.model.pins import parse_requirement
 from wheelproof.model.targets import Target
 from wheelproof.project.settings import Settings
@@ -40,7 +39,7 @@ def solver(index, tmp_path, monkeypatch):
         session = run.__enter__()
         runs.append(run)
         lock = old and Lock("lock.txt", tuple(old.evidence_by_pin))
-        return Solver(session.indexes.pool(options), session.engines, LockOptions(**lock_options), options, lock)
+        return Solver(session.indexes.pool(options), session.resolvers, LockOptions(**lock_options), options, lock)
 
     yield make
     for run in reversed(runs):
@@ -63,10 +62,10 @@ def merged(solver, targets, *requirements):
 def test_old_pins_that_verify_need_no_engine_until_an_upgrade(index, solver):
     index.publish(wheel("oak", needs=["elm"]), wheel("elm"))
     first = solver(pre=True).solve(LINUX, asking("oak"))
-    assert (versions(first), first.engines) == (["elm 1.0", "oak 1.0"], {"uv"})
+    assert (versions(first), first.resolvers) == (["elm 1.0", "oak 1.0"], {"uv"})
     index.publish(wheel("elm", "2.0"))
     again = solver(first).solve(LINUX, asking("oak"))
-    assert (versions(again), again.engines) == (["elm 1.0", "oak 1.0"], set())
+    assert (versions(again), again.resolvers) == (["elm 1.0", "oak 1.0"], set())
     assert versions(solver(first, upgrade=True).solve(LINUX, asking("oak"))) == ["elm 2.0", "oak 1.0"]
 
 

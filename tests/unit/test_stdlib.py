@@ -8,8 +8,7 @@ import pytest
 
 from wheelproof.inspection import stdlib
 from wheelproof.inspection.stdlib import table
-from wheelproof.model.pythons import OLDEST_MINOR
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import OLDEST_MINOR, Target
 
 FUTURE = f"3.{stdlib.NEWEST_MINOR + 1}"
 PLATFORM_NAMES = {"linux": "linux", "darwin": "macos", "win32": "windows"}

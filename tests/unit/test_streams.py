@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from wheelproof.system import process
+from wheelproof.system.process import Runner
 
 
 def test_an_interrupt_waits_for_the_clean_up(monkeypatch):
@@ -15,7 +16,7 @@ def test_an_interrupt_waits_for_the_clean_up(monkeypatch):
         remove_tree(folder)
 
     monkeypatch.setattr(process, "remove_tree", interrupted)
-    runner = process.Runner()
+    runner = Runner()
     scratch = runner.scratch()
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -9,14 +9,14 @@ import pytest
 from kit.programs import require_git
 
 from wheelproof.commands.init import init
-from wheelproof.model.pythons import Python
-from wheelproof.project.discovery import find_tests
-from wheelproof.project.init.carrying import carried_settings
-from wheelproof.project.init.package import metadata_of, native_build
-from wheelproof.project.init.pythons import allowed_pythons, newest_released
-from wheelproof.project.init.repository import repository_of
-from wheelproof.project.init.suite_tools import SuiteTools, find_tools
-from wheelproof.project.loading import load_settings
+from wheelproof.model.targets import Python
+from wheelproof.project.settings import load_settings
+from wheelproof.project.suite import find_tests
+from wheelproof.scaffold.carrying import carried_settings
+from wheelproof.scaffold.package import metadata_of, native_build
+from wheelproof.scaffold.pythons import allowed_pythons, newest_released
+from wheelproof.scaffold.repository import repository_of
+from wheelproof.scaffold.suite_tools import SuiteTools, find_tools
 from wheelproof.system.process import Runner
 
 PACKAGE = '[build-system]\nrequires = []\n[project]\nname = "demo"\nversion = "1"\n'

@@ -3,9 +3,7 @@
 import pytest
 
 from wheelproof.model.errors import UsageError
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import Platform, Python, Target
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from wheelproof.formats.lockfile import read_lock
+from wheelproof.formats.locks import read_lock
 from wheelproof.formats.requirements import Reader
+from wheelproof.locks.gather import without_cap
 from wheelproof.model.locks import Lock
-from wheelproof.project.tool_locks import pythons_in_range
-from wheelproof.verifying.python_caps import without_cap
+from wheelproof.project.main_lock import pythons_in_range
 
 
 @pytest.mark.parametrize(

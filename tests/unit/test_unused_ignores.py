@@ -6,13 +6,12 @@ import pytest
 
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.findings import Finding, IgnoreRule
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
 from wheelproof.model.report import SkipCause, Step
+from wheelproof.model.targets import Platform, Python
 from wheelproof.project.ignores import unused_ignores
-from wheelproof.project.loading import load_settings
 from wheelproof.project.project import Project
-from wheelproof.system.host import detect_host
+from wheelproof.project.settings import load_settings
+from wheelproof.system.interpreters import detect_host
 
 VERIFIED = Step("verify", "passed")
 IMPORTED = Step("import", "passed")

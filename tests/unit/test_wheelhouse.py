@@ -4,10 +4,8 @@ import pytest
 from packaging.version import Version
 
 from wheelproof.artifacts.wheelhouse import Wheelhouse
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
+from wheelproof.model.locks import LocalPackage
+from wheelproof.model.targets import Platform, Python, Target
 
 OLD = LocalPackage("my-app", Version("1"), (), tags="cp311-cp311-win_amd64")
 PURE = LocalPackage("my-app", Version("2"), (), requires_python=">=3.10", tags="py3-none-any")

@@ -12,12 +12,11 @@ from pathlib import Path
 
 import pytest
 
-from wheelproof.locking.move import move, recover
+from wheelproof.locks.move import move, recover
 from wheelproof.model.errors import UsageError
-from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Python
 from wheelproof.system.files import url_path
-from wheelproof.system.host import detect_host
-from wheelproof.system.interpreters import find_interpreter
+from wheelproof.system.interpreters import detect_host, find_interpreter
 from wheelproof.system.process import Runner
 
 if sys.platform != "win32":
@@ -42,7 +41,7 @@ time.sleep(float(sys.argv[2]))
 KILLED = """
 import os, sys
 from pathlib import Path
-from wheelproof.locking.move import move
+from wheelproof.locks.move import move
 folder, countdown = Path(sys.argv[1]), [int(sys.argv[2])]
 def hook(event, arguments):
     if event in ("os.rename", "os.remove"):

@@ -10,9 +10,9 @@ import pytest
 
 from wheelproof.model.report import Report, SkipCause, Step
 from wheelproof.model.targets import Target
-from wheelproof.project.init.workflows import Package, WorkflowPlan, workflow_files
-from wheelproof.project.jobs import runner_for, without_runner
+from wheelproof.project.matrix import runner_for, without_runner
 from wheelproof.report.merging import JobReport, merge
+from wheelproof.scaffold.workflows import Package, WorkflowPlan, workflow_files
 
 LINUX = "3.12 manylinux_2_28_x86_64"
 MAINFRAME = "3.12 manylinux_2_28_s390x"

@@ -6,8 +6,8 @@ import pytest
 
 from wheelproof.commands.init import init
 from wheelproof.commands.session import opened
-from wheelproof.project.loading import load_settings
-from wheelproof.project.members import member_requirements
+from wheelproof.project.settings import load_settings
+from wheelproof.project.suite import member_requirements
 from wheelproof.project.workspace import find_workspace
 from wheelproof.trials.member_suites import member_suites
 

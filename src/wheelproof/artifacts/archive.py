@@ -15,8 +15,8 @@ from wheelproof.artifacts.scanning import digest_of, parse_sources, scan_member
 from wheelproof.artifacts.source import ParsedModule
 from wheelproof.formats.metadata import TOO_LARGE, ZIP_ERRORS, MetadataTooLarge, read_member
 from wheelproof.formats.wheelfile import malformed
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.pythons import LATE_PATCH, OLDEST_MINOR, Python
+from wheelproof.model.locks import LocalPackage
+from wheelproof.model.targets import LATE_PATCH, OLDEST_MINOR, Python
 from wheelproof.system.process import Runner
 
 _READ_ERRORS = (OSError, csv.Error, *ZIP_ERRORS)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from wheelproof.formats.filenames import ARCHIVE_SUFFIXES, SDIST_SUFFIXES, project_of
+from wheelproof.formats.metadata import ARCHIVE_SUFFIXES, SDIST_SUFFIXES, project_of
 from wheelproof.model.errors import UsageError
 from wheelproof.system.files import shown
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.system.excerpts import one_line
+from wheelproof.model.findings import Defect
+from wheelproof.model.locks import LocalPackage
+from wheelproof.system.secrets import one_line
 
 _VALUE = re.compile(r"([\w.-]+)\s*(?::\s*([\w.]+))?\s*(?:\[([\w\s,.-]*)\])?\s*")
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
-from wheelproof.formats.filenames import parse_version
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.formats.metadata import parse_version
+from wheelproof.model.locks import LocalPackage
 
 _SETUP_NAME = re.compile(r"""(?im)(?:^|[\s(,])(?:package_|project_)?name\s*=\s*["']([\w.-]+)["']""")
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wheelproof.index.pool import Index
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import LocalPackage
 from wheelproof.model.releases import IndexFile
 from wheelproof.model.targets import expand_tags
 from wheelproof.system.files import file_digest

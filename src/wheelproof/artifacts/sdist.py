@@ -19,10 +19,10 @@ from wheelproof.artifacts.paths import escapes
 from wheelproof.formats.metadata import ZIP_ERRORS
 from wheelproof.formats.wheelfile import MAX_MEMBERS, MAX_UNPACKED_BYTES
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect, Unavailable, UsageError
-from wheelproof.model.findings import Place
-from wheelproof.system.excerpts import one_line
+from wheelproof.model.errors import Unavailable, UsageError
+from wheelproof.model.findings import Defect, Place
 from wheelproof.system.files import shown
+from wheelproof.system.secrets import one_line
 
 _MAX_LINK_HOPS = 40
 _CHUNK_BYTES = 2**20

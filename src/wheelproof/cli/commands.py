@@ -44,7 +44,7 @@ def _execute(arguments: dict[str, Any], work: Callable[..., Report]) -> int:
 
 
 def _settings(arguments: dict[str, Any]) -> Settings:
-    from wheelproof.project.loading import load_settings
+    from wheelproof.project.settings import load_settings
 
     return load_settings(arguments.pop("project", None), arguments)
 

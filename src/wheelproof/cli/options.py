@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import click
 
 from wheelproof.project import values
-from wheelproof.project.declaration import FlagGroup
 from wheelproof.project.settings import DECLARATIONS
+from wheelproof.project.values import BOOLEAN, ENGINE, ENGINES, PATHS, FlagGroup
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
@@ -29,9 +29,9 @@ def _flag(name: str) -> Decorator:
     declared = DECLARATIONS[name]
     assert declared.flag
     words = declared.flag.usage.split()
-    types = {values.PATH: FOLDER, values.PATHS: PATH, values.ENGINE: click.Choice(values.ENGINES)}
+    types = {values.PATH: FOLDER, PATHS: PATH, ENGINE: click.Choice(ENGINES)}
     kind: dict[str, Any] = {"type": types.get(declared.type), "multiple": declared.type.is_list}
-    if declared.type is values.BOOLEAN:
+    if declared.type is BOOLEAN:
         kind = {"is_flag": True, "default": None}
     metavar = next((word for word in words if not word.startswith("-")), None)
     spellings = [word for word in words if word != metavar]
@@ -69,7 +69,7 @@ output = _group(
     click.option("--json", "json_file", type=PATH, metavar="FILE", help="Also write the JSON report here."),
     click.option("--junit", type=PATH, metavar="FILE", help="Also write JUnit XML here."),
     click.option("-q", "--quiet", is_flag=True, help="Print only findings."),
-    click.option("-v", "--verbose", is_flag=True, help="Log requests, and the engines' commands and output."),
+    click.option("-v", "--verbose", is_flag=True, help="Log requests, and the resolvers' commands and output."),
 )
 out = click.option("--out", type=FOLDER, metavar="DIR", help="Put the files here if they pass.")
 proving = _group(

@@ -9,26 +9,23 @@ from wheelproof.commands.lock_step import lock_and_verify
 from wheelproof.commands.session import Session
 from wheelproof.commands.testing import record_stages, trial_context
 from wheelproof.commands.verify_step import verify_locks
-from wheelproof.formats.lockfile import read_lock
+from wheelproof.formats.locks import read_lock
 from wheelproof.inspection.stdlib.table import NEWEST_MINOR
-from wheelproof.locking.solve import LockOptions
+from wheelproof.locks.selection import select_locks
+from wheelproof.locks.solve import LockOptions
 from wheelproof.model.errors import UsageError
-from wheelproof.model.pythons import OLDEST_MINOR, Python
 from wheelproof.model.report import StepKind
-from wheelproof.model.targets import Target
-from wheelproof.project.build_system import project_field
-from wheelproof.project.kinds import kind_of
+from wheelproof.model.targets import OLDEST_MINOR, Python, Target
+from wheelproof.project.kinds import kind_of, project_field
 from wheelproof.project.layout import WHEEL, header_of
-from wheelproof.project.main_lock import MainLock, has_own_locks, main_lock
+from wheelproof.project.main_lock import MainLock, has_own_locks, main_lock, tool_lock_paths
 from wheelproof.project.suite import require_suite
-from wheelproof.project.tool_locks import tool_lock_paths
 from wheelproof.system.files import shown
 from wheelproof.system.threads import parallel
 from wheelproof.trials.api_modules import api_modules
 from wheelproof.trials.application import has_checks, run_application
 from wheelproof.trials.application_pins import application_pins
 from wheelproof.trials.pairing import TrialOptions
-from wheelproof.verifying.selection import select_locks
 
 _NOT_INSTALLED = "an earlier step did not pass, so none of the application's code ran"
 _UNCHECKED = "none of the application's code ran: name what should in the `commands` or `tests` setting"
@@ -53,7 +50,7 @@ def check_application(session: Session, lock_options: LockOptions, options: Tria
     if builds:
         builds.relocking = None
     if options.lowest:  # no lock has those versions, so none has their build tools
-        session.engines.build_lock = None
+        session.resolvers.build_lock = None
     try_application(session, main, options)
     point_out_unused(session, ["lock", "wheel"])
 
@@ -110,7 +107,7 @@ def _allowed(session: Session, main: MainLock, pythons: list[Python]) -> list[Py
     allowed = [python for python in pythons if python.satisfies(required)]
     if not allowed and main.file and not settings.chosen_pythons and not settings.python:
         for python in map(Python, range(OLDEST_MINOR, NEWEST_MINOR + 1)):
-            if python.satisfies(required) and session.engines.interpreter(python):
+            if python.satisfies(required) and session.resolvers.interpreter(python):
                 return [python]
     for python in pythons:
         if python not in allowed:
@@ -121,7 +118,7 @@ def _allowed(session: Session, main: MainLock, pythons: list[Python]) -> list[Py
 
 def _try_on(session: Session, main: MainLock, targets: list[Target], options: TrialOptions) -> None:
     python = targets[0].python
-    interpreter = session.engines.interpreter(python)
+    interpreter = session.resolvers.interpreter(python)
     if not interpreter:
         reason = f"Python {python} was not found on PATH, or through pyenv or uv"
         session.collector.record(StepKind.INSTALL, "incomplete", reason, targets=targets)

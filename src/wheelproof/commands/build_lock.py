@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from wheelproof.commands.session import Session
-
-if TYPE_CHECKING:
-    from wheelproof.locking.locked_builds import LockedBuilds
-    from wheelproof.locking.solve import LockOptions
+from wheelproof.locks.locked_builds import LockedBuilds
+from wheelproof.locks.solve import LockOptions
 
 
 def use_build_lock(session: Session, relocking: LockOptions | None = None) -> LockedBuilds | None:
     """Make the builds that follow use locked tools alone. A run that is about to write the locks gives `relocking`."""
     if not session.settings.lock_build:
         return None
-    # This imports the engines, which a run without the setting may not need.
-    from wheelproof.locking.locked_builds import LockedBuilds
+    # This imports the resolvers, which a run without the setting may not need.
 
     builds = LockedBuilds(session.builder(), relocking)
-    session.engines.build_lock = builds
+    session.resolvers.build_lock = builds
     return builds

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelproof.commands.session import Session
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import LocalPackage
 from wheelproof.model.report import StepKind, WheelDigest
 from wheelproof.model.targets import Target
 from wheelproof.project.building import build_project
@@ -62,6 +62,6 @@ def record_unbuilt(session: Session, wheels: Sequence[LocalPackage], targets: Se
         if any(wheel.fits(session.host.target(python)) for wheel in wheels):
             continue  # the trials report that Python
         is_allowed = any(python.satisfies(wheel.requires_python) for wheel in wheels)
-        if is_allowed and not session.engines.interpreter(python):
+        if is_allowed and not session.resolvers.interpreter(python):
             reason = f"Python {python} was not found on PATH, or through pyenv or uv, so no wheel was built for it"
             session.collector.record(StepKind.BUILD, "incomplete", reason, targets=[target])

@@ -1,7 +1,7 @@
 """`diff`: what differs between two locks."""
 
 from wheelproof.commands.session import opened
-from wheelproof.locking.differences import differences
+from wheelproof.locks.diff import differences
 from wheelproof.model.report import Report, StepKind
 from wheelproof.model.text import counted
 from wheelproof.project.history import read_file_or_revision

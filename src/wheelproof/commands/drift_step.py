@@ -4,17 +4,15 @@ from collections.abc import Sequence
 
 from wheelproof.commands.lock_jobs import record_left_alone
 from wheelproof.commands.session import Session
-from wheelproof.locking.baseline import platforms_for
-from wheelproof.locking.build_drift import require_current_build_lock
-from wheelproof.locking.build_sources import build_scope
-from wheelproof.locking.move import is_interrupted
-from wheelproof.locking.stale import require_current
+from wheelproof.locks.baseline import platforms_for
+from wheelproof.locks.build_lock import build_scope, require_current_build_lock
+from wheelproof.locks.move import is_interrupted
+from wheelproof.locks.stale import require_current
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect
+from wheelproof.model.findings import Defect
 from wheelproof.model.report import StepKind
 from wheelproof.project.layout import LockSpec
-from wheelproof.project.lock_inputs import is_build_lock
-from wheelproof.project.overrides import unused_overrides
+from wheelproof.project.lock_inputs import is_build_lock, unused_overrides
 from wheelproof.project.planning import LockJob, beside_build_lock, lock_folders, read_existing
 from wheelproof.system.files import shown
 

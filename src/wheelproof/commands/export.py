@@ -4,14 +4,14 @@ import re
 from pathlib import Path
 
 from wheelproof.commands.session import opened
-from wheelproof.formats.lockfile import read_lock
-from wheelproof.locking.export import as_pylock, require_pylock_name
-from wheelproof.model.errors import Defect
+from wheelproof.formats.locks import read_lock
+from wheelproof.locks.export import as_pylock, require_pylock_name
+from wheelproof.locks.other_tools import in_tool_terms
+from wheelproof.model.findings import Defect
 from wheelproof.model.report import Report, StepKind
 from wheelproof.model.text import counted
 from wheelproof.project.settings import Settings
 from wheelproof.system.files import require_replaceable, shown, write_text
-from wheelproof.verifying.tool_fixes import in_tool_terms
 
 _EXPORTED = re.compile(rb'(?m)^created-by = "wheelproof"')
 

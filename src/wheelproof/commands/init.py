@@ -5,16 +5,16 @@ from typing import Any
 
 from wheelproof.commands.arguments import as_words
 from wheelproof.commands.session import Session, opened
-from wheelproof.model.pythons import Python
 from wheelproof.model.report import Report, StepKind
-from wheelproof.project.init import scaffold
-from wheelproof.project.init.adoption import AdoptedLock, first_settings, setting_lines
-from wheelproof.project.init.application import application_locks
-from wheelproof.project.init.carrying import carried_settings
-from wheelproof.project.init.survey import Survey, describe, survey
-from wheelproof.project.members import tests_left_out
+from wheelproof.model.targets import Python
 from wheelproof.project.settings import Settings
+from wheelproof.project.suite import tests_left_out
 from wheelproof.report.collector import Collector
+from wheelproof.scaffold import scaffold
+from wheelproof.scaffold.adoption import AdoptedLock, first_settings, setting_lines
+from wheelproof.scaffold.application import application_locks
+from wheelproof.scaffold.carrying import carried_settings
+from wheelproof.scaffold.survey import Survey, describe, survey
 from wheelproof.system.files import relative, shown
 
 
@@ -52,7 +52,7 @@ def _add_settings(session: Session, found: Survey, more_locks: Sequence[AdoptedL
         return
 
     def is_installed(python: Python) -> bool:
-        return session.engines.interpreter(python) is not None
+        return session.resolvers.interpreter(python) is not None
 
     settings = first_settings(
         session.project,

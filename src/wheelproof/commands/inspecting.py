@@ -17,9 +17,9 @@ from wheelproof.inspection.contents.references import from_tree
 from wheelproof.inspection.contents.reporting import report_gaps
 from wheelproof.inspection.payload import left_in_checkout
 from wheelproof.inspection.removals import removals
-from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.findings import Finding
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Defect, Finding
+from wheelproof.model.locks import LocalPackage
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
 

@@ -12,17 +12,17 @@ from wheelproof.commands.drift_step import check_locks
 from wheelproof.commands.fixes import fit_fixes
 from wheelproof.commands.lock_jobs import ask_backends, planned_jobs, require_jobs
 from wheelproof.commands.lock_step import lock_options_from, write_locks
+from wheelproof.commands.main_lock_step import check_main_file
 from wheelproof.commands.options import Options
 from wheelproof.commands.session import Session, opened
 from wheelproof.commands.wheels import read_wheels
 from wheelproof.model.errors import UsageError
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import LocalPackage
 from wheelproof.model.report import Report
 from wheelproof.project.layout import LockSpec
-from wheelproof.project.loading import load_settings
-from wheelproof.project.main_lock import has_own_locks, main_file
-from wheelproof.project.named import named_spec, wanted_specs
-from wheelproof.project.tool_locks import tool_lock_paths
+from wheelproof.project.main_lock import has_own_locks, main_file, tool_lock_paths
+from wheelproof.project.planning import named_spec, wanted_specs
+from wheelproof.project.settings import load_settings
 from wheelproof.system.files import absolute
 
 
@@ -82,6 +82,4 @@ def _check(session: Session, wheels: Sequence[LocalPackage], only: LockSpec | No
         require_jobs(session, jobs)
         check_locks(session, jobs, only, quick=True)
     if path and (not has_ours or path in tool_lock_paths(session.layout.root)):
-        from wheelproof.commands.main_lock_step import check_main_file
-
         check_main_file(session, path)

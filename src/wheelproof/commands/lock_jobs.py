@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from wheelproof.commands.session import Session
 from wheelproof.model.errors import UsageError
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import LocalPackage
 from wheelproof.model.report import StepKind
-from wheelproof.project.dynamic import needs_backend
-from wheelproof.project.layout import LockSpec
-from wheelproof.project.orphans import orphaned_locks
-from wheelproof.project.outputs import require_safe_outputs
-from wheelproof.project.planning import LockJob, plan
+from wheelproof.project.building import ask_backend
+from wheelproof.project.layout import LockSpec, orphaned_locks
+from wheelproof.project.lock_inputs import needs_backend
+from wheelproof.project.planning import LockJob, plan, require_safe_outputs
 from wheelproof.system.files import shown
 
 _LEFT_ALONE = "no wheel was named, and this lock is not for the project's static dependencies alone"
@@ -21,11 +20,10 @@ def ask_backends(session: Session, specs: Sequence[LockSpec], wheels: Sequence[L
     """A `build` step for each project that these locks need, and whose dependencies only its backend can tell."""
     built = {}
     for pyproject in needs_backend(session.project, specs, has_wheels=bool(wheels)):
-        # This imports the engines, which no other check pays for.
-        from wheelproof.project.backend import ask_backend
+        # This imports the resolvers, which no other check pays for.
 
         with session.step(StepKind.BUILD, shown(pyproject)) as step:
-            built[pyproject] = ask_backend(session.project, session.indexes, session.engines, pyproject)
+            built[pyproject] = ask_backend(session.project, session.indexes, session.resolvers, pyproject)
             step.reason = "its backend told the dependencies"
     session.project = replace(session.project, built=built)
 

@@ -8,31 +8,29 @@ from wheelproof.commands.drift_step import check_locks
 from wheelproof.commands.lock_jobs import planned_jobs, record_left_alone, require_jobs
 from wheelproof.commands.session import Session
 from wheelproof.commands.verify_step import note_divergence, record_outages, verify_planned_locks
-from wheelproof.locking.baseline import read_baseline
-from wheelproof.locking.move import move, recover
-from wheelproof.locking.regenerate import (
+from wheelproof.locks.baseline import read_baseline
+from wheelproof.locks.build_lock import BuildSolver, build_scope
+from wheelproof.locks.closure import Depth
+from wheelproof.locks.move import move, recover
+from wheelproof.locks.regenerate import (
     Batch,
-    Candidate,
+    NewLock,
     parse_upgrade_packages,
     pointing_at_old,
     regenerate,
     waves,
 )
-from wheelproof.locking.solve import LockOptions
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.locks import Lock
+from wheelproof.locks.solve import LockOptions
+from wheelproof.locks.verify import verify_on_own_indexes
+from wheelproof.model.locks import LocalPackage, Lock
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
 from wheelproof.project.layout import BUILD, LockSpec
-from wheelproof.project.lock_inputs import is_build_lock
-from wheelproof.project.overrides import unused_overrides
+from wheelproof.project.lock_inputs import is_build_lock, unused_overrides
 from wheelproof.project.planning import LockJob, beside_build_lock, lock_folders
 from wheelproof.report.collector import OpenStep
-from wheelproof.system.exclusive import exclusive
-from wheelproof.system.files import shown
+from wheelproof.system.files import exclusive, shown
 from wheelproof.system.threads import parallel
-from wheelproof.verifying.evidence import Depth
-from wheelproof.verifying.lock_indexes import verify_on_own_indexes
 
 _LOCKS_PER_WORKER = 4
 
@@ -128,8 +126,6 @@ def _layered_on_build_lock(jobs: Sequence[LockJob]) -> list[LockJob]:
 def _stage_builds(
     session: Session, jobs: Sequence[LockJob], others: Sequence[LockJob], lock_options: LockOptions, batch: Batch
 ) -> None:
-    from wheelproof.locking.build_solve import BuildSolver  # most projects have no build lock
-    from wheelproof.locking.build_sources import build_scope
 
     builder = session.builder()
 
@@ -164,7 +160,7 @@ def _stage(session: Session, lock_options: LockOptions, batch: Batch, job: LockJ
         batch.add(candidate)
 
 
-def _verify_candidate(session: Session, step: OpenStep, candidate: Candidate, old: Lock | None) -> None:
+def _verify_candidate(session: Session, step: OpenStep, candidate: NewLock, old: Lock | None) -> None:
     step.add(candidate.staged.warnings)
     verification = verify_on_own_indexes(session.indexes, candidate.lock, candidate.inputs, candidate.options, Depth())
     step.add(verification.findings)

@@ -3,17 +3,18 @@
 from pathlib import Path
 
 from wheelproof.commands.session import Session
-from wheelproof.formats.lockfile import read_lock
-from wheelproof.model.errors import Defect, UsageError
+from wheelproof.formats.locks import read_lock
+from wheelproof.inspection.stdlib.table import NEWEST_MINOR
+from wheelproof.locks.other_tools import check_against_project
+from wheelproof.model.errors import UsageError
+from wheelproof.model.findings import Defect
 from wheelproof.model.report import StepKind
-from wheelproof.project.tool_locks import is_unreadable, targets_of, tool_lock_paths
+from wheelproof.project.main_lock import is_unreadable, targets_of, tool_lock_paths
 from wheelproof.system.files import shown
-from wheelproof.verifying.freshness import check_against_project
 
 
 def check_main_file(session: Session, path: Path) -> None:
     """Compare a uv.lock, poetry.lock or pdm.lock with its pyproject.toml. Raises UsageError for any other file."""
-    from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 
     project = session.project
     if path not in tool_lock_paths(project.layout.root):

@@ -1,10 +1,10 @@
 """`matrix`: one CI job for each target."""
 
 from wheelproof.formats.requirements import Reader
-from wheelproof.project.jobs import matrix_entries
+from wheelproof.project.matrix import matrix_entries
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
-from wheelproof.system.host import detect_host
+from wheelproof.system.interpreters import detect_host
 
 
 def matrix(settings: Settings) -> dict[str, list[dict[str, str]]]:

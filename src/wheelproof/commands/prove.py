@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Unpack
 
 from wheelproof.artifacts.keeping import require_folder
+from wheelproof.commands.application import nothing_to_prove
 from wheelproof.commands.arguments import Paths, StrPath, as_list
 from wheelproof.commands.ignores import point_out_unused
 from wheelproof.commands.keeping import keep_if_passed
@@ -15,7 +16,7 @@ from wheelproof.commands.session import Session, opened
 from wheelproof.commands.testing import trial_context
 from wheelproof.model.report import Report, SkippedModule
 from wheelproof.project.kinds import is_application
-from wheelproof.project.loading import load_settings
+from wheelproof.project.settings import load_settings
 from wheelproof.proving.checklist import check_claims, claims_of
 from wheelproof.proving.environments import Environments
 from wheelproof.proving.release import ReleaseFiles, ReleaseUnderProof
@@ -33,8 +34,6 @@ def prove(
     """
     settings = load_settings(project, options)
     if not dists and is_application(settings.root):
-        from wheelproof.commands.application import nothing_to_prove
-
         raise nothing_to_prove(settings.root)
     if settings.engine == "auto":
         settings = replace(settings, engine="uv")
@@ -52,7 +51,7 @@ def prove(
 
 def _prove_all(session: Session, releases: Sequence[ReleaseFiles]) -> None:
     context = trial_context(session)
-    context = replace(context, engines=context.engines.with_fallback())
+    context = replace(context, resolvers=context.resolvers.with_fallback())
     environments = Environments(context, [modules for files in releases for modules in files.wheels])
 
     def check(files: ReleaseFiles) -> list[ClaimResult]:

@@ -10,9 +10,9 @@ from wheelproof.commands.session import Session
 from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.pythons import OLDEST_MINOR, Python
+from wheelproof.model.locks import LocalPackage
 from wheelproof.model.report import StepKind, WheelDigest
+from wheelproof.model.targets import OLDEST_MINOR, Python
 from wheelproof.project.building import Builder, WheelBuild, build_sdist, build_wheels
 from wheelproof.project.workspace import folders_to_build
 from wheelproof.proving.build_failures import build_failure, doubt_about
@@ -54,7 +54,7 @@ def wheels_of(session: Session, sdist: Sdist, place: Place, name: str, *, is_fro
 
 
 def _builder(session: Session) -> Builder:
-    return replace(session.builder(), engines=session.engines.with_fallback())
+    return replace(session.builder(), resolvers=session.resolvers.with_fallback())
 
 
 def _interpreters(builder: Builder, sdist: Sdist, built: list[LocalPackage]) -> Iterator[Interpreter]:

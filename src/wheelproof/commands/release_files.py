@@ -17,10 +17,9 @@ from wheelproof.commands.inspecting import inspect_wheel
 from wheelproof.commands.release_builds import project_sdists, wheels_of
 from wheelproof.commands.session import Session
 from wheelproof.commands.wheels import read_wheels
-from wheelproof.formats.filenames import parse_version, project_of, version_of
-from wheelproof.model.errors import Defect
-from wheelproof.model.findings import Place
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.formats.metadata import parse_version, project_of, version_of
+from wheelproof.model.findings import Defect, Place
+from wheelproof.model.locks import LocalPackage
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
 from wheelproof.proving.release import ReleaseFiles

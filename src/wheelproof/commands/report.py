@@ -5,12 +5,12 @@ from pathlib import Path
 
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.report import Report
-from wheelproof.project.jobs import expected_labels, without_runner
+from wheelproof.project.matrix import expected_labels, without_runner
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.report.document import read_report, report_files
 from wheelproof.report.merging import JobReport, foreign_labels, mentioned_targets, merge
-from wheelproof.system.host import detect_host
+from wheelproof.system.interpreters import detect_host
 from wheelproof.system.secrets import redact
 
 

@@ -4,30 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from wheelproof.artifacts.arguments import wheel_paths
 from wheelproof.artifacts.keeping import require_folder
 from wheelproof.commands.arguments import Paths, StrPath, Words, as_list
 from wheelproof.commands.build_lock import use_build_lock
+from wheelproof.commands.build_step import RunFiles, build_projects, own_targets, record_unbuilt
 from wheelproof.commands.fixes import fit_fixes
 from wheelproof.commands.ignores import point_out_unused
+from wheelproof.commands.inspecting import compare_with_source
 from wheelproof.commands.keeping import keep_if_passed
 from wheelproof.commands.lock_jobs import ask_backends
+from wheelproof.commands.lock_step import lock_and_verify, lock_options_from
 from wheelproof.commands.options import Options
 from wheelproof.commands.session import Session, opened
+from wheelproof.commands.testing import smoke_test
 from wheelproof.commands.wheels import read_wheels
+from wheelproof.locks.solve import LockOptions
 from wheelproof.model.errors import UsageError
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import LocalPackage
 from wheelproof.model.report import Report, StepKind
 from wheelproof.project.kinds import is_application
-from wheelproof.project.loading import load_settings
+from wheelproof.project.settings import load_settings
+from wheelproof.project.suite import tests_left_out
 from wheelproof.system.files import absolute, file_digest, shown
-
-if TYPE_CHECKING:
-    from wheelproof.commands.build_step import RunFiles
-    from wheelproof.locking.solve import LockOptions
-    from wheelproof.trials.pairing import TrialOptions
+from wheelproof.trials.pairing import TrialOptions
 
 _NOT_INSTALLED = "an earlier step did not pass, so none of the wheel's code ran"
 
@@ -50,8 +52,6 @@ def run(
 
     With `locked`, write no lock: one that is missing or outdated is `stale`. `out` gets the files if they pass.
     """
-    from wheelproof.commands.lock_step import lock_options_from
-    from wheelproof.trials.pairing import TrialOptions
 
     if locked and (upgrade or upgrade_packages or refresh_hashes):
         raise UsageError("--locked changes nothing, so it cannot go with --upgrade, -P or --refresh-hashes")
@@ -92,7 +92,6 @@ def _note_members(session: Session) -> None:
     workspace = session.project.own_workspace
     if not workspace:
         return
-    from wheelproof.project.members import tests_left_out
 
     notes = session.collector.notes
     for member in workspace.members:
@@ -127,7 +126,6 @@ def _prepare(
     session: Session, wheels: Paths, lock_options: LockOptions, trial_options: TrialOptions, *, locked: bool
 ) -> RunFiles:
     """Read or build the wheels, and bring the locks into line with them."""
-    from wheelproof.commands.lock_step import lock_and_verify
 
     collector = session.collector
     builds = use_build_lock(session, relocking=None if locked else lock_options)
@@ -142,12 +140,11 @@ def _prepare(
             collector.wheels.clear()
             files = _read_or_build(session, wheels, trial_options)
         if trial_options.lowest:  # no lock has those versions, so none has their build tools
-            session.engines.build_lock = None
+            session.resolvers.build_lock = None
     return files
 
 
 def _read_or_build(session: Session, wheels: Paths, trial_options: TrialOptions) -> RunFiles:
-    from wheelproof.commands.build_step import RunFiles, build_projects, own_targets
 
     if not wheels:
         return build_projects(session, own_targets(session, trial_options.lock))
@@ -156,9 +153,6 @@ def _read_or_build(session: Session, wheels: Paths, trial_options: TrialOptions)
 
 
 def _test(session: Session, wheels: Sequence[LocalPackage], trial_options: TrialOptions, *, are_built: bool) -> None:
-    from wheelproof.commands.build_step import own_targets, record_unbuilt
-    from wheelproof.commands.inspecting import compare_with_source
-    from wheelproof.commands.testing import smoke_test
 
     tested = smoke_test(session, wheels, trial_options)
     if are_built:

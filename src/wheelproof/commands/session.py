@@ -7,19 +7,20 @@ import functools
 import os
 import sysconfig
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from wheelproof.formats.requirements import Reader
 from wheelproof.index.cache import Cache
 from wheelproof.index.client import Client
-from wheelproof.index.indexes import Indexes
-from wheelproof.index.integrity import Mismatch
+from wheelproof.index.keyring import keyring_login
 from wheelproof.index.pipconfig import read_pip_config
+from wheelproof.index.pool import Indexes
 from wheelproof.index.sources import IndexChoice
-from wheelproof.index.store import Store
+from wheelproof.index.store import Mismatch, Store
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect, Unavailable, UsageError
+from wheelproof.model.errors import Unavailable, UsageError
+from wheelproof.model.findings import Defect
 from wheelproof.model.sources import Sources
+from wheelproof.project.building import Builder, unpacked
 from wheelproof.project.config_files import text_of
 from wheelproof.project.layout import LockSpec
 from wheelproof.project.project import Project
@@ -27,16 +28,12 @@ from wheelproof.project.settings import Settings
 from wheelproof.project.sources import locked_pins, project_sources
 from wheelproof.project.trees import Trees
 from wheelproof.report.collector import Collector, OpenStep
-from wheelproof.system.host import detect_host
-from wheelproof.system.keyring import keyring_login
+from wheelproof.resolver.resolvers import Resolvers
+from wheelproof.system.git import Repositories
+from wheelproof.system.interpreters import detect_host
 from wheelproof.system.process import Runner
-from wheelproof.system.repositories import Repositories
 from wheelproof.system.secrets import keep_index_url, publish, redact, secrets_scope
 from wheelproof.system.threads import Once
-
-if TYPE_CHECKING:
-    from wheelproof.engines.selection import Engines
-    from wheelproof.project.building import Builder
 
 _CONNECTIONS = 12  # more was no faster, and some mirrors stall new connections beyond about twenty
 
@@ -56,7 +53,7 @@ class Session:
         self.runner = Runner()
         self.indexes = self._connect()
         repositories = Repositories(self.runner, offline=settings.offline)
-        self.trees = Trees(repositories, self.indexes, lambda: self.engines, self.host)
+        self.trees = Trees(repositories, self.indexes, lambda: self.resolvers, self.host)
         reader = Reader(settings.root, self.indexes.client.text_file, trees=self.trees)
         self.project = Project(settings, reader, self.host, sources=self._sources)
         self.layout = self.project.layout
@@ -97,21 +94,18 @@ class Session:
         return self._once(project_sources, lambda: project_sources(self.project, self.named))
 
     @property
-    def engines(self) -> Engines:
+    def resolvers(self) -> Resolvers:
         """Made on first use, since a command that needs none should not pay for importing them."""
-        from wheelproof.engines.selection import Engines
-        from wheelproof.project.building import unpacked
 
         cache = self.indexes.client.cache.root
         unpack = functools.partial(unpacked, self.runner)
         arguments = self.runner, self.host, self.settings.engine, cache, 2 * self.jobs, unpack
-        return self._once(Engines, lambda: Engines(*arguments))
+        return self._once(Resolvers, lambda: Resolvers(*arguments))
 
     def builder(self) -> Builder:
-        """What a build works with. Like `engines`, it is imported only by a command that needs it."""
-        from wheelproof.project.building import Builder
+        """What a build works with. Like `resolvers`, it is imported only by a command that needs it."""
 
-        return Builder(self.project, self.indexes, self.engines, self.runner)
+        return Builder(self.project, self.indexes, self.resolvers, self.runner)
 
     @contextlib.contextmanager
     def step(self, name: str, subject: str | None = None, targets: Iterable[object] = ()) -> Iterator[OpenStep]:

@@ -5,18 +5,21 @@ from __future__ import annotations
 from typing import Unpack
 
 from wheelproof.artifacts.arguments import wheel_paths
+from wheelproof.commands.application import chosen_lock, try_application
 from wheelproof.commands.arguments import Paths, StrPath, as_list
 from wheelproof.commands.build_lock import use_build_lock
 from wheelproof.commands.fixes import fit_fixes
 from wheelproof.commands.ignores import point_out_unused
 from wheelproof.commands.options import Options
 from wheelproof.commands.session import opened
+from wheelproof.commands.testing import smoke_test
 from wheelproof.commands.wheels import read_wheels
 from wheelproof.model.errors import UsageError
 from wheelproof.model.report import Report
 from wheelproof.project.kinds import is_application
-from wheelproof.project.loading import load_settings
+from wheelproof.project.settings import load_settings
 from wheelproof.system.files import absolute
+from wheelproof.trials.pairing import TrialOptions
 
 
 def test(
@@ -32,9 +35,6 @@ def test(
 
     An application has no wheel: its main lock is installed, and its commands and tests run from its folder.
     """
-    from wheelproof.commands.application import chosen_lock, try_application
-    from wheelproof.commands.testing import smoke_test
-    from wheelproof.trials.pairing import TrialOptions
 
     settings = load_settings(project, options)
     if not wheels and not is_application(settings.root):

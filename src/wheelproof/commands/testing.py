@@ -8,15 +8,14 @@ from wheelproof.artifacts.modules import Modules
 from wheelproof.commands.inspecting import inspect_wheel
 from wheelproof.commands.read_step import WheelReading, read_for_targets, record_reading
 from wheelproof.commands.session import Session
-from wheelproof.formats.filenames import project_of
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.pythons import Python
+from wheelproof.formats.metadata import project_of
+from wheelproof.model.locks import LocalPackage
 from wheelproof.model.report import SkipCause, SkippedModule, StepKind
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import Python, Target
 from wheelproof.project.inputs import LockInputs, require_extras
 from wheelproof.project.layout import WHEEL
 from wheelproof.project.lock_inputs import lock_inputs_for
-from wheelproof.project.root_application import root_application
+from wheelproof.project.project import root_application
 from wheelproof.project.suite import require_suite
 from wheelproof.project.workspace import Member
 from wheelproof.report.collector import OpenStep
@@ -103,7 +102,7 @@ def _run_root(session: Session, root: Member, outcomes: Sequence[TrialOutcome], 
 
 
 def trial_context(session: Session) -> TrialContext:
-    return TrialContext(session.project, session.indexes, session.engines, session.runner, session.jobs)
+    return TrialContext(session.project, session.indexes, session.resolvers, session.runner, session.jobs)
 
 
 def record_stages(session: Session, stages: Iterable[Stage], targets: Sequence[Target]) -> None:

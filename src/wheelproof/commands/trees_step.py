@@ -4,17 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from wheelproof.commands.session import Session
-from wheelproof.formats.companion import companion_pins, hashed_part
-from wheelproof.locking.companions import companion_drift
-from wheelproof.locking.trees import Expander, Expansion, as_requirement, expand_inputs
+from wheelproof.formats.locks.vcs import companion_pins, hashed_part
+from wheelproof.locks.selection import VerifyJob
+from wheelproof.locks.trees import Expander, Expansion, as_requirement, companion_drift, expand_inputs
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.inputs import TargetInputs
-from wheelproof.model.locks import Lock, Option
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Defect
+from wheelproof.model.locks import Lock, Option, TargetInputs
 from wheelproof.model.pins import parse_requirement
 from wheelproof.model.targets import Target
 from wheelproof.report.collector import OpenStep
-from wheelproof.verifying.selection import VerifyJob
 
 _UNKNOWN = TargetInputs(is_partial=True)
 

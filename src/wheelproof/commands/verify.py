@@ -10,9 +10,9 @@ from wheelproof.commands.ignores import point_out_unused
 from wheelproof.commands.options import Options
 from wheelproof.commands.session import opened
 from wheelproof.commands.verify_step import verify_locks
+from wheelproof.locks.selection import covers_project, relocking_arguments, select_locks
 from wheelproof.model.report import Report
-from wheelproof.project.loading import load_settings
-from wheelproof.verifying.selection import covers_project, relocking_arguments, select_locks
+from wheelproof.project.settings import load_settings
 
 
 def verify(  # type: ignore[misc]  # `locks` names files here, so the setting of that name cannot be given

@@ -5,23 +5,22 @@ from functools import partial
 
 from wheelproof.commands.session import Session
 from wheelproof.commands.trees_step import verify_trees
-from wheelproof.formats.lockfile import read_lock
-from wheelproof.locking.baseline import divergence
+from wheelproof.formats.locks import read_lock
+from wheelproof.inspection.stdlib.table import NEWEST_MINOR
+from wheelproof.locks.baseline import divergence
+from wheelproof.locks.closure import Depth
+from wheelproof.locks.other_tools import check_against_project
+from wheelproof.locks.selection import VerifyJob, inputs_by_target
+from wheelproof.locks.verify import verify_on_own_indexes
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.inputs import TargetInputs
-from wheelproof.model.locks import Lock, Option
+from wheelproof.model.locks import Lock, Option, TargetInputs
 from wheelproof.model.report import StepKind
 from wheelproof.model.targets import Target
 from wheelproof.model.text import counted
-from wheelproof.project.layers import input_options
-from wheelproof.project.planning import LockJob, target_inputs_for
-from wheelproof.project.tool_locks import is_unreadable, read_tool_lock, targets_of
+from wheelproof.project.main_lock import is_unreadable, read_tool_lock, targets_of
+from wheelproof.project.planning import LockJob, input_options, target_inputs_for
 from wheelproof.report.collector import OpenStep
 from wheelproof.system.threads import parallel
-from wheelproof.verifying.evidence import Depth
-from wheelproof.verifying.freshness import check_against_project
-from wheelproof.verifying.lock_indexes import verify_on_own_indexes
-from wheelproof.verifying.selection import VerifyJob, inputs_by_target
 
 _LOCKS_AT_ONCE = 4
 
@@ -92,7 +91,6 @@ def note_divergence(session: Session, lock: Lock) -> None:
 def _inputs(session: Session, job: VerifyJob, lock: Lock) -> dict[Target, TargetInputs | None]:
     if not (lock.tool or lock.requires_python or lock.environments) or is_unreadable(lock):
         return inputs_by_target(session.project, job, lock)
-    from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 
     targets = targets_of(session.project, lock, max(NEWEST_MINOR, session.host.python.minor))
     if not job.inputs:

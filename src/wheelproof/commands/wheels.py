@@ -5,8 +5,8 @@ from pathlib import Path
 
 from wheelproof.commands.session import Session
 from wheelproof.formats.wheelfile import read_wheel
-from wheelproof.model.errors import Defect
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.findings import Defect
+from wheelproof.model.locks import LocalPackage
 from wheelproof.model.report import StepKind, WheelDigest
 from wheelproof.system.files import file_digest, shown
 

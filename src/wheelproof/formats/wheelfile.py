@@ -9,21 +9,21 @@ from typing import IO, NamedTuple
 
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
-from wheelproof.formats.filenames import parse_version
 from wheelproof.formats.metadata import (
     TOO_LARGE,
     ZIP_ERRORS,
     MetadataTooLarge,
     as_local_package,
     parse_metadata,
+    parse_version,
     wheel_metadata_text,
 )
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect, UsageError
-from wheelproof.model.findings import Place
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.system.excerpts import one_line
+from wheelproof.model.errors import UsageError
+from wheelproof.model.findings import Defect, Place
+from wheelproof.model.locks import LocalPackage
 from wheelproof.system.files import shown
+from wheelproof.system.secrets import one_line
 
 MAX_MEMBERS = 500_000
 MAX_UNPACKED_BYTES = 64 * 2**30

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from wheelproof.index.buckets import Forbidden
+from wheelproof.index.http import Forbidden
 from wheelproof.index.listings import MAX_PAGE_BYTES
 from wheelproof.index.pool import Index
 from wheelproof.model.errors import Unavailable

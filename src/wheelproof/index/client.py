@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import tempfile
+import threading
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import IO, TYPE_CHECKING, NamedTuple, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 from packaging.utils import canonicalize_name
 
-from wheelproof.index.buckets import Forbidden, serves_any
-from wheelproof.index.cache import Cache
-from wheelproof.index.documents import CachedDocument
-from wheelproof.index.folders import local_listing
-from wheelproof.index.listings import MAX_PAGE_BYTES, Listing, parse_listing, project_names
+from wheelproof.index.cache import Cache, CachedDocument
+from wheelproof.index.http import Forbidden, Http, Keyring, Reply
+from wheelproof.index.listings import MAX_PAGE_BYTES, Listing, local_listing, parse_listing, project_names
 from wheelproof.index.pages import Page
 from wheelproof.index.pipconfig import PipConfig
 from wheelproof.index.sources import source_for, unset_variable
 from wheelproof.model.errors import Unavailable, UsageError
 from wheelproof.model.releases import IndexSource
 from wheelproof.system.files import MAX_TEXT_BYTES
-from wheelproof.system.threads import Once
-
-if TYPE_CHECKING:
-    from wheelproof.index.http import Http, Keyring, Reply
+from wheelproof.system.threads import Once, parallel
 
 T = TypeVar("T")
 
@@ -216,3 +212,23 @@ class Client:
 
 def _page_url(source: IndexSource, name: str) -> str:
     return f"{source.url}/{name}/"
+
+
+# To mistake the second for the first would lock a public namesake in place of a private package.
+
+
+def serves_any(names: Iterable[str], has_files: Callable[[str], bool], threads: int) -> bool:
+    """Whether the index lists files for one of the projects. No more are asked about once it has."""
+    found = threading.Event()
+
+    def ask(name: str) -> None:
+        if found.is_set():
+            return
+        try:
+            if has_files(name):
+                found.set()
+        except Unavailable:
+            return  # whoever needs this page meets the same failure
+
+    parallel(ask, sorted(names), threads)
+    return found.is_set()

@@ -13,17 +13,22 @@ from urllib.parse import SplitResult, urljoin, urlsplit
 import requests
 import urllib3
 
-from wheelproof.index.buckets import Forbidden
-from wheelproof.index.failures import AccessRefused, RequestFailed, explained, timed_out, too_large
 from wheelproof.index.pipconfig import PipConfig, pip_version
-from wheelproof.index.retries import Retrier
-from wheelproof.index.transport import Deadline, Transport
-from wheelproof.index.trust import hosts_trusted_by, is_trusted
+from wheelproof.index.sources import hosts_trusted_by, is_trusted
+from wheelproof.index.transport import (
+    AccessRefused,
+    Deadline,
+    RequestFailed,
+    Retrier,
+    Transport,
+    request_failure,
+    timed_out,
+    too_large,
+)
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import IndexSource
 from wheelproof.model.text import without_login
-from wheelproof.system.excerpts import one_line
-from wheelproof.system.secrets import keep_secret, redact
+from wheelproof.system.secrets import keep_secret, one_line, redact
 from wheelproof.system.threads import Once
 
 Login = tuple[str, str]
@@ -186,7 +191,7 @@ class Http:
                     self._read(response, hop.request, deadline)
             except _NETWORK_ERRORS as error:
                 if not deadline.has_passed:
-                    raise explained(error, self._timeout) from None
+                    raise request_failure(error, self._timeout) from None
             if deadline.has_passed:
                 raise timed_out(self._timeout)
         _log_reply(hop.request.source, url, response.status_code)
@@ -256,3 +261,11 @@ def _unavailable(source: IndexSource, url: str, failure: Exception) -> Unavailab
     if isinstance(failure, AccessRefused) and failure.status == _FORBIDDEN:
         return Forbidden(message, is_anonymous=failure.is_anonymous)
     return Unavailable(message)
+
+
+class Forbidden(Unavailable):
+    """The server answered 403. It `is_anonymous` if no login was sent, and none was asked for."""
+
+    def __init__(self, message: str, *, is_anonymous: bool) -> None:
+        super().__init__(message)
+        self.is_anonymous = is_anonymous

@@ -1,17 +1,19 @@
-"""Parsing an index's page, in JSON or HTML. Text that only pretends to be a page is refused."""
+"""Parsing an index's page, in JSON or HTML, or a folder. Text that only pretends to be a page is refused."""
 
 import json
 import re
 from dataclasses import dataclass
 from html.parser import HTMLParser
+from pathlib import Path
 from typing import Any
-from urllib.parse import urljoin
+from urllib.parse import quote, urljoin
 
 import msgspec
 
-from wheelproof.formats.filenames import classify, filename_in
+from wheelproof.formats.metadata import classify, filename_in
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.releases import IndexSource
+from wheelproof.system.files import url_path
 
 MAX_PAGE_BYTES = 256 * 2**20
 ACTIVE = "active"  # the status of a project whose page states none
@@ -156,3 +158,35 @@ def _from_html(text: str, base: str) -> Listing:
     page.feed(text)
     status = page.meta.get("pypi:project-status", ACTIVE)
     return Listing(page.base, page.links, status, page.meta.get("pypi:project-status-reason", ""))
+
+
+def local_listing(url: str, source: IndexSource, project: str) -> Listing | None:
+    """What the page or folder at a file: URL lists, or None if nothing is there."""
+    try:
+        return _read(url_path(url), source, project)
+    except OSError as error:
+        raise Unavailable(f"{source.label}: {error.strerror}") from None
+
+
+def _read(path: Path, source: IndexSource, project: str) -> Listing | None:
+    if not url_path(source.url).exists():
+        raise Unavailable(f"{source.label}: no such folder")
+    if path.is_file():
+        return _from_page(path, source, project)
+    page = path / "index.html"
+    if page.is_file() and not source.is_flat:
+        return _from_page(page, source, project)
+    if path.is_dir():
+        return _from_folder(path)
+    return None
+
+
+def _from_page(page: Path, source: IndexSource, project: str) -> Listing:
+    if page.stat().st_size > MAX_PAGE_BYTES:
+        raise Unavailable(f"{source.label}: the page is larger than the limit of 256 MB")
+    return parse_listing(page.read_bytes(), page.as_uri(), source, project)
+
+
+def _from_folder(folder: Path) -> Listing:
+    names = sorted(child.name for child in folder.iterdir())
+    return Listing(f"{folder.as_uri()}/", [Link(name, quote(name)) for name in names])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
-from wheelproof.formats.filenames import classify, parse_version
+from wheelproof.formats.metadata import classify, parse_version
 from wheelproof.index.listings import Link, Listing
 from wheelproof.model.findings import Finding
 from wheelproof.model.releases import OTHER, SDIST, IndexFile, IndexSource

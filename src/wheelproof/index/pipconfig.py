@@ -12,13 +12,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import platformdirs
+from platformdirs.api import PlatformDirsABC
 
 from wheelproof.model.errors import UsageError
-from wheelproof.model.host import Host
-
-if TYPE_CHECKING:
-    from platformdirs.api import PlatformDirsABC
+from wheelproof.model.targets import Host
 
 _TRUE = ("1", "y", "yes", "t", "true", "on")
 
@@ -179,7 +178,6 @@ def _files(host: Host) -> Iterator[Path]:
 
 
 def _system_folders(host: Host) -> list[Path]:
-    import platformdirs
 
     if host.sys_platform == "darwin":
         joined = _macos_folders().site_data_dir
@@ -192,7 +190,6 @@ def _system_folders(host: Host) -> list[Path]:
 
 
 def _user_folders(host: Host) -> list[Path]:
-    import platformdirs
 
     home = Path(os.path.expanduser("~"))
     legacy = "pip" if host.is_windows else ".pip"

@@ -1,5 +1,6 @@
-"""Which indexes to ask: pip's settings, then a file's own lines, then flags."""
+"""Which indexes to ask (pip's settings, then a file's own lines, then flags), and which hosts are trusted."""
 
+import ipaddress
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,9 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from wheelproof.formats.locks.uv import with_default_index
 from wheelproof.index.pipconfig import PipConfig, default_index_url
 from wheelproof.model.errors import UsageError
-from wheelproof.model.locks import Option
+from wheelproof.model.locks import Lock, Option
 from wheelproof.model.releases import IndexSource
 from wheelproof.model.text import without_login
 from wheelproof.system.files import shown, url_path
@@ -165,3 +167,70 @@ def _with_lent_login(source: IndexSource, lenders: Sequence[IndexSource]) -> Ind
         if lender.url == source.url and lender.login:
             return replace(source, login=lender.login)
     return source
+
+
+_HTTPS_PORT = 443
+
+
+@dataclass(frozen=True)
+class _TrustingSource(IndexSource):
+    """A source of a file that has --trusted-host lines. Each listed file carries its source, and so these hosts."""
+
+    trusted_hosts: frozenset[str] = frozenset()
+
+
+def trusting(source: IndexSource, hosts: frozenset[str]) -> IndexSource:
+    """The source as it is reached for a file that trusts these hosts."""
+    if not hosts:
+        return source
+    return _TrustingSource(source.url, source.label, source.login, source.is_flat, trusted_hosts=hosts)
+
+
+def hosts_trusted_by(source: IndexSource) -> frozenset[str]:
+    if isinstance(source, _TrustingSource):
+        return source.trusted_hosts
+    return frozenset()
+
+
+def is_trusted(url: str, hosts: Iterable[str]) -> bool:
+    """Whether one of the hosts, each written as HOST or HOST:PORT, is the URL's."""
+    parts = urlsplit(url)
+    port = parts.port
+    if port is None and parts.scheme == "https":
+        port = _HTTPS_PORT
+    wanted = {(parts.hostname, None), (parts.hostname, port)}
+    return any(_name_and_port(host) in wanted for host in hosts)
+
+
+def is_ignored_by_pip(source: IndexSource, hosts: Iterable[str]) -> bool:
+    """Whether the source is on plain http, and neither on loopback nor trusted."""
+    if not source.url.lower().startswith("http:") or "${" in source.url:
+        return False
+    name = urlsplit(source.url).hostname or ""
+    return not _is_loopback(name) and not is_trusted(source.url, hosts)
+
+
+def _name_and_port(host: str) -> tuple[str | None, int | None] | None:
+    is_bare_ipv6 = host.count(":") > 1 and "[" not in host
+    if is_bare_ipv6:
+        return host.lower(), None
+    try:
+        parts = urlsplit(f"//{host}")
+        return parts.hostname, parts.port
+    except ValueError:
+        return None
+
+
+def _is_loopback(name: str) -> bool:
+    try:
+        return ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return name == "localhost"
+
+
+def on_configured_index(lock: Lock) -> Lock:
+    """The lock, with the pins of the built-in index left to the configured one, which may be a mirror."""
+    if not lock.is_uv:
+        return lock
+
+    return with_default_index(lock, default_index_url())

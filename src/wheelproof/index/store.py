@@ -1,9 +1,12 @@
 """A listed file's bytes, hashes and metadata, fetched by the cheapest route and cached by hash."""
 
+import gzip
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Collection
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,16 +15,16 @@ from typing import IO
 import msgspec
 from packaging.utils import canonicalize_name
 
-from wheelproof.formats.filenames import parse_version
+from wheelproof.formats.metadata import ZIP_ERRORS, parse_version
 from wheelproof.formats.wheelfile import MAX_UNPACKED_BYTES
 from wheelproof.index.client import NOT_FOUND, Client
-from wheelproof.index.fingerprints import local_fingerprint, remote_fingerprint
-from wheelproof.index.integrity import checked_sha256, require_archive
-from wheelproof.index.metadata import from_disk, from_ranges, from_sidecar
-from wheelproof.model.errors import Unavailable
-from wheelproof.model.releases import IndexFile, IndexSource, Metadata
-from wheelproof.system.excerpts import one_line
+from wheelproof.index.pages import algorithms_of
+from wheelproof.index.ranges import from_disk, from_ranges, from_sidecar, local_fingerprint, remote_fingerprint
+from wheelproof.model.errors import Unavailable, WheelproofError
+from wheelproof.model.releases import OTHER, IndexFile, IndexSource, Metadata
 from wheelproof.system.files import file_digest, url_path
+from wheelproof.system.secrets import one_line
+from wheelproof.system.threads import parallel
 
 _Address = tuple[IndexSource, str]  # one URL can answer differently by a source's login and trusted hosts
 _DIGESTS = "digests-2"  # renamed when an entry changes, since older versions may share the cache
@@ -208,3 +211,104 @@ def _not_found(file: IndexFile, message: str) -> Unavailable:
     if file.base:
         return Unavailable(message)
     return Gone(message)
+
+
+# sha256 is computed anyway. The blake and shake families are left out, since their names do not fix a length.
+_ALGORITHMS = ("sha256", "sha512", "sha384", "sha3_512", "sha3_384", "sha3_256", "sha3_224", "sha224", "sha1", "md5")
+
+
+class Mismatch(WheelproofError):
+    """The bytes that were served are not the ones that the index lists."""
+
+
+def require_archive(file: IndexFile, path: Path) -> None:
+    """Raise Unavailable if a download is an error page or was cut off, since that is no fault of the release."""
+    label = file.source.label
+    with path.open("rb") as stream:
+        start = stream.read(512).lstrip()
+    if not start or start.startswith((b"<", b"{")):
+        raise Unavailable(f"{label}: it sent a login or error page in place of {file.filename}")
+    is_short = file.size is not None and path.stat().st_size < file.size
+    if is_short and _is_cut_off(path):
+        raise Unavailable(f"{label}: the download of {file.filename} was cut off")
+    if not file.hashes and _is_cut_off(path):
+        raise Unavailable(f"{label}: what it sent for {file.filename} is not a whole archive")
+
+
+def checked_sha256(file: IndexFile, path: Path) -> str:
+    """The sha256 of the bytes at `path`. Raises Mismatch if they do not have the hash that the index lists."""
+    sha256 = file_digest(path)
+    listed = _listed_hash(file)
+    if not listed:
+        return sha256
+    algorithm, _, expected = listed.partition(":")
+    actual = sha256
+    if algorithm != "sha256":
+        actual = file_digest(path, algorithm)
+    if actual != expected:
+        raise Mismatch(f"{file.filename} was served with {algorithm} {actual}, but the index lists {expected}")
+    return sha256
+
+
+def _listed_hash(file: IndexFile) -> str | None:
+    """The best of the file's hashes that can be checked."""
+    for algorithm in _ALGORITHMS:
+        for digest in sorted(file.hashes):
+            if digest.startswith(f"{algorithm}:"):
+                return digest
+    return None
+
+
+def _is_cut_off(path: Path) -> bool:
+
+    if path.suffix in (".whl", ".zip"):
+        return not zipfile.is_zipfile(path)
+    if path.suffix in (".gz", ".tgz"):
+        try:
+            with gzip.open(path) as stream:
+                stream.seek(MAX_UNPACKED_BYTES)
+        except (OSError, *ZIP_ERRORS):
+            return True
+    return False
+
+
+def hashed_as_needed(
+    store: Store, files: Sequence[IndexFile], locked: frozenset[str], first: Collection[IndexFile], threads: int
+) -> tuple[IndexFile, ...]:
+    """The files, hashed until each locked hash is accounted for. Those in `first` are the ones to be installed."""
+    algorithms = algorithms_of(locked) - {"sha256"}
+    known = {file: file for file in files}
+
+    def hash_all(batch: list[IndexFile]) -> None:
+        hashed = parallel(lambda file: store.hashed(file, algorithms), batch, threads)
+        known.update(zip(batch, hashed, strict=True))
+
+    if locked:
+        hash_all([file for file in files if file in first])
+    waiting = []
+    for file in files:
+        if file in first:
+            continue
+        remembered = store.remembered(file)
+        if remembered.hashes & locked and not algorithms:
+            known[file] = remembered
+        else:
+            waiting.append(file)
+
+    waiting.sort(key=lambda file: _unlikeliness(store, file))
+    while waiting and (count := _fewest_files_for(locked, known.values())):
+        hash_all(waiting[:count])
+        del waiting[:count]
+    return tuple(known.values())
+
+
+def _unlikeliness(store: Store, file: IndexFile) -> tuple[bool, bool]:
+    """Eggs are seldom locked, and a file whose hash is known would have been matched already."""
+    return bool(store.remembered(file).sha256), file.kind == OTHER
+
+
+def _fewest_files_for(locked: frozenset[str], files: Collection[IndexFile]) -> int:
+    """How many more files it takes, at least, to account for the locked hashes."""
+    unmatched = locked.difference(*(file.hashes for file in files))
+    counts = Counter(digest.partition(":")[0] for digest in unmatched)
+    return max(counts.values(), default=0)

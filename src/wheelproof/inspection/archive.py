@@ -16,7 +16,7 @@ from wheelproof.inspection.scripts import does_not_parse, script_faults
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.text import some
-from wheelproof.system.excerpts import one_line
+from wheelproof.system.secrets import one_line
 
 _UNHASHED = ("RECORD", "RECORD.jws", "RECORD.p7s")
 

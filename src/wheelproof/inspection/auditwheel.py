@@ -11,10 +11,9 @@ from wheelproof.inspection.native import native_findings
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding
-from wheelproof.model.platforms import Platform
-from wheelproof.model.targets import expand_tags
-from wheelproof.system.excerpts import last_lines
+from wheelproof.model.targets import Platform, expand_tags
 from wheelproof.system.process import Runner
+from wheelproof.system.secrets import last_lines
 
 _TIMEOUT_SECONDS = 1800
 _VERDICT = re.compile(r'platform\s+tag:\s+"(\w+)"')

@@ -12,7 +12,7 @@ from wheelproof.artifacts.startup import PthLine, pth_lines, script_members
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 from wheelproof.model.text import some
-from wheelproof.system.excerpts import one_line
+from wheelproof.system.secrets import one_line
 
 _PAPERWORK = re.compile(r"(?i)(licen[cs]e|copying|notice|readme|authors|change(s|log))[^/]*")
 _SEPARATORS = re.compile(r"[\s;,]+")

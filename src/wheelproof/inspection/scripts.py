@@ -8,7 +8,7 @@ from wheelproof.artifacts.source import MAX_SOURCE_BYTES
 from wheelproof.artifacts.startup import ScriptFile, python_scripts
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.system.excerpts import one_line
+from wheelproof.system.secrets import one_line
 
 _SYSTEM_FOLDERS = ("/usr/bin/", "/usr/local/bin/", "/bin/")
 

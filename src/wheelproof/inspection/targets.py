@@ -7,11 +7,8 @@ from dataclasses import dataclass
 from wheelproof.artifacts.archive import Archive
 from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 from wheelproof.model.errors import UsageError
-from wheelproof.model.host import Host
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import OLDEST_MINOR, Python
-from wheelproof.model.targets import Target, expand_tags
+from wheelproof.model.locks import LocalPackage
+from wheelproof.model.targets import OLDEST_MINOR, Host, Platform, Python, Target, expand_tags
 
 _PYTHON_CLASSIFIER = re.compile(r"(?ai)Programming Language :: Python :: 3\.(\d{1,3})")
 _TAGGED_MINOR = re.compile(r"(?:cp|py)3(\d{1,3})")

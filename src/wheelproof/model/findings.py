@@ -6,12 +6,10 @@ import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from wheelproof.model.errors import UsageError
-
-if TYPE_CHECKING:
-    from wheelproof.model.targets import Target
+from wheelproof.model.errors import UsageError, WheelproofError
+from wheelproof.model.targets import Target
 
 Severity = Literal["error", "warning"]
 
@@ -61,7 +59,6 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
 @functools.cache
 def labelled_target(label: str) -> Target | None:
     """The target that a report's label stands for. A report of another release may hold labels unknown to this one."""
-    from wheelproof.model.targets import Target  # it loads packaging, which `explain` and completion do without
 
     try:
         target = Target.parse(label)
@@ -102,3 +99,15 @@ class IgnoreRule:
 def covers_module(pattern: str, module: str) -> bool:
     """A pattern with `*` wildcards covers the modules that it matches, and everything inside them."""
     return fnmatchcase(module, pattern) or fnmatchcase(module, f"{pattern}.*")
+
+
+class Defect(WheelproofError):
+    """Findings that leave the current step nothing to go on with."""
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__("; ".join(finding.message for finding in findings))
+        self.findings = findings
+
+    def in_file(self, file: str | None) -> Defect:
+        """The same findings, in a file of this name. A built file's own path is a temporary one."""
+        return Defect(*(replace(finding, file=file) for finding in self.findings))

@@ -1,20 +1,65 @@
-"""A lock: its pins, its option lines, and what it says about itself."""
+"""A lock: its pins, its option lines, what it says about itself, and the inputs that it must satisfy."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from packaging.version import Version
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.inputs import LocalPackage
 from wheelproof.model.origins import is_hashable
-from wheelproof.model.overrides import NO_OVERRIDES, Overrides
-from wheelproof.model.pins import Pin, Requirement, parse_requirement
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
+from wheelproof.model.pins import NO_OVERRIDES, Overrides, Pin, Requirement, Via, parse_requirement
+from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.model.text import without_login
-from wheelproof.model.via import Via
+
+
+@dataclass(frozen=True)
+class LocalPackage:
+    """A wheel under test, or the project that stands in for it. It satisfies requirements, and is never pinned."""
+
+    name: str
+    version: Version | None
+    requires: tuple[str, ...]
+    extras: frozenset[str] = frozenset()
+    requires_python: str | None = None
+    tags: str | None = None  # None for a project
+    path: Path | None = None
+    place: Place | None = None
+    lines: tuple[tuple[str, int], ...] = ()  # for a project, where pyproject.toml names each dependency
+
+    @property
+    def dependency_names(self) -> set[str]:
+        """The projects that it requires, under any marker or extra."""
+        return {parse_requirement(text).name for text in self.requires}
+
+    def place_of(self, dependency: str) -> Place | None:
+        if not self.place:
+            return None
+        return Place(self.place.file, dict(self.lines).get(dependency))
+
+    def fits(self, target: Target) -> bool:
+        if not target.python.satisfies(self.requires_python):
+            return False
+        return not self.tags or target.rank(self.tags) is not None
+
+
+@dataclass(frozen=True)
+class TargetInputs:
+    """What a lock must satisfy on one target."""
+
+    requirements: tuple[Requirement, ...] = ()
+    constraints: tuple[Requirement, ...] = ()
+    local_packages: Mapping[str, LocalPackage] = field(default_factory=dict)
+    is_partial: bool = False  # some inputs are not at hand, so no pin can be called unused
+    overrides: Overrides = NO_OVERRIDES
+
+
+InputsByTarget = Mapping[Target, TargetInputs | None]  # None where what the lock was made from is not known
+
 
 # The option lines that bear on installing a lock. The others, such as --pre, bear only on choosing its pins.
 CARRIED = (
@@ -131,3 +176,25 @@ def _is_about_hashing(problem: Finding, source_trees: set[Place | None]) -> bool
     if problem.code not in (Rule.LOCK_INVALID.code, Rule.UNVERIFIED.code):
         return False
     return Place(problem.file or "", problem.line) in source_trees
+
+
+class SourceTrees(Protocol):
+    """Reads and builds source trees. Each method raises Defect for a fault in one, and Unavailable for an outage.
+
+    `options` are the lock's option lines, which say where build tools come from and what may be built.
+    """
+
+    def commit_for(self, requirement: Requirement) -> str:
+        """The commit that a git requirement names now."""
+
+    def require_commit(self, requirement: Requirement) -> None:
+        """Check that the repository still has the commit that a requirement is pinned to."""
+
+    def folder(self, requirement: Requirement) -> Path:
+        """The project's folder: its own, or one in a new checkout of the commit."""
+
+    def package(self, requirement: Requirement, options: Sequence[Option], *, may_build: bool) -> LocalPackage | None:
+        """The project in a folder or at a commit. None if only its backend can tell, and may not be asked."""
+
+    def wheel(self, requirement: Requirement, options: Sequence[Option], target: Target) -> Path:
+        """Build the project in a folder or at a commit, for an interpreter of this machine."""

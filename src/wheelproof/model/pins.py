@@ -1,9 +1,10 @@
-"""What is asked for (requirements) and what a lock answers (pins)."""
+"""What is asked for (requirements), by whom, what overrides it, and what a lock answers (pins)."""
 
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import Enum
 
 from packaging import requirements as pep508
 from packaging.specifiers import SpecifierSet
@@ -12,7 +13,58 @@ from packaging.version import InvalidVersion, Version
 
 from wheelproof.model.findings import Place
 from wheelproof.model.origins import ANY_INDEX, ArchiveOrigin, IndexOrigin, ListedFile, Origin, is_hashable
-from wheelproof.model.via import Via
+from wheelproof.model.targets import Target
+
+
+class ViaKind(Enum):
+    """Each value is the prefix that pip-compile writes."""
+
+    NAME = ""  # a package, a dependency group, or the tests
+    INPUT = "-r "
+    CONSTRAINT = "-c "
+
+
+@dataclass(frozen=True)
+class Via:
+    name: str
+    kind: ViaKind = ViaKind.NAME
+
+    @classmethod
+    def parse(cls, text: str) -> Via:
+        for kind in (ViaKind.INPUT, ViaKind.CONSTRAINT):
+            if text.startswith(kind.value):
+                return cls(text.removeprefix(kind.value), kind)
+        return cls(text)
+
+    @classmethod
+    def file(cls, path: str, *, constrains: bool = False) -> Via:
+        if constrains:
+            return cls(path, ViaKind.CONSTRAINT)
+        return cls(path, ViaKind.INPUT)
+
+    @classmethod
+    def of_group(cls, pyproject: str, group: str) -> Via:
+        return cls(f"{pyproject} (group {group})")
+
+    @property
+    def group(self) -> str:
+        """The dependency group that asks, if it is one."""
+        return self.name.partition(" (group ")[2].removesuffix(")")
+
+    @property
+    def is_file(self) -> bool:
+        return self.kind is not ViaKind.NAME
+
+    @property
+    def is_constraint(self) -> bool:
+        return self.kind is ViaKind.CONSTRAINT
+
+    def __str__(self) -> str:
+        return self.kind.value + self.name
+
+    def __lt__(self, other: Via) -> bool:
+        return str(self) < str(other)
+
 
 ANY_VERSION = SpecifierSet()
 
@@ -143,3 +195,67 @@ class Pin(_NamedPackage):
     def is_exact(self) -> bool:
         """Whether it stands for known files. A folder or a repository does not, even if its version is stated."""
         return is_hashable(self.origin) and bool(self.version or self.archive)
+
+
+@dataclass(frozen=True)
+class PackageOverrides:
+    """Overrides of what one package asks for, as uv has them."""
+
+    name: str
+    version: Version | None  # None for any version
+    replacements: tuple[Requirement, ...] = ()
+    excluded: frozenset[str] = frozenset()
+    is_complete: bool = False  # the replacements stand for its metadata, so whatever else it asks for is dropped
+    requires_python: str | None = None  # of that metadata
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """The closure and the gateway both go by this, so that verification and both resolvers agree."""
+
+    replacements: tuple[Requirement, ...] = ()
+    excluded: frozenset[str] = frozenset()
+    keeps_extras: bool = True  # that the replaced requirement asked for; uv drops them
+    by_package: tuple[PackageOverrides, ...] = ()
+    allowed: frozenset[str] | None = None  # if set, every other name is dropped
+
+    def __bool__(self) -> bool:
+        return bool(self.replacements or self.excluded or self.by_package)
+
+    def within(self, name: str, version: Version | None) -> Overrides:
+        """The overrides for the requirements of one package."""
+        overrides = self
+        for own in self.by_package:
+            if own.name == name and own.version in (None, version):
+                overrides = overrides._with(own)
+        return overrides
+
+    def _with(self, own: PackageOverrides) -> Overrides:
+        """A package's overrides come before the general ones, and its replaced metadata after them."""
+        names = frozenset(requirement.name for requirement in own.replacements)
+        if own.is_complete:
+            overridden = {override.name for override in self.replacements}
+            stated = [requirement for requirement in own.replacements if requirement.name not in overridden]
+            return replace(self, replacements=(*self.replacements, *stated), allowed=names)
+        general = [override for override in self.replacements if override.name not in names]
+        return replace(self, replacements=(*general, *own.replacements), excluded=self.excluded | own.excluded)
+
+    def apply(self, requirement: Requirement, target: Target) -> list[Requirement]:
+        """What stands for a requirement. As in uv, nothing does where no override of its name has a true marker."""
+        if requirement.name in self.excluded:
+            return []
+        if self.allowed is not None and requirement.name not in self.allowed:
+            return []
+        named = [override for override in self.replacements if override.name == requirement.name]
+        if not named:
+            return [requirement]
+        return [self._replaced(requirement, override) for override in named if target.matches(override.marker)]
+
+    def _replaced(self, requirement: Requirement, override: Requirement) -> Requirement:
+        extras = override.extras
+        if self.keeps_extras:
+            extras |= requirement.extras
+        return replace(requirement, specifier=override.specifier, origin=override.origin, extras=extras)
+
+
+NO_OVERRIDES = Overrides()

@@ -1,4 +1,4 @@
-"""What an index says about a release, and pip's way of choosing among its files."""
+"""What an index says about a release, which of its files a run may use, and pip's way of choosing among them."""
 
 from __future__ import annotations
 
@@ -9,11 +9,54 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 from urllib.parse import urljoin
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from wheelproof.model.binary_policy import BinaryPolicy
-from wheelproof.model.pins import Pin
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.findings import Finding
+from wheelproof.model.locks import Option
+from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.targets import Target
+
+
+@dataclass(frozen=True)
+class BinaryPolicy:
+    """pip's --only-binary and --no-binary."""
+
+    only: frozenset[str] = frozenset()
+    never: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, options: Iterable[Option]) -> BinaryPolicy:
+        only: set[str] = set()
+        never: set[str] = set()
+        for option in options:
+            if option.name == "--only-binary":
+                _apply_formats(option.value, own=only, opposite=never)
+            elif option.name == "--no-binary":
+                _apply_formats(option.value, own=never, opposite=only)
+        return cls(frozenset(only), frozenset(never))
+
+    def allows(self, name: str, *, wheel: bool) -> bool:
+        for key in (name, ":all:"):
+            if key in self.only or key in self.never:
+                return wheel == (key in self.only)
+        return True
+
+
+def _apply_formats(value: str, *, own: set[str], opposite: set[str]) -> None:
+    """Apply one --only-binary or --no-binary value. A later word overrides an earlier one."""
+    for word in value.split(","):
+        if word == ":none:":
+            own.clear()
+        elif word == ":all:":
+            opposite.clear()
+            own.add(word)
+        else:
+            name = canonicalize_name(word)
+            opposite.discard(name)
+            own.add(name)
+
 
 SDIST = "sdist"
 OTHER = "other"  # eggs, installers and the like: locks may list their hashes, but pip never installs them
@@ -167,3 +210,35 @@ def _build_tag(wheel: IndexFile) -> tuple[int, str] | tuple[()]:
     if found := _BUILD_TAG.match(wheel.filename):
         return int(found["number"]), found["rest"]
     return ()
+
+
+@dataclass(frozen=True)
+class FilePolicy:
+    binary: BinaryPolicy = field(default_factory=BinaryPolicy)
+    cutoff: datetime | None = None  # files that were uploaded since are left out
+
+    def is_too_new(self, file: IndexFile) -> bool:
+        """Whether the file is known to have been uploaded since the cut-off."""
+        if not self.cutoff:
+            return False
+        uploaded = file.uploaded
+        return uploaded is not None and uploaded >= self.cutoff
+
+    def lacks_date(self, file: IndexFile) -> bool:
+        """Whether the cut-off cannot be applied to the file. A local folder has no dates, and counts as old."""
+        return self.cutoff is not None and not file.source.is_local and not file.uploaded
+
+    def old_enough(self, files: Iterable[IndexFile]) -> list[IndexFile]:
+        return [file for file in files if not self.is_too_new(file)]
+
+    def forbids_direct(self, file: IndexFile) -> bool:
+        """Whether a file that a URL names is ruled out. Only an sdist can be, since building it runs its code."""
+        return not file.is_wheel and not self.binary.allows(file.name, wheel=False)
+
+
+def forbidden_sdist(subject: Pin | Requirement) -> Finding:
+    """The finding for a URL that names an sdist, where only wheels are allowed."""
+    name = subject.name
+    message = f"the URL of {name} names an sdist, which --only-binary rules out"
+    hint = f"give the URL of a wheel, or allow the build with `--no-binary {name}`"
+    return Rule.NO_INSTALLABLE_FILE.at(subject, message, hint)

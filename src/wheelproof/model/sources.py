@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from wheelproof.model.findings import Place
 from wheelproof.model.locks import Option
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin
+from wheelproof.model.pins import Via
 from wheelproof.model.targets import Target
-from wheelproof.model.via import Via
 
 VIA_SOURCES = Via("the sources of its pins")  # on the index lines that a lock gets for them
 

@@ -1,5 +1,6 @@
 """Small helpers for messages, and making foreign text safe for a terminal or a CI runner."""
 
+import difflib
 import re
 from collections.abc import Iterable
 
@@ -44,6 +45,5 @@ def counted(count: int, noun: str) -> str:
 
 def nearest(word: str, choices: Iterable[str]) -> str:
     """The choice that `word` was most likely meant to be."""
-    import difflib  # only a mistake needs it
 
     return difflib.get_close_matches(word, list(choices), n=1, cutoff=0)[0]

@@ -1,24 +1,27 @@
-"""Building the project's sdist, and wheels from an sdist."""
+"""Building a project's sdist and wheels, from a copy of its folder, and asking its backend what it depends on."""
 
 import contextlib
+import os
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelproof.artifacts.sdist import Sdist, open_sdist
-from wheelproof.engines.engine import BackendFailed
-from wheelproof.engines.selection import Engines
-from wheelproof.engines.view import IndexView
+from wheelproof.artifacts.source_tree import open_source_tree
+from wheelproof.formats.metadata import as_local_package
 from wheelproof.formats.wheelfile import read_wheel
-from wheelproof.index.indexes import Indexes
+from wheelproof.index.pool import Indexes
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect, Unavailable, UsageError
-from wheelproof.model.findings import Finding, Place
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.pythons import OLDEST_MINOR, Python
-from wheelproof.project.build_system import project_field
-from wheelproof.project.checkout import copy_project
+from wheelproof.model.errors import Unavailable, UsageError
+from wheelproof.model.findings import Defect, Finding, Place
+from wheelproof.model.locks import LocalPackage, Option
+from wheelproof.model.targets import OLDEST_MINOR, Python
+from wheelproof.project.kinds import project_field
 from wheelproof.project.project import Project
+from wheelproof.resolver.protocol import BackendFailed, ResolverFailed
+from wheelproof.resolver.resolvers import Resolvers
+from wheelproof.resolver.view import IndexView
 from wheelproof.system.files import shown
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.process import Runner
@@ -32,13 +35,13 @@ class Builder:
 
     project: Project
     indexes: Indexes
-    engines: Engines
+    resolvers: Resolvers
     runner: Runner
 
     def tools(self, interpreter: Interpreter, folder: Path | None) -> contextlib.AbstractContextManager[IndexView]:
         """The build tools, for a block that builds the project in `folder`: the locked ones, or else the index's."""
-        if self.engines.build_lock:
-            return self.engines.build_lock.for_project(interpreter.python, folder)
+        if self.resolvers.build_lock:
+            return self.resolvers.build_lock.for_project(interpreter.python, folder)
         return contextlib.nullcontext(IndexView(self.indexes.pool(), self.project.host.target(interpreter.python)))
 
     def interpreters(self, pythons: Iterable[Python], requires_python: str | None) -> Iterator[Interpreter]:
@@ -46,7 +49,7 @@ class Builder:
         for python in pythons:
             if not python.satisfies(requires_python):
                 continue
-            interpreter = self.engines.interpreter(python)
+            interpreter = self.resolvers.interpreter(python)
             if interpreter and interpreter.python.satisfies(requires_python):
                 yield interpreter
 
@@ -102,7 +105,7 @@ def _first_interpreter(
     builder: Builder, folder: Path, requires_python: str | None, preferred: Sequence[Python] = ()
 ) -> Interpreter:
     """With a build lock, only a Python that has one will do."""
-    if build_lock := builder.engines.build_lock:
+    if build_lock := builder.resolvers.build_lock:
         return build_lock.interpreter(folder)
     return builder.interpreter(requires_python, preferred)
 
@@ -135,7 +138,7 @@ def build_sdist(builder: Builder, folder: Path) -> Path:
     source = copy_project(folder, builder.runner)
     try:
         with builder.tools(interpreter, folder) as view:
-            return builder.engines.build_one(view, source, "sdist", interpreter.executable)
+            return builder.resolvers.build_one(view, source, "sdist", interpreter.executable)
     except BackendFailed as failure:
         raise Defect(Rule.BUILD_FAILED.at(None, f"{_label(builder, folder)} does not build:\n{failure}")) from None
 
@@ -169,7 +172,7 @@ def build_from_sdist(
     source = _unpacked(builder.runner, sdist)
     try:
         with builder.tools(interpreter, folder) as view:
-            path = builder.engines.build_one(view, source, "wheel", interpreter.executable)
+            path = builder.resolvers.build_one(view, source, "wheel", interpreter.executable)
     except BackendFailed as failure:
         return WheelBuild(interpreter, failure=failure)
     try:
@@ -183,10 +186,10 @@ def _require_buildable(root: Path) -> None:
         raise UsageError("no wheel was named, and there is no pyproject.toml or setup.py to build one from")
 
 
-def build_member(engines: Engines, view: IndexView, folder: Path, python: str) -> Path:
+def build_member(resolvers: Resolvers, view: IndexView, folder: Path, python: str) -> Path:
     """Build the wheel of a workspace's member that another one needs, from its sdist. Raises BackendFailed."""
-    sdist = engines.build_one(view, copy_project(folder, engines.runner), "sdist", python)
-    return engines.build_one(view, _unpacked(engines.runner, open_sdist(sdist)), "wheel", python)
+    sdist = resolvers.build_one(view, copy_project(folder, resolvers.runner), "sdist", python)
+    return resolvers.build_one(view, _unpacked(resolvers.runner, open_sdist(sdist)), "wheel", python)
 
 
 def unpacked(runner: Runner, sdist: Path) -> Path:
@@ -198,3 +201,102 @@ def _unpacked(runner: Runner, sdist: Sdist) -> Path:
     folder = runner.folder("sdist") / sdist.top
     sdist.unpack(folder)
     return folder
+
+
+def ask_backend(project: Project, indexes: Indexes, resolvers: Resolvers, pyproject: Path) -> LocalPackage:
+    """The project in this file's folder, as its wheel would be. Raises Defect if the backend fails."""
+    place = Place(shown(pyproject))
+    if not pyproject.exists():
+        place = Place(shown(pyproject.with_name("setup.py")))
+    view = IndexView(indexes.pool(), project.host.target(project.host.python))
+    return backend_package(resolvers, view, pyproject.parent, place)
+
+
+def backend_package(
+    resolvers: Resolvers, view: IndexView, folder: Path, place: Place | None, options: Sequence[Option] = ()
+) -> LocalPackage:
+    """The project in a folder, with its build tools taken from `view`. Raises Defect if the backend fails."""
+    try:
+        metadata = resolvers.project_metadata(view, folder, options)
+    except ResolverFailed as failure:
+        message = f"the build backend could not tell the project's dependencies:\n{failure}"
+        hint = "reproduce it with `python -m build`, or name a built wheel with --wheel"
+        raise Defect(Rule.BUILD_FAILED.at(place, message, hint)) from None
+    return as_local_package(metadata, place)
+
+
+_CACHES = frozenset([".tox", ".nox", "__pycache__"])
+_CACHE_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+
+
+def copy_project(root: Path, runner: Runner) -> Path:
+    """Copy the folder with what a backend may read around it: git's history, and files such as ../README.md."""
+    root = root.resolve()
+    top = _repository(root, runner)
+    base = top or root.parent
+    base_copy = runner.folder("project") / base.name
+    copy = base_copy / root.relative_to(base)
+    _copy_folder(root, copy, runner.scratch().resolve())
+    if top is None:
+        _link_neighbours(root, copy)
+    elif top != root:
+        _copy_rest_of_repository(top, base_copy, runner)
+    return copy
+
+
+def _repository(root: Path, runner: Runner) -> Path | None:
+    """The top of the git checkout that tracks the project. For a submodule, that of its superproject."""
+    for folder in (root, *root.parents):
+        git = folder / ".git"
+        is_submodule = git.is_file() and git.read_bytes().startswith(b"gitdir: ..")
+        if git.exists() and not is_submodule:
+            if folder == root or open_source_tree(root, runner).is_tracked:
+                return folder
+            return None
+    return None
+
+
+def _copy_folder(source: Path, copy: Path, scratch: Path) -> None:
+    copy.mkdir(parents=True, exist_ok=True)
+    for path in source.iterdir():
+        _copy_entry(path, copy / path.name, scratch)
+
+
+def _copy_entry(path: Path, copy: Path, scratch: Path) -> None:
+    """Copy a link, a file or a folder. Caches, sockets and what the backend could not read either are left out."""
+    if path.is_symlink():
+        shutil.copy2(path, copy, follow_symlinks=False)
+    elif not os.access(path, os.R_OK):
+        return
+    elif path.is_file():
+        shutil.copy2(path, copy)
+    elif path.name == "objects" and ".git" in path.parts:
+        _borrow_objects(path, copy)
+    elif path.is_dir() and path != scratch and not _is_cache(path):
+        _copy_folder(path, copy, scratch)
+
+
+def _is_cache(folder: Path) -> bool:
+    return folder.name in _CACHES or any(os.path.exists(folder / mark) for mark in _CACHE_MARKS)
+
+
+def _borrow_objects(objects: Path, copy: Path) -> None:
+    """Let git read the history where it is, since it can be far larger than the project."""
+    (copy / "info").mkdir(parents=True)
+    (copy / "info" / "alternates").write_bytes(os.fsencode(objects) + b"\n")
+
+
+def _copy_rest_of_repository(top: Path, top_copy: Path, runner: Runner) -> None:
+    """Add every tracked file, since a version that comes from git would otherwise be marked as dirty."""
+    for name in (".git", *open_source_tree(top, runner).paths):
+        copy = top_copy / name
+        if not os.path.lexists(copy):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            _copy_entry(top / name, copy, runner.scratch())
+
+
+def _link_neighbours(root: Path, copy: Path) -> None:
+    with contextlib.suppress(OSError):  # the parent may be unreadable, and Windows may refuse links
+        for path in root.parent.iterdir():
+            if path != root:
+                (copy.parent / path.name).symlink_to(path)

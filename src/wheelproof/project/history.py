@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from wheelproof.formats.lockfile import read_lock
+from wheelproof.formats.locks import read_lock
 from wheelproof.model.locks import Lock
 from wheelproof.project.project import Project
 from wheelproof.system.files import absolute, relative

@@ -3,9 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from wheelproof.model.catalogue import RULES, Rule, Stage
-from wheelproof.model.claims import Claim, ClaimKind
 from wheelproof.model.findings import Finding, IgnoreRule, Place
-from wheelproof.model.report import Step, StepKind
+from wheelproof.model.report import Claim, ClaimKind, Step, StepKind
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.system.files import shown

@@ -1,30 +1,27 @@
-"""Reading what a lock is made from: input files, pyproject.toml, wheels, and other locks."""
+"""Reading what a lock is made from, and what it must then satisfy on one target."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from wheelproof.formats.entries import Entry, Location, unhashable_problems
-from wheelproof.formats.lockfile import read_lock
-from wheelproof.formats.project import group_requirements, read_project
-from wheelproof.formats.requirement_text import with_tree_origin
-from wheelproof.formats.requirements import Reader
+from wheelproof.formats.lines import Location, RequirementLine, unhashable_problems
+from wheelproof.formats.locks import format_of, read_lock, requirements
+from wheelproof.formats.pyproject import group_requirements, read_project
+from wheelproof.formats.requirements import Reader, with_tree_origin
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.locks import Header, Option
-from wheelproof.model.origins import GitOrigin, is_hashable
-from wheelproof.model.pins import Requirement
-from wheelproof.model.repositories import is_git, why_refused
+from wheelproof.model.locks import Header, LocalPackage, Lock, Option, TargetInputs
+from wheelproof.model.origins import GitOrigin, IndexOrigin, is_git, is_hashable, why_refused
+from wheelproof.model.pins import Pin, Requirement, Via
+from wheelproof.model.targets import Target
 from wheelproof.model.text import some
-from wheelproof.model.via import Via
-from wheelproof.project.constraints import constraints_from, is_foreign_lock
 from wheelproof.project.layout import WHEEL, Layout, LockSpec
-from wheelproof.system.files import relative, shown, url_path
+from wheelproof.system.files import read_bytes, relative, shown, url_path
 from wheelproof.system.secrets import redact
 
 _MAX_PROBLEMS_SHOWN = 10
@@ -42,7 +39,7 @@ class LockInputs:
     wheels: list[LocalPackage] = field(default_factory=list)
     layers: dict[str, bool] = field(default_factory=dict)  # other locks by name, and whether they only constrain
     warnings: list[Finding] = field(default_factory=list)
-    entries: list[Entry] = field(default_factory=list)  # of the input files, even those that no lock can hold
+    entries: list[RequirementLine] = field(default_factory=list)  # of the input files, even those that no lock can hold
     files: set[Path] = field(default_factory=set)  # all that were named or included, other locks too
     is_partial: bool = False
 
@@ -61,7 +58,7 @@ class LockInputs:
         _refuse(unhashable_problems(filter(_is_unlockable, self.entries)))
 
 
-def _is_unlockable(entry: Entry) -> bool:
+def _is_unlockable(entry: RequirementLine) -> bool:
     """Whether the entry is a source tree that only constrains, or is under another version control system than git."""
     origin = entry.requirement.origin
     if is_hashable(origin):
@@ -191,7 +188,7 @@ class _InputFiles:
         via = Via.file(self._name(path), constrains=True)
         self.inputs.constraints.extend(constraints_from(lock, via))
 
-    def _add_entry(self, entry: Entry) -> None:
+    def _add_entry(self, entry: RequirementLine) -> None:
         self.inputs.entries.append(entry)
         archive = entry.requirement.archive
         if archive and archive.url.startswith("file:"):
@@ -242,3 +239,113 @@ def require_extras(extras: Iterable[str], wheels: Sequence[LocalPackage]) -> Non
         if offered:
             choices = f"choose from {some(offered, 12)}"
         raise UsageError(f"there is no extra {extra}: {choices}")
+
+
+def is_foreign_lock(path: Path) -> bool:
+    """Whether the file is a lock that is not in pip's requirements format."""
+    if path.suffix not in (".lock", ".toml") or not path.is_file():
+        return False
+    return format_of(path, read_bytes(path)) is not requirements
+
+
+def constraints_from(lock: Lock, via: Via) -> list[Requirement]:
+    """Each release that the lock takes from an index, under its marker."""
+    constraints = []
+    for pin in lock.pins:
+        if pin.version and isinstance(pin.origin, IndexOrigin):
+            specifier = SpecifierSet(f"=={pin.version}")
+            constraints.append(Requirement(pin.name, specifier, marker=pin.marker, place=pin.place, via=via))
+    return constraints
+
+
+VIA_PYTEST_ARGUMENTS = Via("arguments for pytest")
+
+
+def inputs_on(
+    target: Target, inputs: LockInputs, layers: Mapping[str, tuple[str, Lock]], old: Lock | None = None
+) -> TargetInputs:
+    """What the lock must satisfy on one target, apart from its trees.
+
+    `layers` has, by name, each other lock for the same Python, with its path from the project's root.
+    """
+    requirements = [requirement for requirement in inputs.requirements if is_hashable(requirement.origin)]
+    constraints = list(inputs.constraints)
+    for name, (path, lock) in layers.items():
+        only_constrains = inputs.layers[name]
+        via = Via.file(path, constrains=only_constrains)
+        for pin in lock.pins:
+            if not target.ever_matches(pin.marker):
+                continue
+            requirement = _requirement_for(pin, via, target)
+            if only_constrains:
+                constraints.append(requirement)
+            elif pin.is_exact:
+                requirements.append(replace(requirement, origin=pin.origin))
+    local_packages = _wheels_for(inputs.wheels, target)
+    for name, wheel in local_packages.items():
+        requirements.append(Requirement(name, extras=wheel.extras.intersection(inputs.header.extras)))
+    if old:
+        requirements.extend(_kept_for_absent_wheels(inputs.wheels, target, old))
+        requirements.extend(_kept_pytest(target, old))
+    return TargetInputs(
+        requirements=tuple(requirements),
+        constraints=tuple(constraints),
+        local_packages=local_packages,
+        is_partial=inputs.lacks_inputs or bool(inputs.trees),
+        overrides=inputs.header.overriding,
+    )
+
+
+def _requirement_for(pin: Pin, via: Via, target: Target) -> Requirement:
+    """Another lock's pin as a requirement. Its marker is kept only if it tells the target's releases apart."""
+    specifier = SpecifierSet()
+    if pin.version:
+        specifier = SpecifierSet(f"=={pin.version}")
+    requirement = Requirement(pin.name, specifier, place=pin.place, via=via)
+    if target.varies(pin.marker):
+        return replace(requirement, marker=pin.marker)
+    return requirement
+
+
+def _wheels_for(wheels: Sequence[LocalPackage], target: Target) -> dict[str, LocalPackage]:
+    """For each name, the newest version, with the requirements of every build that fits, or else of the first."""
+    chosen = {}
+    for name in sorted({wheel.name for wheel in wheels}):
+        builds = [wheel for wheel in wheels if wheel.name == name and target.python.satisfies(wheel.requires_python)]
+        if builds:
+            chosen[name] = _newest(builds, target)
+    return chosen
+
+
+def _newest(wheels: list[LocalPackage], target: Target) -> LocalPackage:
+    version = max((wheel.version for wheel in wheels if wheel.version), default=None)
+    builds = [wheel for wheel in wheels if wheel.version == version]
+    fitting = [wheel for wheel in builds if wheel.fits(target)] or builds[:1]
+    requires = dict.fromkeys(text for wheel in fitting for text in wheel.requires)
+    return replace(fitting[0], requires=tuple(requires))
+
+
+def _kept_for_absent_wheels(wheels: Sequence[LocalPackage], target: Target, old: Lock) -> Iterator[Requirement]:
+    """Keep the dependencies of wheels that are not at hand, since each platform's wheel can declare its own."""
+    locked_targets = [Target(target.python, platform) for platform in old.header.platforms]
+    for name in sorted({wheel.name for wheel in wheels}):
+        if _has_build(wheels, name, target):
+            continue
+        covered = [other for other in locked_targets if _has_build(wheels, name, other)]
+        via = Via(name)
+        for pin in old.active(target):
+            if via not in pin.via or not pin.marker:
+                continue
+            if not any(other.matches(pin.marker) for other in covered):
+                yield Requirement(pin.name, via=via, place=pin.place)
+
+
+def _has_build(wheels: Sequence[LocalPackage], name: str, target: Target) -> bool:
+    return any(wheel.name == name and wheel.fits(target) for wheel in wheels)
+
+
+def _kept_pytest(target: Target, old: Lock) -> Iterator[Requirement]:
+    """Keep the pytest that an earlier run's arguments called for, so that runs do not undo each other."""
+    for pin in old.active(target):
+        if pin.name == "pytest" and VIA_PYTEST_ARGUMENTS in pin.via:
+            yield Requirement(pin.name, via=VIA_PYTEST_ARGUMENTS, place=pin.place)

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from wheelproof.formats.build_record import TITLE
-from wheelproof.formats.header import MAX_HEADER_LENGTH, read_header
 from wheelproof.formats.lines import decode
+from wheelproof.formats.locks.header import MAX_HEADER_LENGTH, TITLE, read_header
+from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
+from wheelproof.model.findings import Finding, Place
 from wheelproof.model.locks import Header
-from wheelproof.model.pythons import Python
+from wheelproof.model.targets import Python
+from wheelproof.model.text import some
 from wheelproof.system.files import absolute, read_bytes, relative, shown
 
 WHEEL = "wheel"
@@ -169,3 +171,18 @@ def _opening_text(path: Path) -> str:
     opening = read_bytes(path)[:MAX_HEADER_LENGTH]
     text, _ = decode(opening, shown(path), lenient=True)
     return text
+
+
+def orphaned_locks(layout: Layout) -> dict[Path, Finding]:
+    """A finding for each file in the locks' folder that belongs to no lock, and whose header names a missing input."""
+    specs = layout.specs()
+    orphans = {}
+    for path in layout.files():
+        if layout.owner(path, specs):
+            continue
+        sources = header_of(path).sources
+        gone = [source for source in sources if not absolute(source, layout.root).is_file()]
+        if gone:
+            message = f"{shown(path)} was made from {some(gone)}, which is gone, so nothing keeps it current"
+            orphans[path] = Rule.ORPHANED_LOCK.at(Place(shown(path)), message)
+    return orphans

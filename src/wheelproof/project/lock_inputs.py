@@ -3,25 +3,25 @@
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
+from wheelproof.formats.pyproject import group_requirements, read_project
+from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
-from wheelproof.model.findings import Place
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.locks import Header
-from wheelproof.model.pins import Requirement
+from wheelproof.model.findings import Finding, Place
+from wheelproof.model.locks import Header, LocalPackage, Lock
+from wheelproof.model.pins import Requirement, Via, parse_requirement
 from wheelproof.model.text import nearest
-from wheelproof.model.via import Via
-from wheelproof.project.inputs import LockInputs, read_inputs, require_extras
+from wheelproof.project.inputs import VIA_PYTEST_ARGUMENTS, LockInputs, read_inputs, require_extras
 from wheelproof.project.kinds import is_application
 from wheelproof.project.layout import BUILD, WHEEL, Layout, LockSpec
-from wheelproof.project.members import member_requirements
-from wheelproof.project.overrides import with_overrides
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
-from wheelproof.project.suite import suite_requirements
-from wheelproof.project.target_inputs import VIA_PYTEST_ARGUMENTS
-from wheelproof.project.workspace import Member, members_to_build
-from wheelproof.system.files import relative, shown
+from wheelproof.project.suite import member_requirements, suite_requirements
+from wheelproof.project.workspace import Member, folders_to_build, members_to_build
+from wheelproof.system.files import read_toml, relative, shown
 
 
 def lock_inputs_for(
@@ -177,3 +177,81 @@ def extras_to_lock(
     else:
         kept = set()
     return (*sorted(kept), *asked)
+
+
+def with_overrides(header: Header, settings: Settings, existing: Sequence[Header]) -> Header:
+    """Add the overrides, the exclusions and the choice about extras.
+
+    What a flag has put in a lock stays there until a setting or another flag says otherwise, as its platforms do.
+    """
+    excluded = set(map(canonicalize_name, settings.exclude or ()))
+    unsafe = set(map(str, map(canonicalize_name, settings.chosen_exclude)))
+    if settings.exclude is None:
+        unsafe.update(name for other in existing for name in other.unsafe)
+    keeps_extras = any(other.keeps_extras for other in existing)
+    if settings.strip_extras is not None:
+        keeps_extras = not settings.strip_extras
+    return replace(
+        header,
+        overrides=tuple(sorted({parse_requirement(text).with_marker for text in settings.overrides})),
+        excluded=tuple(sorted(excluded)),
+        unsafe=tuple(sorted(unsafe - excluded)),
+        keeps_extras=keeps_extras,
+    )
+
+
+def unused_overrides(settings: Settings, locks: Iterable[Lock]) -> Iterator[Finding]:
+    """Overrides of packages that none of the locks pins. One with a marker may be there to drop its package."""
+    pinned = {pin.name for lock in locks for pin in lock.pins}
+    place = Place(shown(settings.root / "pyproject.toml"))
+    for override in map(parse_requirement, settings.overrides):
+        if override.name not in pinned and not override.marker:
+            message = f"the override {override} changes nothing, since nothing needs {override.name}"
+            yield Rule.UNUSED_OVERRIDE.at(place, message, package=override.name)
+
+
+def is_dynamic(pyproject: Path) -> bool:
+    """Whether there is a project to build in this file's folder, and the file does not state its dependencies."""
+    if pyproject.name != "pyproject.toml" or read_project(pyproject) or is_application(pyproject.parent):
+        return False
+    if pyproject.with_name("setup.py").is_file():
+        return True
+    if not pyproject.is_file():
+        return False
+    match read_toml(pyproject):
+        case {"build-system": _} | {"project": _, "tool": {"setuptools": _}}:
+            return True
+    return pyproject.with_name("setup.cfg").is_file()
+
+
+def needs_backend(project: Project, specs: Sequence[LockSpec], *, has_wheels: bool) -> list[Path]:
+    """The pyproject.toml of each project that these locks are made from, and that only a build explains."""
+    own = project.layout.root / "pyproject.toml"
+    paths: list[Path] = []
+    for spec in specs:
+        paths.extend(path for path in spec.inputs if path.suffix == ".toml")
+        if spec.name == WHEEL and not has_wheels and _wants_wheel_lock(project, spec, specs):
+            paths.extend(folder / "pyproject.toml" for folder in folders_to_build(project.layout.root))
+        if spec.groups and not spec.inputs and _group_requires_project(own, spec.groups):
+            paths.append(own)
+    return list(filter(is_dynamic, dict.fromkeys(paths)))
+
+
+def _wants_wheel_lock(project: Project, spec: LockSpec, specs: Sequence[LockSpec]) -> bool:
+    """A project that has other locks, and no sign of this one, is not built unasked."""
+    if len(specs) == 1 or spec.inputs or project.layout.existing(spec):
+        return True
+    if project.settings.asked_extras or project.settings.all_extras:
+        return True
+    return any(WHEEL in other.constrained_by for other in specs)
+
+
+def _group_requires_project(pyproject: Path, groups: Sequence[str]) -> bool:
+    table = read_toml(pyproject).get("project")
+    if not isinstance(table, dict):
+        return False
+    name = canonicalize_name(str(table.get("name")))
+    for group in groups:
+        if any(requirement.name == name for requirement in group_requirements(pyproject, group, Via(group))):
+            return True
+    return False

@@ -1,23 +1,20 @@
 """The project that a run is about."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from wheelproof.formats.project import read_project
+from wheelproof.formats.pyproject import read_project
 from wheelproof.formats.requirements import Reader
-from wheelproof.model.host import Host
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.locks import Header
+from wheelproof.model.locks import Header, LocalPackage
 from wheelproof.model.origins import FolderOrigin
 from wheelproof.model.pins import Requirement
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
 from wheelproof.model.sources import Sources
+from wheelproof.model.targets import Host, Platform, Python
 from wheelproof.project.layout import Layout
 from wheelproof.project.settings import Settings
-from wheelproof.project.workspace import Workspace, find_workspace, has_only_applications
+from wheelproof.project.workspace import Member, Workspace, find_workspace, has_only_applications
 from wheelproof.system.files import read_toml
 
 _VIRTUAL_ROOT = "workspace-root"
@@ -107,3 +104,23 @@ class Project:
         if not stated:
             return [self.host.platform.at_floor]
         return sorted(set(stated))
+
+
+def root_application(project: Project, given: Collection[str]) -> Member | None:
+    """The root, if the run is there and it has a [project] but no wheel. `given` names the wheels' projects."""
+    workspace = project.own_workspace
+    if not workspace:
+        return None
+    root = workspace.owner(workspace.root)
+    if not root or root.is_package or root.name in given:
+        return None
+    return root
+
+
+def has_module(project: Project, module: str) -> bool:
+    """Whether the top level of a module is in the project's folder. A member's folder of that name does not count."""
+    top_level, _, _ = module.partition(".")
+    folder = project.settings.root / top_level
+    if project.workspace and any(member.folder.is_relative_to(folder) for member in project.workspace.packages):
+        return False
+    return folder.is_dir() or folder.with_suffix(".py").is_file()

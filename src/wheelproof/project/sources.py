@@ -5,10 +5,9 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from wheelproof.formats.filenames import ARCHIVE_SUFFIXES, filename_in
-from wheelproof.formats.lockfile import read_lock
-from wheelproof.formats.locks.toml_fields import Table, table_at
-from wheelproof.formats.tool_sources import (
+from wheelproof.formats.locks import read_lock
+from wheelproof.formats.metadata import ARCHIVE_SUFFIXES, filename_in
+from wheelproof.formats.sources import (
     direct_origin,
     index_option,
     pdm_sources,
@@ -16,6 +15,7 @@ from wheelproof.formats.tool_sources import (
     uv_indexes,
     uv_sources,
 )
+from wheelproof.formats.toml import Table, table_at
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
 from wheelproof.model.locks import Option
@@ -25,9 +25,9 @@ from wheelproof.model.sources import Source, Sources
 from wheelproof.project.config_files import pyproject_of, toml_of
 from wheelproof.project.layout import LockSpec
 from wheelproof.project.lock_inputs import readable_inputs
+from wheelproof.project.main_lock import tool_lock_paths
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
-from wheelproof.project.tool_locks import tool_lock_paths
 from wheelproof.project.workspace import find_workspace
 from wheelproof.system.files import shown, url_path
 

@@ -1,23 +1,131 @@
-"""The project's own test suite: where it is, and the requirements that supply its tools."""
+"""The project's own tests: where they are, and the requirements that supply their tools."""
 
-from collections.abc import Collection, Iterable, Sequence
+import glob
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from wheelproof.formats.project import group_requirements
-from wheelproof.formats.requirement_text import with_tree_origin
+from wheelproof.formats.pyproject import group_names, group_requirements
+from wheelproof.formats.requirements import with_tree_origin
+from wheelproof.formats.toml import table_at
 from wheelproof.model.errors import UsageError
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.origins import FolderOrigin, GitOrigin
-from wheelproof.model.pins import Requirement, parse_requirement
-from wheelproof.model.repositories import is_git, why_refused
-from wheelproof.model.via import Via
-from wheelproof.project.config_files import pyproject_of
+from wheelproof.model.locks import LocalPackage
+from wheelproof.model.origins import FolderOrigin, GitOrigin, is_git, why_refused
+from wheelproof.model.pins import Requirement, Via, parse_requirement
+from wheelproof.project.config_files import Document, ini_of, lines_at, pyproject_of, text_of, toml_of
 from wheelproof.project.inputs import require_extras
+from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
-from wheelproof.system.files import shown
+from wheelproof.project.workspace import Member, Workspace, excluded_projects
+from wheelproof.system.files import absolute, relative, shown
 from wheelproof.system.secrets import redact
+
+_USUAL_FOLDERS = ("tests", "test", "testing")
+_DEFAULT_PATTERNS = ("test_*.py", "*_test.py")
+_IMPORT = re.compile(r"""(?m)^\s*(?:import|from)\s+(\w+)|importorskip\(\s*["'](\w+)""")
+
+
+def find_tests(root: Path, locks_folder: Path, *, is_installed: bool) -> list[Path]:
+    """The folders and files that hold tests: pytest's `testpaths`, else the usual folders, else files at the top.
+
+    `is_installed` says that they are to run against a wheel, and not against the code beside them.
+    """
+    settings = pytest_settings(root)
+    if _needs_djangos_runner(root, settings):
+        return []
+    patterns = _words(settings, "python_files") or _DEFAULT_PATTERNS
+    stated = stated_test_paths(root)
+    usual = [root / name for name in _USUAL_FOLDERS]
+    loose = [path for path in sorted(root.glob("*.py")) if _is_test(path, patterns)]
+    for candidates in (stated, usual, loose):
+        found = [path for path in candidates if path != locks_folder and _holds_tests(path, patterns)]
+        if is_installed:
+            found = [path for path in found if _is_apart_from_code(path, root)]
+        if found:
+            return found
+    return []
+
+
+def find_workspace_tests(workspace: Workspace, locks_folder: Path) -> list[Path]:
+    """The tests of the root and of each member, without those of a project that the workspace excludes."""
+    root = workspace.root
+    installed = [member.folder for member in workspace.packages]
+    found = find_tests(root, locks_folder, is_installed=root in installed)
+    for folder in excluded_projects(root):
+        found = [path for path in found if not path.is_relative_to(folder) and not folder.is_relative_to(path)]
+    for member in workspace.members:
+        if member.folder != root:
+            own = find_tests(member.folder, member.folder / locks_folder.name, is_installed=member.is_package)
+            found += [path for path in own if not any(map(path.is_relative_to, found))]
+    return found
+
+
+def stated_test_paths(root: Path) -> list[Path]:
+    """What pytest's `testpaths` matches."""
+    patterns = _words(pytest_settings(root), "testpaths")
+    return [root / name for pattern in patterns for name in sorted(glob.glob(pattern, root_dir=root))]
+
+
+def pytest_settings(root: Path) -> Document:
+    """The first of the places that pytest reads."""
+    in_pyproject = table_at(pyproject_of(root), "tool", "pytest")
+    tables = (
+        table_at(toml_of(root / "pytest.toml"), "pytest"),
+        table_at(ini_of(root / "pytest.ini"), "pytest"),
+        table_at(ini_of(root / ".pytest.ini"), "pytest"),
+        table_at(in_pyproject, "ini_options") or in_pyproject,
+        table_at(ini_of(root / "tox.ini"), "pytest"),
+        table_at(ini_of(root / "setup.cfg"), "tool:pytest"),
+    )
+    return next(filter(None, tables), {})
+
+
+def _needs_djangos_runner(root: Path, settings: Document) -> bool:
+    """Whether this is a Django site with no sign that pytest can set it up."""
+    if not (root / "manage.py").is_file() or settings:
+        return False
+    return not any(root.glob("conftest.py")) and not any(root.glob("test*/conftest.py"))
+
+
+def _words(settings: Document, key: str) -> list[str]:
+    if isinstance(settings.get(key), str):
+        return str(settings[key]).split()
+    return lines_at(settings, key)
+
+
+def _is_apart_from_code(path: Path, root: Path) -> bool:
+    """Tests inside the package would be imported from the checkout, with the package around them."""
+    if not path.is_relative_to(root) or path == root:
+        return False
+    top = path.relative_to(root).parts[0]
+    if top in ("src", ".."):
+        return False
+    return "test" in top or not (root / top / "__init__.py").is_file()
+
+
+def _is_test(path: Path, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(path.name, pattern.rpartition("/")[2]) for pattern in patterns)
+
+
+def _holds_tests(path: Path, patterns: Sequence[str]) -> bool:
+    if path.is_file():
+        return path.suffix == ".py"
+    return any(_is_test(file, patterns) for file in path.rglob("*.py"))
+
+
+def imported_by(tests: Iterable[Path]) -> set[str]:
+    """The top-level modules that the tests import, in lower case."""
+    names = set()
+    for path in tests:
+        for file in (path, *path.rglob("*.py")):
+            for imported, optional in _IMPORT.findall(text_of(file)):
+                names.add((imported or optional).lower())
+    return names
+
 
 TEST_NAMES = ("test", "tests", "testing")
 DEVELOPMENT = "dev"
@@ -67,7 +175,6 @@ def _usual_tools(root: Path, wheels: Sequence[LocalPackage]) -> list[Requirement
 
 def groups_of(folder: Path) -> set[str]:
     """The names of a project's groups, in the standard table or in that of uv, Poetry or PDM."""
-    from wheelproof.formats.tool_groups import group_names
 
     return group_names(pyproject_of(folder))
 
@@ -114,3 +221,62 @@ def _of_extras(extras: Collection[str], wheels: Sequence[LocalPackage]) -> list[
         if offered := wheel.extras & wanted:
             requirements[wheel.name] = Requirement(wheel.name, extras=offered, via=_VIA_SUITE)
     return list(requirements.values())
+
+
+def member_requirements(project: Project, wheels: Sequence[LocalPackage]) -> list[Requirement]:
+    """The dependencies of each member that has no wheel, and the tools of each one whose tests run."""
+    workspace = project.own_workspace
+    if not workspace:
+        return []
+    built = {wheel.name for wheel in wheels}
+    tested = {workspace.owner(absolute(path)) for path in project.settings.tests}
+    requirements: list[Requirement] = []
+    for member in workspace.members:
+        if not member.is_package and member.name not in built:
+            requirements += _dependencies(project, member)
+        if member in tested and member.folder != workspace.root:
+            requirements += _tools(project, member, wheels)
+    return requirements
+
+
+def _dependencies(project: Project, member: Member) -> Iterator[Requirement]:
+    pyproject = member.folder / "pyproject.toml"
+    package = project.package(pyproject)
+    if not package:
+        return
+    via = Via(f"{package.name} ({relative(pyproject, project.settings.root)})")
+    for text in package.requires:
+        requirement = parse_requirement(text)
+        yield replace(requirement, place=package.place_of(requirement.name), via=via)
+
+
+def _tools(project: Project, member: Member, wheels: Sequence[LocalPackage]) -> list[Requirement]:
+    """A member's groups and extras for tests. The `test-groups` setting can name only the root's."""
+    own = [wheel for wheel in wheels if wheel.name == member.name]
+    extras = tuple(name for name in TEST_NAMES if any(name in wheel.extras for wheel in own))
+    as_root = replace(project.settings, root=member.folder, test_groups=usual_groups(member.folder), test_extras=extras)
+    via = Via(f"the tests of {member.name}")
+    return [replace(requirement, via=via) for requirement in stated_tools(as_root, own)]
+
+
+def usual_groups(folder: Path) -> tuple[str, ...]:
+    """A member's groups that are named for tests, or else its `dev`. That need not have pytest: the root's may."""
+    groups = groups_of(folder)
+    for wanted in (TEST_NAMES, [DEVELOPMENT]):
+        if found := tuple(name for name in wanted if name in groups):
+            return found
+    return ()
+
+
+def tests_left_out(project: Project) -> list[Path]:
+    """The workspace's suites of which the `tests` setting names no part."""
+    workspace = project.own_workspace
+    if not workspace:
+        return []
+    stated = [absolute(path) for path in project.settings.tests]
+    found = find_workspace_tests(workspace, project.layout.folder)
+    return [path for path in found if not any(_overlap(path, other) for other in stated)]
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)

@@ -8,41 +8,38 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from wheelproof.formats.filenames import parse_version
-from wheelproof.formats.project import read_project
-from wheelproof.index.indexes import Indexes
+from wheelproof.formats.metadata import parse_version
+from wheelproof.formats.pyproject import read_project
+from wheelproof.index.pool import Indexes
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect, UsageError
-from wheelproof.model.findings import Finding
-from wheelproof.model.host import Host
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.locks import Option
-from wheelproof.model.origins import FolderOrigin, GitOrigin
+from wheelproof.model.errors import UsageError
+from wheelproof.model.findings import Defect, Finding
+from wheelproof.model.locks import LocalPackage, Option
+from wheelproof.model.origins import FolderOrigin, GitOrigin, GitRequest, request_of, why_refused
 from wheelproof.model.pins import Requirement
-from wheelproof.model.repositories import GitRequest, request_of, why_refused
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import Host, Target
+from wheelproof.project.building import backend_package, build_member
 from wheelproof.project.workspace import find_workspace
+from wheelproof.resolver.protocol import ResolverFailed
+from wheelproof.resolver.resolvers import Resolvers
+from wheelproof.resolver.view import IndexView
 from wheelproof.system.files import shown
-from wheelproof.system.repositories import Repositories
+from wheelproof.system.git import Repositories
 from wheelproof.system.secrets import redact
 from wheelproof.system.threads import Once
-
-if TYPE_CHECKING:
-    from wheelproof.engines.selection import Engines
 
 _CACHE_KIND = "commits"
 
 
 class Trees:
-    """The SourceTrees of one run. `engines` is called only for a build, so that a check need not import them."""
+    """The SourceTrees of one run. `resolvers` is called only for a build, so that a check need not import them."""
 
-    def __init__(self, repositories: Repositories, indexes: Indexes, engines: Callable[[], Engines], host: Host):
+    def __init__(self, repositories: Repositories, indexes: Indexes, resolvers: Callable[[], Resolvers], host: Host):
         self._repositories = repositories
         self._indexes = indexes
-        self._engines = engines
+        self._resolvers = resolvers
         self._host = host
         self._once = Once()
 
@@ -110,35 +107,30 @@ class Trees:
             return package
         if not may_build:
             return None
-        from wheelproof.engines.view import IndexView
-        from wheelproof.project.backend import backend_package
 
         self._require_allowed(requirement, options)
         view = IndexView(self._indexes.pool(options), self._host.target(self._host.python))
-        return backend_package(self._engines(), view, folder, requirement.place, options)
+        return backend_package(self._resolvers(), view, folder, requirement.place, options)
 
     def _build(self, requirement: Requirement, options: Sequence[Option], target: Target) -> Path:
-        from wheelproof.engines.engine import EngineFailed
-        from wheelproof.engines.view import IndexView
-        from wheelproof.project.building import build_member
 
         self._require_allowed(requirement, options)
-        engines = self._engines()
+        resolvers = self._resolvers()
         python = sys.executable
-        if found := engines.interpreter(target.python):
+        if found := resolvers.interpreter(target.python):
             python = found.executable
         folder = self.folder(requirement)
         tools: AbstractContextManager[IndexView] = contextlib.nullcontext(
             IndexView(self._indexes.pool(options), target)
         )
-        if engines.build_lock:
-            tools = engines.build_lock.for_project(target.python, folder, options)
+        if resolvers.build_lock:
+            tools = resolvers.build_lock.for_project(target.python, folder, options)
         try:
             with tools as view:
                 if isinstance(requirement.origin, FolderOrigin) and find_workspace(folder):
-                    return build_member(engines, view, folder, python)
-                return engines.build_one(view, folder, "wheel", python)
-        except EngineFailed as failure:
+                    return build_member(resolvers, view, folder, python)
+                return resolvers.build_one(view, folder, "wheel", python)
+        except ResolverFailed as failure:
             message = f"{requirement.name} does not build from {_label(requirement)}:\n{failure}"
             raise Defect(Rule.BUILD_FAILED.at(requirement, message)) from None
 

@@ -10,19 +10,23 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
+from enum import Enum, auto
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
+from packaging.utils import canonicalize_name
+
+from wheelproof.model.catalogue import RULES
 from wheelproof.model.errors import UsageError
+from wheelproof.model.findings import IgnoreRule
+from wheelproof.model.pins import parse_requirement
+from wheelproof.model.targets import Platform, Python
 from wheelproof.model.text import nearest
-from wheelproof.system.excerpts import one_line
+from wheelproof.project.layout import LockSpec
 from wheelproof.system.files import absolute
-
-if TYPE_CHECKING:
-    from wheelproof.model.platforms import Platform
-    from wheelproof.model.pythons import Python
+from wheelproof.system.secrets import one_line
 
 Parser = Callable[[Any, Path], Any]  # takes the value, and the folder that its paths are relative to
 ENGINES = ("auto", "pip-tools", "uv")
@@ -117,19 +121,16 @@ def _release(value: Any, base: Path) -> str:
 
 
 def _python(value: Any, base: Path) -> Python:
-    from wheelproof.model.pythons import Python
 
     return Python.parse(text(value, base))
 
 
 def _platform(value: Any, base: Path) -> Platform:
-    from wheelproof.model.platforms import Platform
 
     return Platform.parse(text(value, base))
 
 
 def _override(value: Any, base: Path) -> str:
-    from wheelproof.model.pins import parse_requirement
 
     written = text(value, base)
     try:
@@ -214,3 +215,94 @@ PLATFORMS = ValueType(many(_platform), "Words", is_list=True, from_variable=_at_
 OVERRIDES = ValueType(many(_override), "Words", is_list=True)
 ARGUMENTS = ValueType(many(text), "Sequence[str]", is_list=True, from_variable=_shell_words)
 COMMANDS = ValueType(many(_command), "Sequence[Words]", is_list=True)
+
+
+_IGNORE_KEYS = {"code": text, "package": text, "module": text, "reason": text}
+_SKIP_KEYS = {"module": text, "reason": text}
+_LOCK_KEYS = {
+    "inputs": many(path),
+    "constraints": many(path),
+    "extras": many(text),
+    "groups": many(text),
+    "constrained-by": many(text),
+    "output": path,
+}
+
+
+class SkipRule(NamedTuple):
+    module: str  # a pattern
+    reason: str
+
+
+def _ignore(value: Any, base: Path) -> IgnoreRule:
+
+    entry = table(value, base, _IGNORE_KEYS, required=("code", "reason"))
+    code = entry["code"]
+    if code not in RULES:
+        raise ValueError(f"there is no finding {code}; did you mean {nearest(code, RULES)}?")
+    if "package" in entry:
+        entry["package"] = canonicalize_name(entry["package"])
+    return IgnoreRule(**entry)
+
+
+def _skip(value: Any, base: Path) -> SkipRule:
+    return SkipRule(**table(value, base, _SKIP_KEYS, required=("module", "reason")))
+
+
+def _locks(value: Any, base: Path) -> tuple[LockSpec, ...]:
+
+    if not isinstance(value, dict):
+        raise ValueError(f"expected a table with NAME, not {one_line(repr(value), 60)}")
+    specs = []
+    for name, entry in value.items():
+        try:
+            specs.append(LockSpec(name, **table(entry, base, _LOCK_KEYS)))
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
+    return tuple(specs)
+
+
+def _sources(value: Any, base: Path) -> tuple[tuple[str, str], ...]:
+
+    if not isinstance(value, dict):
+        raise ValueError(f'expected a table such as {{ NAME = "URL" }}, not {one_line(repr(value), 60)}')
+    return tuple((canonicalize_name(name), URL.parse(where, base)) for name, where in value.items())
+
+
+IGNORES = ValueType(many(_ignore), "Sequence[dict[str, str]]", is_list=True)
+SKIPS = ValueType(many(_skip), "Sequence[dict[str, str]]", is_list=True)
+LOCKS = ValueType(_locks, "dict[str, dict[str, Paths]]")
+
+SOURCES = ValueType(_sources, "dict[str, StrPath]")
+
+
+class FlagGroup(Enum):
+    """Flags that commands take together."""
+
+    TARGETS = auto()
+    OUTPUT = auto()
+    INDEX = auto()
+    RESOLVING = auto()
+    LOCKING = auto()
+    VERIFYING = auto()
+    TESTING = auto()
+    SUITE = auto()
+    PROVING = auto()
+
+
+@dataclass(frozen=True)
+class Flag:
+    group: FlagGroup
+    usage: str  # its spellings, then any placeholder: `-i --index-url URL`
+    help: str
+
+
+@dataclass(frozen=True)
+class Declaration:
+    type: ValueType
+    flag: Flag | None
+
+
+def setting(kind: ValueType, default: Any = None, flag: Flag | None = None) -> Any:
+    """A field of Settings that users can set."""
+    return field(default=default, metadata={"declaration": Declaration(kind, flag)})

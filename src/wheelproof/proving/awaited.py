@@ -9,8 +9,10 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.modules import is_within, module_of
-from wheelproof.index.integrity import Mismatch
-from wheelproof.model.errors import Defect, Unavailable
+from wheelproof.index.store import Mismatch
+from wheelproof.locks.closure import requirements_of
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Defect
 from wheelproof.model.releases import IndexFile
 from wheelproof.model.targets import Target
 from wheelproof.proving.environments import TrialResult
@@ -20,7 +22,6 @@ from wheelproof.system.threads import parallel
 from wheelproof.trials.deferred import ImportSite, script_imports
 from wheelproof.trials.pins import Selection
 from wheelproof.trials.suppliers import is_installable
-from wheelproof.verifying.closure import requirements_of
 
 _LARGEST_TO_LIST = 5 * 10**6  # bytes of a wheel that is downloaded only to see which modules it has
 

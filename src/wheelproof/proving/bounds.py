@@ -10,7 +10,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Severity
 from wheelproof.model.pins import Requirement
 from wheelproof.proving.bisection import Boundary
-from wheelproof.system.excerpts import one_line
+from wheelproof.system.secrets import one_line
 
 _FLOOR_OPERATORS = (">=", ">", "~=", "==", "===")
 _EXTRA_CLAUSE = re.compile(r"""(^|\s+and\s+)extra == ["'][\w.-]*["']$|^extra == ["'][\w.-]*["']\s+and\s+""")

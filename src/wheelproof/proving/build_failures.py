@@ -9,13 +9,13 @@ from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
 from wheelproof.artifacts.sdist import Sdist
-from wheelproof.engines.build_output import absent_files
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.host import Host
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import LocalPackage
+from wheelproof.model.targets import Host
 from wheelproof.project.building import WheelBuild
 from wheelproof.proving.promises import classified_platforms, is_pure
+from wheelproof.resolver.backend import absent_files
 
 _HEADERS = (".h", ".hh", ".hpp", ".hxx")
 _C_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".pyx")

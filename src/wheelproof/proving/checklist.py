@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.claims import Claim, ClaimKind, ClaimStatus, How
 from wheelproof.model.findings import Finding
-from wheelproof.model.pythons import Python
+from wheelproof.model.report import Claim, ClaimKind, ClaimStatus, How
+from wheelproof.model.targets import Python
 from wheelproof.project.settings import Settings
 from wheelproof.proving.contents import check_contents
 from wheelproof.proving.extras import check_extras

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from wheelproof.engines.view import IndexView
+from wheelproof.locks.closure import EvidenceByPin
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect
+from wheelproof.model.findings import Defect
 from wheelproof.model.pins import Pin
 from wheelproof.model.targets import expand_tags
+from wheelproof.resolver.view import IndexView
 from wheelproof.trials.pins import NewestPins, Selection
-from wheelproof.verifying.evidence import EvidenceByPin
 
 
 def to_compile(view: IndexView, chosen: EvidenceByPin) -> list[Pin]:

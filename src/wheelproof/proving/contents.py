@@ -6,15 +6,15 @@ from wheelproof.artifacts.identity import is_source_of
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.published import closest_wheel, wheels_before
 from wheelproof.artifacts.source_tree import SourceTree, open_source_tree
-from wheelproof.index.members import wheel_members
+from wheelproof.index.pool import wheel_members
 from wheelproof.inspection.contents import references
 from wheelproof.inspection.contents.gaps import find_gaps
 from wheelproof.inspection.contents.references import Origin, Reference
 from wheelproof.inspection.contents.reporting import report_gaps
 from wheelproof.inspection.opened_files import missing_files
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.claims import ClaimKind
 from wheelproof.model.findings import Finding
+from wheelproof.model.report import ClaimKind
 from wheelproof.proving.release import ReleaseUnderProof, WheelClaims
 from wheelproof.proving.results import ClaimResult, checking
 

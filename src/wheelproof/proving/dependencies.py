@@ -3,20 +3,19 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
-from wheelproof.engines.view import IndexView
+from wheelproof.locks.closure import EvidenceByPin
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.findings import Finding
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Defect, Finding
 from wheelproof.model.pins import Pin
-from wheelproof.model.platforms import Platform
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import Platform, Target
 from wheelproof.proving.compiling import wheels_elsewhere
 from wheelproof.proving.release import ReleaseUnderProof, WheelClaims
 from wheelproof.proving.results import as_warning
+from wheelproof.resolver.view import IndexView
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.trials.pins import NewestPins
 from wheelproof.trials.stages import with_extra
-from wheelproof.verifying.evidence import EvidenceByPin
 
 _RESOLVABLE_LINUX = ("x86_64", "aarch64")  # uv can resolve for other Linux machines only on such a machine
 _SYSTEM_NAMES = {"win32": "Windows", "darwin": "macOS"}
@@ -79,7 +78,7 @@ def _resolve(
     is_local = release.host.can_run(target.platform)
     interpreter = None
     if is_local:
-        interpreter = release.context.engines.interpreter(target.python)
+        interpreter = release.context.resolvers.interpreter(target.python)
     run_pythons = [each.python.series for each in wheel.interpreters]
     if target.python in wheel.promises.unreleased and target.python not in run_pythons:
         return Resolution(why_unchecked="it came out after the --exclude-newer date")

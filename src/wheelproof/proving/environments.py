@@ -8,8 +8,7 @@ from typing import TypeVar
 
 from wheelproof.artifacts.modules import Modules
 from wheelproof.model.pins import Pin, Requirement
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import Python, Target
 from wheelproof.project.inputs import LockInputs
 from wheelproof.proving.compiling import to_compile
 from wheelproof.proving.fetching import FetchedPythons
@@ -68,7 +67,7 @@ class Environments:
         wheel = modules.archive.wheel
         fitting = [python for python in pythons if wheel.fits(host.target(python))]
         for python in fitting:
-            interpreter = self._context.engines.interpreter(python)
+            interpreter = self._context.resolvers.interpreter(python)
             if not interpreter and python == fitting[0]:
                 interpreter = self.fetched.interpreter(python)
             if interpreter and wheel.fits(host.target(interpreter.python)):

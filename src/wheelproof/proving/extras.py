@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wheelproof.model.claims import ClaimKind
+from wheelproof.model.report import ClaimKind
 from wheelproof.model.text import counted
 from wheelproof.proving.awaited import awaited_extras
 from wheelproof.proving.dependencies import resolve_everywhere

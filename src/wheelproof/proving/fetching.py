@@ -1,9 +1,8 @@
 """The Pythons that `fetch-python` adds to this machine's."""
 
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.pythons import Python
-from wheelproof.system.fetched_pythons import fetch_python
-from wheelproof.system.interpreters import Interpreter
+from wheelproof.model.targets import Python
+from wheelproof.system.interpreters import Interpreter, fetch_python
 from wheelproof.system.threads import Once
 from wheelproof.trials.context import TrialContext
 

@@ -8,10 +8,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from wheelproof.artifacts.modules import Modules
-from wheelproof.model.claims import ClaimKind
-from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.findings import Finding
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Defect, Finding
 from wheelproof.model.pins import Pin, Requirement
+from wheelproof.model.report import ClaimKind
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some
 from wheelproof.proving.bisection import Outcome, Versions, find_boundary, find_culprit

@@ -8,11 +8,8 @@ from datetime import datetime
 from wheelproof.artifacts.modules import Modules
 from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 from wheelproof.inspection.targets import classified_minors, serves, tagged_minors, tagged_platforms
-from wheelproof.model.host import Host
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.platforms import ALIASES, Platform
-from wheelproof.model.pythons import OLDEST_MINOR, Python
-from wheelproof.model.targets import Target, expand_tags
+from wheelproof.model.locks import LocalPackage
+from wheelproof.model.targets import ALIASES, OLDEST_MINOR, Host, Platform, Python, Target, expand_tags
 from wheelproof.project.settings import Settings
 
 _SYSTEM_CLASSIFIER = re.compile(r"(?i)Operating System :: (.*)")

@@ -12,9 +12,8 @@ from wheelproof.artifacts.archive import Archive
 from wheelproof.artifacts.paths import site_path
 from wheelproof.artifacts.sdist import Sdist
 from wheelproof.model.findings import Severity
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.platforms import ALIASES, Platform
-from wheelproof.model.targets import Target
+from wheelproof.model.locks import LocalPackage
+from wheelproof.model.targets import ALIASES, Platform, Target
 from wheelproof.model.text import some
 from wheelproof.proving.build_failures import NATIVE_SOURCES
 from wheelproof.proving.promises import is_pure

@@ -7,11 +7,11 @@ from packaging.version import Version
 
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.sdist import Sdist
-from wheelproof.index.integrity import Mismatch
-from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.findings import Finding
-from wheelproof.model.host import Host
+from wheelproof.index.store import Mismatch
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Defect, Finding
 from wheelproof.model.pins import Pin
+from wheelproof.model.targets import Host
 from wheelproof.project.settings import Settings
 from wheelproof.proving.environments import Environments
 from wheelproof.proving.promises import Promises, promises_of
@@ -90,7 +90,7 @@ class ReleaseUnderProof:
                 return replace(wheel, newest=interpreter, not_run=not_run)
             not_run[interpreter] = obstacles
             older = [python for python in promises.pythons if python.minor < series.minor]
-            here = filter(self.context.engines.interpreter, reversed(older))
+            here = filter(self.context.resolvers.interpreter, reversed(older))
             interpreter = self.environments.first_interpreter(wheel.modules, promises, here)
         return wheel
 

@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from wheelproof.index.integrity import Mismatch
+from wheelproof.index.store import Mismatch
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.claims import ClaimKind, How
-from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.findings import Finding
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Defect, Finding
+from wheelproof.model.report import ClaimKind, How
 from wheelproof.model.targets import Target
 from wheelproof.trials.stages import Stage
 

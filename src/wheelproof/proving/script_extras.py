@@ -5,11 +5,11 @@ import re
 from packaging.utils import canonicalize_name
 
 from wheelproof.artifacts import names
-from wheelproof.model.errors import Defect
+from wheelproof.locks.closure import requirements_of
+from wheelproof.model.findings import Defect
 from wheelproof.model.targets import Target
 from wheelproof.proving.release import ReleaseUnderProof
 from wheelproof.proving.script_findings import Attempt
-from wheelproof.verifying.closure import requirements_of
 
 _PROJECT_WITH_EXTRA = re.compile(r"([\w.-]+)\[([\w.-]+)\]")
 

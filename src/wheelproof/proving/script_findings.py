@@ -10,7 +10,7 @@ from wheelproof.model.findings import Finding
 from wheelproof.model.targets import Target
 from wheelproof.proving.environments import TrialResult
 from wheelproof.proving.results import as_warning
-from wheelproof.system.excerpts import one_line
+from wheelproof.system.secrets import one_line
 from wheelproof.trials.failures import without_folder
 from wheelproof.trials.installed import InstalledPackages
 from wheelproof.trials.programs import InstalledWheel, Program, ProgramRun, Raised

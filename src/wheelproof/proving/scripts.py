@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from wheelproof.artifacts.modules import lineage
-from wheelproof.model.claims import ClaimKind
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding
+from wheelproof.model.report import ClaimKind
 from wheelproof.model.targets import Target
 from wheelproof.proving.release import ReleaseUnderProof, WheelClaims
 from wheelproof.proving.results import ClaimResult, as_warning, checking

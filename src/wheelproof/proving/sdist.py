@@ -6,13 +6,13 @@ from pathlib import PurePosixPath
 from wheelproof.artifacts.archive import open_archive
 from wheelproof.artifacts.sdist import Sdist
 from wheelproof.artifacts.source_tree import open_source_tree
-from wheelproof.formats.filenames import SDIST_SUFFIXES, version_of
+from wheelproof.formats.metadata import SDIST_SUFFIXES, version_of
 from wheelproof.inspection.targets import tagged_minors
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.claims import ClaimKind
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.pythons import Python
+from wheelproof.model.report import ClaimKind
+from wheelproof.model.targets import Python
 from wheelproof.project.building import Builder, WheelBuild, build_from_sdist
 from wheelproof.proving.build_failures import build_failure, doubt_about
 from wheelproof.proving.rebuilt import Difference, differences
@@ -61,7 +61,7 @@ def _other_version(files: ReleaseFiles, sdist: Sdist) -> Iterator[Finding]:
 def _rebuild(release: ReleaseUnderProof, sdist: Sdist, result: ClaimResult) -> None:
     context = release.context
     files = release.files
-    builder = Builder(context.project, context.indexes, context.engines, context.runner)
+    builder = Builder(context.project, context.indexes, context.resolvers, context.runner)
     released = [modules.archive for modules in files.wheels]
     tagged = {Python(minor) for archive in released for minor in tagged_minors(archive.wheel)}
     if any("py3-none-" in (archive.wheel.tags or "") or "-abi3-" in archive.path.name for archive in released):

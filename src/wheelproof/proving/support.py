@@ -10,10 +10,9 @@ from wheelproof.inspection.predictions import predict
 from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 from wheelproof.inspection.targets import ReadingTargets
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.claims import ClaimKind
 from wheelproof.model.findings import Finding
-from wheelproof.model.platforms import Platform
-from wheelproof.model.targets import Target
+from wheelproof.model.report import ClaimKind
+from wheelproof.model.targets import Platform, Target
 from wheelproof.model.text import counted
 from wheelproof.proving.dependencies import Resolution, resolve_everywhere
 from wheelproof.proving.environments import TrialResult

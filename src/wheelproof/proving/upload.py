@@ -9,10 +9,10 @@ from wheelproof.index.pool import Index
 from wheelproof.inspection.upload.candidate import Candidate, Refusal, sdist_candidate, wheel_candidate
 from wheelproof.inspection.upload.rules import refusals
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.claims import ClaimKind
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.releases import IndexFile
+from wheelproof.model.report import ClaimKind
 from wheelproof.proving.release import ReleaseFiles, ReleaseUnderProof
 from wheelproof.proving.results import ClaimResult, checking
 from wheelproof.system.files import file_digest, shown

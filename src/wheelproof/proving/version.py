@@ -8,7 +8,7 @@ from packaging.version import InvalidVersion, Version
 
 from wheelproof.artifacts.stated_version import StatedVersion, stated_version
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.claims import ClaimKind
+from wheelproof.model.report import ClaimKind
 from wheelproof.proving.release import ReleaseUnderProof, WheelClaims
 from wheelproof.proving.results import ClaimResult, checking
 from wheelproof.trials.programs import InstalledWheel

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from wheelproof.index.pool import Index
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.claims import ClaimKind
 from wheelproof.model.findings import Finding
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import LocalPackage
+from wheelproof.model.report import ClaimKind
 from wheelproof.proving.release import ReleaseFiles
 from wheelproof.proving.results import ClaimResult, checking
 from wheelproof.trials.context import TrialContext

@@ -5,15 +5,13 @@ from pathlib import PurePosixPath
 
 from packaging.version import Version
 
-from wheelproof.formats.filenames import classify, parse_version
+from wheelproof.formats.metadata import classify, parse_version
 from wheelproof.inspection.targets import serves, tagged_minors, tagged_platforms
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.claims import ClaimKind
 from wheelproof.model.findings import Finding
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.platforms import ALIASES, Platform
-from wheelproof.model.pythons import OLDEST_MINOR, Python
-from wheelproof.model.targets import Target
+from wheelproof.model.locks import LocalPackage
+from wheelproof.model.report import ClaimKind
+from wheelproof.model.targets import ALIASES, OLDEST_MINOR, Platform, Python, Target
 from wheelproof.model.text import some
 from wheelproof.proving.promises import is_pure
 from wheelproof.proving.release import ReleaseFiles, ReleaseUnderProof

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from wheelproof.model.claims import Claim
+from wheelproof.model.report import Claim
 from wheelproof.model.text import inert, some
 
 MARKS = {"passed": "ok", "failed": "FAIL", "incomplete": "?", "skipped": "-"}

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from wheelproof.model.claims import Claim
-from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.findings import Finding, IgnoreRule
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Defect, Finding, IgnoreRule
 from wheelproof.model.report import (
     FOREIGN,
     Change,
+    Claim,
     PytestResult,
     Report,
     SkipCause,

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.claims import Claim
 from wheelproof.model.findings import Finding
-from wheelproof.model.report import PytestResult, Report, Step
+from wheelproof.model.report import Claim, PytestResult, Report, Step
 from wheelproof.model.text import inert
 from wheelproof.report.summary import joined, place, targets_text
 

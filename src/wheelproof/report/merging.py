@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from wheelproof.model.claims import Claim, ClaimKind
 from wheelproof.model.findings import labelled_target, merged
-from wheelproof.model.report import Ignored, Report, SkipCause, Step, StepKind
+from wheelproof.model.report import Claim, ClaimKind, Ignored, Report, SkipCause, Step, StepKind
 from wheelproof.model.targets import Target
 from wheelproof.report.reconciling import across_jobs
 from wheelproof.report.tidying import WORST_FIRST, Redact, tidied

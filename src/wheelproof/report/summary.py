@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from wheelproof.model.claims import Claim
 from wheelproof.model.findings import Finding, Place, labelled_target, target_order
-from wheelproof.model.platforms import ALIASES
-from wheelproof.model.report import Change, Report, Step, StepKind
+from wheelproof.model.report import Change, Claim, Report, Step, StepKind
+from wheelproof.model.targets import ALIASES
 from wheelproof.model.text import counted, some
 
 _ALIAS_BY_TAG = {tag: alias for alias, tag in ALIASES.items()}

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from wheelproof.model.claims import Claim
 from wheelproof.model.findings import Finding, IgnoreRule, merged, target_order
 from wheelproof.model.report import (
     Change,
+    Claim,
     Ignored,
     PytestResult,
     Report,

@@ -1,16 +1,21 @@
-"""Reading the user's files, and naming them in messages."""
+"""Reading and writing the user's files, naming them in messages, and letting one run at a time write them."""
 
 import codecs
+import contextlib
 import hashlib
+import logging
 import os
 import re
+import sys
+import tempfile
+import time
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from wheelproof.model.errors import UsageError
+from wheelproof.model.errors import Unavailable, UsageError
 
 MAX_TEXT_BYTES = 32 * 2**20
 _SLASHES_BEFORE_DRIVE = re.compile(r"^/+(?=[A-Za-z]:)")
@@ -104,3 +109,57 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as stream:
         digest = hashlib.file_digest(stream, lambda: hashlib.new(algorithm, usedforsecurity=False))
     return digest.hexdigest()
+
+
+_LONGEST_WAIT = 3600
+_PAUSE = 0.05
+_log = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def exclusive(root: Path) -> Iterator[None]:
+    """Be the project's only writer. Hold this from reading the old locks on, so that no run's update is lost."""
+    deadline = time.monotonic() + _LONGEST_WAIT
+    has_said = False
+    with contextlib.ExitStack() as stack:
+        while not _acquire(root, stack):
+            if time.monotonic() > deadline:
+                raise Unavailable(f"another wheelproof run has held this project's locks for {_LONGEST_WAIT} s")
+            if not has_said:
+                _log.warning("waiting for another wheelproof run in this project")
+                has_said = True
+            time.sleep(_PAUSE)
+        yield
+
+
+def _acquire(root: Path, stack: contextlib.ExitStack) -> bool:
+    """Take the lock until `stack` closes. Returns False if another run has it."""
+    if sys.platform != "win32":
+        import fcntl
+
+        # Locking the folder itself leaves no file in the project, and does not depend on the run's TMPDIR.
+        descriptor = os.open(root, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            return False
+        except OSError:
+            os.close(descriptor)
+        else:
+            stack.callback(os.close, descriptor)
+            return True
+    return _acquire_file(root, stack)
+
+
+def _acquire_file(root: Path, stack: contextlib.ExitStack) -> bool:
+    """Lock a temporary file instead, on Windows and on network file systems that cannot lock a folder."""
+    import filelock
+
+    digest = hashlib.sha256(os.fsencode(root.resolve())).hexdigest()
+    path = Path(tempfile.gettempdir(), f"wheelproof-{digest[:16]}.lock")
+    try:
+        stack.enter_context(filelock.FileLock(path, timeout=0))
+    except filelock.Timeout:
+        return False
+    return True

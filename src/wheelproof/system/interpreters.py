@@ -1,22 +1,43 @@
-"""Finding the programs that a run starts: the interpreter for a target's Python, and uv."""
+"""This machine, and the programs that a run starts on it: the interpreter for each Python, and uv."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
+import platform
 import re
 import shutil
 import sys
+import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from wheelproof.model.errors import Unavailable
-from wheelproof.model.host import Host
-from wheelproof.model.pythons import LATE_PATCH, Python
+from packaging import tags
+from python_discovery import PythonInfo
 
-if TYPE_CHECKING:
-    from python_discovery import PythonInfo
+from wheelproof.model.errors import Unavailable, UsageError
+from wheelproof.model.targets import LATE_PATCH, Host, Platform, Python
+from wheelproof.system.process import Runner
+from wheelproof.system.secrets import last_lines
+
+
+@functools.cache
+def detect_host() -> Host:
+    python = Python(sys.version_info.minor, sys.version_info.micro, free_threaded="free-threading" in sys.version)
+    try:
+        return Host(python, sys.platform, Platform.parse(_platform_tag()))
+    except UsageError:  # such a machine can still lock and verify for platforms that are named
+        return Host(python, sys.platform, None, f"{platform.system()} on {platform.machine()}")
+
+
+def _platform_tag() -> str:
+    if sys.platform == "win32":
+        return sysconfig.get_platform().replace("-", "_")
+    for tag in tags.platform_tags():
+        if tag.startswith(("manylinux_", "musllinux_", "macosx_")):
+            return tag
+    return ""
 
 
 @dataclass(frozen=True)
@@ -86,3 +107,46 @@ def _pyenv_folders(wanted: Python) -> list[Path]:
         if match := pattern.fullmatch(folder.name):
             by_patch[int(match[1])] = folder
     return [by_patch[number] for number in sorted(by_patch, reverse=True)]
+
+
+_DEADLINE = 600
+# The runner drops uv's variables. These say where the user's Pythons come from, and how to get there.
+_PASSED_ON = ("UV_PYTHON_INSTALL_MIRROR", "UV_PYTHON_DOWNLOADS_JSON_URL", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS")
+_INSTALLATION = re.compile(r"cpython-3\.(?P<minor>\d+)\.(?P<patch>\d+)\w*(?P<variant>\+freethreaded)?-.+")
+
+
+def fetch_python(python: Python, folder: Path, runner: Runner, host: Host, *, offline: bool = False) -> Interpreter:
+    """Return this Python from `folder`, installing it there first if need be. Raises Unavailable if that fails."""
+    if found := _installed(python, folder, host):
+        return found
+    if offline:
+        raise Unavailable(f"cannot fetch Python {python} while offline")
+    _install(python, folder, runner)
+    if found := _installed(python, folder, host):
+        return found
+    raise Unavailable(f"cannot fetch Python {python}: uv left no such interpreter in {folder}")
+
+
+def _install(python: Python, folder: Path, runner: Runner) -> None:
+    env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    env["UV_PYTHON_INSTALL_DIR"] = str(folder.absolute())
+    env["UV_PYTHON_INSTALL_BIN"] = "0"
+    env["UV_PYTHON_INSTALL_REGISTRY"] = "0"
+    command = [find_uv(), "python", "install", "--no-config", "--no-cache", f"cpython@{python}"]
+    finished = runner.run(command, timeout=_DEADLINE, env=env)
+    if finished.timed_out:
+        raise Unavailable(f"cannot fetch Python {python}: uv did not finish in {_DEADLINE} s")
+    if finished.status:
+        raise Unavailable(f"cannot fetch Python {python}: {last_lines(finished.stderr, 4)}")
+
+
+def _installed(wanted: Python, folder: Path, host: Host) -> Interpreter | None:
+    for installation in sorted(folder.absolute().glob("cpython-*")):
+        match = _INSTALLATION.fullmatch(installation.name)
+        executable = executable_in(installation, wanted, host)
+        if not match or not executable.is_file():
+            continue
+        python = Python(int(match["minor"]), int(match["patch"]), free_threaded=bool(match["variant"]))
+        if wanted.covers(python):
+            return Interpreter(str(executable), python)
+    return None

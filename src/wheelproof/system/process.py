@@ -1,5 +1,7 @@
 """The one subprocess helper: a deadline, a deliberate environment, and no process or file left behind."""
 
+from __future__ import annotations
+
 import atexit
 import contextlib
 import locale
@@ -7,17 +9,18 @@ import logging
 import os
 import shlex
 import shutil
+import signal
 import stat
+import subprocess
+import sys
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from wheelproof.model.errors import Unavailable
-from wheelproof.system.interrupts import uninterrupted
-from wheelproof.system.process_tree import ProcessTree
 from wheelproof.system.secrets import redact
 
 _log = logging.getLogger(__name__)
@@ -212,3 +215,74 @@ def _tail(stream: IO[bytes]) -> bytes:
     size = stream.seek(0, os.SEEK_END)
     stream.seek(max(0, size - _KEPT_OUTPUT))
     return stream.read()
+
+
+_CREATE_SUSPENDED = 0x4
+
+
+class ProcessTree:
+    """A running child and its descendants. Making one raises OSError if the child cannot start."""
+
+    def __init__(
+        self, words: list[str], *, env: Mapping[str, str], cwd: Path, stdout: IO[bytes], stderr: IO[bytes]
+    ) -> None:
+        flags = 0
+        if sys.platform == "win32":
+            from wheelproof.system.windows_job import Job
+
+            self._job = Job()
+            flags = _CREATE_SUSPENDED  # so that it starts nothing before it is in the job
+        self.child = subprocess.Popen(
+            words,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            env=env,
+            cwd=cwd,
+            start_new_session=True,
+            creationflags=flags,
+        )
+        if sys.platform == "win32":
+            try:
+                self._job.adopt_and_resume(self.child.pid)
+            except BaseException:
+                self.child.kill()
+                self.child.wait()
+                raise
+
+    def kill(self) -> None:
+        """End every process of the tree, even if the child itself has ended."""
+        with contextlib.suppress(OSError):
+            if sys.platform == "win32":
+                self._job.terminate()
+            else:
+                os.killpg(self.child.pid, signal.SIGKILL)
+
+
+_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Run the block to its end, and then act on the first signal that came meanwhile."""
+    if threading.current_thread() is not threading.main_thread():
+        yield  # Python runs handlers only in the main thread
+        return
+    received: list[int] = []
+    try:
+        with contextlib.ExitStack() as restoring:
+            for number in _handled_signals():
+                handler = signal.signal(number, lambda caught, frame: received.append(caught))
+                restoring.callback(signal.signal, number, handler)
+            yield
+    finally:
+        if received:
+            signal.raise_signal(received[0])
+
+
+def _handled_signals() -> Iterator[int]:
+    """The signals of this platform whose handler can be put back. One that was set outside Python cannot."""
+    for name in _SIGNALS:
+        number = getattr(signal, name, None)
+        if number is not None and signal.getsignal(number) is not None:
+            yield number

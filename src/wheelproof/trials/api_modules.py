@@ -7,8 +7,8 @@ from wheelproof.formats.lines import decode
 from wheelproof.formats.metadata import read_member
 from wheelproof.model.errors import UsageError
 from wheelproof.project.settings import Settings
-from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import read_bytes
+from wheelproof.system.secrets import one_line
 
 
 def api_modules(settings: Settings, archive: Archive | None) -> list[str]:

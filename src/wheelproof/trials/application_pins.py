@@ -6,17 +6,14 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from wheelproof.formats.locks.entries import MAIN, extras_of, requires_of
-from wheelproof.formats.locks.poetry_dependencies import read_project as read_poetry_project
-from wheelproof.formats.locks.toml_fields import Table
+from wheelproof.formats.locks.graph import MAIN, extras_of, requires_of
+from wheelproof.formats.locks.poetry import read_poetry_project
+from wheelproof.formats.toml import Table
 from wheelproof.model.findings import Place
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.locks import Lock
-from wheelproof.model.pins import Requirement
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
+from wheelproof.model.locks import LocalPackage, Lock
+from wheelproof.model.pins import Requirement, Via
+from wheelproof.model.targets import Python, Target
 from wheelproof.model.text import some
-from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs, require_extras
 from wheelproof.project.layout import WHEEL, LockSpec
 from wheelproof.project.lock_inputs import lock_inputs_for

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelproof.engines.selection import Engines
-from wheelproof.formats.lockfile import read_lock
-from wheelproof.index.builtin import on_configured_index
-from wheelproof.index.indexes import Indexes
+from wheelproof.formats.locks import read_lock
+from wheelproof.index.pool import Indexes
+from wheelproof.index.sources import on_configured_index
 from wheelproof.model.locks import Lock
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
+from wheelproof.resolver.resolvers import Resolvers
 from wheelproof.system.process import Runner
 
 
@@ -17,7 +17,7 @@ from wheelproof.system.process import Runner
 class TrialContext:
     project: Project
     indexes: Indexes
-    engines: Engines
+    resolvers: Resolvers
     runner: Runner
     jobs: int
 

@@ -9,8 +9,7 @@ from packaging.utils import canonicalize_name
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.startup import script_members
 from wheelproof.model.text import some
-from wheelproof.project.project import Project
-from wheelproof.project.root_application import has_module, root_application
+from wheelproof.project.project import Project, has_module, root_application
 from wheelproof.system.files import read_toml
 from wheelproof.trials.api_modules import api_modules
 

@@ -13,13 +13,12 @@ from packaging.utils import canonicalize_name
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding
-from wheelproof.model.host import Host
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.pythons import Python
+from wheelproof.model.locks import LocalPackage
+from wheelproof.model.targets import Host, Python
 from wheelproof.model.text import some
-from wheelproof.system.excerpts import last_lines
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.process import Finished, Runner
+from wheelproof.system.secrets import last_lines
 
 Records = Mapping[str, Mapping[str, str]]  # for each installed project, its paths and their hashes
 

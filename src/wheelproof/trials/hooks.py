@@ -7,10 +7,9 @@ from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.startup import CUSTOMIZERS, PthLine, pth_lines
 from wheelproof.inspection.payload import editable_lines
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect
-from wheelproof.model.findings import Finding
+from wheelproof.model.findings import Defect, Finding
 from wheelproof.model.text import some
-from wheelproof.system.excerpts import one_line
+from wheelproof.system.secrets import one_line
 from wheelproof.trials.starting import START, Starter
 
 

@@ -11,7 +11,7 @@ from wheelproof.inspection.archive import syntax
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.targets import Target
-from wheelproof.system.excerpts import one_line
+from wheelproof.system.secrets import one_line
 from wheelproof.system.threads import parallel
 from wheelproof.trials.cases import FailedImport, ImportContext
 from wheelproof.trials.causes import Cause, FailureGroup, group_by_cause, order_fault

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelproof.artifacts.modules import Modules
-from wheelproof.engines.engine import BuildFailed, EngineFailed
+from wheelproof.locks.closure import Closure, version_of
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect
-from wheelproof.model.via import Via
+from wheelproof.model.findings import Defect
+from wheelproof.model.pins import Via
+from wheelproof.resolver.protocol import BuildFailed, ResolverFailed
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.threads import parallel
 from wheelproof.trials.context import TrialContext
 from wheelproof.trials.environment import Environment
 from wheelproof.trials.installed import InstalledPackages
 from wheelproof.trials.pins import PinChoice, Selection
-from wheelproof.verifying.closure import Closure, version_of
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,10 @@ def install(pins: PinChoice, environment: Environment, files: dict[str, Path]) -
     """Install exactly these files. Returns the name of the engine that did it."""
     context = pins.context
     try:
-        return context.engines.install(pins.view, environment.python, files)
+        return context.resolvers.install(pins.view, environment.python, files)
     except BuildFailed as failure:
         raise Defect(failure.finding(pins.wheel.place)) from None
-    except EngineFailed as failure:
+    except ResolverFailed as failure:
         said = str(failure).replace(context.runner.scratch().as_posix(), "...")
         message = f"{pins.wheel.name} or a dependency cannot be installed:\n{said}"
         raise Defect(Rule.INSTALL_FAILED.at(pins.wheel, message)) from None

@@ -8,9 +8,9 @@ from pathlib import Path
 from wheelproof.model.errors import NoTests
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import PytestResult
-from wheelproof.project.discovery import pytest_settings, stated_test_paths
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
+from wheelproof.project.suite import pytest_settings, stated_test_paths
 from wheelproof.project.workspace import Workspace
 from wheelproof.system.files import absolute, relative, shown
 from wheelproof.trials.environment import Environment

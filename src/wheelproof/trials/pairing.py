@@ -8,26 +8,21 @@ from packaging.utils import canonicalize_name
 
 from wheelproof.artifacts.modules import Modules
 from wheelproof.artifacts.wheelhouse import Wheelhouse
-from wheelproof.formats.lockfile import read_lock
+from wheelproof.formats.locks import read_lock
 from wheelproof.inspection.stdlib.table import NEWEST_MINOR
 from wheelproof.inspection.targets import serves
 from wheelproof.model.errors import UsageError
-from wheelproof.model.host import Host
-from wheelproof.model.inputs import LocalPackage
-from wheelproof.model.locks import Lock
+from wheelproof.model.locks import LocalPackage, Lock
 from wheelproof.model.pins import Requirement
-from wheelproof.model.platforms import Platform
-from wheelproof.model.pythons import Python
 from wheelproof.model.report import SkipCause, StepStatus
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import Host, Platform, Python, Target
 from wheelproof.model.text import some
 from wheelproof.project.inputs import LockInputs
 from wheelproof.project.layout import WHEEL, header_of
-from wheelproof.project.members import member_requirements
+from wheelproof.project.main_lock import pythons_in_range
 from wheelproof.project.planning import lock_path
 from wheelproof.project.settings import Settings
-from wheelproof.project.suite import stated_tools
-from wheelproof.project.tool_locks import pythons_in_range
+from wheelproof.project.suite import member_requirements, stated_tools
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.threads import parallel
 from wheelproof.trials.context import TrialContext
@@ -139,7 +134,7 @@ def _within_range(context: TrialContext, lock: Lock, pythons: list[Python]) -> l
     if allowed:
         return allowed
     for python in pythons_in_range(lock, NEWEST_MINOR):
-        if context.engines.interpreter(python):
+        if context.resolvers.interpreter(python):
             return [python]
     return pythons
 
@@ -165,7 +160,7 @@ def _pairs_on(
     python = targets[0].python
     if not _fitting(wheels, host.target(python)):
         return _no_wheel(python, targets)
-    interpreter = context.engines.interpreter(python)
+    interpreter = context.resolvers.interpreter(python)
     if not interpreter:
         return Untried("incomplete", f"Python {python} was not found on PATH, or through pyenv or uv", targets)
     fitting = _fitting(wheels, host.target(interpreter.python))

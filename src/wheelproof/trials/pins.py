@@ -6,29 +6,24 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 
-from wheelproof.engines.view import IndexView
 from wheelproof.index.pool import Index
-from wheelproof.locking.guessing import first_choices
-from wheelproof.locking.solve import LockOptions, Solver
-from wheelproof.locking.trees import Expander, Expansion, as_requirement
+from wheelproof.locks.closure import Closure, EvidenceByPin, chosen_in
+from wheelproof.locks.closure_checks import as_stale, check_extras
+from wheelproof.locks.guessing import first_choices
+from wheelproof.locks.solve import LockOptions, Solver
+from wheelproof.locks.trees import Expander, Expansion, as_requirement
+from wheelproof.locks.verify import examine
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.findings import Finding
-from wheelproof.model.inputs import LocalPackage, TargetInputs
-from wheelproof.model.locks import Lock, Option
-from wheelproof.model.origins import GitOrigin, IndexOrigin, is_hashable
-from wheelproof.model.pins import Pin, Requirement
-from wheelproof.model.repositories import is_commit
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Defect, Finding
+from wheelproof.model.locks import LocalPackage, Lock, Option, TargetInputs
+from wheelproof.model.origins import GitOrigin, IndexOrigin, is_commit, is_hashable
+from wheelproof.model.pins import Pin, Requirement, Via
 from wheelproof.model.targets import Target
-from wheelproof.model.via import Via
 from wheelproof.project.inputs import LockInputs
-from wheelproof.project.layers import input_options
-from wheelproof.project.planning import target_inputs_for
+from wheelproof.project.planning import input_options, target_inputs_for
+from wheelproof.resolver.view import IndexView
 from wheelproof.trials.context import TrialContext
-from wheelproof.verifying.closure import Closure, chosen_in
-from wheelproof.verifying.closure_checks import as_stale, check_extras
-from wheelproof.verifying.evidence import EvidenceByPin
-from wheelproof.verifying.verification import examine
 
 PYTEST = Requirement("pytest", via=Via("running the tests"))
 _BINARY_OPTIONS = ("--only-binary", "--no-binary")
@@ -233,7 +228,7 @@ class NewestPins(PinChoice):
         )
         if self.guesses:
             preferred = self._first_choices(inputs, lowest=lowest) or preferred
-        solver = Solver(self.index, self.context.engines, lock_options, tuple(self.options))
+        solver = Solver(self.index, self.context.resolvers, lock_options, tuple(self.options))
         expansion = self._expanded(inputs)
         solution = solver.solve(self.target, expansion.inputs, preferred)
         findings = list(check_extras(solution.closure, solution.evidence_by_pin))

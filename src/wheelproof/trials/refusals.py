@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from wheelproof.artifacts import names
 from wheelproof.artifacts.guards import IN_LOOP_ELSE, Guard, GuardKind
-from wheelproof.model.pythons import Python
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import Python, Target
 from wheelproof.trials.cases import FailedImport
 from wheelproof.trials.suppliers import on_other_systems
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import LocalPackage
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
 from wheelproof.project.workspace import Member

@@ -9,7 +9,7 @@ from wheelproof.artifacts.startup import ScriptFile, script_members
 from wheelproof.inspection.scripts import parse_script
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.system.excerpts import one_line
+from wheelproof.system.secrets import one_line
 from wheelproof.trials.starting import COMPILE, START, FailedStep, Starter
 from wheelproof.trials.suppliers import extras_supplying, platform_dependency
 

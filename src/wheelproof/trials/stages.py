@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from wheelproof.index.integrity import Mismatch
+from wheelproof.index.store import Mismatch
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect, Unavailable
-from wheelproof.model.findings import Finding
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Defect, Finding
 from wheelproof.model.report import PytestResult, StepKind
 from wheelproof.project.settings import Settings
 

@@ -10,7 +10,7 @@ from wheelproof.artifacts.modules import Modules
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.targets import Target
-from wheelproof.system.excerpts import one_line
+from wheelproof.system.secrets import one_line
 from wheelproof.trials.environment import Environment
 from wheelproof.trials.failures import without_folder
 from wheelproof.trials.installed import InstalledPackages

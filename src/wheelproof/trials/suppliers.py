@@ -8,8 +8,7 @@ from packaging.utils import canonicalize_name
 from wheelproof.artifacts import names
 from wheelproof.artifacts.modules import Modules
 from wheelproof.model.pins import Requirement, parse_requirement
-from wheelproof.model.platforms import ALIASES, Platform
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import ALIASES, Platform, Target
 from wheelproof.trials.installed import InstalledPackages
 
 _STDLIB = names.STABLE_STDLIB | names.CHANGING_STDLIB | names.PLATFORM_STDLIB | names.OPTIONAL_STDLIB

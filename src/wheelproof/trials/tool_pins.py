@@ -3,15 +3,13 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from wheelproof.locks.other_tools import in_tool_terms
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect
-from wheelproof.model.findings import Finding
-from wheelproof.model.inputs import TargetInputs
-from wheelproof.model.locks import Lock
+from wheelproof.model.findings import Defect, Finding
+from wheelproof.model.locks import Lock, TargetInputs
 from wheelproof.model.pins import Pin, Requirement
 from wheelproof.project.suite import TEST_NAMES
 from wheelproof.trials.pins import LockedPins, Selection
-from wheelproof.verifying.tool_fixes import in_tool_terms
 
 
 class ToolLockPins(LockedPins):

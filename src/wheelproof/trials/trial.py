@@ -10,8 +10,7 @@ from wheelproof.artifacts.modules import Modules, module_of
 from wheelproof.artifacts.startup import python_scripts
 from wheelproof.inspection.payload import purpose
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Defect
-from wheelproof.model.findings import Finding
+from wheelproof.model.findings import Defect, Finding
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
 from wheelproof.system.interpreters import Interpreter

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
-from wheelproof.model.inputs import LocalPackage
+from wheelproof.model.locks import LocalPackage
 from wheelproof.model.report import StepKind
 from wheelproof.model.text import counted
-from wheelproof.system.excerpts import last_lines
+from wheelproof.system.secrets import last_lines
 from wheelproof.trials.environment import Environment
 from wheelproof.trials.stages import Stage, running
 

@@ -14,10 +14,9 @@ from wheelproof.model.errors import NoTests
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.report import PytestResult
 from wheelproof.model.text import some
-from wheelproof.system.excerpts import one_line
 from wheelproof.system.files import absolute, shown
 from wheelproof.system.process import Finished
-from wheelproof.system.secrets import redact
+from wheelproof.system.secrets import one_line, redact
 from wheelproof.trials.environment import Environment
 from wheelproof.trials.guest import plugin
 from wheelproof.trials.unshipped import Unshipped

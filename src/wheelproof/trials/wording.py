@@ -7,7 +7,7 @@ from wheelproof.artifacts.source import Import
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 from wheelproof.model.text import counted, some
-from wheelproof.system.excerpts import one_line
+from wheelproof.system.secrets import one_line
 from wheelproof.trials.cases import ImportContext
 from wheelproof.trials.causes import FailureGroup
 from wheelproof.trials.failures import Failure, module_at, own_frame

@@ -1,26 +1,43 @@
-"""Reading pdm.lock, in lock_version 4.x."""
+"""Reading pdm.lock, in lock_version 4.x, with what it leaves to the pyproject.toml beside it."""
 
 import posixpath
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from wheelproof.formats.filenames import ARCHIVE_SUFFIXES
 from wheelproof.formats.lines import expand
-from wheelproof.formats.locks import pdm_project
-from wheelproof.formats.locks.entries import MAIN, Entry, Project, parse_dependencies, repository_at
-from wheelproof.formats.locks.extra_markers import EVERYWHERE, all_of, any_of, for_extras, normalised
-from wheelproof.formats.locks.pdm_targets import environments_of, header_of, pythons_of
-from wheelproof.formats.locks.selections import with_pins
-from wheelproof.formats.locks.toml_fields import Table, digest_of
-from wheelproof.formats.locks.toml_locks import check_format, inside, read_toml_lock, sibling_pyproject
+from wheelproof.formats.locks.graph import (
+    EVERYWHERE,
+    MAIN,
+    DeclaredProject,
+    LockedPackage,
+    Range,
+    as_requires_python,
+    both,
+    condition_of,
+    either,
+    for_extras,
+    normalised_marker,
+    parse_dependencies,
+    parse_range,
+    python_marker,
+    repository_at,
+    standard_groups,
+    with_pins,
+)
+from wheelproof.formats.metadata import ARCHIVE_SUFFIXES, parse_version
 from wheelproof.formats.requirements import Reader
+from wheelproof.formats.toml import Table, check_format, digest_of, inside, read_toml_lock, sibling_pyproject
+from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Place
-from wheelproof.model.locks import Lock, LockTool
-from wheelproof.model.marker_text import NOWHERE
+from wheelproof.model.locks import Header, Lock, LockTool, Option
+from wheelproof.model.markers import NOWHERE
 from wheelproof.model.origins import (
     ArchiveOrigin,
     FolderOrigin,
@@ -31,9 +48,146 @@ from wheelproof.model.origins import (
     digests_of,
     subdirectory_fragment,
 )
-from wheelproof.model.overrides import Overrides
-from wheelproof.model.pins import Pin
+from wheelproof.model.pins import Overrides, Pin, Requirement, parse_requirement
+from wheelproof.model.targets import Platform
 from wheelproof.system.files import absolute, shown
+
+DEFAULT_GROUP = "default"
+
+
+@dataclass(frozen=True)
+class _PdmIndex:
+    option: Option
+    included: tuple[str, ...]  # patterns for the packages that come from here alone
+
+    def includes(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.included)
+
+
+def read_sources(pyproject: Table) -> list[_PdmIndex]:
+    sources = []
+    for table in _settings(pyproject).tables("source"):
+        if url := table.text("url"):  # otherwise it is in the user's own configuration
+            option = Option(_option_name(table), value=expand(url), written=url)
+            sources.append(_PdmIndex(option, tuple(table.names("include_packages"))))
+    return sources
+
+
+def index_of(name: str, sources: list[_PdmIndex]) -> str | None:
+    """The index that a package is tied to, if there is just one."""
+    tied = [source for source in sources if source.includes(name)]
+    if len(tied) == 1 and tied[0].option.name != "--find-links":
+        return tied[0].option.value
+    return None
+
+
+def read_overrides(pyproject: Table) -> Overrides:
+    resolution = _settings(pyproject).table("resolution")
+    table = resolution.table("overrides")
+    replacements = tuple(_override(name, table.text(name)) for name in table)
+    return Overrides(replacements, frozenset(resolution.names("excludes")))
+
+
+def extra_names(pyproject: Table) -> set[str]:
+    return set(map(canonicalize_name, pyproject.table("project").table("optional-dependencies")))
+
+
+def _read_project(pyproject: Table, locked: Collection[str]) -> DeclaredProject:
+    """What the project asks for in the locked groups. PDM counts an extra as a group."""
+    if "project" not in pyproject:
+        return DeclaredProject()
+    groups = standard_groups(pyproject)
+    development = _settings(pyproject).table("dev-dependencies")
+    for group in development:
+        groups.setdefault(canonicalize_name(group), []).extend(parse_dependencies(development.texts(group)))
+    standard = pyproject.table("project")
+    project = DeclaredProject(standard.text("name"), standard.text("version"), groups, installs_extras=True)
+    if not locked:
+        return project
+    kept = {group: roots for group, roots in groups.items() if group in locked}
+    kept[MAIN] = [dependency for dependency in groups[MAIN] if _is_locked(dependency.marker, locked)]
+    return replace(project, groups=kept)
+
+
+def _is_locked(marker: str, locked: Collection[str]) -> bool:
+    if condition_of(marker):
+        return DEFAULT_GROUP in locked
+    return bool(condition_of(marker, frozenset(locked)))
+
+
+def _settings(pyproject: Table) -> Table:
+    return pyproject.table("tool").table("pdm")
+
+
+def _option_name(source: Table) -> str:
+    if source.text("type") == "find_links":
+        return "--find-links"
+    if source.text("name") == "pypi":
+        return "--index-url"
+    return "--extra-index-url"
+
+
+def _override(name: str, value: str) -> Requirement:
+    """The value is a version, a range or a URL."""
+    if parse_version(value):
+        return parse_requirement(f"{name}=={value}")
+    if "://" in value:
+        return parse_requirement(f"{name} @ {value}")
+    return parse_requirement(name + value.removeprefix("*"))
+
+
+# From PDM's spelling of a platform to a wheel's.
+_SPELLINGS = {"macos_": "macosx_", "windows_x86_64": "win_amd64", "windows_x86": "win32", "windows_": "win_"}
+
+
+def pythons_of(targets: list[Table]) -> str | None:
+    if not targets:
+        return None
+    return as_requires_python(tuple(alternative for target in targets for alternative in _pythons(target)))
+
+
+def environments_of(targets: list[Table]) -> tuple[str, ...]:
+    """A marker for each target, if any is for less than all platforms and implementations."""
+    if all(_machine_marker(target) == EVERYWHERE for target in targets):
+        return ()
+    markers = [both([python_marker(_pythons(target)), _machine_marker(target)]) for target in targets]
+    if EVERYWHERE in markers:
+        return ()
+    return tuple(markers)
+
+
+def header_of(targets: list[Table]) -> Header:
+    """The platforms, if each target has one. The lock then lists only the files for those."""
+    platforms = [_platform(target) for target in targets]
+    if None in platforms:
+        return Header()
+    return Header(platforms=tuple(dict.fromkeys(filter(None, platforms))))
+
+
+def _pythons(target: Table) -> Range:
+    return parse_range(target.text("requires_python"))
+
+
+def _machine_marker(target: Table) -> str:
+    comparisons = []
+    if platform := _platform(target):
+        comparisons.append(f'sys_platform == "{platform.sys_platform}"')
+        comparisons.append(f'platform_machine == "{platform.machine}"')
+    if implementation := target.text("implementation"):
+        comparisons.append(normalised_marker(f'implementation_name == "{implementation}"'))
+    return both(comparisons)
+
+
+def _platform(target: Table) -> Platform | None:
+    """None for all platforms, and for one that cannot be a target here."""
+    tag = target.text("platform")
+    for theirs, ours in _SPELLINGS.items():
+        tag = tag.replace(theirs, ours)
+    try:
+        return Platform.parse(tag)
+    except UsageError:
+        return None
+
 
 TOOL = LockTool("PDM", relock="pdm lock --update-reuse", upgrade="pdm update --no-sync NAME")
 _SIGNATURE = re.compile(rb"\A# This file is @generated by PDM|^content_hash = ", re.MULTILINE)
@@ -45,9 +199,9 @@ _OTHER_VCS = ("hg", "svn", "bzr")
 class _Settings:
     """What pyproject.toml adds to the lock."""
 
-    project: Project
+    project: DeclaredProject
     extras: set[str]
-    sources: list[pdm_project.Source]
+    sources: list[_PdmIndex]
     overrides: Overrides
     requires_python: str
 
@@ -63,8 +217,8 @@ def read(path: Path, data: bytes, reader: Reader) -> Lock:
 def _lock(path: Path, document: Table, packages: list[Table]) -> Lock:
     metadata = document.table("metadata")
     check_format(metadata, "lock_version", major=4, relock="pdm lock")
-    settings = _settings(sibling_pyproject(path), metadata.names("groups"))
-    entries: dict[object, Entry] = {}
+    settings = _read_settings(sibling_pyproject(path), metadata.names("groups"))
+    entries: dict[object, LockedPackage] = {}
     for package in packages:
         with inside(package):
             _merge(entries, _entry(package, path, settings))
@@ -81,23 +235,23 @@ def _lock(path: Path, document: Table, packages: list[Table]) -> Lock:
     return with_pins(lock, path, list(entries.values()), settings.project)
 
 
-def _settings(pyproject: Table, groups: list[str]) -> _Settings:
+def _read_settings(pyproject: Table, groups: list[str]) -> _Settings:
     try:
         return _Settings(
-            project=pdm_project.read_project(pyproject, groups),
-            extras=pdm_project.extra_names(pyproject),
-            sources=pdm_project.read_sources(pyproject),
-            overrides=pdm_project.read_overrides(pyproject),
+            project=_read_project(pyproject, groups),
+            extras=extra_names(pyproject),
+            sources=read_sources(pyproject),
+            overrides=read_overrides(pyproject),
             requires_python=pyproject.table("project").text("requires-python"),
         )
     except ValueError as error:
         raise ValueError(f"in the pyproject.toml beside it, {error}") from None
 
 
-def _entry(package: Table, path: Path, settings: _Settings) -> Entry:
+def _entry(package: Table, path: Path, settings: _Settings) -> LockedPackage:
     name = package.name()
     files = tuple(map(_file, package.tables("files")))
-    origin = _direct_origin(package, path.parent) or IndexOrigin(pdm_project.index_of(name, settings.sources), files)
+    origin = _direct_origin(package, path.parent) or IndexOrigin(index_of(name, settings.sources), files)
     version = None
     if isinstance(origin, IndexOrigin) or package.text("version"):
         version = Version(package.required("version"))
@@ -112,10 +266,10 @@ def _entry(package: Table, path: Path, settings: _Settings) -> Entry:
     if extras := package.names("extras"):
         marker = for_extras(extras)
         dependencies = [dependency.only_where(marker) for dependency in dependencies if dependency.name != name]
-    return Entry(pin, dependencies, _markers(package, settings.extras))
+    return LockedPackage(pin, dependencies, _markers(package, settings.extras))
 
 
-def _merge(entries: dict[object, Entry], entry: Entry) -> None:
+def _merge(entries: dict[object, LockedPackage], entry: LockedPackage) -> None:
     """Add an entry. PDM repeats a package for each set of extras, and may repeat it for each target."""
     key = (entry.pin.name, entry.pin.version)
     first = entries.setdefault(key, entry)
@@ -125,25 +279,25 @@ def _merge(entries: dict[object, Entry], entry: Entry) -> None:
     if first.markers is not None and entry.markers is not None:
         markers = dict(first.markers)
         for group, marker in entry.markers.items():
-            markers[group] = any_of([markers.get(group, NOWHERE), marker])
+            markers[group] = either([markers.get(group, NOWHERE), marker])
     pin = replace(first.pin, hashes=first.pin.hashes | entry.pin.hashes)
     if isinstance(pin.origin, IndexOrigin):
         files = tuple(dict.fromkeys([*pin.listed, *entry.pin.listed]))
         pin = replace(pin, origin=replace(pin.origin, files=files))
-    entries[key] = Entry(pin, [*first.dependencies, *entry.dependencies], markers)
+    entries[key] = LockedPackage(pin, [*first.dependencies, *entry.dependencies], markers)
 
 
 def _markers(package: Table, extras: set[str]) -> dict[str, str] | None:
     """The marker for each group. A lock has these only with the strategy inherit_metadata."""
     if "groups" not in package:
         return None
-    marker = normalised(package.text("marker"))
+    marker = normalised_marker(package.text("marker"))
     groups = package.names("groups")
-    markers = {group: marker for group in groups if group not in {pdm_project.DEFAULT_GROUP, *extras}}
+    markers = {group: marker for group in groups if group not in {DEFAULT_GROUP, *extras}}
     asked = for_extras(group for group in groups if group in extras)
-    if pdm_project.DEFAULT_GROUP in groups:
+    if DEFAULT_GROUP in groups:
         asked = EVERYWHERE
-    markers[MAIN] = all_of([marker, asked])
+    markers[MAIN] = both([marker, asked])
     return markers
 
 

@@ -1,18 +1,22 @@
-"""Reading a hash-pinned requirements file, whichever tool wrote it."""
+"""Reading a hash-pinned requirements file, whichever tool wrote it, and writing ours."""
 
+import re
+import shlex
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
 
-from wheelproof.formats.companion import is_companion, read_companion, with_companion
-from wheelproof.formats.entries import Entry, unhashable_problems
-from wheelproof.formats.filenames import filename_in, version_of
-from wheelproof.formats.header import read_header
+from wheelproof.formats.lines import RequirementLine, unhashable_problems
+from wheelproof.formats.locks.header import header_lines, read_header
+from wheelproof.formats.locks.vcs import is_companion, read_companion, with_companion
+from wheelproof.formats.metadata import filename_in, version_of
 from wheelproof.formats.requirements import Reader
-from wheelproof.model.locks import Lock
-from wheelproof.model.pins import Pin, Requirement
+from wheelproof.model.locks import Lock, Option
+from wheelproof.model.pins import Pin, Requirement, Via
 from wheelproof.system.files import shown
+from wheelproof.system.secrets import refuse_secrets
 
 
 def matches(path: Path, data: bytes) -> bool:
@@ -47,7 +51,7 @@ def _read_hashed(path: Path, data: bytes, reader: Reader) -> Lock:
     )
 
 
-def _constrains(entry: Entry, hashed_constraints: list[Pin]) -> bool:
+def _constrains(entry: RequirementLine, hashed_constraints: list[Pin]) -> bool:
     """Whether the entry bounds a pin: it is a constraint, or a range that a constraint pins."""
     if entry.is_constraint:
         return True
@@ -55,7 +59,7 @@ def _constrains(entry: Entry, hashed_constraints: list[Pin]) -> bool:
     return is_pinned_elsewhere and not entry.requirement.exact_version
 
 
-def _pin(entry: Entry) -> Pin:
+def _pin(entry: RequirementLine) -> Pin:
     requirement = entry.requirement
     return Pin(
         name=requirement.name,
@@ -90,3 +94,59 @@ def _completed(pin: Pin, hashed_constraints: list[Pin]) -> Pin:
         if other.name == pin.name and not pin.archive and pin.version in (None, other.version):
             return replace(pin, version=other.version, hashes=pin.hashes or other.hashes)
     return pin
+
+
+_URL_OR_VARIABLE = re.compile(r"\w\w+:|\$")  # one letter before a colon is a drive
+_NEEDS_QUOTES = re.compile(r"""[\s'"\\]""")
+
+
+def write_lock(lock: Lock) -> str:
+    """The lock in pip-compile's layout. Nothing in it depends on the time, the engine or the checkout."""
+    lines = header_lines(lock.header)
+    if lock.options:
+        lines.append("")
+    for option in lock.options:
+        lines.append(_option_text(option))
+        lines.extend(_via_comments(option.via))
+    if lock.pins:
+        lines.append("")
+    for pin in sorted(lock.pins, key=lambda pin: (pin.name, pin.marker or "")):
+        lines.append(pin_text(pin))
+        lines.extend(_via_comments(pin.via))
+    text = "\n".join(lines) + "\n"
+    refuse_secrets(text, lock.path)
+    return text
+
+
+def pin_text(pin: Pin) -> str:
+    """The pin's entry, with its marker and hashes."""
+    head = _requirement_text(pin)
+    if pin.marker:
+        head += f" ; {pin.marker}"
+    hashes = [f"    --hash={digest}" for digest in sorted(pin.hashes)]
+    return " \\\n".join([head, *hashes])
+
+
+def _requirement_text(pin: Pin) -> str:
+    if not pin.archive:
+        return f"{pin.bare}=={pin.version}"
+    if _URL_OR_VARIABLE.match(pin.archive.written):
+        return f"{pin.bare} @ {pin.archive.written}"
+    return pin.archive.written  # pip takes no name before a relative path
+
+
+def _option_text(option: Option) -> str:
+    value = option.written
+    if _NEEDS_QUOTES.search(value):
+        value = shlex.quote(value)
+    return f"{option.name} {value}".rstrip()
+
+
+def _via_comments(names: Iterable[Via]) -> Iterator[str]:
+    ordered = sorted(names)
+    if len(ordered) == 1:
+        yield f"    # via {ordered[0]}"
+    elif ordered:
+        yield "    # via"
+        for name in ordered:
+            yield f"    #   {name}"

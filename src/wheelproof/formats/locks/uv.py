@@ -8,22 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelproof.formats.lines import credentials_in
-from wheelproof.formats.locks.toml_fields import Table
-from wheelproof.formats.locks.toml_locks import line_of, packages_of
-from wheelproof.formats.locks.uv_conflicts import Choice, choices
-from wheelproof.formats.locks.uv_graph import Graph, Package
-from wheelproof.formats.locks.uv_manifest import constraints_of, local_package, overrides_of
-from wheelproof.formats.locks.uv_walk import Use
+from wheelproof.formats.locks.uv_graph import Choice, Graph, UvPackage, UvUse, marker_in, uv_choices
 from wheelproof.formats.requirements import Reader
+from wheelproof.formats.toml import Table, inside, line_of, packages_of
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
-from wheelproof.model.locks import Lock, LockTool
-from wheelproof.model.marker_text import marker_of, parse_condition
+from wheelproof.model.locks import LocalPackage, Lock, LockTool
+from wheelproof.model.markers import marker_of, parse_condition
 from wheelproof.model.origins import FolderOrigin, IndexOrigin
-from wheelproof.model.pins import Pin
-from wheelproof.model.via import Via
-from wheelproof.system.excerpts import one_line
+from wheelproof.model.pins import Overrides, PackageOverrides, Pin, Requirement, Via, parse_requirement
 from wheelproof.system.files import decode_text, shown
+from wheelproof.system.secrets import one_line
 
 UV = LockTool("uv", relock="uv lock", upgrade="uv lock --upgrade-package NAME")
 _VERSION = 1  # a later `revision` of it only adds fields
@@ -90,7 +85,7 @@ def _lock(document: Table, graph: Graph, file: str) -> Lock:
         overrides=overrides_of(manifest),
         tool=UV,
     )
-    default, *others = [_chosen(common, choice, graph) for choice in choices(graph, document)]
+    default, *others = [_chosen(common, choice, graph) for choice in uv_choices(graph, document)]
     return replace(default, alternatives=tuple(others))
 
 
@@ -124,7 +119,7 @@ def _chosen(common: Lock, choice: Choice, graph: Graph) -> Lock:
     )
 
 
-def _pin(package: Package, use: Use, file: str) -> Pin:
+def _pin(package: UvPackage, use: UvUse, file: str) -> Pin:
     # A pin's extras hold wherever the pin does, so one that is asked for only in some places is left out.
     extras = [extra for extra, where in use.extras.items() if use.where.implies(where)]
     return Pin(
@@ -139,3 +134,80 @@ def _pin(package: Package, use: Use, file: str) -> Pin:
         groups=frozenset(use.labels),
         default_marker=marker_of(use.by_default),
     )
+
+
+def constraints_of(manifest: Table, file: str) -> tuple[Requirement, ...]:
+    return tuple(replace(_requirement(entry), place=Place(file)) for entry in manifest.tables("constraints"))
+
+
+def overrides_of(manifest: Table) -> Overrides:
+    """An override or an exclusion is general, or is a table that names the package whose requirements it changes."""
+    replacements = []
+    by_package = []
+    for entry in manifest.tables("overrides"):
+        if "package" in entry:
+            own = tuple(map(_requirement, entry.tables("dependencies")))
+            by_package.append(replace(_scope(entry.table("package")), replacements=own))
+        else:
+            replacements.append(_requirement(entry))
+    names = []
+    for item in manifest.array("excludes"):
+        if isinstance(item, dict):
+            entry = Table(item)
+            excluded = frozenset(entry.valid_names("dependencies"))
+            by_package.append(replace(_scope(entry.table("package")), excluded=excluded))
+        else:
+            names.append(item)
+    by_package.sort(key=lambda own: own.version is not None)  # one for an exact version has the last word
+    return Overrides(
+        replacements=tuple(replacements),
+        excluded=frozenset(Table({"excludes": names}).valid_names("excludes")),
+        keeps_extras=False,
+        by_package=(*by_package, *_stated_metadata(manifest)),
+    )
+
+
+def _scope(package: Table) -> PackageOverrides:
+    return PackageOverrides(package.name(), package.version())
+
+
+def _stated_metadata(manifest: Table) -> list[PackageOverrides]:
+    """uv's `dependency-metadata`, which it takes in place of a package's own."""
+    stated = []
+    for entry in manifest.tables("dependency-metadata"):
+        requirements = tuple(map(parse_requirement, entry.texts("requires-dist")))
+        pythons = entry.text("requires-python") or None
+        stated.append(replace(_scope(entry), replacements=requirements, is_complete=True, requires_python=pythons))
+    return stated
+
+
+def local_package(package: UvPackage, origin: FolderOrigin, file: str) -> LocalPackage:
+    """A member or a folder, with what it asked for when the lock was made."""
+    with inside(package.table):
+        metadata = package.table.table("metadata")
+        requirements = list(map(_requirement, metadata.tables("requires-dist")))
+        extras = {*package.edges, *metadata.valid_names("provides-extras")} - {""}
+    line = package.table.line
+    lines = {}
+    if line:
+        lines = {requirement.name: line for requirement in requirements}
+    return LocalPackage(
+        name=package.name,
+        version=package.version,
+        requires=tuple(requirement.with_marker for requirement in requirements),
+        extras=frozenset(extras),
+        path=Path(origin.path),
+        place=Place(file, line),
+        lines=tuple(lines.items()),
+    )
+
+
+def _requirement(entry: Table) -> Requirement:
+    """Its source is left out: the pin records that."""
+    requirement = Requirement(
+        name=entry.name(),
+        specifier=entry.specifier("specifier"),
+        extras=frozenset(entry.valid_names("extras")),
+        marker=marker_in(entry),
+    )
+    return parse_requirement(requirement.with_marker)

@@ -6,9 +6,7 @@ from dataclasses import replace
 from wheelproof.artifacts.conditions import StdlibName
 from wheelproof.inspection import stdlib
 from wheelproof.inspection.reading.values import Feature, Use
-from wheelproof.model.platforms import ALIASES, Platform
-from wheelproof.model.pythons import OLDEST_MINOR, Python
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import ALIASES, OLDEST_MINOR, Platform, Python, Target
 
 PLATFORMS = tuple(map(Platform.parse, ALIASES))
 SYSTEM_NAMES = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import resources
 
-from wheelproof.model.pythons import OLDEST_MINOR
-from wheelproof.model.targets import Target
+from wheelproof.model.targets import OLDEST_MINOR, Target
 
 NEWEST_MINOR = 15
 PLATFORMS = ("linux", "darwin", "win32")

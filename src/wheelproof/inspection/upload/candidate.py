@@ -12,7 +12,7 @@ from packaging.version import Version
 from wheelproof.artifacts.archive import Archive
 from wheelproof.artifacts.entry_points import EntryPoint
 from wheelproof.artifacts.sdist import Sdist
-from wheelproof.formats.filenames import parse_version
+from wheelproof.formats.metadata import parse_version
 from wheelproof.model.findings import Severity
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from wheelproof.inspection.upload.candidate import STRICT_TWINE, Candidate, Refusal
-from wheelproof.system.excerpts import one_line
+from wheelproof.system.secrets import one_line
 
 _RST = "text/x-rst"
 _DOCUTILS_REPORT = re.compile(r"<string>:(?P<line>\d*): \(\w+/\d\) (?P<text>.*)")

@@ -8,7 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelproof.artifacts.outline import KNOWN_METADATA_VERSION
 from wheelproof.inspection.upload.candidate import TWINE, Candidate, Refusal
-from wheelproof.system.excerpts import one_line
+from wheelproof.system.secrets import one_line
 
 MAX_SUMMARY_LENGTH = 512
 MAX_LABEL_LENGTH = 32

@@ -1,1 +1,0 @@
-"""What to resolve, merging platforms into one file, and the move."""

@@ -1,0 +1,1 @@
+"""Making, moving, verifying, comparing and exporting locks."""

@@ -1,0 +1,140 @@
+"""A project's first settings, drawn from the inputs and locks that it already has."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wheelproof.model.locks import Header
+from wheelproof.model.targets import ALIASES, Platform, Python
+from wheelproof.project.layout import Layout, header_of, is_compiled
+from wheelproof.project.project import Project
+from wheelproof.scaffold.pythons import allowed_pythons
+from wheelproof.system.files import relative
+
+_ALIAS_BY_TAG = {tag: alias for alias, tag in ALIASES.items()}
+
+
+@dataclass(frozen=True)
+class AdoptedLock:
+    name: str
+    input: Path
+    output: Path | None = None
+    pythons: tuple[Python, ...] = ()
+    groups: Sequence[str] = ()
+    constrained_by: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class FirstSettings:
+    text: str  # the [tool.wheelproof] tables
+    left_out: list[str]  # the Pythons that requires-python allows, but that are not installed
+    locks: list[AdoptedLock]
+
+
+def first_settings(
+    project: Project,
+    requires_python: str,
+    is_installed: Callable[[Python], bool],
+    carried: Mapping[str, Any] | None = None,
+    *,
+    classified: Sequence[int] = (),
+    more_locks: Sequence[AdoptedLock] = (),
+) -> FirstSettings:
+    """The settings that suit a project which has none. `carried` has those that come from other tools."""
+    adopted = [*adopted_locks(project.layout), *more_locks]
+    headers = project.headers()
+    allowed = allowed_pythons(requires_python, classified, project.host.python, is_installed)
+    # A target with no interpreter would make the very first run incomplete.
+    installed = list(filter(is_installed, allowed))
+    usable = _locked_pythons(headers, adopted) + installed
+    chosen = project.settings.chosen_pythons
+    pythons = chosen or usable or allowed[:1] or [project.host.python.series]
+    left_out = []
+    if not chosen:
+        left_out = [str(python) for python in allowed if python not in pythons]
+    lines = [
+        "[tool.wheelproof]",
+        _python_line(pythons, left_out),
+        _platforms_line(project, headers),
+        *setting_lines(carried or {}),
+    ]
+    for lock in adopted:
+        lines.extend(_lock_table(lock, project.settings.root))
+    return FirstSettings("\n".join(lines) + "\n", left_out, adopted)
+
+
+def setting_lines(settings: Mapping[str, Any]) -> list[str]:
+    return [f"{key} = {json.dumps(value, default=str, ensure_ascii=False)}" for key, value in settings.items()]
+
+
+def adopted_locks(layout: Layout) -> Iterator[AdoptedLock]:
+    """Inputs that the defaults would miss, and locks that other tools keep beside an input."""
+    paths = set(layout.root.glob("*requirements*.in"))
+    paths.update(layout.inputs_folder.glob("*.in"))
+    stems = [path.stem for path in paths]
+    for path in sorted(paths):
+        if layout.leaves_out(path):
+            continue
+        name = path.stem
+        if path.parent == layout.root and stems.count(name) > 1:
+            name = f"root-{name}"
+        if lock := _lock_beside(name, path):
+            yield lock
+        elif path.parent != layout.inputs_folder:
+            yield AdoptedLock(name, path)
+
+
+def _lock_beside(name: str, path: Path) -> AdoptedLock | None:
+    """The lock next to an input: a file for each Python, or else a single one."""
+    numbered = sorted(path.parent.glob(f"{path.stem}_lock_3_*.txt"))
+    if numbered:
+        headers = map(header_of, numbered)
+        pythons = tuple(header.python for header in headers if header.python)
+        template = path.with_name(f"{path.stem}_lock_{{python}}.txt")
+        return AdoptedLock(name, path, template, pythons)
+    for output in (path.with_suffix(".txt"), path.with_name(f"{path.stem}_lock.txt")):
+        if is_compiled(output):
+            return AdoptedLock(name, path, output)
+    return None
+
+
+def _locked_pythons(headers: Sequence[Header], adopted: Sequence[AdoptedLock]) -> list[Python]:
+    pythons = [header.python for header in headers if header.python]
+    for lock in adopted:
+        pythons.extend(lock.pythons)
+    return pythons
+
+
+def _python_line(pythons: Sequence[Python], left_out: Sequence[str]) -> str:
+    versions = [str(python) for python in sorted(set(pythons))]
+    line = f"python = {json.dumps(versions)}"
+    if left_out:
+        line += f"  # requires-python also allows {', '.join(left_out)}"
+    return line
+
+
+def _platforms_line(project: Project, headers: Sequence[Header]) -> str:
+    recorded = [platform for header in headers for platform in header.platforms]
+    if platforms := project.settings.chosen_platforms or recorded:
+        return f"platforms = {_platform_array(platforms)}"
+    own = _platform_array([project.host.platform.at_floor])
+    return f'platforms = {own}  # any of "linux", "macos", "windows"'
+
+
+def _platform_array(platforms: Sequence[Platform]) -> str:
+    tags = map(str, sorted(set(platforms)))
+    return json.dumps([_ALIAS_BY_TAG.get(tag, tag) for tag in tags])
+
+
+def _lock_table(lock: AdoptedLock, root: Path) -> Iterator[str]:
+    yield ""
+    yield f"[tool.wheelproof.locks.{json.dumps(lock.name)}]"
+    yield f"inputs = [{json.dumps(relative(lock.input, root))}]"
+    if lock.groups:
+        yield f"groups = {json.dumps(lock.groups)}"
+    if lock.constrained_by:
+        yield f"constrained-by = {json.dumps(lock.constrained_by)}"
+    if lock.output:
+        yield f"output = {json.dumps(relative(lock.output, root))}"

@@ -1,1 +1,0 @@
-"""Checking a lock against what an index says, for any target."""
