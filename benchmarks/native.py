@@ -19,9 +19,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from wheelproof.artifacts.archive import open_archive
+from wheelproof.analysis.native.findings import native_findings
+from wheelproof.dist.archive import open_archive
 from wheelproof.formats.wheelfile import read_wheel
-from wheelproof.inspection.native import native_findings
 
 PROJECTS = ("numpy", "scipy", "cryptography", "pillow", "lxml", "pyzmq")
 PLATFORMS = {

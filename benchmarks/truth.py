@@ -16,8 +16,8 @@ from pathlib import Path
 import truth_gathering as gathering
 from truth_gathering import Failure, Interpreter, Outcomes, Wheel
 
-from wheelproof.inspection import stdlib
-from wheelproof.inspection.reading import read_wheel_for
+from wheelproof.analysis import stdlib
+from wheelproof.analysis.importing.reading import read_wheel_for
 from wheelproof.model.targets import Target
 from wheelproof.system.interpreters import detect_host, find_interpreter
 

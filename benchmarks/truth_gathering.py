@@ -12,9 +12,10 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from uv import find_uv_bin
+from wheelproof.artifacts.modules import Modules
 
-from wheelproof.artifacts.archive import open_archive
-from wheelproof.artifacts.modules import Modules, lineage
+from wheelproof.analysis.module_names import lineage
+from wheelproof.dist.archive import open_archive
 from wheelproof.formats.wheelfile import read_wheel
 from wheelproof.model.targets import Target
 

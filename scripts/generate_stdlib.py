@@ -22,10 +22,10 @@ import generate_stdlib_typeshed as typeshed
 from generate_stdlib_evidence import CELLS, MINORS, Evidence, Marks, agreed, is_configured, is_optional
 from generate_stdlib_typeshed import Cell
 
-from wheelproof.inspection.stdlib.table import HAS, LACKS, PLATFORMS, SUBSCRIPT, UNSURE
+from wheelproof.analysis.stdlib import HAS, LACKS, PLATFORMS, SUBSCRIPT, UNSURE
 
 PROBE = Path(__file__).with_name("generate_stdlib_probe.py")
-TABLE = Path(__file__).parents[1] / "src/wheelproof/inspection/stdlib/table.txt"
+TABLE = Path(__file__).parents[1] / "src/wheelproof/analysis/stdlib.txt"
 PROBE_SECONDS = 600
 WIDTH = 120
 NOT_PROBED = ("_wmi", "antigravity", "idlelib", "this", "turtledemo")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import generate_stdlib_typeshed as typeshed
 from generate_stdlib_typeshed import Cell
 
-from wheelproof.inspection.stdlib.table import HAS, LACKS, NEWEST_MINOR, PLATFORMS, UNSURE
+from wheelproof.analysis.stdlib import HAS, LACKS, NEWEST_MINOR, PLATFORMS, UNSURE
 from wheelproof.model.targets import OLDEST_MINOR
 
 MINORS = range(OLDEST_MINOR, NEWEST_MINOR + 1)

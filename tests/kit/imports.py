@@ -1,16 +1,16 @@
 """A wheel's modules and a failed import of one of them, for tests that need no environment."""
 
 from kit.packages import wheel
-from wheelproof.artifacts.archive import open_archive
-from wheelproof.artifacts.modules import Modules
+from wheelproof.analysis.wheel import Wheel
+from wheelproof.dist.archive import open_archive
 from wheelproof.formats.wheelfile import read_wheel
 from wheelproof.model.targets import Platform, Python, Target
-from wheelproof.trials.failures import Failure, FailureKind, Frame
+from wheelproof.testenv.failures import Failure, FailureKind, Frame
 
 LINUX = Target(Python.parse("3.11"), Platform.parse("manylinux_2_17_x86_64"))
 
 
-def app_modules(folder, files=None, **options):
+def app_wheel(folder, files=None, **options):
     """Build and read a wheel of the package `app`. The names in `files` are relative to that package."""
     members = {"app/__init__.py": ""}
     for name, text in (files or {}).items():
@@ -18,7 +18,7 @@ def app_modules(folder, files=None, **options):
     package = wheel("app", files=members, **options)
     path = folder / package.filename
     path.write_bytes(package.content)
-    return Modules(open_archive(read_wheel(path)))
+    return Wheel(open_archive(read_wheel(path)))
 
 
 def raised(error=ValueError, message="no", *, at="app/a.py", line=1, kind=FailureKind.RAISED, **more):

@@ -9,12 +9,15 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from textwrap import dedent
 
 from uv import find_uv_bin
 
 from kit.launcher import CAN_FORK, launch
 
+ROOT = Path(__file__).parents[2]
+STORED = ROOT / "tests/stored"
 HERE = f"3.{sys.version_info.minor}"
 # A module of the standard library that this platform lacks, and one that other platforms lack.
 FOREIGN_MODULE = "fcntl" if sys.platform == "win32" else "winreg"

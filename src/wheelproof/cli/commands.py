@@ -170,7 +170,8 @@ def verify(**arguments: Any) -> int:
 def test(**arguments: Any) -> int:
     """Inspect, install and import wheels, then run your tests.
 
-    An application has no WHEELS: its main lock is installed, and its commands and tests run from its folder.
+    With no WHEELS, builds them from the project. An application has none:
+    its main lock is installed, and its commands and tests run from its folder.
 
     This runs the wheel's code. It guards against mistakes, and is not a sandbox.
     """

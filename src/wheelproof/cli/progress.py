@@ -30,7 +30,7 @@ def showing_progress(*, quiet: bool, verbose: bool) -> Iterator[None]:
             yield
 
 
-class _Handler(logging.Handler):
+class _LogHandler(logging.Handler):
     def __init__(self, write: Callable[[logging.LogRecord], None]) -> None:
         super().__init__()
         self._write = write
@@ -42,7 +42,7 @@ class _Handler(logging.Handler):
 @contextlib.contextmanager
 def _logging_to(write: Callable[[logging.LogRecord], None], level: int) -> Iterator[None]:
     logger = logging.getLogger("wheelproof")
-    handler = _Handler(write)
+    handler = _LogHandler(write)
     logger.setLevel(level)
     logger.addHandler(handler)
     try:

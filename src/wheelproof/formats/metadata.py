@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
 
-from packaging.metadata import parse_email
+from packaging.metadata import RawMetadata, parse_email
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -99,6 +99,7 @@ TOO_LARGE = "its metadata is larger than the limit of 16 MB"
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError, OverflowError)
 _MAX_SDIST_BYTES = 4 * 2**30
 _SDIST_METADATA = re.compile(r"(?:\./)?[^/]+/(?P<name>PKG-INFO|pyproject\.toml)")
+_FIRST_WITH_LICENCE_FILES = Version("2.4")
 _FIRST_STATIC_VERSION = (2, 2)  # from here on, a field that is not marked Dynamic holds for every build
 
 
@@ -265,3 +266,15 @@ def _requirements(value: object) -> list[str]:
         except ValueError as error:
             raise ValueError(f"cannot parse {text!r}: {error}") from None
     return texts
+
+
+def parse_fields(text: bytes) -> tuple[RawMetadata, list[str]]:
+    """The fields that twine would send, and the names of those that it could not parse."""
+
+    fields, unparsed = parse_email(text)
+    metadata_version = parse_version(fields.get("metadata_version", ""))
+    if not metadata_version or metadata_version < _FIRST_WITH_LICENCE_FILES:
+        # setuptools wrote this field for years before it was standard, so twine leaves it out.
+        fields.pop("license_files", None)
+        unparsed.pop("license-file", None)
+    return fields, list(unparsed)

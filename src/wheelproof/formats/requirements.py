@@ -55,7 +55,7 @@ _HASH_FRAGMENT = re.compile(r"[#&](?P<algorithm>sha\d+)=(?P<digits>\w+)")
 _REVISION = re.compile(r"(?P<url>[^/]*(?://[^/]*)?+/.*)@(?P<revision>[^@]*)")
 
 
-class _Reference(NamedTuple):
+class _DirectReference(NamedTuple):
     """The parts of `NAME @ TARGET ; MARKER` or `TARGET[EXTRAS] ; MARKER`. Those that are absent are empty."""
 
     name: str  # with its extras
@@ -89,7 +89,7 @@ def read_requirement(text: str, written: str, base: Path) -> Requirement:
 
 def editable_origin(text: str, written: str, base: Path) -> FolderOrigin | GitOrigin:
     """Where the value of -e points. `written` is `text` with variables unexpanded."""
-    reference = _reference(text) or _Reference("", _TRAILING_EXTRAS.sub("", text), "", "")
+    reference = _reference(text) or _DirectReference("", _TRAILING_EXTRAS.sub("", text), "", "")
     spelling = _spelling(reference, text, written)
     if _VCS.match(reference.target):
         return replace(repository(reference.target, spelling), is_editable=True)
@@ -144,7 +144,7 @@ def hashes_in_url(url: str) -> frozenset[str]:
     return frozenset([parse_digest(f"{found['algorithm']}:{found['digits']}")])
 
 
-def _reference(text: str) -> _Reference | None:
+def _reference(text: str) -> _DirectReference | None:
     """None for a requirement that an index answers."""
     name = ""
     if named := _NAME_AT.match(text):
@@ -158,8 +158,8 @@ def _reference(text: str) -> _Reference | None:
         return None
     marker = text[len(target) :].strip()
     if not name and (extras := _TRAILING_EXTRAS.search(target)):
-        return _Reference(name, target[: extras.start()], extras[0], marker)
-    return _Reference(name, target, "", marker)
+        return _DirectReference(name, target[: extras.start()], extras[0], marker)
+    return _DirectReference(name, target, "", marker)
 
 
 def _is_location(text: str) -> bool:
@@ -177,7 +177,7 @@ def _is_folder(url: str) -> bool:
     return url.startswith("file:") and not filename_in(url).lower().endswith(ARCHIVE_SUFFIXES)
 
 
-def _spelling(reference: _Reference, text: str, written: str) -> str:
+def _spelling(reference: _DirectReference, text: str, written: str) -> str:
     """The target with its variables unexpanded."""
     if text == written:
         return reference.target
@@ -232,7 +232,7 @@ class Reader:
         """Read one file. `data` stands in for its content."""
         if data is None:
             data = read_bytes(path)
-        reading = _Reading(self)
+        reading = _ReadState(self)
         first = _File(Path(os.path.abspath(path)), is_constraint=constraint)
         reading.read(first, data)
         return reading.result
@@ -245,7 +245,7 @@ class _File:
     parents: tuple[Location, ...] = ()
 
 
-class _Reading:
+class _ReadState:
     """The state of one call to `Reader.read`."""
 
     def __init__(self, reader: Reader) -> None:

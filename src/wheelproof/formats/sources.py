@@ -18,7 +18,7 @@ from wheelproof.model.findings import Place
 from wheelproof.model.locks import Option
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin, IndexOrigin, subdirectory_fragment
 from wheelproof.model.pins import Requirement
-from wheelproof.model.sources import VIA_SOURCES, Source, Sources
+from wheelproof.model.sources import VIA_SOURCES, Sources, StatedSource
 from wheelproof.model.text import without_login
 from wheelproof.system.files import absolute
 
@@ -81,7 +81,7 @@ def uv_sources(settings: Table, indexes: Mapping[str, Option], place: Place, fol
             if "workspace" in table:
                 continue
             extra = table.text("extra") and f"[{table.name('extra')}]"
-            source = Source(
+            source = StatedSource(
                 packages=canonicalize_name(name),
                 origin=indexes.get(table.text("index")) if "index" in table else None,
                 place=place,
@@ -113,7 +113,7 @@ def poetry_sources(settings: Table, place: Place, folder: Path) -> Sources:
                 general.append(option)
     stated = []
     for name, table in _poetry_dependencies(settings):
-        source = Source(canonicalize_name(name), None, place, constraint_marker(table) or None)
+        source = StatedSource(canonicalize_name(name), None, place, constraint_marker(table) or None)
         if url := direct_url(table, folder):
             stated.append(replace(source, origin=direct_origin(url, folder)))
         elif index := table.text("source"):
@@ -141,7 +141,7 @@ def pdm_sources(settings: Table, place: Place, folder: Path) -> Sources:
             kind = {"is_flat": table.text("type") == "find_links", "is_main": table.text("name") == "pypi"}
             login = expand(table.text("username")), expand(table.text("password"))
             general.append(option := _with_login(index_option(url, folder, **kind), *login))
-        stated += [Source(pattern, option, place) for pattern in table.names("include_packages")]
+        stated += [StatedSource(pattern, option, place) for pattern in table.names("include_packages")]
         barred += [(pattern, option) for pattern in table.names("exclude_packages") if option]
     is_ordered = settings.table("resolution").flag("respect-source-order")
     return Sources((tuple(stated),), tuple(general), tuple(general) if is_ordered else (), tuple(barred))

@@ -66,7 +66,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class _Server:
+class _Origin:
     """What all requests to one scheme, host name and port share."""
 
     proxies: dict[str, str]
@@ -80,7 +80,7 @@ class _Hop:
 
     url: str
     request: Request
-    server: _Server
+    server: _Origin
     verify: bool
 
 
@@ -120,11 +120,11 @@ class Http:
         hop = _Hop(url, request, server, verify=verify)
         return server.retrier.run(lambda: self._attempt(hop))
 
-    def _server(self, url: str) -> _Server:
+    def _server(self, url: str) -> _Origin:
         proxies = requests.utils.get_environ_proxies(url)
         if self._pip.proxy:
             proxies = {"http": self._pip.proxy, "https": self._pip.proxy}
-        return _Server(
+        return _Origin(
             proxies=proxies,
             netrc=requests.utils.get_netrc_auth(url),
             retrier=Retrier(self._pip.retries, self._slots, self._transport.closed),

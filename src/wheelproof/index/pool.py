@@ -16,9 +16,9 @@ from wheelproof.index.pages import ProjectPages, algorithms_of
 from wheelproof.index.provenance import Provenance
 from wheelproof.index.ranges import NoRanges, Part, RangeFile, fetch_range
 from wheelproof.index.sources import LOCATION_OPTIONS, IndexChoice, is_ignored_by_pip, source_for, trusting
-from wheelproof.index.store import Gone, Mismatch, Store, hashed_as_needed
+from wheelproof.index.store import Gone, Store, hashed_as_needed
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Unavailable
+from wheelproof.model.errors import Mismatch, Unavailable
 from wheelproof.model.findings import Defect, Finding, Place
 from wheelproof.model.locks import Lock, Option
 from wheelproof.model.origins import IndexOrigin
@@ -35,7 +35,7 @@ from wheelproof.model.releases import (
     best_file,
     locked_files,
 )
-from wheelproof.model.sources import NO_SOURCES, VIA_SOURCES, Source, Sources
+from wheelproof.model.sources import NO_SOURCES, VIA_SOURCES, Sources, StatedSource
 from wheelproof.model.targets import Target
 from wheelproof.system.threads import parallel
 
@@ -58,12 +58,13 @@ class Index:
     lenders: tuple[IndexSource, ...] = ()  # other indexes, whose logins the project gives
     target: Target | None = None  # set by `on`
     chosen: frozenset[str] = frozenset()
+    reads_wheels: bool = False  # any wheel of a release speaks for its sdist, so that resolving compiles nothing
 
     def on(self, target: Target, chosen: frozenset[str] | None = None) -> "Index":
         """The pool for choosing pins on one target, with these groups and `[extras]`. A source may depend on each."""
         return replace(self, target=target, chosen=self.chosen if chosen is None else chosen)
 
-    def stated_sources(self, name: str) -> list[Source]:
+    def stated_sources(self, name: str) -> list[StatedSource]:
         return self.provenance.stated.of(name, self.target, self.chosen)
 
     def sources_of(self, name: str) -> tuple[IndexSource, ...]:
@@ -117,10 +118,17 @@ class Index:
 
     def metadata(self, file: IndexFile, pin: Pin, *, deep: bool = False) -> Metadata:
         """The metadata of one of the pin's files. With `deep`, it always comes from a download."""
+        file = self.described_by(file)
         is_recalled = not file.href  # so its address is unknown
         if is_recalled and not self.store.cached_metadata(file):
             file = self._with_address(file, pin)
         return self.store.metadata(file, deep=deep)
+
+    def described_by(self, file: IndexFile) -> IndexFile:
+        """The file to read this one's dependencies from."""
+        if file.is_wheel or not self.reads_wheels or not file.version or file.source.is_flat:
+            return file
+        return next((other for other in self.project(file.name).files(file.version) if other.is_wheel), file)
 
     def direct_file(self, name: str, url: str, written: str = "") -> IndexFile:
         """The file at a direct URL. `written` is the URL before variables were expanded."""

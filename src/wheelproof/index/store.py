@@ -20,7 +20,7 @@ from wheelproof.formats.wheelfile import MAX_UNPACKED_BYTES
 from wheelproof.index.client import NOT_FOUND, Client
 from wheelproof.index.pages import algorithms_of
 from wheelproof.index.ranges import from_disk, from_ranges, from_sidecar, local_fingerprint, remote_fingerprint
-from wheelproof.model.errors import Unavailable, WheelproofError
+from wheelproof.model.errors import Mismatch, Unavailable
 from wheelproof.model.releases import OTHER, IndexFile, IndexSource, Metadata
 from wheelproof.system.files import file_digest, url_path
 from wheelproof.system.secrets import one_line
@@ -215,10 +215,6 @@ def _not_found(file: IndexFile, message: str) -> Unavailable:
 
 # sha256 is computed anyway. The blake and shake families are left out, since their names do not fix a length.
 _ALGORITHMS = ("sha256", "sha512", "sha384", "sha3_512", "sha3_384", "sha3_256", "sha3_224", "sha224", "sha1", "md5")
-
-
-class Mismatch(WheelproofError):
-    """The bytes that were served are not the ones that the index lists."""
 
 
 def require_archive(file: IndexFile, path: Path) -> None:

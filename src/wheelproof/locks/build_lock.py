@@ -25,7 +25,8 @@ from wheelproof.model.pins import Pin, Requirement, Via, parse_requirement
 from wheelproof.model.releases import IndexFile, best_file, locked_files
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.model.text import some
-from wheelproof.project.building import Builder, copy_project, unpacked
+from wheelproof.project.building import copy_project, unpacked
+from wheelproof.project.context import Context
 from wheelproof.project.inputs import LockInputs
 from wheelproof.project.kinds import (
     PROJECT,
@@ -264,7 +265,7 @@ _NO_ANSWER_HINT = "if a tool's version is the cause, bound it in requirements/bu
 class BuildSolver:
     """Solves one build lock, in memory."""
 
-    builder: Builder
+    context: Context
     scope: BuildScope
     batch: Batch
     lock_options: LockOptions
@@ -274,15 +275,15 @@ class BuildSolver:
 
     @property
     def _project(self) -> Project:
-        return self.builder.project
+        return self.context.project
 
     @property
     def _indexes(self) -> Indexes:
-        return self.builder.indexes
+        return self.context.indexes
 
     @property
     def _resolvers(self) -> Resolvers:
-        return self.builder.resolvers
+        return self.context.resolvers
 
     def solve(self) -> NewLock:
         """Solve until neither a pin nor a backend brings in anything new. Raises Defect if there is no solution."""
@@ -313,7 +314,7 @@ class BuildSolver:
         assert job.inputs
         if findings := conflicts(job.inputs.requirements, self.scope.targets):
             raise Defect(*findings)
-        return regenerate(job, baseline, self.batch, self.builder, self.lock_options)
+        return regenerate(job, baseline, self.batch, self.context, self.lock_options)
 
     def _read_stated(self, source: BuildSource) -> None:
         """Put the source's `build-system.requires` in the record. Only a folder's can change."""
@@ -333,11 +334,11 @@ class BuildSolver:
         """A copy of the source, since a backend writes in the folder that it is asked about."""
         if source.subject not in self._folders:
             if source.sdist:
-                folder = unpacked(self.builder.runner, self._indexes.store.path(source.sdist)) / source.subdirectory
+                folder = unpacked(self.context.runner, self._indexes.store.path(source.sdist)) / source.subdirectory
             elif source.commit and self._project.reader.trees:
                 folder = self._project.reader.trees.folder(source.commit)
             else:
-                folder = copy_project(source.folder or self._project.settings.root, self.builder.runner)
+                folder = copy_project(source.folder or self._project.settings.root, self.context.runner)
             self._folders[source.subject] = folder
         return self._folders[source.subject]
 
@@ -362,7 +363,7 @@ class BuildSolver:
     def _ask(self, source: BuildSource, candidate: NewLock) -> set[str]:
         host = self._project.host
         python = self.scope.job.python
-        interpreter = self._resolvers.interpreter(python) or self.builder.interpreter(None)
+        interpreter = self._resolvers.interpreter(python) or self.context.interpreter(None)
         target = host.target(interpreter.python)
         pins = candidate.lock.active(target)
         if not self._is_locked_for(source, interpreter):
@@ -406,12 +407,12 @@ class BuildSolver:
         return replace(candidate, lock=lock, staged=staged, is_changed=True)
 
 
-def require_current_build_lock(builder: Builder, scope: BuildScope, lock: Lock | None, *, quick: bool) -> None:
+def require_current_build_lock(context: Context, scope: BuildScope, lock: Lock | None, *, quick: bool) -> None:
     """As `require_current`. The record stands for what the backends would answer."""
     job = scope.job
     if lock:
         record = record_in(job.path)
-        index = builder.indexes.pool(lock.options, scope.inputs.options, lock=lock, trust_cache=quick)
+        index = context.indexes.pool(lock.options, scope.inputs.options, lock=lock, trust_cache=quick)
         sources = distinct_sources([*scope.sources, *sdists_in(index, lock, scope.targets)])
         findings = list(_scope_drift(lock, sources, record))
         for source in sources:
@@ -420,7 +421,7 @@ def require_current_build_lock(builder: Builder, scope: BuildScope, lock: Lock |
         if findings:
             raise Defect(*findings)
         job = scope.job_for(sources, record)
-    require_current(builder, job, lock, scope.platforms, quick=quick)
+    require_current(context, job, lock, scope.platforms, quick=quick)
 
 
 def _scope_drift(

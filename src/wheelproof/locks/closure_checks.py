@@ -179,4 +179,4 @@ def _wanted_names(
 
 def as_stale(finding: Finding) -> Finding:
     """The same finding, as a reason to regenerate the lock."""
-    return replace(finding, code=Rule.STALE.code, severity="error", hint=Rule.STALE.fix)
+    return replace(finding, code=Rule.STALE.code, severity="error").with_fix(Rule.STALE.fix)

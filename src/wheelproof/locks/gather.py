@@ -10,9 +10,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from wheelproof.formats.metadata import classify
 from wheelproof.index.audit import advisories
 from wheelproof.index.pool import Index
-from wheelproof.index.store import Mismatch
 from wheelproof.locks.closure import Depth, Evidence, EvidenceByPin
-from wheelproof.model.errors import Unavailable
+from wheelproof.model.errors import Mismatch, Unavailable
 from wheelproof.model.locks import Lock
 from wheelproof.model.origins import digests_of
 from wheelproof.model.pins import Pin
@@ -21,7 +20,7 @@ from wheelproof.model.targets import Target
 from wheelproof.system.threads import Once, parallel
 
 
-class _Job(NamedTuple):
+class _PinOnTarget(NamedTuple):
     target: Target
     pin: Pin
 
@@ -37,7 +36,7 @@ def gather(
     The file that a target takes does not depend on the closure, so nothing has to wait for its parent.
     """
     index = index.for_pins(pins)
-    jobs = [_Job(target, pin) for target, active in pins.items() for pin in active]
+    jobs = [_PinOnTarget(target, pin) for target, active in pins.items() for pin in active]
     found = parallel(_Gatherer(index, lock, depth).evidence, jobs, index.threads_for(job.pin for job in jobs))
     by_target: dict[Target, dict[Pin, Evidence]] = {target: {} for target in pins}
     for job, evidence in zip(jobs, found, strict=True):
@@ -54,7 +53,7 @@ class _Gatherer:
         self._depth = depth
         self._once = Once()
 
-    def evidence(self, job: _Job) -> Evidence:
+    def evidence(self, job: _PinOnTarget) -> Evidence:
         """Ask about one pin on one target. What was learnt before a failure is kept."""
         pin = job.pin
         if not pin.is_exact:

@@ -8,10 +8,10 @@ from urllib.parse import unquote, urlsplit
 
 from wheelproof.index.pipconfig import default_files_host
 from wheelproof.index.pool import Index
-from wheelproof.index.store import Gone, Mismatch
+from wheelproof.index.store import Gone
 from wheelproof.locks.closure import Evidence
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Unavailable
+from wheelproof.model.errors import Mismatch, Unavailable
 from wheelproof.model.findings import Finding
 from wheelproof.model.origins import ListedFile
 from wheelproof.model.pins import Pin

@@ -13,12 +13,13 @@ from wheelproof.locks.stale import is_blocking
 from wheelproof.locks.verify import examine
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.findings import Defect, Finding, Place
+from wheelproof.model.findings import Defect, Finding, Place, relock
 from wheelproof.model.locks import Lock, Option, TargetInputs
 from wheelproof.model.pins import Requirement, parse_requirement
 from wheelproof.model.targets import Python, Target
 from wheelproof.model.text import some
-from wheelproof.project.building import Builder, copy_project, unpacked
+from wheelproof.project.building import copy_project, unpacked
+from wheelproof.project.context import Context
 from wheelproof.project.kinds import project_field, project_requirements, requirements_in
 from wheelproof.project.lock_inputs import build_spec, own_build_inputs, readable_inputs
 from wheelproof.project.planning import LockJob, build_jobs, lock_path, read_existing
@@ -29,28 +30,28 @@ from wheelproof.resolver.view import IndexView
 from wheelproof.system.files import shown
 from wheelproof.system.interpreters import Interpreter
 
-_HOOK_HINT = "run `wheelproof lock`; if the build asks for it only on some machines, name it in requirements/build.in"
+_HOOK_HINT = relock("run {}; if the build asks for it only on some machines, name it in requirements/build.in")
 
 
 @dataclass
 class LockedBuilds:
     """The resolvers' BuildLock. With `relocking`, the run will write the locks, so they may be missing or outdated."""
 
-    builder: Builder
+    context: Context
     relocking: LockOptions | None = None
     # The locks that built the project, before the other locks were known.
     provisional: dict[Python, Lock] = field(default_factory=dict)
 
     @property
     def root(self) -> Path:
-        return self.builder.project.settings.root
+        return self.context.settings.root
 
     def interpreter(self, folder: Path | None = None) -> Interpreter:
-        running = self.builder.project.host.python
+        running = self.context.host.python
         pythons = [job.python for job in self._jobs()]
         pythons.sort(key=lambda python: (not python.covers(running), abs(python.minor - running.minor)))
         requires_python = project_field(folder or self.root, "requires-python")
-        if interpreter := next(self.builder.interpreters(pythons, requires_python), None):
+        if interpreter := next(self.context.interpreters(pythons, requires_python), None):
             return interpreter
         locked = some(map(str, sorted(pythons)))
         raise Unavailable(f"the build tools are locked for Python {locked}, and none was found that the project allows")
@@ -62,12 +63,12 @@ class LockedBuilds:
         folder = folder or self.root
         python = python or self.interpreter(folder).python
         lock = self._project_lock(python, folder, options)
-        view = self._view(lock, self.builder.project.host.target(python))
+        view = self._view(lock, self.context.host.target(python))
         self._require_sound(view, lock, map(parse_requirement, project_requirements(folder)))
         try:
             yield view
         except ResolverFailed:
-            copy = copy_project(folder, self.builder.runner)
+            copy = copy_project(folder, self.context.runner)
             self._require_locked(view, lock, subject_of(self.root, folder), copy, ["sdist", "wheel"])
             self._require_nothing_else(view, lock)
             raise
@@ -82,12 +83,12 @@ class LockedBuilds:
             yield view
         except ResolverFailed:
             for sdist in sdists:
-                self._require_locked(view, lock, sdist.name, unpacked(self.builder.runner, sdist), ["wheel"])
+                self._require_locked(view, lock, sdist.name, unpacked(self.context.runner, sdist), ["wheel"])
             self._require_nothing_else(view, lock)
             raise
 
     def bounds(self, target: Target) -> tuple[str, ...]:
-        project = self.builder.project
+        project = self.context.project
         inputs = own_build_inputs(project, build_spec(project.layout))
         bounds = []
         for requirement in (*inputs.requirements, *inputs.constraints):
@@ -108,7 +109,7 @@ class LockedBuilds:
     def built_with_other_pins(self) -> bool:
         """Whether the lock that is now on disk differs in a tool that built the project."""
         for python, lock in self.provisional.items():
-            target = self.builder.project.host.target(python)
+            target = self.context.host.target(python)
             used = {str(pin) for pin in lock.active(target)}
             locked = {str(pin) for pin in self._lock_on_disk(python).active(target)}
             if used - locked:
@@ -116,7 +117,7 @@ class LockedBuilds:
         return False
 
     def _jobs(self) -> list[LockJob]:
-        return build_jobs(self.builder.project, writing=bool(self.relocking))
+        return build_jobs(self.context.project, writing=bool(self.relocking))
 
     def _project_lock(self, python: Python, folder: Path, options: Sequence[Option]) -> Lock:
         job = next(job for job in reversed(self._jobs()) if job.python.covers(python))
@@ -127,25 +128,25 @@ class LockedBuilds:
             return self._lock_on_disk(python)
         if is_own and python in self.provisional:
             return self.provisional[python]
-        scope = build_scope(self.builder.project, self.builder.indexes, job, others=(), staged={})
+        scope = build_scope(self.context.project, self.context.indexes, job, others=(), staged={})
         if not is_own:
             source = BuildSource(subject_of(self.root, folder), folder.name, frozenset(scope.platforms), folder=folder)
             scope = replace(
                 scope, sources=[source], inputs=replace(scope.inputs, options=[*options, *scope.inputs.options])
             )
-        lock = BuildSolver(self.builder, scope, Batch(), self.relocking).solve().lock
+        lock = BuildSolver(self.context, scope, Batch(), self.relocking).solve().lock
         return self.provisional.setdefault(python, lock) if is_own else lock
 
     def _lock_on_disk(self, python: Python) -> Lock:
         """An absent lock offers nothing, which is enough for a build that needs no tool."""
-        project = self.builder.project
+        project = self.context.project
         spec = build_spec(project.layout)
         lock = read_existing(project, lock_path(project.layout, spec, python))
         return lock or Lock(shown(project.layout.path(spec, python.series)))
 
     def _view(self, lock: Lock, target: Target) -> IndexView:
-        logins = [option for inputs in readable_inputs(self.builder.project) for option in inputs.options]
-        index = self.builder.indexes.pool(lock.options, logins, lock=lock)
+        logins = [option for inputs in readable_inputs(self.context.project) for option in inputs.options]
+        index = self.context.indexes.pool(lock.options, logins, lock=lock)
         return IndexView(index, target, locked={pin.name: pin for pin in lock.active(target)})
 
     def _require_sound(self, view: IndexView, lock: Lock, requirements: Iterable[Requirement]) -> None:
@@ -153,7 +154,7 @@ class LockedBuilds:
         verification = examine(view.index, lock, TargetInputs(tuple(requirements)), view.target)
         errors = []
         for finding in (*lock.problems, *verification.findings):
-            if is_blocking(finding) and not self.builder.project.settings.is_ignored(finding):
+            if is_blocking(finding) and not self.context.settings.is_ignored(finding):
                 errors.append(finding)
         if errors:
             raise Defect(*errors)
@@ -164,10 +165,10 @@ class LockedBuilds:
         self, view: IndexView, lock: Lock, subject: str, folder: Path, distributions: Sequence[Distribution]
     ) -> None:
         """After a failed build, raise Defect if the lock does not meet what this source asks for."""
-        interpreter = self.builder.resolvers.interpreter(view.target.python) or self.builder.interpreter(None)
+        interpreter = self.context.resolvers.interpreter(view.target.python) or self.context.interpreter(None)
         with contextlib.suppress(ResolverFailed, ValueError):  # the build's own failure says more
             self._require_met(view, lock, subject, requirements_in(folder))
-            backend = self.builder.resolvers.backend(replace(view, asked=set()), folder, interpreter.executable)
+            backend = self.context.resolvers.backend(replace(view, asked=set()), folder, interpreter.executable)
             self._require_met(view, lock, subject, normalised_requirements(backend.added_requirements(distributions)))
 
     def _require_met(self, view: IndexView, lock: Lock, subject: str, texts: Iterable[str]) -> None:

@@ -24,7 +24,7 @@ _OLD = ".wheelproof-old"
 _REMOVED = "removed"  # in place of a digest
 
 
-class _Entry(NamedTuple):
+class _MovedFile(NamedTuple):
     """One file of a move, as the journal records it."""
 
     path: Path
@@ -113,11 +113,11 @@ def _write_journal(journal: Path, files: Mapping[Path, bytes | None]) -> None:
     _write(journal, json.dumps(rows).encode())
 
 
-def _read_journal(journal: Path) -> list[_Entry]:
+def _read_journal(journal: Path) -> list[_MovedFile]:
     start = _real(journal.parent)
     try:
         rows = json.loads(journal.read_bytes())
-        return [_Entry(start / name, digest, existed) for name, digest, existed in rows]
+        return [_MovedFile(start / name, digest, existed) for name, digest, existed in rows]
     except (ValueError, TypeError):
         return []  # cut short, so nothing had moved yet
 
@@ -133,7 +133,7 @@ def _prepare(path: Path, data: bytes | None) -> None:
         shutil.copymode(path, new)
 
 
-def _restore(entry: _Entry) -> None:
+def _restore(entry: _MovedFile) -> None:
     path = entry.path
     current = None
     if path.is_file():

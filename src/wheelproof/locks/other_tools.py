@@ -7,7 +7,7 @@ import importlib.metadata
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,14 +23,14 @@ from wheelproof.formats.toml import Table, table_at
 from wheelproof.locks.closure import local_requirements
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
-from wheelproof.model.findings import Finding, Place
+from wheelproof.model.findings import Finding, Fix, Place
 from wheelproof.model.locks import LocalPackage, Lock, LockTool
 from wheelproof.model.origins import IndexOrigin
 from wheelproof.model.pins import Pin, Requirement, Via
 from wheelproof.model.targets import OLDEST_MINOR, Python, Target
 from wheelproof.model.text import some
-from wheelproof.project.building import Builder
 from wheelproof.project.config_files import Document, lines_at, pyproject_of, text_at, text_of, toml_of
+from wheelproof.project.context import Context
 from wheelproof.project.kinds import project_field
 from wheelproof.project.workspace import find_workspace
 from wheelproof.resolver.protocol import require_finished
@@ -57,8 +57,6 @@ _FIXES = {
 }
 _OTHER_TARGET = "check a target that the lock is for, or widen its range in pyproject.toml and run `{relock}`"
 _UNBUILT = "look for a release that has a wheel or static metadata with `{upgrade}`"
-_OUR_UPGRADE = re.compile(r"`wheelproof lock -P [^`]*`")
-_OUR_RELOCK = re.compile(r"`wheelproof lock[^`]*`")
 
 
 def in_tool_terms(findings: Iterable[Finding], lock: Lock) -> list[Finding]:
@@ -74,7 +72,7 @@ def in_tool_terms(findings: Iterable[Finding], lock: Lock) -> list[Finding]:
         message = finding.message
         if pin and finding.code == Rule.NO_INSTALLABLE_FILE.code:
             message += _who_needs(pin)
-        worded.append(replace(finding, message=message, hint=_fix(finding, lock.tool)))
+        worded.append(replace(finding, message=message).with_fix(_fix(finding, lock.tool)))
     return worded
 
 
@@ -90,25 +88,23 @@ def _describe_group(group: str) -> str:
     return f"the group {group}"
 
 
-def _fix(finding: Finding, tool: LockTool) -> str | None:
+def _fix(finding: Finding, tool: LockTool) -> Fix:
+    """The finding's fix, with the tool's command in the place of ours."""
+    fix = finding.fix or Fix("")
+    if finding.code in (Rule.PYTHON_EXCLUDED.code, Rule.NO_INSTALLABLE_FILE.code) and not finding.package:
+        template = _OTHER_TARGET
+    elif fix == Rule.UNVERIFIED.fix:
+        template = _UNBUILT
+    elif fix == Rule.LOCK_INVALID.fix:
+        template = "restore the file, or write it again with `{relock}`"
+    else:
+        template = _FIXES.get(finding.code, "")
     upgrade = tool.upgrade.replace("NAME", finding.package or "NAME")
-    if template := _template(finding):
-        return template.format(upgrade=upgrade, relock=tool.relock)
-    if not finding.hint:
-        return None
-    hint = _OUR_UPGRADE.sub(f"`{upgrade}`", finding.hint)
-    return _OUR_RELOCK.sub(f"`{tool.relock}`", hint)
-
-
-def _template(finding: Finding) -> str | None:
-    is_about_target = finding.code in (Rule.PYTHON_EXCLUDED.code, Rule.NO_INSTALLABLE_FILE.code)
-    if is_about_target and not finding.package:
-        return _OTHER_TARGET
-    if finding.hint == Rule.UNVERIFIED.fix:
-        return _UNBUILT
-    if finding.hint == Rule.LOCK_INVALID.fix:
-        return "restore the file, or write it again with `{relock}`"
-    return _FIXES.get(finding.code)
+    if template:
+        return Fix(template.format(upgrade=upgrade, relock=tool.relock))
+    if fix.relocks:
+        return Fix(fix.text, tuple((upgrade if "-P" in fix.command else tool.relock).split()))
+    return fix
 
 
 _MINORS = range(OLDEST_MINOR, 30)
@@ -252,18 +248,16 @@ _NO_BUILDS = "import os, sys; sys.flags.isolated or os._exit(1)\n"
 _UV_REASON = re.compile(r"(?:Resolving despite|Ignoring) existing lockfile(?: due to|:) (.+)")
 
 
-def check_against_project(
-    builder: Callable[[], Builder], lock: Lock, path: Path, targets: Sequence[Target]
-) -> list[Finding]:
+def check_against_project(context: Context, lock: Lock, path: Path, targets: Sequence[Target]) -> list[Finding]:
     """Compare a lock with its pyproject.toml or its script. A copy under another name may be of any project."""
     pyproject = path.with_name("pyproject.toml")
     script = path.with_suffix("")
     if lock.is_uv and script.suffix == ".py" and script.is_file():
-        return in_tool_terms(_ask_uv(builder(), lock, path.parent, ["--script", script.name]), lock)
+        return in_tool_terms(_ask_uv(context, lock, path.parent, ["--script", script.name]), lock)
     if path.name not in ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml") or not pyproject.is_file():
         return []
     if lock.is_uv:
-        verdict = _ask_uv(builder(), lock, path.parent, [])
+        verdict = _ask_uv(context, lock, path.parent, [])
         if not verdict:
             return []
     else:
@@ -273,7 +267,7 @@ def check_against_project(
     return in_tool_terms(unmet or verdict, lock)
 
 
-def _ask_uv(builder: Builder, lock: Lock, folder: Path, arguments: list[str]) -> list[Finding]:
+def _ask_uv(context: Context, lock: Lock, folder: Path, arguments: list[str]) -> list[Finding]:
     """Run `uv lock --check` with no network, in an environment where no build can start."""
     place = Place(lock.path)
     workspace = None if arguments else find_workspace(folder)
@@ -281,12 +275,12 @@ def _ask_uv(builder: Builder, lock: Lock, folder: Path, arguments: list[str]) ->
     if not arguments and not workspace and "project" not in pyproject_of(folder):
         return []  # the lock of some other project
     ranges = [lock.requires_python] if arguments else [project_field(each, "requires-python") for each in folders]
-    minors = range(OLDEST_MINOR, builder.project.host.python.minor + 8)
-    pythons = [builder.project.host.python.series, *map(Python, minors)]
-    interpreter = next(builder.interpreters(pythons, ",".join(filter(None, ranges))), None)
+    minors = range(OLDEST_MINOR, context.host.python.minor + 8)
+    pythons = [context.host.python.series, *map(Python, minors)]
+    interpreter = next(context.interpreters(pythons, ",".join(filter(None, ranges))), None)
     obstacle = "no Python that the project allows is installed"
     if interpreter:
-        finished = _run_uv(builder, lock, folder, interpreter, arguments)
+        finished = _run_uv(context, lock, folder, interpreter, arguments)
         if not finished.status:
             return []
         folders |= {member.path for member in lock.members if member.path}
@@ -299,21 +293,21 @@ def _ask_uv(builder: Builder, lock: Lock, folder: Path, arguments: list[str]) ->
     return [Rule.UNVERIFIED.at(place, message, "run `uv lock --check` too")]
 
 
-def _run_uv(builder: Builder, lock: Lock, folder: Path, interpreter: Interpreter, arguments: list[str]) -> Finished:
-    venv = builder.runner.folder("venv")
-    python = Uv(builder.runner, builder.project.host).create_environment(venv, interpreter.executable)
+def _run_uv(context: Context, lock: Lock, folder: Path, interpreter: Interpreter, arguments: list[str]) -> Finished:
+    venv = context.runner.folder("venv")
+    python = Uv(context.runner, context.host).create_environment(venv, interpreter.executable)
     [site] = venv.glob("[Ll]ib/**/site-packages")
     (site / "no_builds.pth").write_text(_NO_BUILDS, encoding="ascii")
     env = {name: value for name, value in os.environ.items() if _UV_VARIABLES.fullmatch(name)}
     # uv does not read pip's settings, so whoever made the lock from pip's index gave uv that index in another way.
-    configured = builder.indexes.choice.source_of(DEFAULT_INDEX, []).url
+    configured = context.indexes.choice.source_of(DEFAULT_INDEX, []).url
     is_locked = any(
         isinstance(pin.origin, IndexOrigin) and pin.origin.url in (configured, f"{configured}/") for pin in lock.pins
     )
-    if is_locked and not any(option.name == "--index-url" for option in builder.project.sources().indexes):
+    if is_locked and not any(option.name == "--index-url" for option in context.project.sources().indexes):
         env.setdefault("UV_DEFAULT_INDEX", configured)
     command = [find_uv(), "lock", "--check", "--offline", "--no-cache", "--no-build-isolation", "--verbose"]
-    finished = builder.runner.run(
+    finished = context.runner.run(
         [*command, "--python", python, *arguments], timeout=_DEADLINE, env=env, cwd=folder, confidential=True
     )
     require_finished("uv", finished)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from wheelproof.locks.closure import Evidence
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.findings import Finding
+from wheelproof.model.findings import Finding, Fix, relock
 from wheelproof.model.pins import Pin
 from wheelproof.model.releases import (
     OTHER,
@@ -43,7 +43,7 @@ def _multiple_indexes(pin: Pin, release: Release) -> Iterator[Finding]:
     if release.rivals:
         indexes = " and ".join(release.rivals)
         message = f"{pin.name} has different files on {indexes}, and pip takes from both"
-        yield Rule.MULTIPLE_INDEXES.at(pin, message, Rule.MULTIPLE_INDEXES.fix.replace("NAME", pin.name))
+        yield Rule.MULTIPLE_INDEXES.at(pin, message)
 
 
 def _from_another_source(pin: Pin, release: Release) -> Iterator[Finding]:
@@ -103,7 +103,7 @@ def _unknown_hashes(pin: Pin, release: Release) -> Iterator[Finding]:
         count = "a hash that matches"
     described = [_describe_digest(digest, release) for digest in sorted(unknown)]
     message = f"{pin} has {count} no file of that release: {some(described, limit=2)}"
-    hint = Rule.HASH_UNKNOWN.fix.replace("NAME", pin.name)
+    hint = Rule.HASH_UNKNOWN.fix.naming(pin.name)
     if unknown <= release.spare_hashes:
         absent = some(sorted(listed.filename for listed in pin.listed if listed.digest in unknown), limit=2)
         message = f"{pin} lists {absent}, which the index lacks and no target needs"
@@ -223,7 +223,7 @@ def _nothing_fits(pin: Pin, release: Release, target: Target, policy: FilePolicy
         return forbidden_sdist(pin)
     if best_file(policy.old_enough(files), target, policy.binary):
         message = f"{pin} has a file that fits, but its hash is not in the lock"
-        return Rule.NO_INSTALLABLE_FILE.at(pin, message, "run `wheelproof lock --refresh-hashes`")
+        return Rule.NO_INSTALLABLE_FILE.at(pin, message, relock("run {}", "--refresh-hashes"))
 
     locked = locked_files(files, pin) or files
     relevant = fitting(locked, target, policy.binary) or locked
@@ -274,7 +274,7 @@ def _unusable_metadata(candidate: ChosenFile) -> Iterator[Finding]:
         return
     if metadata.fault:
         message = f"{pin} cannot be installed, because {metadata.fault}"
-        hint = "pin another release: `wheelproof lock` skips this one"
+        hint = relock("pin another release: {} skips this one")
         yield Rule.NO_INSTALLABLE_FILE.at(pin, message, hint)
     elif not candidate.target.python.satisfies(metadata.requires_python):
         yield _python_excluded(pin, metadata.requires_python, candidate.target)
@@ -358,7 +358,7 @@ def _vulnerable(pin: Pin, advisory: Advisory, names: list[str]) -> Finding:
     if advisory.summary:
         message += f": {one_line(advisory.summary, 200)}"
     if advisory.fixed_in:
-        hint = f"fixed in {some(advisory.fixed_in)}: run `wheelproof lock -P {pin.name}`"
+        hint: Fix | str = relock(f"fixed in {some(advisory.fixed_in)}: run {{}}", "-P", pin.name)
     else:
         hint = "no fixed release is listed: replace the package, or ignore this"
     return Rule.VULNERABLE.at(pin, message, hint)

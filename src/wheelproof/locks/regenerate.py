@@ -17,7 +17,7 @@ from wheelproof.locks.solve import LockOptions, Solution, Solver
 from wheelproof.locks.trees import Expander, Expansion, StagedCompanion, expand_inputs, merged_git_pins, stage_companion
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
-from wheelproof.model.findings import Defect, Finding
+from wheelproof.model.findings import Defect, Finding, Fix
 from wheelproof.model.locks import CARRIED, Header, Lock, Option, TargetInputs
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin
 from wheelproof.model.pins import Pin, Requirement, Via, parse_requirement
@@ -26,7 +26,7 @@ from wheelproof.model.report import Change
 from wheelproof.model.sources import VIA_SOURCES
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some, without_login
-from wheelproof.project.building import Builder
+from wheelproof.project.context import Context
 from wheelproof.project.planning import LockJob, input_options, target_inputs_for
 from wheelproof.project.project import Project
 from wheelproof.system.files import relative, shown, url_path
@@ -247,22 +247,22 @@ def require_readable(old: Lock) -> None:
     """Raise Defect for a lock that was only half understood, since rewriting it would move pins unasked."""
     problems = []
     for problem in old.unreadable_lines:
-        problems.append(replace(problem, hint=f"{problem.hint}; or start afresh with --upgrade"))
+        problems.append(problem.with_fix(Fix(f"{problem.hint}; or start afresh with --upgrade")))
     if problems:
         raise Defect(*problems)
 
 
-def regenerate(job: LockJob, baseline: Baseline, batch: Batch, builder: Builder, lock_options: LockOptions) -> NewLock:
+def regenerate(job: LockJob, baseline: Baseline, batch: Batch, context: Context, lock_options: LockOptions) -> NewLock:
     """Solve one lock in memory. Those that it builds on are taken from the batch."""
     assert job.inputs
-    project = builder.project
+    project = context.project
     old = baseline.old
     own = None if baseline.predecessor else old
     if own:
         _require_no_trees(own, job.path, [pin for pin in own.source_trees if pin.place and pin.place.file == own.path])
     if old and not lock_options.upgrade:
         require_readable(old)
-    options = options_for(project, builder.indexes, old, input_options(project, job.inputs, job.python, batch.locks))
+    options = options_for(project, context.indexes, old, input_options(project, job.inputs, job.python, batch.locks))
     given = target_inputs_for(project, job.inputs, job.targets(baseline.platforms), old, batch.locks)
     frozen = old if lock_options.is_frozen else None
     expander = Expander(project, options, kept=_kept_commits(old, lock_options), frozen=frozen)
@@ -270,8 +270,8 @@ def regenerate(job: LockJob, baseline: Baseline, batch: Batch, builder: Builder,
     if own and not own.header.is_ours:
         trees = {name for expansion in expansions.values() for name in expansion.trees}
         _require_no_trees(own, job.path, [pin for pin in own.pins if pin.name in trees])
-    index = builder.indexes.pool(options, lock=old, trust_cache=lock_options.trusts_cache)
-    solver = Solver(index, builder.resolvers, lock_options, options, old and hashed_part(old))
+    index = context.indexes.pool(options, lock=old, trust_cache=lock_options.trusts_cache)
+    solver = Solver(index, context.resolvers, lock_options, options, old and hashed_part(old))
     header = replace(job.inputs.header, python=job.python, platforms=tuple(baseline.platforms))
     try:
         staged = stage(solver, expansions, header, job.path, project.settings.root)

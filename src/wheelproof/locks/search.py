@@ -11,11 +11,11 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from wheelproof.index.pool import Index
-from wheelproof.index.store import Gone, Mismatch
+from wheelproof.index.store import Gone
 from wheelproof.locks.closure import Closure, EvidenceByPin, walk
 from wheelproof.locks.verify import examine
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Unavailable
+from wheelproof.model.errors import Mismatch, Unavailable
 from wheelproof.model.findings import Defect, Finding
 from wheelproof.model.locks import Lock, Option, TargetInputs
 from wheelproof.model.pins import Pin, Requirement

@@ -1,6 +1,6 @@
 """Pins for one target: the old ones if they still verify, else those that a search finds."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from packaging.specifiers import SpecifierSet
@@ -34,6 +34,7 @@ class LockOptions:
     is_ignored: Callable[[Finding], bool] = lambda finding: False
     is_frozen: bool = False  # for a check: pins that would have to move are an error, and no engine looks for others
     trusts_cache: bool = False
+    trusts_hints: bool = False  # a resolver chose them for another target, so they tell what their sdists need
 
     def names(self, name: str) -> bool:
         """Whether -P names the package."""
@@ -117,7 +118,7 @@ class Solver:
         if self.lock_options.is_frozen:
             if errors := [finding for finding in proposal.errors if finding.code != Rule.YANKED.code]:
                 raise Defect(*errors)
-        elif proposal.errors or self._needs_engine(proposal, view):
+        elif proposal.errors or self._needs_resolver(proposal, view, preferred):
             return self._resolve(view, examiner, roots, preferred, proposal.errors)
         return Solution(
             view=view,
@@ -240,9 +241,10 @@ class Solver:
             return Rule.YANKED, hidden.explanation
         return None, hidden.explanation
 
-    def _needs_engine(self, proposal: Proposal, view: IndexView) -> bool:
-        """Whether pins that verify need an engine all the same."""
-        recorded = self._with_recorded_dependencies(proposal, view.target)
+    def _needs_resolver(self, proposal: Proposal, view: IndexView, preferred: Collection[str]) -> bool:
+        """Whether pins that verify need a resolver all the same."""
+        trusts_hints = self.lock_options.trusts_hints
+        recorded = preferred if trusts_hints else self._with_recorded_dependencies(proposal, view.target)
         closure = proposal.closure
         return any(name not in recorded or closure.reached[name] != _NO_EXTRAS for name in closure.unread)
 

@@ -20,7 +20,7 @@ from wheelproof.model.releases import BinaryPolicy
 from wheelproof.model.report import Change
 from wheelproof.model.targets import Platform, Target
 from wheelproof.model.text import some
-from wheelproof.project.building import Builder
+from wheelproof.project.context import Context
 from wheelproof.project.planning import LockJob
 from wheelproof.project.project import Project
 from wheelproof.system.files import shown
@@ -30,13 +30,13 @@ _FIXES_THAT_ASK_FOR_A_TARGET = {Rule.NO_INSTALLABLE_FILE.fix, Rule.PYTHON_EXCLUD
 
 
 def require_current(
-    builder: Builder, job: LockJob, old: Lock | None, platforms: Collection[Platform], *, quick: bool
+    context: Context, job: LockJob, old: Lock | None, platforms: Collection[Platform], *, quick: bool
 ) -> None:
     """Raise Defect if `lock` would change the lock, or if it lacks one of the `platforms`.
 
     A `quick` check trusts the cache, and is the whole run, so it verifies the lock too. It cannot see a yank.
     """
-    project = builder.project
+    project = context.project
     if not old:
         raise Defect(Rule.STALE.at(Place(shown(job.path)), f"{shown(job.path)} does not exist"))
     if old.header.companion and old.problems:
@@ -48,14 +48,14 @@ def require_current(
     baseline = Baseline(old, None, sorted({*platforms, *platforms_for(project, job.python, old)}))
     lock_options = LockOptions(is_ignored=project.settings.is_ignored, is_frozen=True, trusts_cache=quick)
     try:
-        new = regenerate(job, baseline, Batch(), builder, lock_options)
+        new = regenerate(job, baseline, Batch(), context, lock_options)
     except Defect as defect:
         raise Defect(*(_reworded(finding, old, project, quick=quick) for finding in defect.findings)) from None
     if findings := list(_differences(old, new, platforms, job.targets(baseline.platforms))):
         raise Defect(*findings)
     if quick:
         depth = Depth(trusts_cache=True)
-        verification = verify_on_own_indexes(builder.indexes, hashed_part(old), new.inputs, new.options, depth)
+        verification = verify_on_own_indexes(context.indexes, hashed_part(old), new.inputs, new.options, depth)
         errors = list(filter(is_blocking, verification.findings))
         if not all(map(project.settings.is_ignored, errors)):
             raise Defect(*(_reworded(finding, old, project, quick=quick) for finding in errors))
@@ -75,8 +75,8 @@ def _reworded(finding: Finding, old: Lock, project: Project, *, quick: bool) -> 
         has_new_policy and finding.code == Rule.NO_INSTALLABLE_FILE.code
     ):
         return as_stale(finding)
-    if quick and finding.hint in _FIXES_THAT_ASK_FOR_A_TARGET:
-        return replace(finding, hint=Rule.STALE.fix)  # the check's targets are already those that `lock` would take
+    if quick and finding.fix in _FIXES_THAT_ASK_FOR_A_TARGET:
+        return finding.with_fix(Rule.STALE.fix)  # the check's targets are already those that `lock` would take
     return finding
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from enum import Enum
 from typing import Literal, Protocol
 
-from wheelproof.model.findings import Finding, Place, Severity
+from wheelproof.model.findings import Finding, Fix, Place, Severity, relock
 
-Stage = Literal["lock", "wheel", "release", "settings"]
+Area = Literal["lock", "wheel", "release", "settings"]
 
 
-class Subject(Protocol):
+class NamedAt(Protocol):
     """A pin or a requirement: something that names a package at a place."""
 
     @property
@@ -19,14 +20,22 @@ class Subject(Protocol):
     def place(self) -> Place | None: ...
 
 
+def _as_fix(fix: Fix | str) -> Fix:
+    return Fix(fix) if isinstance(fix, str) else fix
+
+
 class Rule(Enum):
     """A member's name, in lower case and with dashes, is its code. Codes are stable."""
 
-    def __init__(self, stage: Stage, severity: Severity, cause: str, fix: str) -> None:
-        self.stage = stage
+    def __init__(self, area: Area, severity: Severity, cause: str, fix: Fix | str) -> None:
+        self.area = area
         self.severity = severity
         self.cause = cause
-        self.fix = fix
+        self._fix = fix
+
+    @property
+    def fix(self) -> Fix:
+        return _as_fix(self._fix)
 
     @property
     def code(self) -> str:
@@ -34,28 +43,32 @@ class Rule(Enum):
 
     def at(
         self,
-        where: Subject | Place | None,
+        where: NamedAt | Place | None,
         message: str,
-        hint: str | None = None,
+        fix: Fix | str | None = None,
         *,
         package: str | None = None,
         module: str | None = None,
         severity: Severity | None = None,
+        cause: Hashable = None,
     ) -> Finding:
         """Make a finding of this kind. A subject supplies both the place and the package."""
         if where is not None and not isinstance(where, Place):
             package = package or where.name
             where = where.place
         file, line = where or (None, None)
+        fix = _as_fix(fix) if fix else self.fix.naming(package)
         return Finding(
             code=self.code,
             severity=severity or self.severity,
             message=message,
-            hint=hint or self.fix,
+            hint=str(fix),
             package=package,
             module=module,
             file=file,
             line=line,
+            fix=fix,
+            cause=cause,
         )
 
     # fmt: off
@@ -84,14 +97,14 @@ class Rule(Enum):
         "lock", "error",
         "A pin has no hash. pip refuses the whole file when any other pin has one. It is a warning in a uv.lock, "
         "which uv installs all the same.",
-        "run `wheelproof lock`, or regenerate the lock with hashes",
+        relock("run {}, or regenerate the lock with hashes"),
     )
     HASH_UNKNOWN = (
         "lock", "error",
         "A locked hash belongs to no file of the pinned release. The version was edited by hand, a file was "
         "replaced or deleted on the index, or someone added a hash for a file of their own. pip and uv accept the "
         "lock as long as one other hash matches. It is a warning if the lock names the file, and no target needs it.",
-        "find out where the hash came from; `wheelproof lock -P NAME` accepts what the index has now",
+        relock("find out where the hash came from; {} accepts what the index has now", "-P", "NAME"),
     )
     HASH_MISMATCH = (
         "lock", "error",
@@ -101,40 +114,40 @@ class Rule(Enum):
     NOT_FOUND = (
         "lock", "error",
         "No configured index has the pinned project or release. It is a warning when `lock` has replaced the pin.",
-        "check the index settings, or run `wheelproof lock` to replace the pin",
+        relock("check the index settings, or run {} to replace the pin"),
     )
     YANKED = (
         "lock", "error",
         "The file that a target would install was withdrawn by its publisher. pip still installs it. It is a "
         "warning when `lock` has replaced the pin.",
-        "run `wheelproof lock` to replace the pin; if an input demands this version, change the input",
+        relock("run {} to replace the pin; if an input demands this version, change the input"),
     )
     PYTHON_EXCLUDED = (
         "lock", "error",
         "The pinned release's Requires-Python does not allow a target. Upper bounds count, as they do for pip.",
-        "lock for this Python: `wheelproof lock --python VERSION`",
+        relock("lock for this Python: {}", "--python", "VERSION"),
     )
     NO_INSTALLABLE_FILE = (
         "lock", "error",
         "None of the locked files installs on a target: no tag fits, --only-binary or --no-binary rules it out, or "
         "its metadata is invalid.",
-        "lock for this target: `wheelproof lock --python VERSION --platform PLATFORM`",
+        relock("lock for this target: {}", "--python", "VERSION", "--platform", "PLATFORM"),
     )
     DEPENDENCY_MISSING = (
         "lock", "error",
         "A pinned package needs another that is not pinned for a target. Usually the lock was made on another "
         "platform or Python, or pip-compile left setuptools out as unsafe.",
-        "run `wheelproof lock` for every target that installs the lock",
+        relock("run {} for every target that installs the lock"),
     )
     DEPENDENCY_CONFLICT = (
         "lock", "error",
         "A pin is outside the range that another pinned package, or a constraint, allows.",
-        "run `wheelproof lock`; do not edit pins by hand",
+        relock("run {}; do not edit pins by hand"),
     )
     STALE = (
         "lock", "error",
         "The lock is missing, or disagrees with its inputs or with the wheel's dependencies.",
-        "run `wheelproof lock` and commit the result",
+        relock("run {} and commit the result"),
     )
     UNRESOLVABLE = (
         "lock", "error",
@@ -144,7 +157,7 @@ class Rule(Enum):
     VULNERABLE = (
         "lock", "error",
         "With --audit: the index lists a known vulnerability for the pinned release.",
-        "upgrade it: `wheelproof lock -P NAME`",
+        relock("upgrade it: {}", "-P", "NAME"),
     )
     TOO_NEW = (
         "lock", "error",
@@ -155,7 +168,7 @@ class Rule(Enum):
         "lock", "error",
         "A repository no longer has the commit that is pinned, as after a force push, or lacks the branch or tag "
         "that an input names.",
-        "run `wheelproof lock -P NAME` to pin what the repository has now",
+        relock("run {} to pin what the repository has now", "-P", "NAME"),
     )
     INSECURE_INDEX = (
         "lock", "error",
@@ -166,7 +179,7 @@ class Rule(Enum):
     HASH_INCOMPLETE = (
         "lock", "warning",
         "The release has a file that suits a target better than any locked one. It was probably uploaded later.",
-        "run `wheelproof lock --refresh-hashes`",
+        relock("run {}", "--refresh-hashes"),
     )
     SDIST_ONLY = (
         "lock", "warning",
@@ -176,7 +189,7 @@ class Rule(Enum):
     UNUSED_PIN = (
         "lock", "warning",
         "Neither the inputs nor any package that they bring in asks for this pin.",
-        "run `wheelproof lock` to drop it, or add it to an input",
+        relock("run {} to drop it, or add it to an input"),
     )
     UNKNOWN_EXTRA = (
         "lock", "warning",
@@ -310,9 +323,9 @@ class Rule(Enum):
     )
     UNDECLARED_DEPENDENCY = (
         "wheel", "error",
-        "A module imports a package that the wheel does not depend on. It is a warning for a module that the main "
-        "package, the scripts and the API modules do not need, and for an import that works only because another "
-        "dependency brings the package in.",
+        "A module imports a package that the wheel does not depend on. It is a warning if the module is private or "
+        "the last release had the same import, unless the main package, a script or an API module needs it. So is a "
+        "new import inside a function, and one that works only because another dependency brings the package in.",
         "add it to dependencies, or to an extra and guard the import",
     )
     IMPORT_FAILED = (
@@ -327,8 +340,9 @@ class Rule(Enum):
     )
     IMPORT_SIDE_EFFECT = (
         "wheel", "warning",
-        "A module tries to reach the network while it is being imported. The attempt was refused.",
-        "connect on first use instead",
+        "A module tries to reach the network, or to change one of your files, while it is being imported. The "
+        "attempt was refused.",
+        "do it on first use instead",
     )
     ENTRY_POINT_BROKEN = (
         "wheel", "error",
@@ -354,7 +368,8 @@ class Rule(Enum):
     )
     SCRIPT_FAILED = (
         "release", "error",
-        "A script, or `python -m`, lacks a module, a name or a packaged file when it is run with --help.",
+        "A script, or `python -m`, crashes or lacks a module, a name or a packaged file when it is run with --help. "
+        "It is a warning if it ends in a traceback that a setting or an argument may prevent.",
         "fix the line that is named; if the script must not be run, add it to the skip setting",
     )
     VERSION_MISMATCH = (

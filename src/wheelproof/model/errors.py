@@ -17,3 +17,7 @@ class Unavailable(WheelproofError):
 
 class NoTests(Unavailable):
     """pytest collected nothing, so nothing was checked."""
+
+
+class Mismatch(WheelproofError):
+    """The bytes that were served are not the ones that the index lists."""

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+import shlex
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from wheelproof.model.errors import UsageError, WheelproofError
 from wheelproof.model.targets import Target
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning"]  # the graver sorts first
+LOCK = ("wheelproof", "lock")
 
 
 class Place(NamedTuple):
@@ -25,35 +27,81 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Fix:
+    """What to do. The command stays a list of words until it is shown, in the place of the text's `{}`."""
+
+    text: str
+    command: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.text.replace("{}", f"`{shlex.join(self.command)}`") if self.command else self.text
+
+    @property
+    def relocks(self) -> bool:
+        return self.command[:2] == LOCK
+
+    def naming(self, package: str | None) -> Fix:
+        """The fix, with the package wherever it says NAME."""
+        name = package or "NAME"
+        return Fix(self.text.replace("NAME", name), tuple(name if word == "NAME" else word for word in self.command))
+
+
+def relock(text: str, *arguments: str) -> Fix:
+    """A fix that runs `wheelproof lock`."""
+    return Fix(text, (*LOCK, *arguments))
+
+
+@dataclass(frozen=True)
 class Finding:
     """`message` stands alone and names its subject. A field that does not apply is None, or empty for `targets`."""
 
     code: str
     severity: Severity
     message: str
-    hint: str | None = None
+    hint: str | None = None  # the fix, as it is shown
     package: str | None = None
     module: str | None = None
     targets: tuple[str, ...] = ()
     file: str | None = None
     line: int | None = None
+    fix: Fix | None = field(default=None, compare=False, repr=False)
+    cause: Any = field(default=None, compare=False, repr=False)  # given where other checks may find it too
 
     def on(self, *targets: object) -> Finding:
         """The same finding, for these targets instead."""
         return replace(self, targets=tuple(map(str, targets)))
 
+    def with_fix(self, fix: Fix) -> Finding:
+        return replace(self, hint=str(fix), fix=fix)
+
+    def as_warning(self) -> Finding:
+        return replace(self, severity="warning")
+
     def fails(self, *, strict: bool) -> bool:
         """Whether this fails a run, unless it is ignored."""
         return strict or self.severity == "error"
 
+    @property
+    def identity(self) -> Hashable:
+        """What findings of one cause share. With no cause given, that is all that they say."""
+        return self.cause or (self.code, self.message, self.hint, self.package, self.module, self.file, self.line)
+
+
+def by_cause(findings: Iterable[Finding]) -> dict[Hashable, Finding]:
+    """One finding for each cause, with all its targets. It is worded as the first error, or else the first warning."""
+    groups: dict[Hashable, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(finding.identity, []).append(finding)
+    chosen = {}
+    for identity, group in groups.items():
+        targets = {label for finding in group for label in finding.targets}
+        chosen[identity] = min(group, key=lambda finding: finding.severity).on(*sorted(targets, key=target_order))
+    return chosen
+
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:
-    """Make one of findings that differ only in their targets."""
-    targets: dict[Finding, set[str]] = {}
-    for finding in findings:
-        labels = targets.setdefault(finding.on(), set())
-        labels.update(finding.targets)
-    return [finding.on(*sorted(labels, key=target_order)) for finding, labels in targets.items()]
+    """Make one of the findings that have one cause, and of those that then read the same."""
+    return list(by_cause(replace(finding, cause=None) for finding in by_cause(findings).values()).values())
 
 
 @functools.cache

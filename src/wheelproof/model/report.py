@@ -1,4 +1,4 @@
-"""What a release promises its users, and how each promise was checked."""
+"""The report of a run, as the library returns it and the JSON spells it."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -7,7 +7,7 @@ from typing import Literal
 from wheelproof.model.findings import Finding
 
 How = Literal["ran", "read", "unchecked"]
-ClaimStatus = Literal["passed", "failed", "skipped", "incomplete"]
+StepStatus = Literal["passed", "failed", "skipped", "incomplete"]
 
 
 class ClaimKind(StrEnum):
@@ -19,6 +19,7 @@ class ClaimKind(StrEnum):
     LOWEST = "lowest"
     EXTRA = "extra"
     SCRIPT = "script"
+    COMMANDS = "commands"
     VERSION = "version"
     SDIST = "sdist"
     CONTENTS = "contents"
@@ -33,12 +34,11 @@ class Claim:
     claim: str
     subject: str
     how: How
-    status: ClaimStatus
+    status: StepStatus
     reason: str | None = None
     package: str | None = None
 
 
-StepStatus = Literal["passed", "failed", "skipped", "incomplete"]
 Status = Literal["passed", "failed", "error", "incomplete"]
 _EXIT_CODES = {"passed": 0, "failed": 1, "error": 2, "incomplete": 3}
 FOREIGN = "this machine cannot run that platform"  # the reason that goes with SkipCause.FOREIGN_PLATFORM
@@ -56,6 +56,7 @@ class StepKind(StrEnum):
     COMPARE = "compare"
     INSTALL = "install"
     IMPORT = "import"
+    SCRIPT = "script"
     COMMANDS = "commands"
     PYTEST = "pytest"
     DIFF = "diff"

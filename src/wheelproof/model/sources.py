@@ -14,7 +14,7 @@ VIA_SOURCES = Via("the sources of its pins")  # on the index lines that a lock g
 
 
 @dataclass(frozen=True)
-class Source:
+class StatedSource:
     """One statement that some packages come from one place, and from no other."""
 
     packages: str  # a normalised name, or a pattern
@@ -30,7 +30,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Sources:
-    tables: tuple[tuple[Source, ...], ...] = ()  # the first table that names a package decides
+    tables: tuple[tuple[StatedSource, ...], ...] = ()  # the first table that names a package decides
     indexes: tuple[Option, ...] = ()  # that a tool has for all packages
     preferred: tuple[Option, ...] = ()  # of those, the ones that win a name which another index has too
     barred: tuple[tuple[str, Option], ...] = ()  # patterns, each with an index that must not supply them
@@ -43,7 +43,7 @@ class Sources:
             self.barred + other.barred,
         )
 
-    def of(self, name: str, target: Target | None = None, chosen: Collection[str] = ()) -> list[Source]:
+    def of(self, name: str, target: Target | None = None, chosen: Collection[str] = ()) -> list[StatedSource]:
         """A package's sources: all of them, or those that hold on a target with the `chosen` groups and extras."""
         for table in self.tables:
             if named := [source for source in table if fnmatchcase(name, source.packages)]:
@@ -53,7 +53,7 @@ class Sources:
         return []
 
     @property
-    def stated(self) -> list[Source]:
+    def stated(self) -> list[StatedSource]:
         return [source for table in self.tables for source in table]
 
     @property

@@ -7,64 +7,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelproof.artifacts.sdist import Sdist, open_sdist
-from wheelproof.artifacts.source_tree import open_source_tree
+from wheelproof.dist.sdist import Sdist, open_sdist
+from wheelproof.dist.source_tree import open_source_tree
 from wheelproof.formats.metadata import as_local_package
 from wheelproof.formats.wheelfile import read_wheel
-from wheelproof.index.pool import Indexes
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Unavailable, UsageError
-from wheelproof.model.findings import Defect, Finding, Place
+from wheelproof.model.errors import UsageError
+from wheelproof.model.findings import Defect, Place
 from wheelproof.model.locks import LocalPackage, Option
-from wheelproof.model.targets import OLDEST_MINOR, Python
+from wheelproof.model.targets import Python
+from wheelproof.project.context import Context
 from wheelproof.project.kinds import project_field
-from wheelproof.project.project import Project
 from wheelproof.resolver.protocol import BackendFailed, ResolverFailed
 from wheelproof.resolver.resolvers import Resolvers
 from wheelproof.resolver.view import IndexView
 from wheelproof.system.files import shown
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.system.process import Runner
-
-_MINORS_AHEAD = 5  # how far past the running Python to look for an interpreter
-
-
-@dataclass(frozen=True)
-class Builder:
-    """What a build works with."""
-
-    project: Project
-    indexes: Indexes
-    resolvers: Resolvers
-    runner: Runner
-
-    def tools(self, interpreter: Interpreter, folder: Path | None) -> contextlib.AbstractContextManager[IndexView]:
-        """The build tools, for a block that builds the project in `folder`: the locked ones, or else the index's."""
-        if self.resolvers.build_lock:
-            return self.resolvers.build_lock.for_project(interpreter.python, folder)
-        return contextlib.nullcontext(IndexView(self.indexes.pool(), self.project.host.target(interpreter.python)))
-
-    def interpreters(self, pythons: Iterable[Python], requires_python: str | None) -> Iterator[Interpreter]:
-        """Those of these Pythons that this machine has and Requires-Python allows. Each is looked for when needed."""
-        for python in pythons:
-            if not python.satisfies(requires_python):
-                continue
-            interpreter = self.resolvers.interpreter(python)
-            if interpreter and interpreter.python.satisfies(requires_python):
-                yield interpreter
-
-    def interpreter(self, requires_python: str | None, preferred: Sequence[Python] = ()) -> Interpreter:
-        """The allowed interpreter nearest to the running one, a preferred one first. Raises Unavailable if none."""
-        running = self.project.host.python
-
-        def distance(python: Python) -> tuple[int, bool]:
-            return abs(python.minor - running.minor), python.free_threaded
-
-        every = map(Python, range(OLDEST_MINOR, running.minor + _MINORS_AHEAD + 1))
-        pythons = [*sorted(preferred, key=distance), *sorted(every, key=distance)]
-        for interpreter in self.interpreters(pythons, requires_python):
-            return interpreter
-        raise Unavailable(f"the build needs Python {requires_python}, which was not found")
 
 
 @dataclass(frozen=True)
@@ -76,75 +35,44 @@ class WheelBuild:
     failure: BackendFailed | None = None
 
 
-@dataclass(frozen=True)
-class ProjectBuild:
-    sdist: Path
-    wheels: list[LocalPackage]
-
-
-def build_project(builder: Builder, folder: Path, pythons: Sequence[Python]) -> ProjectBuild:
-    """Build the sdist, and from that wheels for those of the Pythons that are here. Raises Defect if a build fails."""
-    path = build_sdist(builder, folder)
-    try:
-        sdist = open_sdist(path)
-    except Defect as defect:
-        raise defect.in_file(path.name) from None
-    requires_python = sdist.headers["Requires-Python"]
-    first = _first_interpreter(builder, folder, requires_python, pythons)
-    interpreters = list(builder.interpreters(pythons, requires_python))
-    others = [interpreter for interpreter in interpreters if interpreter != first]
-    builds = list(build_wheels(builder, sdist, [first, *others], folder))
-    failed = [build for build in builds if build.failure]
-    if failed:
-        raise Defect(_wheel_failure(builder, folder, failed))
-    wheels = [build.wheel for build in builds if build.wheel]
-    return ProjectBuild(path, _without_spare(builder, wheels, interpreters))
-
-
-def _first_interpreter(
-    builder: Builder, folder: Path, requires_python: str | None, preferred: Sequence[Python] = ()
+def first_interpreter(
+    context: Context, folder: Path, requires_python: str | None, preferred: Sequence[Python] = ()
 ) -> Interpreter:
     """With a build lock, only a Python that has one will do."""
-    if build_lock := builder.resolvers.build_lock:
+    if build_lock := context.resolvers.build_lock:
         return build_lock.interpreter(folder)
-    return builder.interpreter(requires_python, preferred)
+    return context.interpreter(requires_python, preferred)
 
 
-def _without_spare(builder: Builder, wheels: list[LocalPackage], used: Sequence[Interpreter]) -> list[LocalPackage]:
-    """Leave out the first wheel if the others serve every Python, as an abi3 wheel from an older Python does."""
-    others = wheels[1:]
-    targets = [builder.project.host.target(interpreter.python) for interpreter in used]
-    if others and all(any(wheel.fits(target) for wheel in others) for target in targets):
-        return others
-    return wheels
+def _tools(
+    context: Context, interpreter: Interpreter, folder: Path | None
+) -> contextlib.AbstractContextManager[IndexView]:
+    """The build tools, for a block that builds the project in `folder`: the locked ones, or else the index's."""
+    if context.resolvers.build_lock:
+        return context.resolvers.build_lock.for_project(interpreter.python, folder)
+    return contextlib.nullcontext(IndexView(context.indexes.pool(), context.host.target(interpreter.python)))
 
 
-def _wheel_failure(builder: Builder, folder: Path, failed: Sequence[WheelBuild]) -> Finding:
-    pythons = ", ".join(str(build.interpreter.python.series) for build in failed)
-    heading = f"{_label(builder, folder)} does not build from its sdist on Python {pythons}"
-    return Rule.BUILD_FAILED.at(None, f"{heading}:\n{failed[0].failure}")
-
-
-def _label(builder: Builder, folder: Path) -> str:
-    if folder == builder.project.settings.root:
+def _label(context: Context, folder: Path) -> str:
+    if folder == context.settings.root:
         return "the project"
     return f"the project in {shown(folder)}"
 
 
-def build_sdist(builder: Builder, folder: Path) -> Path:
+def build_sdist(context: Context, folder: Path) -> Path:
     """Build a project's sdist, from a copy of its folder. Raises Defect if that fails."""
     _require_buildable(folder)
-    interpreter = _first_interpreter(builder, folder, project_field(folder, "requires-python"))
-    source = copy_project(folder, builder.runner)
+    interpreter = first_interpreter(context, folder, project_field(folder, "requires-python"))
+    source = copy_project(folder, context.runner)
     try:
-        with builder.tools(interpreter, folder) as view:
-            return builder.resolvers.build_one(view, source, "sdist", interpreter.executable)
+        with _tools(context, interpreter, folder) as view:
+            return context.resolvers.build_one(view, source, "sdist", interpreter.executable)
     except BackendFailed as failure:
-        raise Defect(Rule.BUILD_FAILED.at(None, f"{_label(builder, folder)} does not build:\n{failure}")) from None
+        raise Defect(Rule.BUILD_FAILED.at(None, f"{_label(context, folder)} does not build:\n{failure}")) from None
 
 
 def build_wheels(
-    builder: Builder, sdist: Sdist, interpreters: Iterable[Interpreter], folder: Path | None = None
+    context: Context, sdist: Sdist, interpreters: Iterable[Interpreter], folder: Path | None = None
 ) -> Iterator[WheelBuild]:
     """Build with each interpreter that no earlier wheel serves, so once if the wheel is pure or abi3.
 
@@ -152,10 +80,10 @@ def build_wheels(
     """
     tag_sets: list[str] = []
     for interpreter in interpreters:
-        target = builder.project.host.target(interpreter.python)
+        target = context.host.target(interpreter.python)
         if any(target.rank(tags) is not None for tags in tag_sets):
             continue
-        build = build_from_sdist(builder, sdist, interpreter, folder)
+        build = build_from_sdist(context, sdist, interpreter, folder)
         if build.wheel and build.wheel.tags in tag_sets:
             continue
         yield build
@@ -166,13 +94,13 @@ def build_wheels(
 
 
 def build_from_sdist(
-    builder: Builder, sdist: Sdist, interpreter: Interpreter, folder: Path | None = None
+    context: Context, sdist: Sdist, interpreter: Interpreter, folder: Path | None = None
 ) -> WheelBuild:
     """Build one wheel from a fresh copy of the sdist. Raises Defect if no installer would take that wheel."""
-    source = _unpacked(builder.runner, sdist)
+    source = _unpacked(context.runner, sdist)
     try:
-        with builder.tools(interpreter, folder) as view:
-            path = builder.resolvers.build_one(view, source, "wheel", interpreter.executable)
+        with _tools(context, interpreter, folder) as view:
+            path = context.resolvers.build_one(view, source, "wheel", interpreter.executable)
     except BackendFailed as failure:
         return WheelBuild(interpreter, failure=failure)
     try:
@@ -203,13 +131,11 @@ def _unpacked(runner: Runner, sdist: Sdist) -> Path:
     return folder
 
 
-def ask_backend(project: Project, indexes: Indexes, resolvers: Resolvers, pyproject: Path) -> LocalPackage:
+def ask_backend(context: Context, pyproject: Path) -> LocalPackage:
     """The project in this file's folder, as its wheel would be. Raises Defect if the backend fails."""
-    place = Place(shown(pyproject))
-    if not pyproject.exists():
-        place = Place(shown(pyproject.with_name("setup.py")))
-    view = IndexView(indexes.pool(), project.host.target(project.host.python))
-    return backend_package(resolvers, view, pyproject.parent, place)
+    place = Place(shown(pyproject if pyproject.exists() else pyproject.with_name("setup.py")))
+    view = IndexView(context.indexes.pool(), context.host.target(context.host.python))
+    return backend_package(context.resolvers, view, pyproject.parent, place)
 
 
 def backend_package(

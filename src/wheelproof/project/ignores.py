@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from wheelproof.model.catalogue import RULES, Rule, Stage
+from wheelproof.model.catalogue import RULES, Area, Rule
 from wheelproof.model.findings import Finding, IgnoreRule, Place
 from wheelproof.model.report import Claim, ClaimKind, Step, StepKind
 from wheelproof.project.project import Project
@@ -21,7 +21,7 @@ _DEPEND_ON_TARGET = (Rule.LOWER_BOUND, Rule.SCRIPT_FAILED)
 
 def unused_ignores(
     project: Project,
-    stages: Collection[Stage],
+    areas: Collection[Area],
     steps: Sequence[Step],
     findings: Sequence[Finding],
     claims: Sequence[Claim] = (),
@@ -37,9 +37,9 @@ def unused_ignores(
     unused = []
     for entry in settings.ignore:
         rule = RULES[entry.code]
-        if rule.stage not in stages:
+        if rule.area not in areas:
             continue
-        could_match = _was_proved(rule, claims) if rule.stage == "release" else _was_checked(rule, settings, steps)
+        could_match = _was_proved(rule, claims) if rule.area == "release" else _was_checked(rule, settings, steps)
         if could_match and not any(map(entry.matches, findings)):
             unused.append(_unused(entry, settings))
     return unused
@@ -71,7 +71,7 @@ def _was_checked(rule: Rule, settings: Settings, steps: Sequence[Step]) -> bool:
     }
     if rule in switches and not switches[rule]:
         return False
-    if rule.stage == "lock":
+    if rule.area == "lock":
         return StepKind.VERIFY in ran
     return StepKind.IMPORT in ran and not any(step.is_foreign for step in steps)
 

@@ -224,7 +224,7 @@ def _refuse(problems: Sequence[Finding]) -> None:
         place = Place(problem.file or "", problem.line)
         lines.append(f"{place}: {problem.message}")
     hint = problems[0].hint
-    if hint and hint != Rule.LOCK_INVALID.fix:
+    if hint and problems[0].fix != Rule.LOCK_INVALID.fix:
         lines.append(f"fix: {hint}")
     raise UsageError("\n".join(lines))
 

@@ -8,7 +8,7 @@ from wheelproof.model.targets import OLDEST_MINOR, Target
 from wheelproof.project.project import Project
 
 
-class _Runner(NamedTuple):
+class _HostedRunner(NamedTuple):
     label: str
     system_version: tuple[int, int] = (0, 0)  # of its glibc or macOS
     oldest_minor: int = OLDEST_MINOR  # of the Pythons that exist for it
@@ -16,12 +16,12 @@ class _Runner(NamedTuple):
 
 _READING_RUNNER = "ubuntu-latest"
 _RUNNERS = {
-    ("manylinux", "x86_64"): _Runner("ubuntu-latest", (2, 39)),
-    ("manylinux", "aarch64"): _Runner("ubuntu-24.04-arm", (2, 39)),
-    ("macosx", "arm64"): _Runner("macos-latest", (15, 0)),
-    ("macosx", "x86_64"): _Runner("macos-15-intel", (15, 0)),
-    ("win", "AMD64"): _Runner("windows-latest"),
-    ("win", "ARM64"): _Runner("windows-11-arm", oldest_minor=11),
+    ("manylinux", "x86_64"): _HostedRunner("ubuntu-latest", (2, 39)),
+    ("manylinux", "aarch64"): _HostedRunner("ubuntu-24.04-arm", (2, 39)),
+    ("macosx", "arm64"): _HostedRunner("macos-latest", (15, 0)),
+    ("macosx", "x86_64"): _HostedRunner("macos-15-intel", (15, 0)),
+    ("win", "AMD64"): _HostedRunner("windows-latest"),
+    ("win", "ARM64"): _HostedRunner("windows-11-arm", oldest_minor=11),
 }
 
 
@@ -38,9 +38,7 @@ def runner_for(target: Target) -> str | None:
 
 def matrix_entries(project: Project) -> list[dict[str, str]]:
     """An entry of a GitHub Actions matrix for each of the project's targets."""
-    headers = project.headers()
-    platforms = project.platforms(headers)
-    return [_entry(Target(python, platform)) for python in project.pythons(headers) for platform in platforms]
+    return list(map(_entry, project.targets(project.headers())))
 
 
 def _entry(target: Target) -> dict[str, str]:

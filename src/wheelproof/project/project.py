@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from wheelproof.formats.pyproject import read_project
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.locks import Header, LocalPackage
 from wheelproof.model.origins import FolderOrigin
 from wheelproof.model.pins import Requirement
 from wheelproof.model.sources import Sources
-from wheelproof.model.targets import Host, Platform, Python
+from wheelproof.model.targets import Host, Platform, Python, Target
+from wheelproof.project.config_files import pyproject_of
 from wheelproof.project.layout import Layout
 from wheelproof.project.settings import Settings
 from wheelproof.project.workspace import Member, Workspace, find_workspace, has_only_applications
@@ -105,6 +108,17 @@ class Project:
             return [self.host.platform.at_floor]
         return sorted(set(stated))
 
+    def targets(self, headers: Sequence[Header]) -> list[Target]:
+        return [Target(python, platform) for python in self.pythons(headers) for platform in self.platforms(headers)]
+
+
+def declared_name(root: Path) -> str | None:
+    """The project's name in pyproject.toml: the standard one, or else Poetry's."""
+    match pyproject_of(root):
+        case {"project": {"name": str(name)}} | {"tool": {"poetry": {"name": str(name)}}}:
+            return canonicalize_name(name)
+    return None
+
 
 def root_application(project: Project, given: Collection[str]) -> Member | None:
     """The root, if the run is there and it has a [project] but no wheel. `given` names the wheels' projects."""
@@ -117,7 +131,7 @@ def root_application(project: Project, given: Collection[str]) -> Member | None:
     return root
 
 
-def has_module(project: Project, module: str) -> bool:
+def has_own_module(project: Project, module: str) -> bool:
     """Whether the top level of a module is in the project's folder. A member's folder of that name does not count."""
     top_level, _, _ = module.partition(".")
     folder = project.settings.root / top_level

@@ -21,7 +21,7 @@ from wheelproof.model.findings import Place
 from wheelproof.model.locks import Option
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin
 from wheelproof.model.pins import Pin
-from wheelproof.model.sources import Source, Sources
+from wheelproof.model.sources import Sources, StatedSource
 from wheelproof.project.config_files import pyproject_of, toml_of
 from wheelproof.project.layout import LockSpec
 from wheelproof.project.lock_inputs import readable_inputs
@@ -59,7 +59,7 @@ def _of_settings(settings: Settings) -> Sources:
     """A name comes before any pattern."""
     place = Place(shown(settings.root / "pyproject.toml"))
     entries = sorted(settings.sources, key=lambda entry: "*" in entry[0])
-    return Sources(tuple((Source(name, _origin(where, settings.root), place),) for name, where in entries))
+    return Sources(tuple((StatedSource(name, _origin(where, settings.root), place),) for name, where in entries))
 
 
 def _origin(where: str, root: Path) -> Option | ArchiveOrigin | GitOrigin | FolderOrigin:

@@ -157,7 +157,7 @@ def _label(requirement: Requirement) -> str:
 
 def _gone(requirement: Requirement, request: GitRequest) -> Finding:
     message = f"{request.address} has no branch or tag that leads to the commit {request.revision}"
-    hint = Rule.COMMIT_MISSING.fix.replace("NAME", requirement.name or "NAME")
+    hint = Rule.COMMIT_MISSING.fix.naming(requirement.name)
     return Rule.COMMIT_MISSING.at(requirement, redact(message), hint)
 
 

@@ -1,74 +1,48 @@
-"""Where a run's steps leave their results, from any thread, until they become a Report."""
+"""Where a run leaves its results, from any thread, and how they become a Report."""
 
-import contextlib
-import logging
-import time
+import functools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
-from wheelproof.model.errors import Unavailable
-from wheelproof.model.findings import Defect, Finding, IgnoreRule
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.findings import LOCK, Finding, Fix, IgnoreRule, by_cause
 from wheelproof.model.report import (
-    FOREIGN,
     Change,
     Claim,
-    PytestResult,
+    ClaimKind,
     Report,
-    SkipCause,
     SkippedModule,
     Step,
     StepKind,
     StepStatus,
     WheelDigest,
 )
-from wheelproof.report.tidying import tidied
+from wheelproof.model.results import Result
+from wheelproof.report.tidying import claim_order, tidied
+from wheelproof.report.wording import joined
 from wheelproof.system.secrets import Secrets, current_secrets
 
-_WHOLE_STEP = ""  # stands where a target would, for what concerns all of a step's targets or a step that has none
-_log = logging.getLogger(__name__)
+_STRONGEST_FIRST = ("ran", "unchecked", "read")  # reading does not vouch for what another check had to leave out
+_BEFORE_CLAIMS = (StepKind.BUILD, StepKind.INSPECT)
 
 
-@dataclass
-class OpenStep:
-    """A step in progress. Its status follows from what it found, target by target."""
+@dataclass(frozen=True)
+class Relocking:
+    """What `wheelproof lock` must be told, to make the locks that this run is about and no others."""
 
-    targets: tuple[str, ...]
-    findings: list[Finding] = field(default_factory=list)
-    reason: str | None = None
-    is_skipped: bool = False
-    outages: dict[str, str] = field(default_factory=dict)  # by target
-    is_cut_short: bool = False  # by its findings
-    counts: str = ""  # of what passed and failed within it, which follow the codes if the step fails
+    arguments: Sequence[str] = ()
+    preparation: str = ""  # for a stale lock, where `lock` has no flag for what the run was given
+    package: str | None = None  # the one that the preparation is for, if not all
 
-    def add(self, findings: Iterable[Finding]) -> None:
-        """Record findings. One that names no target is for all of the step's targets."""
-        for finding in findings:
-            if finding.targets:
-                self.findings.append(finding)
-            else:
-                self.findings.append(finding.on(*self.targets))
-
-    def skip(self, reason: str) -> None:
-        self.reason = reason
-        self.is_skipped = True
-
-    def mark_incomplete(self, reason: str) -> None:
-        """Record why the step could not check everything, whatever the target."""
-        self.outages[_WHOLE_STEP] = reason
-
-    def mark_target_incomplete(self, target: object, reason: str) -> None:
-        """Record why the step could not check everything for one target."""
-        self.outages[str(target)] = reason
-
-    def outage_for(self, target: object) -> str | None:
-        """Why the target was not checked in full, if it was not."""
-        return self.outages.get(str(target)) or self.outages.get(_WHOLE_STEP)
-
-
-class _Outcome(NamedTuple):
-    status: StepStatus
-    reason: str | None
+    def applied_to(self, finding: Finding) -> Finding:
+        fix = finding.fix
+        if not fix:
+            return finding
+        if fix.relocks and "--python" not in fix.command:
+            fix = Fix(fix.text, (*LOCK, *self.arguments, *fix.command[len(LOCK) :]))
+        if self.preparation and finding.code == Rule.STALE.code and self.package in (None, finding.package):
+            fix = Fix(f"{self.preparation}, then {fix.text}", fix.command)
+        return finding.with_fix(fix)
 
 
 @dataclass
@@ -78,15 +52,13 @@ class Collector:
     command: str
     strict: bool = False
     ignore: Sequence[IgnoreRule] = ()
+    shows_claims: bool = False  # in the place of the steps that bear on them
     secrets: Secrets = field(default_factory=current_secrets)
-    findings: list[Finding] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    relocking: Relocking = field(default_factory=Relocking)
+    results: list[Result] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
-    skipped: list[SkippedModule] = field(default_factory=list)
-    tests: list[PytestResult] = field(default_factory=list)
     wheels: list[WheelDigest] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    claims: list[Claim] = field(default_factory=list)
 
     def is_ignored(self, finding: Finding) -> bool:
         return any(rule.matches(finding) for rule in self.ignore)
@@ -96,110 +68,111 @@ class Collector:
 
     @property
     def has_stopped(self) -> bool:
-        return any(step.status in ("failed", "incomplete") for step in self.steps)
+        """Whether a step has failed, or could not be finished."""
+        steps = (result for result in self.results if result.step)
+        return any(step.outages or step.is_cut_short or any(map(self.fails, step.findings)) for step in steps)
 
-    @contextlib.contextmanager
-    def step(self, name: str, subject: str | None = None, targets: Iterable[object] = ()) -> Iterator[OpenStep]:
-        """Run the block as a step. A Defect or an Unavailable ends it, and is recorded rather than raised."""
-        step = OpenStep(_labels(targets))
-        started = time.monotonic()
-        _log_start(name, subject, step.targets)
-        try:
-            yield step
-        except Defect as defect:
-            step.add(defect.findings)
-            step.is_cut_short = True
-        except Unavailable as outage:
-            step.mark_incomplete(str(outage))
-        self.close_step(name, subject, step, time.monotonic() - started)
+    def step(self, name: str, subject: str | None = None, targets: Iterable[object] = ()) -> Result:
+        """Record a step, for the caller to fill in."""
+        result = Result(name, subject, tuple(targets))
+        self.results.append(result)
+        return result
 
-    def close_step(self, name: str, subject: str | None, step: OpenStep, duration: float) -> None:
-        """Record a step whose work is over, once for each outcome among its targets."""
-        for outcome, labels in self._targets_by_outcome(step).items():
-            ended = Step(str(name), outcome.status, outcome.reason, round(duration, 3), subject, tuple(labels))
-            self.steps.append(ended)
-        self.findings += step.findings
-
-    def _targets_by_outcome(self, step: OpenStep) -> dict[_Outcome, list[str]]:
-        if not step.targets:
-            outcome = self._outcome(step, _WHOLE_STEP)
-            return {outcome: []}
-        outcomes: dict[_Outcome, list[str]] = {}
-        for target in step.targets:
-            outcome = self._outcome(step, target)
-            outcomes.setdefault(outcome, []).append(target)
-        return outcomes
-
-    def _outcome(self, step: OpenStep, target: str) -> _Outcome:
-        failing = list(filter(self.fails, step.findings))
-        codes = [finding.code for finding in failing if _concerns(finding, target)]
-        outage = step.outage_for(target)
-        if codes:
-            reason = ", ".join(dict.fromkeys(codes))
-            if step.counts:
-                reason += f"; {step.counts}"
-            if outage:
-                reason += f"; also not fully checked: {outage}"
-            return _Outcome("failed", reason)
-        if outage:
-            return _Outcome("incomplete", outage)
-        if step.is_cut_short and failing:
-            return _Outcome("skipped", "another target failed")
-        if step.is_cut_short:
-            return _Outcome("incomplete", "an ignored finding left nothing to go on with")
-        if step.is_skipped:
-            return _Outcome("skipped", step.reason)
-        return _Outcome("passed", step.reason)
-
-    def record(
-        self,
-        name: str,
-        status: StepStatus,
-        reason: str,
-        subject: str | None = None,
-        targets: Iterable[object] = (),
-        *,
-        cause: SkipCause | None = None,
-    ) -> None:
-        """Record a step that needed no work."""
-        step = Step(str(name), status, reason, subject=subject, targets=_labels(targets), cause=cause)
-        self.steps.append(step)
-
-    def record_foreign(self, targets: Iterable[object]) -> None:
-        """Record that these targets were not installed, because only another machine can run them."""
-        self.record(StepKind.INSTALL, "skipped", FOREIGN, targets=targets, cause=SkipCause.FOREIGN_PLATFORM)
+    def add(self, findings: Iterable[Finding]) -> None:
+        """Record findings that belong to no step."""
+        self.results.append(Result(findings=list(findings)))
 
     def report(self) -> Report:
         """The results so far, in order and with no secret in them."""
+        causes = by_cause(finding for result in self.results for finding in result.findings)
+        results = [
+            replace(result, findings=[causes[each.identity].on(*each.targets) for each in result.findings])
+            for result in self.results
+        ]
         raw = Report(
             command=self.command,
-            findings=tuple(self.findings),
-            steps=tuple(self.steps),
+            findings=tuple(map(self.relocking.applied_to, causes.values())),
+            steps=tuple(step for result in filter(self._is_step, results) for step in self._steps(result)),
             changes=tuple(self.changes),
-            skipped=tuple(self.skipped),
-            tests=tuple(self.tests),
+            skipped=tuple(
+                SkippedModule(module, reason, result.labels)
+                for result in results
+                for module, reason in result.skipped_modules.items()
+            ),
+            tests=tuple(replace(test, targets=result.labels) for result in results for test in result.tests),
             wheels=tuple(self.wheels),
-            notes=tuple(self.notes),
+            notes=(*self.notes, *(note for result in results for note in result.notes)),
             strict=self.strict,
-            claims=tuple(self.claims),
+            claims=tuple(self._claims(results)) if self.shows_claims else (),
         )
         return tidied(raw, self.secrets.redact, self.ignore)
 
+    def _is_step(self, result: Result) -> bool:
+        if self.shows_claims and result.claims:
+            return result.step in _BEFORE_CLAIMS and not result.targets
+        return bool(result.step)
 
-def _labels(targets: Iterable[object]) -> tuple[str, ...]:
-    return tuple(map(str, targets))
+    def _steps(self, result: Result) -> Iterator[Step]:
+        """A step for each outcome among the result's targets."""
+        outcomes: dict[tuple[StepStatus, str | None], list[str]] = {}
+        for label in result.labels or [""]:
+            outcomes.setdefault(self._outcome(result, label), []).append(label)
+        for (status, reason), labels in outcomes.items():
+            targets = tuple(filter(None, labels))
+            yield Step(
+                str(result.step), status, reason, round(result.duration, 3), result.subject, targets, result.skip_cause
+            )
+
+    def _outcome(self, result: Result, label: str) -> tuple[StepStatus, str | None]:
+        labels = [label] if label else []
+        outage = _outage(result, labels)
+        if failing := list(filter(self.fails, _findings_on(result, labels))):
+            return "failed", joined(
+                "; ", _codes(failing), result.test_counts, outage and f"also not fully checked: {outage}"
+            )
+        if outage:
+            return "incomplete", outage
+        if result.is_cut_short and any(map(self.fails, result.findings)):
+            return "skipped", "another target failed"
+        if result.is_cut_short:
+            return "incomplete", "an ignored finding left nothing to go on with"
+        return "skipped" if result.how == "unchecked" else "passed", result.reason
+
+    def _claims(self, results: Sequence[Result]) -> list[Claim]:
+        groups: dict[tuple[str | None, ClaimKind, str], list[tuple[Result, Sequence[str]]]] = {}
+        for result in results:
+            for topic in result.claims:
+                groups.setdefault((result.package, topic.kind, topic.subject), []).append((result, topic.targets))
+        return sorted((self._claim(*key, group) for key, group in groups.items()), key=claim_order)
+
+    def _claim(
+        self, package: str | None, kind: ClaimKind, subject: str, group: Sequence[tuple[Result, Sequence[str]]]
+    ) -> Claim:
+        """A claim has the findings of all its results. How it was checked is told by the first of the strongest."""
+        strongest = min((result for result, _ in group), key=lambda result: _STRONGEST_FIRST.index(result.how))
+        found = [finding for result, labels in group for finding in _findings_on(result, labels)]
+        shown = [finding for finding in found if not self.is_ignored(finding)]
+        outage = next(filter(None, (_outage(result, labels) for result, labels in group)), None)
+        claim = functools.partial(Claim, kind.value, subject, package=package)
+        if failing := list(filter(self.fails, shown)):
+            return claim("ran" if strongest.how == "ran" else "read", "failed", _codes(failing))
+        if outage:
+            return claim("unchecked", "incomplete", outage)
+        if strongest.how == "unchecked":
+            return claim("unchecked", "skipped", strongest.reason)
+        if strongest.is_cut_short:
+            return claim("unchecked", "skipped", f"stopped by {_codes(found)}")
+        return claim(strongest.how, "passed", f"warning: {_codes(shown)}" if shown else strongest.reason)
 
 
-def _concerns(finding: Finding, target: str) -> bool:
-    if target == _WHOLE_STEP or not finding.targets:
-        return True
-    return target in finding.targets
+def _findings_on(result: Result, labels: Sequence[str]) -> list[Finding]:
+    """The findings that concern one of these targets. With none named, all do."""
+    return [each for each in result.findings if not labels or not each.targets or set(labels) & set(each.targets)]
 
 
-def _log_start(name: str, subject: str | None, targets: Sequence[str]) -> None:
-    words = [name]
-    if subject:
-        words.append(subject)
-    if len(targets) == 1:
-        words.extend(targets)
-    _log.info("%s", " ".join(words))
+def _outage(result: Result, labels: Sequence[str]) -> str | None:
+    return next(filter(None, map(result.outages.get, [*(labels or result.outages), ""])), None)
+
+
+def _codes(findings: Iterable[Finding]) -> str:
+    return ", ".join(dict.fromkeys(finding.code for finding in findings))

@@ -1,27 +1,29 @@
 """The JSON form of a Report, both ways. report.schema.json describes it."""
 
 import dataclasses
-import functools
 import json
-import types
-import typing
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding
-from wheelproof.model.report import FOREIGN, Report, SkipCause, Step
+from wheelproof.model.report import FOREIGN, Report, SkipCause
 from wheelproof.system.files import decode_text, read_bytes, shown
 
 SCHEMA = 1
-_LONGEST_QUOTE = 40
-_JSON_TYPES: dict[type, tuple[type, ...]] = {str: (str,), int: (int,), float: (int, float), bool: (bool,)}
-_hints = functools.cache(typing.get_type_hints)
+_FINDING_KEYS = [field.name for field in dataclasses.fields(Finding) if field.compare]
 
 
 def render_json(report: Report) -> str:
-    document = {"schema": SCHEMA, "status": report.status, **dataclasses.asdict(report)}
+    document = {
+        "schema": SCHEMA,
+        "status": report.status,
+        **dataclasses.asdict(replace(report, findings=(), ignored=())),
+    }
     document["findings"] = list(map(_finding_object, report.findings))
     document["ignored"] = [{**_finding_object(entry.finding), "reason": entry.reason} for entry in report.ignored]
     text = json.dumps(document, indent=2)
@@ -30,7 +32,7 @@ def render_json(report: Report) -> str:
 
 
 def _finding_object(finding: Finding) -> dict[str, Any]:
-    return {**vars(finding), "targets": finding.targets or None}
+    return {name: getattr(finding, name) for name in _FINDING_KEYS} | {"targets": finding.targets or None}
 
 
 def report_files(paths: Iterable[Path]) -> list[Path]:
@@ -53,7 +55,7 @@ def read_report(path: Path) -> Report:
         return _report(json.loads(text))
     except KeyError as error:
         problem = f"it lacks {error}"
-    except (ValueError, TypeError, RecursionError) as error:
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
         problem = str(error)
     raise UsageError(f"{shown(path)} is not a wheelproof report: {problem}")
 
@@ -61,58 +63,22 @@ def read_report(path: Path) -> Report:
 def _report(document: Any) -> Report:
     if document["schema"] != SCHEMA:
         raise ValueError(f"its schema is {document['schema']!r}, and this release reads {SCHEMA}")
-    ignored = [{"finding": entry, "reason": entry["reason"]} for entry in document["ignored"]]
-    report: Report = _typed(Report, {"command": "", **document, "ignored": ignored})
+    parts = {
+        "findings": list(map(_stored_finding, document.get("findings", ()))),
+        "ignored": [{"finding": _stored_finding(entry), "reason": entry["reason"]} for entry in document["ignored"]],
+        "steps": list(map(_with_cause, document.get("steps", ()))),
+    }
+    report = msgspec.convert({"command": "", **document, **parts}, Report)
     if report.status != document["status"]:
         raise ValueError(f"its status is {document['status']!r}, but its findings and steps say {report.status!r}")
     return report
 
 
-def _typed(kind: Any, value: Any) -> Any:
-    """Turn a JSON value into the annotated type, or raise ValueError."""
-    origin = typing.get_origin(kind)
-    arguments = typing.get_args(kind)
-    if origin in (types.UnionType, typing.Union):
-        return _optional(arguments[0], value)
-    if origin is tuple and isinstance(value, list | None):
-        return tuple(_typed(arguments[0], item) for item in value or ())
-    if dataclasses.is_dataclass(kind) and isinstance(value, dict):
-        return _instance(kind, value)
-    if origin is typing.Literal and value in arguments:
-        return value
-    if kind is SkipCause and isinstance(value, str):
-        return _known_cause(value)
-    if isinstance(value, _JSON_TYPES.get(kind, ())):
-        return value
-    quote = str(value)[:_LONGEST_QUOTE]
-    raise ValueError(f"the value {quote!r} has the wrong type")
-
-
-def _optional(kind: Any, value: Any) -> Any:
-    if value is None:
-        return None
-    return _typed(kind, value)
-
-
-def _instance(kind: Any, stored: dict[str, Any]) -> Any:
-    if kind is Step:
-        stored = _with_cause(stored)
-    fields = {}
-    for name, hint in _hints(kind).items():
-        if name in stored:
-            fields[name] = _typed(hint, stored[name])
-    return kind(**fields)
+def _stored_finding(stored: dict[str, Any]) -> dict[str, Any]:
+    return {name: stored[name] for name in _FINDING_KEYS if name in stored} | {"targets": stored.get("targets") or ()}
 
 
 def _with_cause(step: dict[str, Any]) -> dict[str, Any]:
-    """Migrate a step from before `cause`, when only its reason told that it was left to another machine."""
-    if "cause" not in step and step.get("reason") == FOREIGN:
-        return {**step, "cause": SkipCause.FOREIGN_PLATFORM}
-    return step
-
-
-def _known_cause(text: str) -> SkipCause | None:
-    try:
-        return SkipCause(text)
-    except ValueError:
-        return None  # a later release's addition
+    """Before `cause`, only a step's reason told that it was left to another machine. A later one's may be unknown."""
+    cause = step.get("cause", SkipCause.FOREIGN_PLATFORM if step.get("reason") == FOREIGN else None)
+    return {**step, "cause": cause if cause in list(SkipCause) else None}

@@ -40,14 +40,14 @@ def _explain_all(form: str) -> str:
     if form == "text":
         return "\n".join(map(_text_entry, Rule))
     parts = [_PREFACE]
-    for stage, title in _TITLES.items():
+    for area, title in _TITLES.items():
         parts.append(f"## {title}\n")
-        parts.extend(_markdown_entry(rule) for rule in Rule if rule.stage == stage)
+        parts.extend(_markdown_entry(rule) for rule in Rule if rule.area == area)
     return "\n".join(parts)
 
 
 def _json_entry(rule: Rule) -> dict[str, str]:
-    return {"code": rule.code, "severity": rule.severity, "cause": rule.cause, "fix": rule.fix}
+    return {"code": rule.code, "severity": rule.severity, "cause": rule.cause, "fix": str(rule.fix)}
 
 
 def _text_entry(rule: Rule) -> str:

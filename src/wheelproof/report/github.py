@@ -6,7 +6,7 @@ from wheelproof.model.findings import Finding
 from wheelproof.model.report import Report
 from wheelproof.model.text import inert
 from wheelproof.report.claims import outage_lines
-from wheelproof.report.summary import step_lines, targets_text
+from wheelproof.report.wording import step_lines, targets_text
 
 
 def render_annotations(report: Report, locate: Callable[[str], str] = str) -> str:

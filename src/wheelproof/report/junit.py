@@ -9,7 +9,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import Claim, PytestResult, Report, Step
 from wheelproof.model.text import inert
-from wheelproof.report.summary import joined, place, targets_text
+from wheelproof.report.wording import joined, place, targets_text
 
 _DECLARATION = '<?xml version="1.0" encoding="utf-8"?>'
 _TAG_BY_STATUS = {"incomplete": "error", "skipped": "skipped", "failed": "failure"}

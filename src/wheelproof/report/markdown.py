@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import Change, Report
 from wheelproof.model.text import counted, inert
-from wheelproof.report.changes import change_groups
 from wheelproof.report.claims import outage_lines, rows_by_project
 from wheelproof.report.grid import Cell, grid
-from wheelproof.report.summary import (
+from wheelproof.report.wording import (
+    change_groups,
     hashes_text,
     joined,
     place,

@@ -1,20 +1,19 @@
 """One report from the reports of several CI jobs."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from wheelproof.model.findings import labelled_target, merged
-from wheelproof.model.report import Claim, ClaimKind, Ignored, Report, SkipCause, Step, StepKind
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.findings import Finding, labelled_target, merged
+from wheelproof.model.report import Claim, Ignored, Report, SkipCause, Step, StepKind
 from wheelproof.model.targets import Target
-from wheelproof.report.reconciling import across_jobs
-from wheelproof.report.tidying import WORST_FIRST, Redact, tidied
+from wheelproof.report.tidying import WORST_FIRST, Redact, claim_order, tidied
 
 _NAME = StepKind.REPORT.value
-_PYTHON_SERIES = re.compile(r"3\.(?P<minor>[0-9]{1,3})")
+_READ = (Rule.NOT_PORTABLE.code, Rule.FILE_MISSING.code)
+_RAN = (Rule.IMPORT_FAILED.code, Rule.UNDECLARED_DEPENDENCY.code, Rule.MODULE_MISSING.code)
 _STRONGEST_FIRST = ("ran", "read", "unchecked")
-_KIND_POSITIONS: dict[str, int] = {kind: position for position, kind in enumerate(ClaimKind)}
 
 
 class JobReport(NamedTuple):
@@ -68,7 +67,7 @@ def merge(
     reports = [job.report for job in jobs]
     raw = Report(
         command=_NAME,
-        findings=tuple(across_jobs([finding for report in reports for finding in report.findings])),
+        findings=tuple(_with_causes([finding for report in reports for finding in report.findings])),
         ignored=tuple(_ignored(reports)),
         steps=tuple(step for step in dict.fromkeys(steps) if not step.is_foreign),
         changes=tuple(change for report in reports for change in report.changes),
@@ -92,6 +91,14 @@ def _excused_from_installing(job: JobReport, unrunnable: Collection[str]) -> Job
     excused = [step for step in installs if step.status == "incomplete"]
     steps = tuple(step for step in job.report.steps if step not in excused)
     return JobReport(job.file, replace(job.report, steps=steps))
+
+
+def _with_causes(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """A stored finding has no cause. What one job predicted for a line is what failed there in another."""
+    failed = {(each.package, each.file, each.line): each for each in findings if each.code in _RAN}
+    for finding in sorted(findings, key=lambda finding: finding.code in _READ):
+        ran = failed.get((finding.package, finding.file, finding.line))
+        yield replace(finding, cause=ran.identity) if ran and finding.line and finding.code in _READ else finding
 
 
 def _steps(jobs: Sequence[JobReport]) -> Iterator[Step]:
@@ -165,7 +172,7 @@ def _merged_claims(reports: Sequence[Report]) -> list[Claim]:
         for claim in report.claims:
             groups.setdefault((claim.package, claim.claim, claim.subject), []).append(claim)
     deciding = [min(group, key=_precedence) for group in groups.values()]
-    return sorted(deciding, key=_claim_order)
+    return sorted(deciding, key=claim_order)
 
 
 def _precedence(claim: Claim) -> tuple[int, int]:
@@ -173,17 +180,8 @@ def _precedence(claim: Claim) -> tuple[int, int]:
     return WORST_FIRST.index(claim.status), _STRONGEST_FIRST.index(claim.how)
 
 
-def _claim_order(claim: Claim) -> tuple[str, int, int]:
-    """By project and kind, with 3.9 before 3.10. Other subjects keep their order."""
-    position = _KIND_POSITIONS.get(claim.claim, len(ClaimKind))
-    minor = 0
-    if python := _PYTHON_SERIES.fullmatch(claim.subject):
-        minor = int(python["minor"])
-    return claim.package or "", position, minor
-
-
 def _ignored(reports: Sequence[Report]) -> Iterator[Ignored]:
     entries = [entry for report in reports for entry in report.ignored]
-    reasons = {entry.finding.on(): entry.reason for entry in entries}
+    reasons = {entry.finding.identity: entry.reason for entry in entries}
     for finding in merged(entry.finding for entry in entries):
-        yield Ignored(finding, reasons[finding.on()])
+        yield Ignored(finding, reasons[finding.identity])

@@ -11,10 +11,10 @@ from rich.text import Text
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import Report, Step, StepKind
 from wheelproof.model.text import inert
-from wheelproof.report.changes import change_groups
 from wheelproof.report.claims import GAP, MARKS, TableLine, outage_lines, rows_by_project, table_lines
 from wheelproof.report.grid import Cell, grid
-from wheelproof.report.summary import (
+from wheelproof.report.wording import (
+    change_groups,
     change_sign,
     change_text,
     place,

@@ -5,9 +5,17 @@ from collections.abc import Iterator
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import Report, Step, StepKind
 from wheelproof.model.text import inert
-from wheelproof.report.changes import change_groups
 from wheelproof.report.claims import outage_lines, rows_by_project, table_lines
-from wheelproof.report.summary import change_text, joined, place, skipped_lines, status_line, step_lines, targets_text
+from wheelproof.report.wording import (
+    change_groups,
+    change_text,
+    joined,
+    place,
+    skipped_lines,
+    status_line,
+    step_lines,
+    targets_text,
+)
 
 _TABLE_WIDTH = 80
 _BEFORE_CLAIMS = (StepKind.BUILD, StepKind.INSPECT)

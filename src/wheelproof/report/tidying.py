@@ -1,5 +1,6 @@
-"""Making raw results fit to show: each thing once, in a fixed order, and with no secret in it."""
+"""Making a report fit to show: each thing once, in a fixed order, and with no secret in it."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ from wheelproof.model.findings import Finding, IgnoreRule, merged, target_order
 from wheelproof.model.report import (
     Change,
     Claim,
+    ClaimKind,
     Ignored,
     PytestResult,
     Report,
@@ -18,6 +20,8 @@ from wheelproof.model.report import (
 
 Redact = Callable[[str], str]
 WORST_FIRST: tuple[StepStatus, ...] = ("failed", "incomplete", "passed", "skipped")
+_PYTHON_SERIES = re.compile(r"3\.(?P<minor>[0-9]{1,3})")
+_KIND_POSITIONS: dict[str, int] = {kind: position for position, kind in enumerate(ClaimKind)}
 
 
 def tidied(raw: Report, redact: Redact, ignore: Sequence[IgnoreRule] = ()) -> Report:
@@ -51,7 +55,7 @@ def _findings(findings: Iterable[Finding], redact: Redact) -> list[Finding]:
     for finding in findings:
         message = redact(finding.message)
         hint = finding.hint and redact(finding.hint)
-        redacted.append(replace(finding, message=message, hint=hint))
+        redacted.append(replace(finding, message=message, hint=hint, fix=None))
     return sorted(merged(redacted), key=_finding_order)
 
 
@@ -114,3 +118,12 @@ def _tests(tests: Iterable[PytestResult], redact: Redact) -> Iterator[PytestResu
     for test in tests:
         message = test.message and redact(test.message)
         yield replace(test, name=redact(test.name), message=message)
+
+
+def claim_order(claim: Claim) -> tuple[str, int, int]:
+    """By project and kind, with 3.9 before 3.10. Other subjects keep their order."""
+    position = _KIND_POSITIONS.get(claim.claim, len(ClaimKind))
+    minor = 0
+    if python := _PYTHON_SERIES.fullmatch(claim.subject):
+        minor = int(python["minor"])
+    return claim.package or "", position, minor

@@ -11,6 +11,7 @@ import json
 import os
 import queue
 import shutil
+import socket
 import threading
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -25,8 +26,8 @@ from urllib.parse import quote, unquote
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from wheelproof.index.store import Mismatch
 from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import Mismatch, Unavailable
 from wheelproof.model.findings import Defect
 from wheelproof.model.locks import LocalPackage
 from wheelproof.model.pins import parse_requirement
@@ -40,6 +41,8 @@ from wheelproof.system.threads import in_context
 _PAGES = "simple"
 _METADATA_SUFFIX = ".metadata"
 _PATH_SEGMENTS = 4  # /TOKEN/SECTION/PROJECT/FILENAME
+_UNREACHABLE = "the resolver cannot reach the index proxy on 127.0.0.1"
+_CONNECT_SECONDS = 10
 _READERS = 6
 _NO_PYTHON = ">=99"
 
@@ -49,28 +52,35 @@ class Response(NamedTuple):
     content_type: str = "application/octet-stream"
 
 
-class _Server(ThreadingHTTPServer):
+class _ProxyServer(ThreadingHTTPServer):
     """Serves what `answer` returns for a path, and 404 where that is None."""
 
     block_on_close = False
     request_queue_size = 128
 
     def __init__(self, answer: Callable[[str], Response | None]) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), _ProxyHandler)
         self.answer = answer
 
     def server_bind(self) -> None:
         TCPServer.server_bind(self)  # HTTPServer would look up the machine's name, which can take seconds
+
+    def require_reachable(self) -> None:
+        """Raise Unavailable if no client can connect, in which case its failure says nothing about the packages."""
+        try:
+            socket.create_connection(("127.0.0.1", self.server_address[1]), timeout=_CONNECT_SECONDS).close()
+        except OSError as error:
+            raise Unavailable(f"{_UNREACHABLE}: {error.strerror or error}") from None
 
     def serve_until_stopped(self) -> None:
         with self:
             self.serve_forever(0.05)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _ProxyHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: _Server
+    server: _ProxyServer
 
     def handle(self) -> None:
         with contextlib.suppress(OSError):  # the resolver hung up
@@ -112,7 +122,10 @@ class IndexProxy:
     @contextlib.contextmanager
     def serving(self) -> Iterator[str]:
         """Yields the index's URL. A failure behind the gateway is raised at the end, whatever the engine made of it."""
-        server = _Server(in_context(self._answer))
+        try:
+            server = _ProxyServer(in_context(self._answer))
+        except OSError as error:
+            raise Unavailable(f"{_UNREACHABLE}: {error.strerror}") from None
         threading.Thread(target=server.serve_until_stopped, daemon=True).start()
         for _ in range(_READERS):
             threading.Thread(target=in_context(self._read_ahead), daemon=True).start()
@@ -120,6 +133,7 @@ class IndexProxy:
         try:
             yield f"{address}/{_PAGES}"
         except ResolverFailed as failure:
+            server.require_reachable()
             # The address means nothing to the user, and differs between targets.
             explanation = str(failure).replace(address, "INDEX")
             raise ResolverFailed(explanation) from None
@@ -186,7 +200,11 @@ class IndexProxy:
 
     def _page(self, name: str) -> Response:
         offered = self.view.offered(name)
-        files = {self._alias(file): file for file in offered}
+        files = {}
+        for file in offered:
+            described = self.view.index.described_by(file)
+            stand_in = f"{name.replace('-', '_')}-{file.version}-py3-none-any.whl"
+            files[self._alias(file) if described is file else stand_in] = described
         if self._host:
             for file in self.view.for_builds(name, offered, self._host):
                 files[file.filename] = file

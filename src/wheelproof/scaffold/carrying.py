@@ -62,11 +62,11 @@ def carried_settings(root: Path) -> Carried:
     carried = Carried()
     _carry_from_workspace(carried, root)
     for label, table in _uv_tables(root):
-        _Table(carried, root, label).carry_uv(table)
+        _ToolTable(carried, root, label).carry_uv(table)
     for label, table in _pip_tools_tables(root):
-        _Table(carried, root, label).carry_pip_tools(table)
-    _Table(carried, root, "[tool.poetry]").carry_poetry(_sources(root, "poetry"))
-    _Table(carried, root, "[tool.pdm]").carry_pdm(_sources(root, "pdm"))
+        _ToolTable(carried, root, label).carry_pip_tools(table)
+    _ToolTable(carried, root, "[tool.poetry]").carry_poetry(_sources(root, "poetry"))
+    _ToolTable(carried, root, "[tool.pdm]").carry_pdm(_sources(root, "pdm"))
     return carried
 
 
@@ -76,7 +76,7 @@ def _carry_from_workspace(carried: Carried, member: Path) -> None:
     if not workspace or workspace.root == member:
         return
     for label, table in _uv_tables(workspace.root):
-        _Table(carried, workspace.root, f"the workspace's {label}").carry_uv(table)
+        _ToolTable(carried, workspace.root, f"the workspace's {label}").carry_uv(table)
     if links := carried.settings.get("find-links"):
         if isinstance(links, str):
             links = [links]
@@ -117,7 +117,7 @@ def _pip_tools_tables(root: Path) -> Iterator[tuple[str, Document]]:
 
 
 @dataclass(frozen=True)
-class _Table:
+class _ToolTable:
     """One table of another tool, whose keys are added to `carried`."""
 
     carried: Carried

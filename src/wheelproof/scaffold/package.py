@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelproof.artifacts.grammar import parse
+from wheelproof.analysis.grammar import parse
 from wheelproof.formats.locks.graph import as_requires_python, parse_range
 from wheelproof.formats.toml import table_at
 from wheelproof.project.config_files import Document, ini_of, lines_at, pyproject_of, text_at, text_of
@@ -19,7 +19,7 @@ _EXTENSION_KEYWORDS = frozenset({"ext_modules", "rust_extensions", "cffi_modules
 
 
 @dataclass(frozen=True)
-class Metadata:
+class PackageFacts:
     name: str = ""
     requires_python: str = ""
     classified_minors: tuple[int, ...] = ()
@@ -31,17 +31,17 @@ class NativeBuild:
     evidence: str
 
 
-def metadata_of(root: Path) -> Metadata:
+def metadata_of(root: Path) -> PackageFacts:
     """Each field from the first place that states it: [project], Poetry's table, setup.cfg, then setup.py."""
     stated = list(_statements(root))
-    return Metadata(
+    return PackageFacts(
         name=next((one.name for one in stated if one.name), ""),
         requires_python=next((one.requires_python for one in stated if one.requires_python), ""),
         classified_minors=next((one.classified_minors for one in stated if one.classified_minors), ()),
     )
 
 
-def _statements(root: Path) -> Iterator[Metadata]:
+def _statements(root: Path) -> Iterator[PackageFacts]:
     pyproject = pyproject_of(root)
     project = table_at(pyproject, "project")
     yield _metadata(project, text_at(project, "requires-python"))
@@ -53,10 +53,10 @@ def _statements(root: Path) -> Iterator[Metadata]:
     yield _metadata(keywords, text_at(keywords, "python_requires"))
 
 
-def _metadata(table: Document, pythons: str) -> Metadata:
+def _metadata(table: Document, pythons: str) -> PackageFacts:
     matches = map(_PYTHON_CLASSIFIER.fullmatch, lines_at(table, "classifiers"))
     minors = sorted({int(match[1]) for match in matches if match})
-    return Metadata(text_at(table, "name"), pythons.strip(), tuple(minors))
+    return PackageFacts(text_at(table, "name"), pythons.strip(), tuple(minors))
 
 
 def _poetry_pythons(poetry: Document) -> str:

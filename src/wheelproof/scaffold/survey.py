@@ -20,7 +20,7 @@ from wheelproof.scaffold.members import (
     tools_at_root,
     tools_in_member,
 )
-from wheelproof.scaffold.package import Metadata, NativeBuild, metadata_of, native_build
+from wheelproof.scaffold.package import NativeBuild, PackageFacts, metadata_of, native_build
 from wheelproof.scaffold.pythons import pinned_python
 from wheelproof.scaffold.repository import Repository, repository_of
 from wheelproof.scaffold.suite_tools import SuiteTools, find_tools
@@ -34,7 +34,7 @@ _KIND_NAMES = {Kind.PACKAGE: "a package", Kind.APPLICATION: "an application", Ki
 class Survey:
     root: Path
     kind: ProjectKind
-    metadata: Metadata
+    metadata: PackageFacts
     pinned_python: Python | None  # the one that an application is deployed on
     native: NativeBuild | None
     repository: Repository
@@ -107,7 +107,7 @@ def _tools(root: Path, workspace: Workspace | None, tests: Sequence[Path]) -> Su
     return tools_in_member(workspace, root, tests)
 
 
-def _deployed_python(root: Path, kind: ProjectKind, metadata: Metadata) -> Python | None:
+def _deployed_python(root: Path, kind: ProjectKind, metadata: PackageFacts) -> Python | None:
     """An application's pinned Python. A package's pin says only what its maintainers work with."""
     pinned = pinned_python(root)
     if kind.kind is Kind.APPLICATION and pinned and pinned.satisfies(metadata.requires_python):
@@ -115,11 +115,11 @@ def _deployed_python(root: Path, kind: ProjectKind, metadata: Metadata) -> Pytho
     return None
 
 
-def _shared_metadata(folders: list[Path]) -> Metadata:
+def _shared_metadata(folders: list[Path]) -> PackageFacts:
     """The root's, with the Pythons that every member of its workspace allows."""
     stated = list(map(metadata_of, folders))
     ranges = dict.fromkeys(one.requires_python for one in stated if one.requires_python)
-    return Metadata(stated[0].name, ",".join(ranges), stated[0].classified_minors)
+    return PackageFacts(stated[0].name, ",".join(ranges), stated[0].classified_minors)
 
 
 def describe(found: Survey) -> Iterator[str]:

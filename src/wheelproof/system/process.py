@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +26,8 @@ from wheelproof.system.secrets import redact
 
 _log = logging.getLogger(__name__)
 # Each of these changes what pip, uv, pytest or Python does. Proxies, certificates and compilers' settings stay.
-_AMBIENT = ("PIP_", "UV_", "PYTHON", "PYTEST_", "WHEELPROOF_", "VIRTUAL_ENV", "__PYVENV", "FORCE_COLOR", "CLICOLOR")
+_AMBIENT = ("PIP_", "UV_", "PYTHON", "PYTEST_", "WHEELPROOF_", "VIRTUAL_ENV", "__PYVENV")
+_COLOUR = ("FORCE_COLOR", "CLICOLOR")
 _VERBATIM = "\\\\?\\"
 _KEPT_OUTPUT = 2**25  # as much as a lock may hold, for `git cat-file`
 
@@ -54,6 +56,7 @@ class Runner:
         self._trees: set[ProcessTree] = set()
         self._scratch: Path | None = None
         self._is_closed = False
+        self.began = time.time()
 
     def scratch(self) -> Path:
         """The run's temporary folder, made on first use."""
@@ -79,15 +82,16 @@ class Runner:
         without: Sequence[str] = (),
         cwd: Path | None = None,
         confidential: bool = False,
+        is_users: bool = False,
     ) -> Finished:
         """Run a command to its end, in an empty folder unless `cwd` is given.
 
         `env` adds to a cleaned copy of our own environment, and `without` names variables to take out of it.
-        The output of a `confidential` command is not logged.
+        The output of a `confidential` command is not logged. One that `is_users` keeps their colours and their TMPDIR.
         """
         words = list(map(str, command))
         temporary = self.folder("tmp")
-        environment = _clean_environment(temporary)
+        environment = _users_environment() if is_users else _clean_environment(temporary)
         environment.update(env or {})
         for name in without:
             environment.pop(name, None)
@@ -163,12 +167,13 @@ class Runner:
             raise Unavailable("the run was stopped")
 
 
+def _users_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.upper().startswith(_AMBIENT)}
+
+
 def _clean_environment(temporary: Path) -> dict[str, str]:
-    environment = {name: value for name, value in os.environ.items() if not name.upper().startswith(_AMBIENT)}
-    for name in ("TMPDIR", "TEMP", "TMP"):
-        environment[name] = str(temporary)
-    environment["NO_COLOR"] = "1"
-    return environment
+    kept = {name: value for name, value in _users_environment().items() if not name.upper().startswith(_COLOUR)}
+    return {**kept, **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary)), "NO_COLOR": "1"}
 
 
 def remove_tree(folder: Path) -> None:

@@ -29,10 +29,10 @@ def parallel(work: Callable[[T], R], items: Iterable[T], limit: int = 16) -> lis
     listed = list(items)
     if len(listed) < 2 or limit < 2:
         return [work(item) for item in listed]
-    return _Batch(work, listed).run(min(limit, len(listed)))
+    return _WorkQueue(work, listed).run(min(limit, len(listed)))
 
 
-class _Batch(Generic[T, R]):
+class _WorkQueue(Generic[T, R]):
     """The items of one call to `parallel`, and what became of each, by its position."""
 
     def __init__(self, work: Callable[[T], R], items: list[T]) -> None:
@@ -70,7 +70,7 @@ class _Batch(Generic[T, R]):
                 self._queue.clear()
 
 
-class _Outcome(NamedTuple):
+class _Remembered(NamedTuple):
     value: Any = None
     error: Exception | None = None
 
@@ -80,15 +80,15 @@ class Once:
 
     def __init__(self) -> None:
         self._locks: dict[Hashable, threading.Lock] = {}
-        self._outcomes: dict[Hashable, _Outcome] = {}
+        self._outcomes: dict[Hashable, _Remembered] = {}
 
     def __call__(self, key: Hashable, compute: Callable[[], R]) -> R:
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._outcomes:
                 try:
-                    self._outcomes[key] = _Outcome(value=compute())
+                    self._outcomes[key] = _Remembered(value=compute())
                 except Exception as error:
-                    self._outcomes[key] = _Outcome(error=error)
+                    self._outcomes[key] = _Remembered(error=error)
         outcome = self._outcomes[key]
         if outcome.error:
             raise outcome.error

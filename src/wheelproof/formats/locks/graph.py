@@ -329,7 +329,7 @@ def _together(groups: Mapping[str, list[Dependency]]) -> list[Dependency]:
     return [root for roots in groups.values() for root in roots]
 
 
-class _Step(NamedTuple):
+class _Pending(NamedTuple):
     """A dependency that is yet to be followed, and where it applies."""
 
     dependency: Dependency
@@ -337,7 +337,7 @@ class _Step(NamedTuple):
 
 
 @dataclass
-class _Walk:
+class _Reach:
     """Where some roots lead to each entry, and where each dependency on the way applies."""
 
     reached: dict[LockedPackage, Condition] = field(default_factory=dict)
@@ -404,8 +404,8 @@ class _Graph:
                 waiting += [dependency.name for dependency in self._dependencies_of(name)]
         return seen
 
-    def _walk(self, roots: list[Dependency], extras: frozenset[str]) -> _Walk:
-        walk = _Walk()
+    def _walk(self, roots: list[Dependency], extras: frozenset[str]) -> _Reach:
+        walk = _Reach()
         waiting = deque(_steps(roots, extras, ALWAYS))
         while waiting:
             step = waiting.popleft()
@@ -415,7 +415,7 @@ class _Graph:
                 waiting.extend(self._follow(step, walk))
         return walk
 
-    def _follow(self, step: _Step, walk: _Walk) -> Iterator[_Step]:
+    def _follow(self, step: _Pending, walk: _Reach) -> Iterator[_Pending]:
         """Record each entry that a dependency may stand for, and give what those need in turn."""
         if step.dependency.name == canonicalize_name(self._project.name):
             yield from _steps(self._project.groups.get(MAIN, ()), step.dependency.extras, step.where)
@@ -430,9 +430,9 @@ class _Graph:
             yield from _steps(entry.dependencies, extras, where)
 
 
-def _steps(dependencies: Sequence[Dependency], extras: frozenset[str], where: Condition) -> Iterator[_Step]:
+def _steps(dependencies: Sequence[Dependency], extras: frozenset[str], where: Condition) -> Iterator[_Pending]:
     for dependency in dependencies:
-        yield _Step(dependency, where & condition_of(dependency.marker, extras))
+        yield _Pending(dependency, where & condition_of(dependency.marker, extras))
 
 
 def _text(where: Condition) -> str:
@@ -464,7 +464,7 @@ def _fits(entry: LockedPackage, requests: Mapping[Dependency, Condition], rivals
     return fits
 
 
-class _Request(NamedTuple):
+class _Demand(NamedTuple):
     """A dependency, who has it, and where it holds."""
 
     dependent: str
@@ -529,23 +529,23 @@ def _chosen(
 
 def _requests(
     active: Mapping[LockedPackage, Condition], project: DeclaredProject, extras: frozenset[str]
-) -> dict[str, list[_Request]]:
+) -> dict[str, list[_Demand]]:
     """Who depends on each name."""
     requests = defaultdict(list)
     for group, roots in project.groups.items():
         dependent = group or canonicalize_name(project.name) or "pyproject.toml"
         for root in roots:
             if where := condition_of(root.marker, extras):
-                requests[root.name].append(_Request(dependent, root, where))
+                requests[root.name].append(_Demand(dependent, root, where))
     for entry, where in active.items():
         for dependency in entry.dependencies:
             if dependency.name != entry.pin.name:
                 applies = where & condition_of(dependency.marker)
-                requests[dependency.name].append(_Request(entry.pin.name, dependency, applies))
+                requests[dependency.name].append(_Demand(entry.pin.name, dependency, applies))
     return requests
 
 
-def _pin(entry: LockedPackage, where: Condition, requests: list[_Request], project: DeclaredProject) -> Pin:
+def _pin(entry: LockedPackage, where: Condition, requests: list[_Demand], project: DeclaredProject) -> Pin:
     own = [request for request in requests if request.dependency.allows(entry)]
     # A pin's extras hold wherever the pin does, so one that is asked for only in some places is left out.
     extras: set[str] = set()

@@ -196,7 +196,7 @@ _OTHER_VCS = ("hg", "svn", "bzr")
 
 
 @dataclass(frozen=True)
-class _Settings:
+class _Declared:
     """What pyproject.toml adds to the lock."""
 
     project: DeclaredProject
@@ -235,9 +235,9 @@ def _lock(path: Path, document: Table, packages: list[Table]) -> Lock:
     return with_pins(lock, path, list(entries.values()), settings.project)
 
 
-def _read_settings(pyproject: Table, groups: list[str]) -> _Settings:
+def _read_settings(pyproject: Table, groups: list[str]) -> _Declared:
     try:
-        return _Settings(
+        return _Declared(
             project=_read_project(pyproject, groups),
             extras=extra_names(pyproject),
             sources=read_sources(pyproject),
@@ -248,7 +248,7 @@ def _read_settings(pyproject: Table, groups: list[str]) -> _Settings:
         raise ValueError(f"in the pyproject.toml beside it, {error}") from None
 
 
-def _entry(package: Table, path: Path, settings: _Settings) -> LockedPackage:
+def _entry(package: Table, path: Path, settings: _Declared) -> LockedPackage:
     name = package.name()
     files = tuple(map(_file, package.tables("files")))
     origin = _direct_origin(package, path.parent) or IndexOrigin(index_of(name, settings.sources), files)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelproof.formats.lines import credentials_in
-from wheelproof.formats.locks.uv_graph import Choice, Graph, UvPackage, UvUse, marker_in, uv_choices
+from wheelproof.formats.locks.uv_graph import Choice, UvGraph, UvPackage, UvUse, marker_in, uv_choices
 from wheelproof.formats.requirements import Reader
 from wheelproof.formats.toml import Table, inside, line_of, packages_of
 from wheelproof.model.catalogue import Rule
@@ -44,7 +44,7 @@ def read(path: Path, data: bytes, reader: Reader) -> Lock:
             return Lock(file, problems=(_too_new(file, version),), tool=UV)
         if version < _VERSION:
             raise ValueError(f"there is no version {version} of the format")
-        graph = Graph(packages_of(document, text), document.table("manifest"), path.parent)
+        graph = UvGraph(packages_of(document, text), document.table("manifest"), path.parent)
         lock = _lock(document, graph, file)
     except (ValueError, RecursionError) as error:
         return Lock(file, problems=(_invalid(file, error),), tool=UV)
@@ -74,7 +74,7 @@ def _invalid(file: str, error: Exception) -> Finding:
     return Rule.LOCK_INVALID.at(Place(file, line_of(error)), message, hint)
 
 
-def _lock(document: Table, graph: Graph, file: str) -> Lock:
+def _lock(document: Table, graph: UvGraph, file: str) -> Lock:
     manifest = document.table("manifest")
     document.required("requires-python")
     common = Lock(
@@ -97,7 +97,7 @@ def _environments(document: Table) -> tuple[str, ...]:
     return tuple(filter(None, markers))
 
 
-def _chosen(common: Lock, choice: Choice, graph: Graph) -> Lock:
+def _chosen(common: Lock, choice: Choice, graph: UvGraph) -> Lock:
     """The lock as it is for one choice. Its `extras` and `groups` are those that the choice includes."""
     pins = []
     members = []

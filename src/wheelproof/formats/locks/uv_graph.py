@@ -146,7 +146,7 @@ class Root(NamedTuple):
         return self.group
 
 
-class Graph:
+class UvGraph:
     """Raises ValueError if the lock is malformed."""
 
     def __init__(self, tables: list[Table], manifest: Table, folder: Path) -> None:
@@ -375,7 +375,7 @@ class Choice(NamedTuple):
     uses: dict[UvPackage, UvUse]
 
 
-def uv_choices(graph: Graph, document: Table) -> list[Choice]:
+def uv_choices(graph: UvGraph, document: Table) -> list[Choice]:
     """The default choice, and then one for each conflicting root that it leaves out."""
     conflicts = _Conflicts(graph, document)
     found = [conflicts.choose([])]
@@ -394,7 +394,7 @@ def uv_choices(graph: Graph, document: Table) -> list[Choice]:
 
 
 class _Conflicts:
-    def __init__(self, graph: Graph, document: Table) -> None:
+    def __init__(self, graph: UvGraph, document: Table) -> None:
         self._rivals: dict[str, set[str]] = {}
         for entries in document.array("conflicts"):
             tables = Table({"conflicts": entries}).tables("conflicts")

@@ -1,0 +1,1 @@
+"""Python source and binaries, without running them."""

@@ -1,1 +1,0 @@
-"""What is released: wheels, sdists and source trees, with their modules, guards and binaries."""

@@ -1,0 +1,1 @@
+"""The public index would take each file."""

@@ -1,0 +1,1 @@
+"""What is released: wheels, sdists and source trees, as files."""

@@ -1,1 +1,0 @@
-"""Checks of artifacts that install and run nothing."""

@@ -1,1 +1,0 @@
-"""Comparing a wheel with the other places that hold its files."""

@@ -1,1 +1,0 @@
-"""The rules by which PyPI and `twine check --strict` refuse a file."""

@@ -1,0 +1,121 @@
+"""What `init` does: add what the project lacks, adopt what it has, and overwrite nothing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from wheelproof.model.report import StepKind
+from wheelproof.model.targets import Python
+from wheelproof.project.config_files import lines_at
+from wheelproof.project.context import Context
+from wheelproof.project.suite import tests_left_out
+from wheelproof.scaffold import scaffold
+from wheelproof.scaffold.adoption import AdoptedLock, first_settings, setting_lines
+from wheelproof.scaffold.application import application_locks
+from wheelproof.scaffold.carrying import carried_settings
+from wheelproof.scaffold.survey import Survey, describe, survey
+from wheelproof.system.files import relative, shown
+
+
+def set_up(context: Context) -> None:
+    found = survey(context.layout, context.runner)
+    context.collector.notes.extend(describe(found))
+    if found.is_application:
+        _set_up_application(context, found)
+    else:
+        _set_up_package(context, found)
+    _add_workflows(context, found)
+    context.note("next, run `wheelproof run` and commit the locks that it writes")
+
+
+def _set_up_application(context: Context, found: Survey) -> None:
+    locks = application_locks(context.layout, found)
+    _add_settings(context, found, locks.tables)
+    if found.has_settings and locks.tables:
+        return  # these inputs would be wrong without their tables
+    for file in locks.files:
+        _create(context, file)
+    if not found.tests and not context.settings.commands:
+        context.note("name a command that starts the application in the `commands` setting")
+
+
+def _add_settings(context: Context, found: Survey, more_locks: Sequence[AdoptedLock] = ()) -> None:
+    path = found.root / "pyproject.toml"
+    if found.has_settings:
+        context.step(StepKind.INIT, shown(path)).skip("it has settings already")
+        _note_tests_to_add(context, found)
+        return
+
+    def is_installed(python: Python) -> bool:
+        return context.resolvers.interpreter(python) is not None
+
+    settings = first_settings(
+        context.project,
+        found.python_range,
+        is_installed,
+        found.suite_settings | _carry_over(context),
+        classified=found.metadata.classified_minors,
+        more_locks=more_locks,
+    )
+    for lock in settings.locks:
+        if lock.input.exists():
+            context.note(f"found {shown(lock.input)}, which becomes the input of the lock {lock.name}")
+    if settings.left_out:
+        versions = ", ".join(settings.left_out)
+        context.note(f"Python {versions} is not installed here, so it is not among the targets")
+    scaffold.append_table(path, settings.text)
+    context.step(StepKind.INIT, shown(path)).reason = "added [tool.wheelproof]"
+
+
+def _note_tests_to_add(context: Context, found: Survey) -> None:
+    """Say which of the tests that were found the existing settings leave out."""
+    notes = context.collector.notes
+    if found.tests and not context.settings.tests:
+        lines = "; ".join(setting_lines(found.suite_settings))
+        notes.append(f"to run those tests, add {lines}")
+    elif left_out := tests_left_out(context.project):
+        paths = ", ".join(relative(path, found.root) for path in left_out)
+        notes.append(f"add {paths} to `tests`")
+
+
+def _set_up_package(context: Context, found: Survey) -> None:
+    layout = context.layout
+    _add_settings(context, found)
+    tools = scaffold.wheel_input(layout, found)
+    if not _create(context, tools) and found.tools.copied and not found.has_settings:
+        context.note(f"add the tests' tools from {found.tools.origin} to {shown(tools.path)}")
+    layout.folder.mkdir(parents=True, exist_ok=True)
+    if test := scaffold.first_test(layout, found):
+        _create(context, test)
+
+
+def _carry_over(context: Context) -> dict[str, Any]:
+    """Take over what other tools were told about locking, and say what cannot be."""
+    root = context.settings.root
+    carried = carried_settings(root)
+    settings = dict(carried.settings)
+    if carried.constraints:
+        file = scaffold.constraints_file(context.layout, carried.constraints)
+        if _create(context, file):
+            settings["constraints"] = [*lines_at(settings, "constraints"), relative(file.path, root)]
+        else:
+            carried.left_behind.append(f"uv's constraint-dependencies: {shown(file.path)} exists already")
+    if carried.origins:
+        context.note(f"carried over {', '.join(carried.origins)}")
+    context.collector.notes += [f"left behind {reason}" for reason in carried.left_behind]
+    return settings
+
+
+def _add_workflows(context: Context, found: Survey) -> None:
+    install_source = scaffold.own_install_source()
+    created = [_create(context, workflow) for workflow in scaffold.workflows(found, install_source)]
+    if any(created) and not install_source:
+        context.note("set GitHub's repository variable WHEELPROOF_SOURCE to where CI can install wheelproof from")
+
+
+def _create(context: Context, file: scaffold.StarterFile) -> bool:
+    was_created = file.create()
+    if was_created:
+        context.step(StepKind.INIT, shown(file.path)).reason = "created"
+    else:
+        context.step(StepKind.INIT, shown(file.path)).skip("it exists already")
+    return was_created

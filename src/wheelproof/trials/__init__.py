@@ -1,1 +1,0 @@
-"""Installing a wheel in an empty environment, importing every module, and running the user's tests."""
