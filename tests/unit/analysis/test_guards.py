@@ -37,7 +37,7 @@ SOURCES = {
     "def f():\n    if sys.version_info > (3,): return\n    import a": ({"function", "version"}, [None, False]),
     "def f(x):\n    if x: import a": ({"function"}, [None, None]),
     "if x:\n    def f(): import a": ({"function"}, [None, None]),
-    "def f():\n if x:\n  if os.name: return\n else: import a": ({"function", "platform"}, [None, None, None]),
+    "def f():\n if x:\n  if os.name: return\n else: import a": ({"function"}, [None, None]),
     "if x: import a": ({"if"}, [None]),
     "match sys.platform:\n    case 'win32': import a": ({"platform"}, [None]),
     "try: import a\nexcept ImportError: pass": ({"try"}, [None]),

@@ -2,9 +2,9 @@
 
 import pytest
 from kit import wheel
-from wheelproof.artifacts.modules import Modules
 
 from wheelproof.analysis.opened_files import missing_files
+from wheelproof.analysis.wheel import Wheel
 from wheelproof.dist.archive import open_archive
 from wheelproof.formats.wheelfile import read_wheel
 
@@ -50,57 +50,57 @@ ALLOWS_FOR_ABSENCE = [
 
 
 @pytest.fixture
-def modules_of(tmp_path):
+def wheel_of(tmp_path):
     def build(files, **options):
         package = wheel("app", files={"app/__init__.py": "", **files}, **options)
         (tmp_path / package.filename).write_bytes(package.content)
-        return Modules(open_archive(read_wheel(tmp_path / package.filename)))
+        return Wheel(open_archive(read_wheel(tmp_path / package.filename)))
 
     return build
 
 
-def findings(modules):
-    missing = missing_files(modules, lambda module: None)
+def findings(built):
+    missing = missing_files(built, lambda module: None)
     return [*missing.at_import, *missing.later]
 
 
 @pytest.mark.parametrize("code", OPENS)
-def test_an_opened_file_must_be_in_the_wheel(code, modules_of):
-    [finding] = findings(modules_of({"app/a.py": HEAD + code}))
+def test_an_opened_file_must_be_in_the_wheel(code, wheel_of):
+    [finding] = findings(wheel_of({"app/a.py": HEAD + code}))
     assert (finding.code, finding.severity, finding.file) == ("file-missing", "error", "app/a.py")
     assert "app/x.json" in finding.message
-    assert not findings(modules_of({"app/a.py": HEAD + code, "app/x.json": ""}))
+    assert not findings(wheel_of({"app/a.py": HEAD + code, "app/x.json": ""}))
 
 
 @pytest.mark.parametrize("code", ALLOWS_FOR_ABSENCE)
-def test_code_that_may_not_need_the_file_is_left_alone(code, modules_of):
-    assert not findings(modules_of({"app/a.py": HEAD + code}))
+def test_code_that_may_not_need_the_file_is_left_alone(code, wheel_of):
+    assert not findings(wheel_of({"app/a.py": HEAD + code}))
 
 
-def test_a_folder_may_come_from_another_module(modules_of):
+def test_a_folder_may_come_from_another_module(wheel_of):
     files = {"app/paths.py": HEAD, "app/a.py": f"from .paths import HERE\ndef load():\n    {READ}"}
-    missing = missing_files(modules_of(files), lambda module: None)
+    missing = missing_files(wheel_of(files), lambda module: None)
     assert not missing.at_import
     assert [(finding.module, finding.line) for finding in missing.later] == [("app.a", 3)]
 
 
 @pytest.mark.parametrize("path", ["../README.md", "../../README.md"])
-def test_a_path_that_leaves_the_package(path, modules_of):
-    [finding] = findings(modules_of({"app/a.py": f"{HEAD}open(HERE / '{path}')"}))
+def test_a_path_that_leaves_the_package(path, wheel_of):
+    [finding] = findings(wheel_of({"app/a.py": f"{HEAD}open(HERE / '{path}')"}))
     assert "README.md, which is outside its package" in finding.message
 
 
-def test_a_dependency_or_the_data_folder_may_bring_the_file(modules_of):
+def test_a_dependency_or_the_data_folder_may_bring_the_file(wheel_of):
     code = f"{HEAD}open(HERE / '../oak/x.json')\nopen(HERE / '../../../../share/y.json')"
-    assert len(findings(modules_of({"app/a.py": code}))) == 2
-    assert not findings(modules_of({"app/a.py": code, "app-1.0.data/data/share/y.json": ""}, needs=["oak"]))
+    assert len(findings(wheel_of({"app/a.py": code}))) == 2
+    assert not findings(wheel_of({"app/a.py": code, "app-1.0.data/data/share/y.json": ""}, needs=["oak"]))
 
 
-def test_under_a_condition_it_is_a_warning(modules_of):
-    [finding] = findings(modules_of({"app/a.py": f"{HEAD}def load(full):\n    if full:\n        {READ}"}))
+def test_under_a_condition_it_is_a_warning(wheel_of):
+    [finding] = findings(wheel_of({"app/a.py": f"{HEAD}def load(full):\n    if full:\n        {READ}"}))
     assert finding.severity == "warning"
 
 
-def test_tests_and_skipped_modules_are_left_out(modules_of):
-    modules = modules_of({"app/tests/test_a.py": HEAD + READ, "app/a.py": HEAD + READ})
-    assert not missing_files(modules, lambda module: module == "app.a").at_import
+def test_tests_and_skipped_modules_are_left_out(wheel_of):
+    built = wheel_of({"app/tests/test_a.py": HEAD + READ, "app/a.py": HEAD + READ})
+    assert not missing_files(built, lambda module: module == "app.a").at_import

@@ -1,16 +1,14 @@
 """Reading a wheel for code that is absent, and a script for the imports that it is sure to make."""
 
-import ast
-
 import pytest
 from kit import wheel
 from kit.imports import LINUX
-from wheelproof.artifacts.modules import Modules
-from wheelproof.inspection.payload import left_in_checkout
-from wheelproof.inspection.scripts import script_faults
 
+from wheelproof.analysis.parsing import parse_module
 from wheelproof.analysis.payload import missing_code
 from wheelproof.analysis.script_imports import sure_imports
+from wheelproof.analysis.wheel import Wheel
+from wheelproof.checks.archive import inspect
 from wheelproof.dist.archive import open_archive
 from wheelproof.formats.wheelfile import read_wheel
 
@@ -22,7 +20,7 @@ def read(folder, files, **options):
     package = wheel("app", files=files, **options)
     path = folder / package.filename
     path.write_bytes(package.content)
-    return Modules(open_archive(read_wheel(path)))
+    return Wheel(open_archive(read_wheel(path)))
 
 
 @pytest.mark.parametrize(
@@ -48,14 +46,6 @@ def test_missing_code(tmp_path, files, needs, severities):
     assert [finding.severity for finding in missing_code(read(tmp_path, files, needs=needs))] == severities
 
 
-def test_a_metapackage_is_doubted_if_the_checkout_has_its_code(tmp_path):
-    modules = read(tmp_path, {}, needs=["oak"])
-    assert not list(left_in_checkout(modules, tmp_path))
-    (tmp_path / "app.py").touch()
-    [finding] = left_in_checkout(modules, tmp_path)
-    assert "app.py" in finding.message
-
-
 @pytest.mark.parametrize(
     ("text", "codes"),
     [
@@ -66,8 +56,8 @@ def test_a_metapackage_is_doubted_if_the_checkout_has_its_code(tmp_path):
     ],
 )
 def test_reading_a_script(tmp_path, text, codes):
-    archive = read(tmp_path, {"app-1.0.data/scripts/app": text}, python=">=3.8").archive
-    assert [finding.code for finding in script_faults(archive, lambda name: None)] == codes
+    built = read(tmp_path, {"app-1.0.data/scripts/app": text}, python=">=3.8")
+    assert [finding.code for finding in inspect(built, None, lambda name: None)] == codes
 
 
 @pytest.mark.parametrize(
@@ -87,4 +77,6 @@ def test_reading_a_script(tmp_path, text, codes):
     ],
 )
 def test_sure_imports(source, modules):
-    assert [sure.module for sure in sure_imports(ast.parse(source), LINUX)] == modules.split()
+    assert [
+        sure.module for sure in sure_imports(parse_module(source.encode(), "__main__.py"), LINUX)
+    ] == modules.split()

@@ -1,12 +1,16 @@
 """Reading a wheel's code for targets that are not run."""
 
+from dataclasses import replace
+
 import pytest
 from kit.packages import wheel
-from wheelproof.artifacts.modules import Modules
 
 from wheelproof.analysis.importing.reading import read_wheel_for
+from wheelproof.analysis.wheel import Wheel
 from wheelproof.dist.archive import open_archive
 from wheelproof.formats.wheelfile import read_wheel
+from wheelproof.model.findings import merged
+from wheelproof.model.results import Result
 from wheelproof.model.targets import Target
 
 SYSTEMS = ("linux", "macos", "windows")
@@ -64,20 +68,20 @@ SOUND = [
     "OK = True\ndef probe():\n    global OK\n    OK = False\nprobe()\nif OK:\n    import fcntl",
     "names = []\nnames.append(1)\nif not names:\n    import fcntl",
     FLAG + "import other\ndef setup():\n    if other.flag:\n        return\n    import fcntl\nsetup()",
-    FLAG + "def lazily():\n    import fcntl\n    yield\nlazily()",
     "from __future__ import annotations\ndef f(x: int | None, y: list[int]): pass",
     "import re, other\nFLAGS = re.I | re.M\nx: other.Thing | None",
     "from other import *\nclass Errors(ExceptionGroup): pass",
     "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from typing import Self",
     "if __name__ == '__main__':\n    import fcntl",
     "import other",
-    "import asyncio\nNEW = hasattr(asyncio, 'TaskGroup')\ndef wait():\n    return asyncio.timeout(1)",
     "import ssl\nOPTIONS = ssl.OP_NO_SSLv2 | ssl.OP_NO_SSLv3",
     "OK = True\nglobals().update(OK=False)\nif OK:\n    import fcntl",
-    "import os as _os\nNT = _os.name == 'nt'\ndef uid():\n    return _os.getuid()",
-    FLAG + "import os\ndef uid():\n    return os.getuid()",
     "import datetime\ndef now(datetime):\n    return datetime.UTC",
-    "import os\ndef uid():\n    return os.getuid()\ndef safe():\n    try: uid()\n    except AttributeError: pass",
+    "import os\ndef _uid():\n    return os.getuid()\ndef safe():\n    try: _uid()\n    except AttributeError: pass",
+    FLAG + "import os\ndef uid():\n    if not WINDOWS:\n        return os.getuid()",
+    FLAG + "import os\ndef uid():\n    if WINDOWS:\n        return 0\n    return os.getuid()",
+    FLAG + "import os\ndef _uid():\n    return os.getuid()\ndef safe():\n    return 0 if WINDOWS else _uid()",
+    "import asyncio\nNEW = hasattr(asyncio, 'TaskGroup')\ndef wait():\n    if NEW:\n        return asyncio.timeout(1)",
     {
         "": FLAG + "if WINDOWS:\n    from . import a\nelse:\n    from . import b",
         "a": "import msvcrt",
@@ -88,18 +92,34 @@ SOUND = [
     {"_windows": "from . import a", "a": "import msvcrt", "posix_io": "import fcntl"},
     {"tests/__init__": "", "tests/test_a": "import tomllib"},
 ]
+# A function that no guard covers, and the severity of its one finding.
+UNCOVERED = [
+    (FLAG + "def lazily():\n    import fcntl\n    yield\nlazily()", "warning"),
+    ("import asyncio\nNEW = hasattr(asyncio, 'TaskGroup')\ndef wait():\n    return asyncio.timeout(1)", "error"),
+    ("import os as _os\nNT = _os.name == 'nt'\ndef uid():\n    return _os.getuid()", "warning"),
+    (FLAG + "import os\ndef uid():\n    return os.getuid()", "warning"),
+    (
+        "import os\ndef uid():\n    return os.getuid()\ndef safe():\n    try: uid()\n    except AttributeError: pass",
+        "warning",
+    ),
+]
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(sources, needs=(), *, is_skipped=lambda _: None, **options):
+    """Findings are graded and merged across targets, as they are on the way to a report."""
+
+    def read(sources, needs=(), *, is_skipped=lambda _: None, unclaimed=(), **options):
         if isinstance(sources, str):
             sources = {"": sources}
         files = {f"app/{name or '__init__'}.py": text for name, text in {"": "", **sources}.items()}
         built = wheel("app", needs=needs, files=files)
         path = tmp_path / built.filename
         path.write_bytes(built.content)
-        return read_wheel_for(Modules(open_archive(read_wheel(path))), TARGETS, is_skipped=is_skipped, **options)
+        reading = read_wheel_for(Wheel(open_archive(read_wheel(path))), TARGETS, is_skipped=is_skipped, **options)
+        result = Result(unclaimed=unclaimed)
+        result.add(reading.findings)
+        return replace(reading, findings=merged(result.findings), in_functions=frozenset(merged(reading.in_functions)))
 
     return read
 
@@ -118,6 +138,14 @@ def test_what_surely_fails_is_one_error(read, sources, naming):
 @pytest.mark.parametrize("sources", SOUND)
 def test_what_is_guarded_or_unknown_is_silent(read, sources):
     assert read(sources).findings == []
+
+
+@pytest.mark.parametrize(("source", "severity"), UNCOVERED)
+def test_a_guard_elsewhere_does_not_cover_a_public_function(read, source, severity):
+    reading = read(source)
+    assert severities(reading) == [severity]
+    assert reading.in_functions == set(reading.findings)
+    assert not any(reading.failing.values())
 
 
 def test_a_cause_has_its_place_and_fails_all_that_import_it(read):

@@ -8,7 +8,6 @@ import pytest
 
 from wheelproof.analysis import stdlib
 from wheelproof.model.targets import OLDEST_MINOR, Target
-from wheelproof.project.values import table
 
 FUTURE = f"3.{stdlib.NEWEST_MINOR + 1}"
 PLATFORM_NAMES = {"linux": "linux", "darwin": "macos", "win32": "windows"}
@@ -97,9 +96,9 @@ def test_every_module_of_this_python_is_standard():
 
 def test_every_line_has_a_mark_for_each_target():
     pythons = stdlib.NEWEST_MINOR - OLDEST_MINOR + 1
-    for module, section in table.modules().items():
-        for marks in (section.marks, *table.entries(module).values()):
-            assert [len(marks[platform]) for platform in table.PLATFORMS] == [pythons] * 3, module
+    for module, section in stdlib._sections().items():
+        for marks in (section.marks, *stdlib._entries(module).values()):
+            assert [len(marks[platform]) for platform in stdlib.PLATFORMS] == [pythons] * 3, module
 
 
 @pytest.mark.parametrize(
@@ -108,6 +107,6 @@ def test_every_line_has_a_mark_for_each_target():
 def test_this_python_has_nothing_that_it_is_said_to_lack(module):
     here = Target.parse(f"3.{sys.version_info.minor} {PLATFORM_NAMES[sys.platform]}")
     imported = importlib.import_module(module)
-    lacking = [name for name in table.entries(module) if stdlib.has_name(module, name, here) is False]
+    lacking = [name for name in stdlib._entries(module) if stdlib.has_name(module, name, here) is False]
     with warnings.catch_warnings(action="ignore"):
         assert [name for name in lacking if hasattr(imported, name)] == []

@@ -1,4 +1,4 @@
-"""Reading wheels, sdists and source trees."""
+"""Reading sdists and source trees."""
 
 import contextlib
 import io
@@ -9,9 +9,7 @@ import zipfile
 import pytest
 from kit import wheel
 from kit.programs import require_git
-from wheelproof.artifacts.modules import Modules
 
-from wheelproof.checks.version import stated_version
 from wheelproof.dist.archive import open_archive
 from wheelproof.dist.sdist import open_sdist
 from wheelproof.dist.source_tree import open_source_tree
@@ -52,16 +50,6 @@ def test_a_wheel_and_both_kinds_of_sdist_give_a_file_the_same_path(tmp_path):
         assert artifact.read("app/a.py") == b"x"
         with pytest.raises(KeyError):
             artifact.read("absent")
-
-
-@pytest.mark.parametrize("folder", ["", "app-1.0.data/purelib/", "app-1.0.data/platlib/"])
-def test_a_module_is_read_wherever_the_wheel_keeps_it(tmp_path, folder, recwarn):
-    package = wheel("app", files={f"{folder}app/__init__.py": r"__version__ = '2'; DIGIT = '\d'"})
-    (tmp_path / package.filename).write_bytes(package.content)
-    archive = open_archive(read_wheel(tmp_path / package.filename))
-    assert archive.read("app/__init__.py") == archive.read(f"{folder}app/__init__.py")
-    assert stated_version(Modules(archive), "app").text == "2"
-    assert not [warning for warning in recwarn if "escape" in str(warning.message)]
 
 
 def test_links_are_unpacked_as_copies_into_an_empty_folder_only(tmp_path):

@@ -8,10 +8,12 @@ import tracemalloc
 import pytest
 from kit import wheel
 from kit.binaries import compiled, elf_header, mach_o, pe, universal
-from wheelproof.inspection.auditwheel import audit_tags
 
 from wheelproof.analysis.native.findings import native_findings
+from wheelproof.analysis.native.tags import mismatch
+from wheelproof.checks.archive import _audit_tags
 from wheelproof.dist.archive import open_archive
+from wheelproof.dist.binaries import Binary, System
 from wheelproof.formats.wheelfile import read_wheel
 from wheelproof.system.process import Runner
 
@@ -72,6 +74,18 @@ def test_each_linux_machine_is_told_apart(check, name, header):
     tag = f"py3-none-manylinux_2_36_{name}"
     assert not check(tag, {"app/a.so": header})
     assert_found(check(tag, {"app/a.so": header, "app/b.so": elf_header(62)}), MISMATCH, "app/b.so")
+
+
+def test_an_extension_is_alien_on_another_machine_and_spare_on_another_system():
+    def beside_a_fitting_one(system):
+        binaries = {
+            "a.abi3.so": Binary(frozenset([System("Linux", "x86_64")])),
+            "b.abi3.so": Binary(frozenset([system])),
+        }
+        return mismatch("cp38-abi3-linux_x86_64", [], binaries, list(binaries))
+
+    assert "extensions for Linux arm64: b.abi3.so" in beside_a_fitting_one(System("Linux", "arm64"))
+    assert beside_a_fitting_one(System("macOS", "arm64")) is None
 
 
 def test_firmware_is_data(check):
@@ -263,7 +277,7 @@ def test_auditwheel_adds_only_what_was_not_found(scan):
     def audited(library, version):
         files = {"app/a.so": compiled(CALLS_G, needs={"libc.so.6": "", library: version})}
         with contextlib.closing(Runner()) as runner:
-            return list(audit_tags(runner, scan(GLIBC, files)))
+            return list(_audit_tags(runner, scan(GLIBC, files)))
 
     assert not audited("libc.so.6", "GLIBC_2.25")
     [finding] = audited("libcuda.so.1", "")
