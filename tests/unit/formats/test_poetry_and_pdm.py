@@ -3,10 +3,10 @@
 import copy
 import re
 import tomllib
-from pathlib import Path
 
 import pytest
 import tomli_w
+from kit import STORED
 from packaging.version import Version
 
 from wheelproof.formats.locks import pdm, poetry
@@ -16,7 +16,7 @@ from wheelproof.model.markers import NOWHERE
 from wheelproof.model.pins import parse_requirement
 from wheelproof.model.targets import Platform, Python, Target
 
-SAMPLES = Path(__file__).parents[1] / "stored" / "other-locks"
+SAMPLES = STORED / "other-locks"
 NAMES = ["poetry-2.0", "poetry-2.1", "poetry-conflict", "pdm-targets", "pdm-override", "pdm-platform"]
 TARGETS = [
     Target(Python(minor), Platform.parse(platform))

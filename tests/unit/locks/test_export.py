@@ -3,26 +3,37 @@
 import os
 import sys
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kit import sdist, wheel
+from packaging.version import Version
 
 from wheelproof.commands.export import export
 from wheelproof.formats.locks import read_lock
 from wheelproof.formats.requirements import Reader
+from wheelproof.locks import export as exporting
 from wheelproof.locks.closure import Evidence
 from wheelproof.locks.listed_files import check_listed
+from wheelproof.model.findings import Place
 from wheelproof.model.origins import ArchiveOrigin, FolderOrigin, GitOrigin
+from wheelproof.model.pins import Pin
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.pipeline.session import opened
 from wheelproof.project.settings import load_settings
 
+WINDOWS_PIN = Pin("a", Version("1"), marker='sys_platform == "win32"', place=Place("old.txt", 7))
 COMMIT = "c" * 40
 OUTPUT = Path("out/pylock.toml")
 LINUX = "py3-none-manylinux_2_17_x86_64"
+
+
+def test_lines_that_differ_in_extras_are_exported_once():
+    pins = [WINDOWS_PIN, replace(WINDOWS_PIN, extras=frozenset("x")), Pin("b", None)]
+    assert [pin.name for pin in exporting.distinct_pins(pins)] == ["a", "b"]
 
 
 @pytest.fixture(autouse=True)

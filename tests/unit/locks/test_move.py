@@ -12,7 +12,6 @@ import pytest
 from wheelproof.locks.move import move, recover
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX file modes, limits or SIGKILL")
-
 # Moves three files, and is stopped just before its Nth operation on the file system.
 STOPPED = """
 import os, signal, sys
@@ -91,3 +90,21 @@ except UsageError as error:
         outcome = project.call(sys.executable, "-c", program, name, cwd=name)
         assert "b.txt: Permission denied" in outcome.out
         assert contents(folder) == BEFORE
+
+
+def test_a_removal_is_undone_with_the_rest_of_a_move(tmp_path, monkeypatch):
+    gone = tmp_path / "a.vcs.txt"
+    gone.write_text("old")
+    rename = Path.replace
+
+    def interrupted(source, destination):
+        if destination.name == "b.txt":
+            raise KeyboardInterrupt
+        return rename(source, destination)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", interrupted)
+        move({gone: None, tmp_path / "b.txt": b"new"})
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a.vcs.txt": "old"}
+    move({gone: None, tmp_path / "b.txt": b"new"})
+    assert [path.name for path in tmp_path.iterdir()] == ["b.txt"]
