@@ -1,20 +1,18 @@
 """The checks of the archive, which need no install."""
 
-import contextlib
 import struct
 import tracemalloc
 import zipfile
 
 import pytest
 from kit import wheel
-from wheelproof.artifacts.modules import Modules
 
+from wheelproof.analysis.wheel import Wheel
 from wheelproof.checks.archive import inspect
 from wheelproof.checks.removals import removals
 from wheelproof.dist.archive import open_archive
 from wheelproof.formats.wheelfile import read_wheel
 from wheelproof.model.findings import Defect
-from wheelproof.system.process import Runner
 
 INFO = "app-1.0.dist-info"
 LINUX = "cp312-cp312-manylinux_2_17_x86_64"
@@ -33,14 +31,14 @@ def app(files=None, **options):
     return wheel("app", files={"app/__init__.py": "", **(files or {})}, **options)
 
 
-def modules_of(package, folder):
+def opened(package, folder):
     (folder / package.filename).write_bytes(package.content)
-    return Modules(open_archive(read_wheel(folder / package.filename)))
+    return Wheel(open_archive(read_wheel(folder / package.filename)))
 
 
 def findings(package, folder):
     try:
-        return list(inspect(modules_of(package, folder), None, lambda module: None))
+        return list(inspect(opened(package, folder), None, lambda module: None))
     except Defect as defect:
         return list(defect.findings)
 
@@ -132,16 +130,6 @@ def test_the_stated_size_and_member_count_are_limited(tmp_path):
         open_archive(read_wheel(path))
 
 
-def test_workers_read_sources_as_the_main_process_does(tmp_path, caplog):
-    text = "import os\n" + "# padding\n" * 50_000 + MATCH
-    package = app({f"app/m{number}.py": text for number in range(3)}, python=">=3.9")
-    alone = modules_of(package, tmp_path).archive
-    with contextlib.closing(Runner()) as runner, caplog.at_level("DEBUG"):
-        shared = open_archive(alone.wheel, runner, jobs=2)
-    assert shared.sources == alone.sources and shared.sources["app/m0.py"].syntax_error
-    assert "import work" in caplog.text and "Error" not in caplog.text  # a worker that fails is covered for
-
-
 def test_a_large_member_is_streamed(tmp_path):
     package = app({"app/weights.bin": bytes(60_000_000)})
     tracemalloc.start()
@@ -153,6 +141,6 @@ def test_a_large_member_is_streamed(tmp_path):
 
 def test_removals_name_only_what_was_public_and_only_its_top(tmp_path):
     files = dict.fromkeys(["app/old/__init__.py", "app/old/a.py", "app/_inner.py", "app/tests/__init__.py"], "")
-    old = modules_of(app(files, extras=["x"], entry_points="[console_scripts]\ngo = app:main\n"), tmp_path)
-    gone = [finding.message.partition(" was")[0] for finding in removals(old, modules_of(wheel("app", "2"), tmp_path))]
+    old = opened(app(files, extras=["x"], entry_points="[console_scripts]\ngo = app:main\n"), tmp_path)
+    gone = [finding.message.partition(" was")[0] for finding in removals(old, opened(wheel("app", "2"), tmp_path))]
     assert gone == ["app.old", "the script go", "the extra x"]

@@ -1,4 +1,4 @@
-"""The claim `upload`: each rule on real archives, then what `prove` makes of them."""
+"""Each rule of what PyPI and twine refuse, on real archives."""
 
 import io
 import tarfile
@@ -6,10 +6,10 @@ import zipfile
 
 import pytest
 from kit import wheel
-from wheelproof.inspection.upload import layout
-from wheelproof.inspection.upload.candidate import sdist_candidate, wheel_candidate
+from packaging.version import Version
 
-from wheelproof.checks.upload.rules import PYPI, STRICT_TWINE, refusals
+from wheelproof.checks.upload import rules
+from wheelproof.checks.upload.rules import PYPI, STRICT_TWINE, refusals, sdist_upload, wheel_upload
 from wheelproof.dist.archive import open_archive
 from wheelproof.dist.sdist import open_sdist
 from wheelproof.formats.wheelfile import read_wheel
@@ -36,21 +36,23 @@ def check_wheel(tmp_path):
         path = tmp_path / (filename or package.filename)
         path.write_bytes(content or package.content)
         archive = open_archive(read_wheel(path), scan=False)
-        return refusals(wheel_candidate(archive, is_built=is_built))
+        return refusals(wheel_upload(archive, is_built=is_built))
 
     return check
 
 
 @pytest.fixture
 def check_sdist(tmp_path):
-    def check(files, filename="demo-1.0.tar.gz", mode="w:gz"):
+    def check(files, filename="demo-1.0.tar.gz", mode="w:gz", sparse=()):
         path = tmp_path / filename
-        with tarfile.open(path, mode) as archive:
+        with tarfile.open(path, mode, format=tarfile.GNU_FORMAT) as archive:
             for name, text in files.items():
                 header = tarfile.TarInfo(f"demo-1.0/{name}")
                 header.size = len(text)
+                if name in sparse:
+                    header.type = tarfile.GNUTYPE_SPARSE
                 archive.addfile(header, io.BytesIO(text.encode()))
-        return refusals(sdist_candidate(open_sdist(path)))
+        return refusals(sdist_upload(open_sdist(path)))
 
     return check
 
@@ -73,6 +75,8 @@ FAULTY = {
     "bee is a direct URL": metadata("Requires-Dist: bee @ https://demo.example/bee.zip ; extra == 'x'"),
     "Provides-Dist": metadata("Provides-Dist: a b"),
     "trove-classifiers": metadata("Classifier: Topic :: Nonsense"),
+    "classifier is empty": metadata("Classifier: "),
+    "renders to nothing": metadata(body="[home]: https://demo.example\n\n[docs]: https://demo.example/docs 'Docs'\n"),
     "deprecated": metadata("Classifier: Natural Language :: Ukranian"),
     "both License and": metadata("License: MIT", "License-Expression: MIT"),
     "COPYING is absent": metadata("License-File: COPYING"),
@@ -87,6 +91,9 @@ SOUND = [
     metadata("Home-page: UNKNOWN", "Author-email: UNKNOWN", "Download-URL: "),
     metadata('Author-email: "Lee, Al" <al.lee+x@demo.example>', "Maintainer-email: a@b.example, Bo <c@d.example>"),
     metadata("Summary: " + "a" * 512, f"Project-URL: {'a' * 32}, https://demo.example"),
+    metadata(body="See [home].\n\n[home]: https://demo.example\n"),
+    metadata(content_type="text/plain", body="[home]: https://demo.example\n"),
+    metadata(spec="2.5"),
     metadata("Classifier: Typing :: Typed", body="`broken"),
     metadata(content_type=f"{RST}; charset=UTF-8", body="Demo\n====\n\nFine."),
 ]
@@ -97,6 +104,7 @@ def test_a_fault_in_the_metadata_is_the_same_refusal_in_a_wheel_and_an_sdist(wor
     found = check_wheel(demo(FAULTY[words]))
     [refusal] = [refusal for refusal in found if refusal.refuser != STRICT_TWINE]
     assert words in refusal.reason
+    assert refusal.severity == "error"
     assert check_sdist({"PKG-INFO": FAULTY[words]}) == found
 
 
@@ -126,6 +134,7 @@ def test_a_licence_file_must_be_in_the_standard_place(check_wheel, check_sdist):
         ("named demo-1.0.tar.gz", {"PKG-INFO": metadata()}, {"filename": "Demo-1.0.tar.gz"}),
         ("named demo-1.0.tar.gz", {"PKG-INFO": metadata()}, {"filename": "demo-1.0.tar.bz2", "mode": "w:bz2"}),
         ("gzip", {"PKG-INFO": metadata()}, {"mode": "w"}),
+        ("holes is stored as a sparse file", {"PKG-INFO": metadata(), "holes": ""}, {"sparse": ["holes"]}),
         ("local version", {"PKG-INFO": metadata(version="1.0+g1")}, {"filename": "demo-1.0+g1.tar.gz"}),
     ],
 )
@@ -158,10 +167,31 @@ def test_a_supported_platform_is_accepted(platform, check_wheel):
     assert check_wheel(demo(tag=f"py3-none-{platform}")) == []
 
 
-def test_a_script_name_with_a_space_is_a_warning(check_wheel):
-    [refusal] = check_wheel(demo(entry_points="[console_scripts]\nmy tool = demo:main\n[other]\na b = demo:main\n"))
-    assert "'my tool'" in refusal.reason
+@pytest.mark.parametrize("group", ["console_scripts", "gui_scripts"])
+@pytest.mark.parametrize("name", ["my tool", "demo++"])
+def test_an_invalid_script_name_is_refused(group, name, check_wheel):
+    [refusal] = check_wheel(demo(entry_points=f"[{group}]\n{name} = demo:main\n[other]\na b = demo:main\n"))
+    assert repr(name) in refusal.reason
+    assert (refusal.refuser, refusal.severity) == (PYPI, "error")
+
+
+def test_a_script_name_may_have_dots_dashes_and_underscores(check_wheel):
+    assert check_wheel(demo(entry_points="[console_scripts]\nMy_tool-3.11 = demo:main\n")) == []
+
+
+def test_a_metadata_version_that_only_packaging_knows_is_a_warning(check_wheel, check_sdist, monkeypatch):
+    monkeypatch.setattr(rules, "_NEWEST_METADATA", Version("2.3"))  # whichever versions this packaging knows
+    text = metadata(spec="2.4")
+    [refusal] = check_wheel(demo(text))
+    assert "Metadata-Version 2.4 is newer" in refusal.reason
     assert refusal.severity == "warning"
+    assert check_sdist({"PKG-INFO": text}) == [refusal]
+
+
+def test_a_metadata_version_that_nothing_knows_is_one_error(check_wheel):
+    [refusal] = check_wheel(demo(metadata(spec="2.99")))
+    assert "'2.99'" in refusal.reason
+    assert refusal.severity == "error"
 
 
 class Pipe(io.BytesIO):
@@ -202,6 +232,6 @@ def test_zip64_is_accepted(check_wheel):
 
 
 def test_a_large_file_is_a_warning(check_wheel, monkeypatch):
-    monkeypatch.setattr(layout, "DEFAULT_SIZE_LIMIT", 100)
+    monkeypatch.setattr(rules, "DEFAULT_SIZE_LIMIT", 100)
     [refusal] = check_wheel(demo())
     assert refusal.severity == "warning"

@@ -1,4 +1,4 @@
-"""The files that `prove` takes, builds, compares and keeps."""
+"""How the wheel that an sdist builds may differ from the released one, and whose fault a failed build is."""
 
 import io
 import tarfile
@@ -6,15 +6,12 @@ import tarfile
 import pytest
 from kit import wheel
 
+from wheelproof.checks.sdist import rebuilt_differences
 from wheelproof.dist.archive import open_archive
-from wheelproof.dist.folders import distribution_paths, keep_files
 from wheelproof.dist.sdist import open_sdist
 from wheelproof.formats.wheelfile import read_wheel
-from wheelproof.locks.diff import differences
-from wheelproof.model.errors import Unavailable, UsageError
 from wheelproof.model.targets import Target
 from wheelproof.project.build_failures import doubt_about
-from wheelproof.system.files import file_digest
 from wheelproof.system.interpreters import detect_host
 
 LINUX = "cp311-cp311-manylinux_2_28_x86_64"
@@ -37,18 +34,19 @@ def sdist_of(folder, *paths):
     return open_sdist(folder / "demo-1.0.tar.gz")
 
 
-def compared(folder, built, released, sources=("demo/__init__.py",)):
+def differences(folder, built, released, sources=("demo/__init__.py",)):
     ours = archive_of(folder / "built", built)
     theirs = archive_of(folder / "released", released)
-    found = differences(ours, [theirs], sdist_of(folder, *sources), Target.parse("3.11 manylinux_2_28_x86_64"))
-    return [difference.severity for difference in found]
+    target = Target.parse("3.11 manylinux_2_28_x86_64")
+    return list(rebuilt_differences(ours, [theirs], sdist_of(folder, *sources), target))
 
 
-def test_a_folder_gives_its_distributions_once(tmp_path):
-    for name in ("demo-1.0.tar.gz", "demo-1.0.tar.gz.asc", "docs.zip", "demo-1.0-py3-none-any.whl"):
-        write(tmp_path / name, b"")
-    found = distribution_paths([tmp_path, tmp_path / "demo*"])
-    assert [path.name for path in found] == ["demo-1.0-py3-none-any.whl", "demo-1.0.tar.gz"]
+def compared(*arguments):
+    return [difference.severity for difference in differences(*arguments)]
+
+
+def with_files(*paths):
+    return wheel("demo", files=dict.fromkeys(["demo/__init__.py", *paths], ""))
 
 
 def test_repair_and_generated_versions_are_no_difference(tmp_path):
@@ -71,6 +69,31 @@ def test_what_a_rebuilt_wheel_changes(tmp_path, built, severities):
     assert compared(tmp_path, built, wheel("demo")) == severities
 
 
+@pytest.mark.parametrize(
+    ("path", "severity"),
+    [
+        *((path, "warning") for path in ("AUTHORS", "CHANGELOG.md", "demo/README.rst", "demo/notice.txt")),
+        *((path, "error") for path in ("demo/authors.py", "demo/history.json", "demo/readme/page.txt")),
+    ],
+)
+def test_a_lack_of_only_paperwork_is_a_warning(tmp_path, path, severity):
+    [difference] = differences(tmp_path, with_files(), with_files(path))
+    assert difference.severity == severity
+    assert difference.text.startswith(f"lacks {path},")
+
+
+def test_paperwork_hides_no_lack_of_code(tmp_path):
+    found = differences(tmp_path, with_files(), with_files("AUTHORS", "demo/a.py"))
+    said = [(difference.severity, difference.text.partition(",")[0]) for difference in found]
+    assert said == [("error", "lacks demo/a.py"), ("warning", "lacks AUTHORS")]
+
+
+def test_a_requirement_that_moved_to_another_extra_reads_differently_on_each_side(tmp_path):
+    built, released = (wheel("demo", needs=[f"oak; extra == '{extra}'"], extras=["x", "y"]) for extra in "xy")
+    [difference] = differences(tmp_path, built, released)
+    assert "does not require oak in the extra y and requires oak in the extra x" in difference.text
+
+
 @pytest.mark.parametrize("source, severity", [("demo/c.c", "warning"), ("setup.py", "error")])
 def test_a_lacking_extension_is_an_error_only_without_sources(tmp_path, source, severity):
     released = wheel("demo", files={"demo/c.abi3.so": ""}, tag=LINUX)
@@ -78,7 +101,7 @@ def test_a_lacking_extension_is_an_error_only_without_sources(tmp_path, source, 
 
 
 @pytest.mark.parametrize(
-    "output, is_doubted",
+    "output, may_be_the_machine",
     [
         ("FileNotFoundError: [Errno 2] No such file or directory: 'README'", False),
         ("cc1: fatal error: demo/d.c: No such file or directory", False),
@@ -87,32 +110,7 @@ def test_a_lacking_extension_is_an_error_only_without_sources(tmp_path, source, 
         ("error: [Errno 2] No such file or directory: 'pg_config'", True),
     ],
 )
-def test_whose_fault_a_failed_native_build_is(tmp_path, output, is_doubted):
-    native = archive_of(tmp_path, wheel("demo", tag=LINUX)).wheel
-    doubt = doubt_about(sdist_of(tmp_path, "demo/c.c"), output, detect_host(), [native], known=["demo/own.h"])
-    assert bool(doubt) == is_doubted
-
-
-def test_keeping_files_where_they_are_names_the_others(tmp_path):
-    proved = write(tmp_path / "demo-1.0.tar.gz", b"new")
-    older = write(tmp_path / "demo-0.9.tar.gz", b"old")
-    assert keep_files({proved: file_digest(proved)}, tmp_path) == [older]
-    assert proved.read_bytes() == b"new"
-
-
-def test_a_taken_name_keeps_nothing_and_loses_nothing(tmp_path):
-    paths = [write(tmp_path / name, b"new") for name in ("a-1.tar.gz", "b-1.tar.gz")]
-    taken = write(tmp_path / "out" / "b-1.tar.gz", b"old")
-    with pytest.raises(UsageError, match="differs"):
-        keep_files({path: file_digest(path) for path in paths}, taken.parent)
-    assert list(taken.parent.iterdir()) == [taken]
-    assert taken.read_bytes() == b"old"
-
-
-def test_a_file_that_changed_is_not_kept(tmp_path):
-    path = write(tmp_path / "a-1.tar.gz", b"proved")
-    digests = {path: file_digest(path)}
-    path.write_bytes(b"changed")
-    with pytest.raises(Unavailable, match="changed"):
-        keep_files(digests, tmp_path / "out")
-    assert not list((tmp_path / "out").iterdir())
+def test_whose_fault_a_failed_native_build_is(tmp_path, output, may_be_the_machine):
+    native = archive_of(tmp_path, wheel("demo", tag=LINUX)).package
+    reason = doubt_about(sdist_of(tmp_path, "demo/c.c"), output, detect_host(), [native], known=["demo/own.h"])
+    assert bool(reason) == may_be_the_machine

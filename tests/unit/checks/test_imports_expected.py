@@ -1,14 +1,13 @@
-"""Each excuse, with a failure that it excuses and look-alikes that it must not."""
+"""Each expected failure, with its evidence and with look-alikes that are faults. Then the downgrades to a warning."""
 
 from dataclasses import dataclass, field, replace
 
 import pytest
 from kit.imports import LINUX, app_wheel, not_found, raised
-from wheelproof.trials.cases import ImportContext
-from wheelproof.trials.causes import weighed_fault
-from wheelproof.trials.excuses import EXCUSES, find_excuse
 
-from wheelproof.checks.imports.evidence import FailedImport
+from wheelproof.checks.imports.evidence import FailedImport, ImportRun
+from wheelproof.checks.imports.expected import _EXPECTED, why_expected
+from wheelproof.checks.imports.judging import weighed
 from wheelproof.testenv.failures import Failure, FailureKind
 
 
@@ -22,11 +21,11 @@ class Example:
     files: dict = field(default_factory=lambda: {"a.py": ""})
     module: str = "app.a"
     wheel: dict = field(default_factory=dict)
-    context: dict = field(default_factory=dict)
+    run: dict = field(default_factory=dict)
 
     def case(self, folder):
-        modules = app_wheel(folder, self.files, **self.wheel)
-        return FailedImport(self.module, self.failure, ImportContext(modules, LINUX, **self.context))
+        wheel = app_wheel(folder, self.files, **self.wheel)
+        return FailedImport(self.module, self.failure, ImportRun(wheel, LINUX, **self.run))
 
 
 def imported_by(source):
@@ -40,7 +39,7 @@ TYPING = "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import app.a,
 VENDORED = {"_vendor/a.py": "", "_vendor/LICENSE.txt": ""}
 TRIES = "if not HAS_{0}:\n    raise Error\ndef load():\n    import {0}"
 
-# For each excuse: words of its reason, what it excuses, and changes to that which each take the excuse away.
+# For each rule: words of its reason, a failure that it expects, and changes to that which each make it unexpected.
 TABLE = {
     "needs_platform_stdlib": (
         "needs winreg",
@@ -78,15 +77,28 @@ TABLE = {
     "needs_extra": (
         "the extra x",
         Example(not_found("fir"), wheel={"needs": ["fir; extra == 'x'"], "extras": ["x"]}),
-        [{"context": {"extra": "x"}}, {"failure": not_found("app.fir")}, {"failure": not_found("elm")}],
+        [{"run": {"extra": "x"}}, {"failure": not_found("app.fir")}, {"failure": not_found("elm")}],
+    ),
+    "needs_system_library": (
+        "a system library",
+        Example(
+            raised(ImportError, "libfuse.so.2: cannot open shared object file", path="fir/_c.so"),
+            run={"extra": "x", "enabled": {"app.a"}},
+        ),
+        [
+            {"run": {}},
+            {"failure": raised(ImportError, "undefined symbol", path="app/_c.so"), "files": {"a.py": "", "_c.so": ""}},
+            {"failure": raised(ImportError, "cannot import name 'gone' from 'fir._c'", path="fir/_c.so")},
+            {"failure": raised(path="fir/_c.so")},
+        ],
     ),
     "needs_configured_application": (
         "(AppNotReady)",
         Example(raised(AppNotReady, line=2), {"a.py": "if not ready:\n    raise Error"}),
         [
             {"failure": raised(RuntimeError, "AppNotReady", line=2)},
-            {"failure": raised(AppNotReady, line=2, behind="app.gone")},
-            {"failure": raised(AppNotReady, line=2, behind="typing_extensions")},
+            {"failure": raised(AppNotReady, line=2, chain=[not_found("app.gone")])},
+            {"failure": raised(AppNotReady, line=2, chain=[not_found("typing_extensions")])},
             {"files": {"a.py": "import sys\nraise Error"}},
             {"files": {"a.py": "import sys\nif sys.platform == 'linux': raise Error"}},
         ],
@@ -105,8 +117,12 @@ TABLE = {
     ),
     "refuses_without_named_package": (
         "without fir",
-        Example(raised(behind="fir"), RAISES),
-        [{"failure": raised(behind="app.fir")}, {"context": {"enabled": {"app.a"}}}, {"files": {"a.py": "call()"}}],
+        Example(raised(chain=[not_found("fir")]), RAISES),
+        [
+            {"failure": raised(chain=[not_found("app.fir")])},
+            {"run": {"enabled": {"app.a"}}},
+            {"files": {"a.py": "call()"}},
+        ],
     ),
     "refuses_without_optional_package": (
         "an optional package",
@@ -130,7 +146,7 @@ TABLE = {
     ),
     "is_imported_only_elsewhere": (
         "only on another platform",
-        Example(raised(), imported_by(LAZY.format("sys.version_info < (3, 9)")), context={"passed": {"app.b"}}),
+        Example(raised(), imported_by(LAZY.format("sys.version_info < (3, 9)")), run={"passed": {"app.b"}}),
         [
             {"failure": not_found("app.gone")},
             {"files": imported_by(GUARDED + "\nimport app.a")},
@@ -139,10 +155,10 @@ TABLE = {
     ),
     "is_unused_alternative": (
         "false here",
-        Example(raised(), imported_by("if NEW:\n    import app.a"), context={"passed": {"app.b"}}),
+        Example(raised(), imported_by("if NEW:\n    import app.a"), run={"passed": {"app.b"}}),
         [
-            {"context": {}},
-            {"context": {"passed": {"app.b"}, "loaded": {"app.a"}}},
+            {"run": {}},
+            {"run": {"passed": {"app.b"}, "loaded": {"app.a"}}},
             {"failure": not_found("app.gone")},
             {"failure": raised(NameError)},
             {"files": imported_by("def f():\n    if NEW:\n        import app.a")},
@@ -188,37 +204,37 @@ TABLE = {
         [{"files": imported_by("import app.a")}, {"failure": raised()}],
     ),
 }
-every_excuse = pytest.mark.parametrize("excuse", EXCUSES, ids=lambda excuse: excuse.__name__)
+every_rule = pytest.mark.parametrize("rule", _EXPECTED, ids=lambda rule: rule.__name__)
 
 
-@every_excuse
-def test_an_excuse_is_the_first_to_apply_to_its_evidence(tmp_path, excuse):
-    words, example, _ = TABLE[excuse.__name__]
+@every_rule
+def test_a_rule_is_the_first_to_apply_to_its_evidence(tmp_path, rule):
+    words, example, _ = TABLE[rule.__name__]
     case = example.case(tmp_path)
-    assert words in excuse(case)
-    assert find_excuse(case) == excuse(case)
+    assert words in rule(case)
+    assert why_expected(case) == rule(case)
 
 
-@every_excuse
-def test_an_excuse_does_not_apply_to_a_look_alike(tmp_path, excuse):
-    _, example, changes = TABLE[excuse.__name__]
+@every_rule
+def test_a_rule_does_not_apply_to_a_look_alike(tmp_path, rule):
+    _, example, changes = TABLE[rule.__name__]
     assert changes
     for change in changes:
-        assert excuse(replace(example, **change).case(tmp_path)) is None, change
+        assert rule(replace(example, **change).case(tmp_path)) is None, change
 
 
-@every_excuse
-def test_nothing_excuses_the_core(tmp_path, excuse):
-    _, example, _ = TABLE[excuse.__name__]
-    in_core = replace(example, context={**example.context, "core": {example.module}})
-    assert find_excuse(in_core.case(tmp_path)) is None
+@every_rule
+def test_no_failure_of_the_core_is_expected(tmp_path, rule):
+    _, example, _ = TABLE[rule.__name__]
+    in_core = replace(example, run={**example.run, "core": {example.module}})
+    assert why_expected(in_core.case(tmp_path)) is None
 
 
 def verdict(folder, example):
     case = example.case(folder)
-    if find_excuse(case):
+    if why_expected(case):
         return "skipped"
-    return weighed_fault(case).severity
+    return weighed(case).severity
 
 
 @pytest.mark.parametrize(
@@ -226,16 +242,16 @@ def verdict(folder, example):
     [
         (raised(message="pip install fir"), "warning"),
         (raised(ImportError, "fir is required"), "warning"),
-        (raised(message="pip install elm", at="fir/a.py", behind="elm"), "warning"),
+        (raised(message="pip install elm", at="fir/a.py", chain=[not_found("elm")]), "warning"),
         (raised(message="this requires Windows"), "warning"),
         (raised(ImportError, "this has moved"), "warning"),
         (raised(message="must not be imported directly"), "warning"),
         (raised(NameError, "name '__NAME__' is not defined"), "warning"),
         (raised(message="win32 only"), "warning"),
         (raised(AppNotReady), "warning"),
-        (raised(AppNotReady, behind="typing_extensions"), "error"),
+        (raised(AppNotReady, chain=[not_found("typing_extensions")]), "error"),
         (raised(message="fir is required"), "error"),
-        (raised(message="pip install app", behind="app.gone"), "error"),
+        (raised(message="pip install app", chain=[not_found("app.gone")]), "error"),
         (not_found("distutils"), "error"),
         (Failure(FailureKind.CRASHED, "pip install fir", raised().frames), "error"),
     ],
@@ -265,9 +281,9 @@ def test_a_public_module_must_guard_its_import_of_a_back_end(tmp_path, name, exp
     assert verdict(tmp_path, Example(not_found("winreg"), files, f"app.{name}")) == expected
 
 
-@pytest.mark.parametrize("behind", ["", "elm"])
-def test_a_framework_may_refuse_before_it_is_set_up(tmp_path, behind):
-    assert verdict(tmp_path, Example(raised(AppNotReady, at="fir/apps.py", behind=behind))) == "skipped"
+@pytest.mark.parametrize("chain", [[], [not_found("elm")]])
+def test_a_framework_may_refuse_before_it_is_set_up(tmp_path, chain):
+    assert verdict(tmp_path, Example(raised(AppNotReady, at="fir/apps.py", chain=chain))) == "skipped"
 
 
 @pytest.mark.parametrize("missing", ["six", "app._vendor.gone"])

@@ -1,16 +1,17 @@
 """Which ways for a program to end show that it lacks something."""
 
+import subprocess
 import sys
 from types import SimpleNamespace
 
 import pytest
-from wheelproof.trials.programs import InstalledWheel
 
-from wheelproof.checks.scripts import Program
-from wheelproof.system.interpreters import Interpreter, detect_host
+from wheelproof.system.interpreters import detect_host
 from wheelproof.system.process import Runner
 from wheelproof.testenv.endings import fatal_lack
 from wheelproof.testenv.environment import Environment
+from wheelproof.testenv.failures import FailureKind
+from wheelproof.testenv.tasks import Guest, Task, TaskKind
 
 TRY = "try:\n    import bee\nexcept ImportError:\n"
 BESIDE = "os.path.dirname(__file__)"
@@ -45,48 +46,51 @@ SOUND = {
 def environment():
     runner = Runner()
     host = detect_host()
-    environment = Environment.create(runner, host, Interpreter(sys.executable, host.python), runner.folder("venv"))
+    environment = Environment(runner, host, runner.folder("venv"), host.python)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment.folder], check=True)
     (environment.site / "demo").mkdir()
-    (environment.site / "demo-1.dist-info").mkdir()
-    (environment.site / "demo-1.dist-info/RECORD").write_text("demo/__init__.py,,\n")
     yield environment
     runner.close()
 
 
 def run(environment, source, timeout=60):
-    (environment.site / "demo/__init__.py").write_text(f"import os, sys\n{source}\n")
-    archive = SimpleNamespace(wheel=SimpleNamespace(name="demo"), members=[])
-    wheel = InstalledWheel(environment, SimpleNamespace(archive=archive))
-    ended = wheel.run(Program("entry point", "demo", "demo", "main"), timeout)
-    return ended, fatal_lack(ended, wheel)
+    file = environment.site / "demo/__init__.py"
+    file.write_text(f"import os, sys\n{source}\n")
+    task = Task(TaskKind.CALL, "demo", "main")
+    outcomes = Guest(environment, {str(file): "demo/__init__.py"}, timeout).run_alone(task, launcher="demo")
+    ending = outcomes.failed.get(task)
+    was_write_refused = any(refused.action == "write to" for refused in outcomes.refused)
+    lack = ending and fatal_lack(ending, SimpleNamespace(modules={"demo"}), was_write_refused=was_write_refused)
+    return ending, lack
 
 
 @pytest.mark.parametrize("name", LACKING)
 def test_a_lack_is_found(environment, name):
     source, missing = LACKING[name]
     _, lack = run(environment, source)
-    assert missing in lack.text
+    assert missing in str(lack)
 
 
 @pytest.mark.parametrize("name", SOUND)
 def test_other_endings_are_no_fault(environment, name):
-    ended, lack = run(environment, SOUND[name])
-    assert (ended.interruption, lack) == (None, None)
+    ending, lack = run(environment, SOUND[name])
+    assert ending is None or ending.kind is FailureKind.RAISED
+    assert lack is None
 
 
 def test_a_program_that_goes_on_is_stopped(environment):
-    ended, lack = run(environment, "import time\ndef main(): time.sleep(60)", timeout=0.2)
-    assert "still running" in ended.interruption
+    ending, lack = run(environment, "import time\ndef main(): time.sleep(60)", timeout=0.2)
+    assert ending.kind is FailureKind.TIMED_OUT
     assert lack is None
 
 
 def test_sockets_are_refused(environment, index):
-    ended, lack = run(environment, f"from urllib.request import urlopen\ndef main(): urlopen({index.url!r})")
-    assert "the network is off" in ended.chain[0].text
+    ending, lack = run(environment, f"from urllib.request import urlopen\ndef main(): urlopen({index.url!r})")
+    assert ending.kind is FailureKind.REFUSED_CONNECTION
     assert lack is None
 
 
 def test_the_environment_is_left_as_it_was(environment):
-    ended, _ = run(environment, f"def main(): open({BESIDE} + '/state', 'w')")
-    assert ended.was_write_refused
+    ending, _ = run(environment, f"def main(): open({BESIDE} + '/state', 'w')")
+    assert ending.kind is FailureKind.REFUSED_WRITE
     assert [path.name for path in (environment.site / "demo").iterdir()] == ["__init__.py"]

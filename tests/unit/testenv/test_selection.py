@@ -2,8 +2,8 @@
 
 import pytest
 from packaging.version import Version
-from wheelproof.artifacts.wheelhouse import Wheelhouse
 
+from wheelproof.dist.targets import best_wheel
 from wheelproof.model.locks import LocalPackage
 from wheelproof.model.targets import Platform, Python, Target
 
@@ -17,4 +17,4 @@ NATIVE = LocalPackage("my-app", Version("2"), (), tags="cp311-cp311-manylinux_2_
 )
 def test_the_newest_wheel_that_fits_wins_and_then_the_best_tags(minor, platform, expected):
     target = Target(Python(minor), Platform.parse(platform))
-    assert Wheelhouse([OLD, PURE, NATIVE]).wheel_for("My_App", target) == expected
+    assert best_wheel([OLD, PURE, NATIVE], target) == expected

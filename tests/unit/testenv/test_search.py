@@ -4,11 +4,8 @@ from itertools import combinations, product
 
 import pytest
 from packaging.version import Version
-from wheelproof.proving.bisection import Outcome
 
-from wheelproof.checks.bounds import raised_to
-from wheelproof.model.pins import parse_requirement
-from wheelproof.testenv.search import find_boundary, find_culprit
+from wheelproof.testenv.search import Verdict, find_boundary, find_culprit
 
 
 def search(count, first_good, uninstallable):
@@ -18,8 +15,8 @@ def search(count, first_good, uninstallable):
     def attempt(version):
         tried.append(version)
         if version.major in uninstallable:
-            return Outcome.DOES_NOT_INSTALL
-        return Outcome.WORKS if version.major >= first_good else Outcome.FAILS
+            return Verdict.DOES_NOT_INSTALL
+        return Verdict.WORKS if version.major >= first_good else Verdict.FAILS
 
     working, failing = find_boundary([Version(str(number)) for number in range(count)], attempt)
     assert len(tried) == len(set(tried))
@@ -38,20 +35,20 @@ def test_the_boundary_is_exact_whichever_releases_do_not_install(count):
 
 def test_releases_that_all_install_are_halved():
     for first_good in range(1, 257):
-        working, _, trials = search(257, first_good, ())
-        assert (working, trials) == (first_good, 9)
+        working, _, attempts = search(257, first_good, ())
+        assert (working, attempts) == (first_good, 9)
 
 
-def test_a_long_run_that_does_not_install_costs_few_trials():
+def test_a_long_run_that_does_not_install_costs_few_attempts():
     for (start, stop), first_good in product(combinations(range(0, 1000, 111), 2), range(1, 1000, 83)):
-        working, _, trials = search(1000, first_good, range(start, stop))
+        working, _, attempts = search(1000, first_good, range(start, stop))
         assert working == (stop if start <= first_good < stop else first_good)
-        assert trials <= 40
+        assert attempts <= 40
 
 
 def culprit(names, fails):
     def attempt(versions):
-        return Outcome.FAILS if fails(set(versions)) else Outcome.WORKS
+        return Verdict.FAILS if fails(set(versions)) else Verdict.WORKS
 
     return find_culprit(dict.fromkeys(names, Version("1")), attempt)
 
@@ -68,19 +65,3 @@ def test_one_that_fails_only_beside_another_keeps_its_company(pair):
     found = culprit("abcde", lambda old: set(pair) <= old)
     assert found.name == pair[1]
     assert pair[0] in found.beside
-
-
-@pytest.mark.parametrize(
-    ("stated", "raised"),
-    [
-        ("oak", "oak>=1.5"),
-        ("oak>1,<3,!=2.1", "oak>=1.5,!=2.1,<3"),
-        ("oak[bark]~=1.2", "oak[bark]>=1.5,==1.*"),
-        ("oak==1.*", "oak>=1.5,==1.*"),
-        ("oak>=1; extra == 'x'", "oak>=1.5"),
-        ("oak; os_name == 'posix' and extra == 'x'", 'oak>=1.5; os_name == "posix"'),
-        ("oak; extra == 'x' and os_name == 'posix'", 'oak>=1.5; os_name == "posix"'),
-    ],
-)
-def test_a_raised_bound_keeps_all_else(stated, raised):
-    assert raised_to(parse_requirement(stated), Version("1.5+local")) == raised
