@@ -12,9 +12,9 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from uv import find_uv_bin
-from wheelproof.artifacts.modules import Modules
 
 from wheelproof.analysis.module_names import lineage
+from wheelproof.analysis.wheel import Wheel
 from wheelproof.dist.archive import open_archive
 from wheelproof.formats.wheelfile import read_wheel
 from wheelproof.model.targets import Target
@@ -55,8 +55,8 @@ class Wheel:
     path: Path
 
     @functools.cached_property
-    def modules(self) -> Modules:
-        return Modules(open_archive(read_wheel(self.path)))
+    def modules(self) -> Wheel:
+        return Wheel(open_archive(read_wheel(self.path)))
 
     def is_skipped(self, module: str) -> bool:
         """Programs, tests and examples are not imported."""

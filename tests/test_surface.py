@@ -9,16 +9,15 @@ import json
 import typing
 from importlib.metadata import distribution
 from importlib.resources import files
-from pathlib import Path
 
 import click
 import pytest
+from kit import ROOT, STORED
 
 import wheelproof
 from wheelproof.cli.commands import cli
 from wheelproof.model.catalogue import RULES
 
-STORED = Path(__file__).parent / "stored"
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
 
@@ -186,5 +185,5 @@ def test_a_stored_report_still_leaves_its_foreign_target_uncovered(project):
 def test_only_the_unit_tests_import_internals():
     """The others use the command and the API, so they hold whatever shape the source takes."""
     describing = {"test_surface.py", "test_docs.py"}  # these list the surface from its declarations
-    paths = [path for path in Path(__file__).parent.glob("test_*.py") if path.name not in describing]
+    paths = [path for path in ROOT.glob("tests/**/test_*.py") if {"unit", *describing}.isdisjoint(path.parts)]
     assert [path.name for path in paths if "\nfrom wheelproof." in path.read_text(encoding="utf-8")] == []

@@ -1,33 +1,13 @@
 """What gets installed, on which interpreters, and the user's own tests and commands."""
 
-import importlib.metadata
 import re
 import shutil
 import sys
-from functools import cache
 from xml.etree import ElementTree
 
 import pytest
 from kit import HERE, entry, sdist, wheel
-from kit.packages import source_tree
-from packaging.requirements import Requirement
-
-
-def app(source="", needs=(), **options):
-    return wheel("app", needs=needs, files={"app/__init__.py": source}, **options)
-
-
-@cache
-def repacked(name):
-    """An installed project and those that it needs, as wheels again, so that the real pytest is on the index."""
-    found = importlib.metadata.distribution(name)
-    files = {str(path): path.read_binary() for path in found.files if path.suffix == ".py" and ".." not in path.parts}
-    needs = [
-        need.name.lower()
-        for need in map(Requirement, found.requires or ())
-        if not need.marker or need.marker.evaluate()
-    ]
-    return [wheel(name, found.version, needs, files=files), *(package for need in needs for package in repacked(need))]
+from kit.packages import app, repacked, source_tree
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 from kit import wheel
-from test_environments import app, repacked
+from kit.packages import app, repacked
 
 FROM_THE_WHEEL = "import app\ndef test_origin():\n    assert app.origin == 'wheel'\n"
 

@@ -1,9 +1,9 @@
 """How the script that writes the table of the standard library decides what is certain."""
 
 import importlib
-from pathlib import Path
 
 import pytest
+from kit import ROOT
 
 ALWAYS = "++++++++"
 NEVER = "--------"
@@ -13,7 +13,7 @@ UNSEEN = "        "
 @pytest.fixture
 def decide(monkeypatch):
     """Take what interpreters showed and what typeshed declares, as marks for Linux, macOS and Windows."""
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "scripts")
+    monkeypatch.syspath_prepend(ROOT / "scripts")
     script = importlib.import_module("generate_stdlib_evidence")
 
     def by_cell(groups):

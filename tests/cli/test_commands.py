@@ -103,6 +103,10 @@ def test_the_public_names_load_and_refuse_an_unknown_setting(tmp_path):
         wheelproof.verify(project=tmp_path, enigne="uv")
 
 
-def test_help_imports_nothing_heavy(project):
-    outcome = project.call(sys.executable, "-X", "importtime", "-m", "wheelproof", "--help")
-    assert outcome.exit == 0 and " msgspec\n" not in outcome.err and " rich\n" not in outcome.err
+def test_help_and_a_warm_check_import_nothing_heavy(index, project):
+    index.publish(wheel("oak"))
+    project.write("requirements/main.in", "oak\n")
+    project("lock").clean()
+    for arguments, heavy in ((["--help"], "msgspec"), (["lock", "--check"], "requests")):
+        outcome = project.call(sys.executable, "-X", "importtime", "-m", "wheelproof", *arguments)
+        assert outcome.exit == 0 and f" {heavy}\n" not in outcome.err and " rich\n" not in outcome.err

@@ -1,11 +1,15 @@
 """Wheels and sdists, made in memory."""
 
 import hashlib
+import importlib.metadata
 import io
 import tarfile
 import zipfile
 from base64 import urlsafe_b64encode
 from dataclasses import dataclass
+from functools import cache
+
+from packaging.requirements import Requirement
 
 
 @dataclass
@@ -95,3 +99,30 @@ def entry(*packages, head=None, extra_hash=None):
     digests = [package.digest() for package in packages] + ([extra_hash] if extra_hash else [])
     head = head or f"{packages[0].project}=={packages[0].version}"
     return head + "".join(f" \\\n    --hash=sha256:{digest}" for digest in digests) + "\n"
+
+
+def app(source="", needs=(), **options):
+    return wheel("app", needs=needs, files={"app/__init__.py": source}, **options)
+
+
+@cache
+def repacked(name):
+    """An installed project and those that it needs, as wheels again, so that the real pytest is on the index."""
+    found = importlib.metadata.distribution(name)
+    files = {str(path): path.read_binary() for path in found.files if path.suffix == ".py" and ".." not in path.parts}
+    needs = [
+        need.name.lower()
+        for need in map(Requirement, found.requires or ())
+        if not need.marker or need.marker.evaluate()
+    ]
+    return [wheel(name, found.version, needs, files=files), *(package for need in needs for package in repacked(need))]
+
+
+WORKSPACE = '[tool.uv.workspace]\nmembers = ["packages/*"]\n'
+
+
+def write_member(project, name, needs=(), *, code="", tools=()):
+    files = source_tree(wheel(name, needs=needs, files={f"{name}/__init__.py": code}), tools)
+    files["pyproject.toml"] += f'[project]\nname = "{name}"\nversion = "1.0"\ndependencies = {list(needs)}\n'
+    for path, content in files.items():
+        project.write(f"packages/{name}/{path}", content)

@@ -3,11 +3,10 @@
 import random
 import re
 import tomllib
-from pathlib import Path
 
 import pytest
 import tomli_w
-from kit import HERE, wheel
+from kit import HERE, STORED, wheel
 
 NAMES = ["oak", "elm", "fir"]
 
@@ -195,7 +194,7 @@ CONTENT_HASHES = {  # from Poetry 2.5.3 and PDM 2.29.4
 
 @pytest.mark.parametrize("sample", CONTENT_HASHES)
 def test_the_content_hash_is_the_tools_own(sample, project):
-    path = Path(__file__).parent / "stored/other-locks" / sample
+    path = STORED / "other-locks" / sample
     pyproject = path.with_name("pyproject.toml").read_text()
     project.write(
         path.name, re.sub(r'(content.hash = "(sha256:)?)\w+', rf"\g<1>{CONTENT_HASHES[sample]}", path.read_text())

@@ -1,7 +1,7 @@
 """Applications, which have locks and no wheel."""
 
 from kit import wheel
-from test_environments import repacked
+from kit.packages import repacked
 
 APPLICATION = '[project]\nname = "shop"\nversion = "0"\n{}\n[tool.uv]\npackage = false\n[tool.wheelproof]\n{}\n'
 

@@ -1,10 +1,9 @@
 """What `run` builds and keeps: wheels for each Python, and the members of a workspace."""
 
 import pytest
-from kit.packages import source_tree, wheel
+from kit.packages import WORKSPACE, source_tree, wheel, write_member
 from kit.project import HERE
 
-WORKSPACE = '[tool.uv.workspace]\nmembers = ["packages/*"]\n'
 TAG_BY_PYTHON = """
 import sys
 def build_wheel(folder, config_settings=None, metadata_directory=None):
@@ -12,13 +11,6 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
     shutil.copy(tag + ".zip", folder + "/app-1.0-" + tag + ".whl")
     return "app-1.0-" + tag + ".whl"
 """
-
-
-def write_member(project, name, needs=(), *, code="", tools=()):
-    files = source_tree(wheel(name, needs=needs, files={f"{name}/__init__.py": code}), tools)
-    files["pyproject.toml"] += f'[project]\nname = "{name}"\nversion = "1.0"\ndependencies = {list(needs)}\n'
-    for path, content in files.items():
-        project.write(f"packages/{name}/{path}", content)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Workspaces that mix packages with a root or a member that has no wheel."""
 
-from kit.packages import wheel
-from test_builds import WORKSPACE, write_member
+from kit.packages import WORKSPACE, wheel, write_member
 
 SHARED = """
 [project]

@@ -1,8 +1,6 @@
 """The tests of a workspace's members, run from its root."""
 
-from kit.packages import wheel
-from test_builds import WORKSPACE, write_member
-from test_environments import repacked
+from kit.packages import WORKSPACE, repacked, wheel, write_member
 
 SITE = '[project]\nname = "site"\nversion = "1"\ndependencies = ["core", "elm"]\n[tool.uv]\npackage = false\n'
 

@@ -224,23 +224,24 @@ class _Walk:
             self.assign(target, UNKNOWN if isinstance(node, ast.AugAssign) else value, where)
 
     def conditional(self, node: ast.If, where: Where) -> Where:
-        """A chain of `elif`s may be too long for recursion. In a function, an early exit guards what follows."""
+        """A chain of `elif`s may be too long for recursion. In a function or a script, an exit guards what follows."""
         after = where
         all_leave = True  # so far, in which case what follows runs only if each test was false
+        may_exit = where.function or self.name == "__main__"
         while True:
             self.value(node.test, where)
             taken = self.guard(node.test, where)
             self.branch(node.body, where.under(taken))
             untaken = self.guard(node.test, where, branch=False)
             all_leave = all_leave and _leaves(node.body)
-            if where.function and _leaves(node.body):
+            if may_exit and _leaves(node.body):
                 after = after.under(untaken._replace(is_exit=True, condition=untaken.condition if all_leave else None))
             where = where.under(untaken)
             if len(node.orelse) != 1 or not isinstance(node.orelse[0], ast.If):
                 break
             node = node.orelse[0]
         self.branch(node.orelse, where)
-        if where.function and _leaves(node.orelse):
+        if may_exit and _leaves(node.orelse):
             after = after.under(Guard(taken.kinds, is_exit=True, is_flag=taken.is_flag))
         return after
 
@@ -263,7 +264,8 @@ class _Walk:
 
     def attempt(self, node: ast.Try | ast.TryStar, where: Where) -> Where:
         caught = frozenset(name for handler in node.handlers for name in self.exceptions(handler.type, where))
-        inner = self.catching(where, caught)
+        only_reports = self.name == "__main__" and all(_ends_program(handler.body) for handler in node.handlers)
+        inner = where if only_reports else self.catching(where, caught)
         (self.branch if node.handlers else self.block)(node.body, inner)
         for handler in node.handlers:
             if handler.name:
@@ -600,7 +602,16 @@ def _either(one: Value, other: Value) -> Value:
 
 
 def _leaves(body: Sequence[ast.stmt]) -> bool:
-    return bool(body) and isinstance(body[-1], ast.Return | ast.Raise | ast.Continue | ast.Break)
+    return _ends_program(body) or (bool(body) and isinstance(body[-1], ast.Return | ast.Continue | ast.Break))
+
+
+def _ends_program(body: Sequence[ast.stmt]) -> bool:
+    match body[-1:]:
+        case [ast.Expr(ast.Call(ast.Name(name) | ast.Attribute(ast.Name("sys" | "os"), name)))]:
+            return name in ("exit", "_exit", "quit")
+        case [ast.Raise()]:
+            return True
+    return False
 
 
 def _decorators(node: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:

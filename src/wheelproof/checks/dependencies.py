@@ -81,9 +81,8 @@ def _resolve(plan: Plan, context: Context, spec: EnvSpec, result: Result) -> Col
     if not context.host.can_run(spec.target.platform):
         result.add(_left_out(spec.package, selection))
     for pin in plan.passed_over.get(spec, ()):
-        newest = plan.newest(spec.wheel)
-        assert newest
-        message = f"{pin} has no wheel for the newest Pythons, so {newest.target.python.series} was run"
+        newest = max(each.target.python for each in plan.environments_of(spec.wheel))
+        message = f"{pin} has no wheel for the newest Pythons, so {newest.series} was run"
         fix = f"allow a release that has one; to compile it and run there, add --python {spec.target.python.series}"
         result.add([Rule.NO_INSTALLABLE_FILE.at(spec.package, message, fix, package=pin.name, severity="warning")])
     return selection.evidence_by_pin.keys()

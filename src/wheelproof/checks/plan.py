@@ -90,8 +90,10 @@ class Plan:
         return [spec for spec in self.environments if spec.subject.wheel is wheel and not spec.extra]
 
     def newest(self, wheel: Wheel) -> EnvSpec | None:
-        """The wheel's environment with the newest Python, if this machine can run it at all."""
-        return max(self.environments_of(wheel), key=lambda spec: spec.target.python, default=None)
+        """The wheel's environment with the newest Python that it claims, if this machine can run it at all."""
+        specs = self.environments_of(wheel)
+        claimed = [spec for spec in specs if not set(spec.covers).issubset(self.targets[wheel].unbounded)]
+        return max(claimed or specs, key=lambda spec: spec.target.python, default=None)
 
     def result(self, step: str, spec: EnvSpec, *claims: Topic) -> Result:
         """A result to fill in. Unless claims are given, it bears on those that the environment stands for."""

@@ -240,10 +240,10 @@ def _judge(context: Context, program: Program, attempt: _Attempt, result: Result
 
 
 def _is_traceback(failure: Failure) -> bool:
-    """Whether users would see one too, so that it does not come of our confinement, or of having no terminal."""
+    """Whether users would see one too: it does not come of our confinement, our argument, or having no terminal."""
     ours = (FailureKind.REFUSED_CONNECTION, FailureKind.REFUSED_WRITE)
     is_confined = any(each.kind in ours or "EOFError" in each.types for each in (failure, *failure.chain))
-    return not failure.is_exit and not is_confined
+    return not failure.is_exit and not is_confined and "'--help'" not in failure.message
 
 
 def _is_only_likely(program: Program, wheel: Wheel, finding: Finding, lack: Failure) -> bool:

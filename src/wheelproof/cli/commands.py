@@ -114,7 +114,7 @@ def run(**arguments: Any) -> int:
 )
 @click.argument("inputs", nargs=-1, type=options.PATH)
 @click.option("--wheel", "wheels", multiple=True, type=options.PATH, help="Lock this wheel's dependencies. Repeatable.")
-@click.option("--check", is_flag=True, help="Write nothing, and fail if a lock has drifted from its inputs.")
+@click.option("--check", is_flag=True, help="Write nothing, and fail if a lock is stale.")
 @click.option("-o", "--output", "--output-file", type=options.PATH, help="The lock for INPUTS. {python} becomes 3_11.")
 @click.option("--group", "groups", multiple=True, metavar="NAME", help="Lock a dependency group. Repeatable.")
 @options.targets

@@ -1,4 +1,4 @@
-"""`lock`: regenerate the locks, or check them for drift."""
+"""`lock`: regenerate the locks, or check whether they are stale."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def lock(
 ) -> Report:
     """Regenerate the project's locks, or the one lock of `inputs`, and move them into place together.
 
-    With `check`, write nothing, and report drift from the inputs as `stale`.
+    With `check`, write nothing, and report a lock that would change as `stale`.
     """
     if check and (upgrade or upgrade_packages or refresh_hashes):
         raise UsageError("--check changes nothing, so it cannot go with --upgrade, -P or --refresh-hashes")

@@ -5,10 +5,9 @@ from urllib.parse import quote
 
 import msgspec
 
-from wheelproof.index.http import Forbidden
 from wheelproof.index.listings import MAX_PAGE_BYTES
 from wheelproof.index.pool import Index
-from wheelproof.model.errors import Unavailable
+from wheelproof.model.errors import Forbidden, Unavailable
 from wheelproof.model.releases import Advisory, IndexFile, IndexSource
 
 _HEADERS = {"Accept": "application/json", "Accept-Encoding": "gzip"}

@@ -5,20 +5,22 @@ from __future__ import annotations
 import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, TYPE_CHECKING, NamedTuple, TypeVar
 
 from packaging.utils import canonicalize_name
 
 from wheelproof.index.cache import Cache, CachedDocument
-from wheelproof.index.http import Forbidden, Http, Keyring, Reply
 from wheelproof.index.listings import MAX_PAGE_BYTES, Listing, local_listing, parse_listing, project_names
 from wheelproof.index.pages import Page
 from wheelproof.index.pipconfig import PipConfig
 from wheelproof.index.sources import source_for, unset_variable
-from wheelproof.model.errors import Unavailable, UsageError
+from wheelproof.model.errors import Forbidden, Unavailable, UsageError
 from wheelproof.model.releases import IndexSource
 from wheelproof.system.files import MAX_TEXT_BYTES
 from wheelproof.system.threads import Once, parallel
+
+if TYPE_CHECKING:
+    from wheelproof.index.http import Http, Keyring, Reply
 
 T = TypeVar("T")
 
@@ -130,7 +132,10 @@ class Client:
         return self.once(("served", source, name), load)
 
     def _require_open(self, source: IndexSource, refusal: Forbidden) -> None:
-        """Raise Unavailable unless this 403 only means that the index lacks the project."""
+        """Raise Unavailable unless this 403 only means that the index lacks the project.
+
+        To take a refusal for an absence would lock a public namesake in place of a private package.
+        """
         if source.url in self._absent_on_403:
             return
         if not refusal.is_anonymous:
@@ -212,9 +217,6 @@ class Client:
 
 def _page_url(source: IndexSource, name: str) -> str:
     return f"{source.url}/{name}/"
-
-
-# To mistake the second for the first would lock a public namesake in place of a private package.
 
 
 def serves_any(names: Iterable[str], has_files: Callable[[str], bool], threads: int) -> bool:

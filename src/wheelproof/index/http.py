@@ -25,7 +25,7 @@ from wheelproof.index.transport import (
     timed_out,
     too_large,
 )
-from wheelproof.model.errors import Unavailable
+from wheelproof.model.errors import Forbidden, Unavailable
 from wheelproof.model.releases import IndexSource
 from wheelproof.model.text import without_login
 from wheelproof.system.secrets import keep_secret, one_line, redact
@@ -261,11 +261,3 @@ def _unavailable(source: IndexSource, url: str, failure: Exception) -> Unavailab
     if isinstance(failure, AccessRefused) and failure.status == _FORBIDDEN:
         return Forbidden(message, is_anonymous=failure.is_anonymous)
     return Unavailable(message)
-
-
-class Forbidden(Unavailable):
-    """The server answered 403. It `is_anonymous` if no login was sent, and none was asked for."""
-
-    def __init__(self, message: str, *, is_anonymous: bool) -> None:
-        super().__init__(message)
-        self.is_anonymous = is_anonymous

@@ -211,9 +211,7 @@ def _from_wheel(wheel: IO[bytes] | Path) -> Metadata:
     return replace(metadata, is_dynamic=False)
 
 
-# Archives end with checksums of their contents, so a rebuilt file ends differently.
-# An installer still checks every byte.
-
+# Archives end with checksums, so a rebuilt file ends differently. An installer still checks every byte.
 _FINGERPRINT_BYTES = 2**14
 
 

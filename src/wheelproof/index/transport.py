@@ -141,13 +141,13 @@ class Retrier:
             raise RequestFailed("the run was stopped")
 
 
-# A socket's timeout restarts with each byte, so it never ends a slow drip. A watchdog shuts the socket down instead.
-
 _current = threading.local()
 
 
 @dataclass(eq=False)
 class Deadline:
+    """A socket's timeout restarts with each byte, so it never ends a slow drip. This shuts the socket down."""
+
     at: float
     sock: socket.socket | None = None
     has_passed: bool = False

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wheelproof.formats.locks import read_lock
 from wheelproof.formats.locks.header import BuildRequirements, normalised_requirements, with_record
-from wheelproof.formats.locks.vcs import companion_pins
+from wheelproof.formats.locks.vcs import vcs_pins
 from wheelproof.index.pool import Index, Indexes
 from wheelproof.locks.baseline import Baseline, platforms_for, read_baseline
 from wheelproof.locks.merge import marker_for
@@ -25,18 +25,18 @@ from wheelproof.model.pins import Pin, Requirement, Via, parse_requirement
 from wheelproof.model.releases import IndexFile, best_file, locked_files
 from wheelproof.model.targets import Platform, Python, Target
 from wheelproof.model.text import some
-from wheelproof.project.building import copy_project, unpacked
-from wheelproof.project.context import Context
-from wheelproof.project.inputs import LockInputs
-from wheelproof.project.kinds import (
+from wheelproof.project.build_requirements import (
     PROJECT,
-    is_package,
-    project_field,
     project_name,
     project_requirements,
     record_in,
     requirements_in,
 )
+from wheelproof.project.building import copy_project, unpacked
+from wheelproof.project.context import Context
+from wheelproof.project.identity import project_field
+from wheelproof.project.inputs import LockInputs
+from wheelproof.project.kinds import is_package
 from wheelproof.project.layout import LockSpec
 from wheelproof.project.lock_inputs import own_build_inputs
 from wheelproof.project.main_lock import main_file
@@ -147,7 +147,7 @@ def _trees_in(
     }
     if job.inputs:
         options = input_options(project, job.inputs, job.python, staged)
-        expander = Expander(project, options, kept=companion_pins(lock), frozen=lock)
+        expander = Expander(project, options, kept=vcs_pins(lock), frozen=lock)
         expansions = expand_inputs(
             expander, job.inputs, target_inputs_for(project, job.inputs, targets, lock, staged), staged
         )
@@ -414,17 +414,17 @@ def require_current_build_lock(context: Context, scope: BuildScope, lock: Lock |
         record = record_in(job.path)
         index = context.indexes.pool(lock.options, scope.inputs.options, lock=lock, trust_cache=quick)
         sources = distinct_sources([*scope.sources, *sdists_in(index, lock, scope.targets)])
-        findings = list(_scope_drift(lock, sources, record))
+        findings = list(_stale_subjects(lock, sources, record))
         for source in sources:
             if source.folder and source.subject in record:
-                findings += filter(None, [project_drift(source.folder, job.path, source.subject)])
+                findings += filter(None, [stale_requirements(source.folder, job.path, source.subject)])
         if findings:
             raise Defect(*findings)
         job = scope.job_for(sources, record)
     require_current(context, job, lock, scope.platforms, quick=quick)
 
 
-def _scope_drift(
+def _stale_subjects(
     lock: Lock, sources: Iterable[BuildSource], record: Mapping[str, BuildRequirements]
 ) -> Iterator[Finding]:
     subjects = {source.subject for source in sources}
@@ -436,7 +436,7 @@ def _scope_drift(
         yield _stale(lock.path, f"{lock.path} has the build requirements of {some(gone)}, which nothing builds now")
 
 
-def project_drift(root: Path, lock: Path, subject: str) -> Finding | None:
+def stale_requirements(root: Path, lock: Path, subject: str) -> Finding | None:
     """Why the lock at this path cannot build the project, as far as pyproject.toml tells."""
     path = shown(lock)
     stated = set(project_requirements(root))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelproof.formats.locks.header import normalised_requirements
-from wheelproof.locks.build_lock import BuildSolver, BuildSource, build_scope, project_drift, subject_of
+from wheelproof.locks.build_lock import BuildSolver, BuildSource, build_scope, stale_requirements, subject_of
 from wheelproof.locks.regenerate import Batch
 from wheelproof.locks.solve import LockOptions
 from wheelproof.locks.stale import is_blocking
@@ -18,9 +18,10 @@ from wheelproof.model.locks import Lock, Option, TargetInputs
 from wheelproof.model.pins import Requirement, parse_requirement
 from wheelproof.model.targets import Python, Target
 from wheelproof.model.text import some
+from wheelproof.project.build_requirements import project_requirements, requirements_in
 from wheelproof.project.building import copy_project, unpacked
 from wheelproof.project.context import Context
-from wheelproof.project.kinds import project_field, project_requirements, requirements_in
+from wheelproof.project.identity import project_field
 from wheelproof.project.lock_inputs import build_spec, own_build_inputs, readable_inputs
 from wheelproof.project.planning import LockJob, build_jobs, lock_path, read_existing
 from wheelproof.project.workspace import folders_to_build
@@ -77,7 +78,7 @@ class LockedBuilds:
     def for_sdists(self, target: Target, sdists: Iterable[Path]) -> Iterator[IndexView]:
         lock = self._lock_on_disk(target.python)
         view = self._view(lock, target)
-        # An engine fetches a tool that is named by URL without asking the gateway.
+        # A resolver fetches a tool that is named by URL without asking the index proxy.
         self._require_sound(view, lock, [Requirement(pin.name) for pin in lock.active(target) if pin.archive])
         try:
             yield view
@@ -123,7 +124,7 @@ class LockedBuilds:
         job = next(job for job in reversed(self._jobs()) if job.python.covers(python))
         is_own = folder in folders_to_build(self.root)
         if not self.relocking:
-            if is_own and (finding := project_drift(folder, job.path, subject_of(self.root, folder))):
+            if is_own and (finding := stale_requirements(folder, job.path, subject_of(self.root, folder))):
                 raise Defect(finding)
             return self._lock_on_disk(python)
         if is_own and python in self.provisional:
@@ -178,7 +179,7 @@ class LockedBuilds:
         self._require_sound(view, lock, requirements)
 
     def _require_nothing_else(self, view: IndexView, lock: Lock) -> None:
-        """Raise Defect if an engine looked for a tool that is not locked, as it does for a tool's own build."""
+        """Raise Defect if a resolver looked for a tool that is not locked, as it does for a tool's own build."""
         self._require_met(view, lock, "a build tool", sorted(view.asked))
 
 

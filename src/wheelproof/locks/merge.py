@@ -17,7 +17,7 @@ from wheelproof.model.pins import Pin
 from wheelproof.model.releases import best_file
 from wheelproof.model.targets import Platform, Python, Target
 
-_MAX_CANDIDATES = 4  # for each package; every try can cost a run of the engine on every platform
+_MAX_CANDIDATES = 4  # for each package; every try can cost a run of the resolver on every platform
 Solutions = dict[Target, Solution]
 
 
@@ -79,7 +79,7 @@ def _solve_patch(solver: Solver, inputs: Mapping[Target, TargetInputs], solved: 
         elif not is_ruled_out(early, closure, given, ()):
             wanted[early] = given
     if wanted:
-        searching = replace(solver, lock_options=replace(solver.lock_options, is_frozen=False))  # only an engine knows
+        searching = replace(solver, lock_options=replace(solver.lock_options, is_frozen=False))  # only a resolver knows
         with contextlib.suppress(Defect):
             return starts | _solve_together(searching, required | wanted, starts)
     return starts | _solve_together(solver, required, starts)
@@ -103,16 +103,16 @@ def _solve_together(solver: Solver, inputs: Mapping[Target, TargetInputs], start
         if name not in split:
             continue  # it came together with an earlier package
         for version in _candidates(name, solutions, solver):
-            trial = _with_forced(solutions, solver, inputs, {**forced, name: version})
-            if trial and len(_split_packages(trial)) < len(split):
-                solutions = trial
+            attempt = _with_forced(solutions, solver, inputs, {**forced, name: version})
+            if attempt and len(_split_packages(attempt)) < len(split):
+                solutions = attempt
                 forced[name] = version
                 break
     return solutions
 
 
 def _solve_each(solver: Solver, inputs: Mapping[Target, TargetInputs], starts: Solutions) -> Solutions:
-    """Solve the targets in turn. Each starts from the pins of those before it, so most need no engine at all."""
+    """Solve the targets in turn. Each starts from the pins of those before it, so most need no resolver at all."""
     host = solver.resolvers.host
     # This machine goes first, so that its pins are the ones that pip-compile would choose.
     targets = sorted(inputs, key=lambda target: (not host.can_run(target.platform), target))

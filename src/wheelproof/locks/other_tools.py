@@ -31,7 +31,7 @@ from wheelproof.model.targets import OLDEST_MINOR, Python, Target
 from wheelproof.model.text import some
 from wheelproof.project.config_files import Document, lines_at, pyproject_of, text_at, text_of, toml_of
 from wheelproof.project.context import Context
-from wheelproof.project.kinds import project_field
+from wheelproof.project.identity import project_field
 from wheelproof.project.workspace import find_workspace
 from wheelproof.resolver.protocol import require_finished
 from wheelproof.resolver.uv import Uv

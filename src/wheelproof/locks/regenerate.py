@@ -8,13 +8,13 @@ from pathlib import Path
 
 from wheelproof.formats.locks import read_lock
 from wheelproof.formats.locks.requirements import write_lock
-from wheelproof.formats.locks.vcs import companion_path, companion_pins, hashed_part
+from wheelproof.formats.locks.vcs import hashed_part, vcs_lock_path, vcs_pins
 from wheelproof.index.sources import is_default_index
 from wheelproof.locks.baseline import Baseline, options_for, unvouched_lines
 from wheelproof.locks.diff import pin_differences
 from wheelproof.locks.merge import Solutions, merged_pins, solve_platforms
 from wheelproof.locks.solve import LockOptions, Solution, Solver
-from wheelproof.locks.trees import Expander, Expansion, StagedCompanion, expand_inputs, merged_git_pins, stage_companion
+from wheelproof.locks.trees import Expander, Expansion, StagedVcsLock, expand_inputs, merged_git_pins, stage_vcs_lock
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Defect, Finding, Fix
@@ -39,8 +39,8 @@ class Staged:
     changes: list[Change]
     warnings: list[Finding]
     notes: list[str]
-    how: str  # which engine did what
-    git_pins: list[Pin]  # for the companion
+    how: str  # which resolver did what
+    git_pins: list[Pin]  # for the VCS lock
 
 
 def stage(solver: Solver, expansions: Mapping[Target, Expansion], header: Header, path: Path, root: Path) -> Staged:
@@ -50,7 +50,7 @@ def stage(solver: Solver, expansions: Mapping[Target, Expansion], header: Header
     closures = {target: solution.closure for target, solution in solutions.items()}
     git_pins = merged_git_pins(expansions, closures)
     if git_pins:
-        header = replace(header, companion=companion_path(path).name)
+        header = replace(header, companion=vcs_lock_path(path).name)
     pins = list(merged_pins(solutions))
     if header.keeps_extras:
         pins = [_with_extras(pin, solutions) for pin in pins]
@@ -110,13 +110,13 @@ def _with_extras(pin: Pin, solutions: Solutions) -> Pin:
 def _who_resolved(solutions: Solutions) -> str:
     platforms: dict[str, list[str]] = {}
     for target, solution in solutions.items():
-        for engine in sorted(solution.resolvers):
-            names = platforms.setdefault(engine, [])
+        for resolver in sorted(solution.resolvers):
+            names = platforms.setdefault(resolver, [])
             if str(target.platform) not in names:
                 names.append(str(target.platform))
     if not platforms:
         return "no resolver ran"
-    return "; ".join(f"{engine} resolved {', '.join(names)}" for engine, names in platforms.items())
+    return "; ".join(f"{resolver} resolved {', '.join(names)}" for resolver, names in platforms.items())
 
 
 def _source_lines(options: Iterable[Option], solutions: Solutions) -> list[Option]:
@@ -188,12 +188,12 @@ class NewLock:
     """A regenerated lock that is yet to be verified."""
 
     path: Path
-    lock: Lock  # without the companion's pins
+    lock: Lock  # without the VCS lock's pins
     staged: Staged
     inputs: Mapping[Target, TargetInputs]
     options: tuple[Option, ...]
     is_changed: bool
-    companion: StagedCompanion
+    vcs_lock: StagedVcsLock
 
 
 @dataclass
@@ -206,9 +206,9 @@ class Batch:
 
     def add(self, candidate: NewLock) -> None:
         lock = candidate.lock
-        self.locks[candidate.path] = replace(lock, pins=(*lock.pins, *candidate.companion.pins))
-        self.texts.update(candidate.companion.texts)
-        self.changes.extend(candidate.companion.changes)
+        self.locks[candidate.path] = replace(lock, pins=(*lock.pins, *candidate.vcs_lock.pins))
+        self.texts.update(candidate.vcs_lock.texts)
+        self.changes.extend(candidate.vcs_lock.changes)
         if candidate.is_changed:
             self.texts[candidate.path] = candidate.staged.text.encode()
             self.changes.extend(candidate.staged.changes)
@@ -289,7 +289,7 @@ def regenerate(job: LockJob, baseline: Baseline, batch: Batch, context: Context,
         inputs={target: expansion.inputs for target, expansion in expansions.items()},
         options=options,
         is_changed=unchanged is None,
-        companion=stage_companion(job.path, old, staged.git_pins),
+        vcs_lock=stage_vcs_lock(job.path, old, staged.git_pins),
     )
 
 
@@ -312,7 +312,7 @@ def _require_no_trees(old: Lock, path: Path, pins: Iterable[Pin]) -> None:
 
 
 def _install_commands(path: Path, folder: str | None = None) -> str:
-    rest = [folder] if folder else ["-r", shown(companion_path(path))]
+    rest = [folder] if folder else ["-r", shown(vcs_lock_path(path))]
     return (
         f"`pip install --require-hashes -r {shlex.quote(shown(path))}` and `pip install --no-deps {shlex.join(rest)}`"
     )
@@ -326,11 +326,11 @@ def _unvouched(line: Option) -> Finding:
 def _kept_commits(old: Lock | None, lock_options: LockOptions) -> list[Pin]:
     if lock_options.upgrade:
         return []
-    return [pin for pin in companion_pins(old) if not lock_options.names(pin.name)]
+    return [pin for pin in vcs_pins(old) if not lock_options.names(pin.name)]
 
 
 def _read_staged(project: Project, path: Path, text: str) -> Lock:
-    """Read a lock that is not on disk yet, without the companion that is."""
+    """Read a lock that is not on disk yet, without the VCS lock that is."""
     reader = replace(project.reader, load=lambda _: b"")
     return read_lock(path, reader, text.encode())
 

@@ -218,11 +218,11 @@ class Search:
     preferred: Mapping[str, Pin]
     pre: bool
     lowest: bool
-    overlooked: list[Requirement] = field(default_factory=list)  # requirements that the engine did not see
+    overlooked: list[Requirement] = field(default_factory=list)  # requirements that the resolver did not see
     refused: list[Finding] = field(default_factory=list)  # why versions that it chose were rejected
 
     def run(self) -> tuple[Proposal, str]:
-        """Find pins that verify, and name the engine that chose them. Raises Defect if there are none."""
+        """Find pins that verify, and name the resolver that chose them. Raises Defect if there are none."""
         target = self.view.target
         inputs = self.examiner.inputs
         constraints = [constraint for constraint in inputs.constraints if target.matches(constraint.marker)]
@@ -233,13 +233,13 @@ class Search:
         for _ in range(_MAX_ROUNDS):
             rejections = len(self.view.rejected)
             try:
-                pins, engine = self.resolvers.resolve(self.view, self._request(constraints))
+                pins, resolver = self.resolvers.resolve(self.view, self._request(constraints))
             except ResolverFailed as failure:
                 self._retry_or_raise(failure, constraints, rejections)
                 continue
             proposal = self.examiner.examine(self._with_our_origins(pins))
             if not proposal.errors:
-                return proposal, engine
+                return proposal, resolver
             self._learn(proposal)
         raise Unavailable(f"no pins that verify were found in {_MAX_ROUNDS} rounds")
 
@@ -266,12 +266,12 @@ class Search:
         if self.refused:
             raise Defect(self.refused[0]) from None
         if len(self.view.rejected) != rejections:
-            return  # the gateway turned the engine away from a version, so ask again to hear the real reason
+            return  # the index proxy turned the resolver away from a version, so ask again to hear the real reason
         requirements = [*self.roots, *constraints]
         raise Defect(unresolvable(self.view, str(failure), requirements)) from None
 
     def _with_our_origins(self, pins: list[Pin]) -> list[Pin]:
-        """Drop the places and paths in an engine's answer, which are those of temporary files."""
+        """Drop the places and paths in a resolver's answer, which are those of temporary files."""
         archives = archive_pins(self.view.index, self.roots)
         restored = []
         for pin in pins:
@@ -305,7 +305,7 @@ class Search:
         self.refused.append(finding)
 
     def _missed(self, closure: Closure) -> list[Requirement]:
-        """What the chosen packages require and did not get, unless the engine has been told of it already."""
+        """What the chosen packages require and did not get, unless the resolver has been told of it already."""
         conflicting = [edge for edge, _ in closure.conflicts]
         missed = []
         for edge in (*closure.missing, *conflicting):
@@ -314,7 +314,7 @@ class Search:
         return missed
 
     def _at_inputs(self, findings: list[Finding]) -> list[Finding]:
-        """Point each finding at the input that asks for its package, since an engine's answer is a temporary file."""
+        """Point each finding at the input that asks for its package, since a resolver's answer is a temporary file."""
         places = {root.name: root.place for root in self.roots}
         placed = []
         for finding in findings:
@@ -336,7 +336,7 @@ _MOST_UNSEEN = 3
 def impossible_requirements(
     view: IndexView, roots: Sequence[Requirement], constraints: Sequence[Requirement], wheels: Closure
 ) -> list[Finding]:
-    """Find what is hopeless without an engine: a requirement that no release meets, or wheels that clash."""
+    """Find what is hopeless without a resolver: a requirement that no release meets, or wheels that clash."""
     archives = {root.name for root in roots if root.archive}
     by_name: dict[str, list[Requirement]] = {root.name: [] for root in roots if root.name not in archives}
     for requirement in (*roots, *constraints):
@@ -377,7 +377,7 @@ def _impossible(view: IndexView, requirements: list[Requirement]) -> Finding | N
 
 
 def unresolvable(view: IndexView, explanation: str, requirements: Sequence[Requirement]) -> Finding:
-    """Report an engine's failure: its own reasoning, then what it could not see, then the lines that started it."""
+    """Report a resolver's failure: its own reasoning, then what it could not see, then the lines that started it."""
     mentioned = _mentioned_in(explanation)
     blamed = [requirement for requirement in requirements if requirement.name in mentioned]
     blamed = blamed[:_MOST_LINES]
@@ -398,7 +398,7 @@ def unresolvable(view: IndexView, explanation: str, requirements: Sequence[Requi
 
 
 def _mentioned_in(explanation: str) -> dict[str, Requirement]:
-    """Every word that could be a package's name, with the last bounds that the engine gave for it."""
+    """Every word that could be a package's name, with the last bounds that the resolver gave for it."""
     mentioned: dict[str, Requirement] = {}
     for name, clauses in _MENTION.findall(explanation):
         if not clauses:

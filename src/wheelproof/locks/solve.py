@@ -32,7 +32,7 @@ class LockOptions:
     pre: bool = False
     lowest: bool = False
     is_ignored: Callable[[Finding], bool] = lambda finding: False
-    is_frozen: bool = False  # for a check: pins that would have to move are an error, and no engine looks for others
+    is_frozen: bool = False  # for a check: pins that would have to move are an error, and no resolver looks for others
     trusts_cache: bool = False
     trusts_hints: bool = False  # a resolver chose them for another target, so they tell what their sdists need
 
@@ -137,7 +137,7 @@ class Solver:
         preferred: dict[str, Pin],
         errors: list[Finding],
     ) -> Solution:
-        """Let an engine mend the preferred pins, which have these `errors`."""
+        """Let a resolver mend the preferred pins, which have these `errors`."""
         withdrawn = self._withdrawn(view, preferred)
         search = Search(
             resolvers=self.resolvers,
@@ -148,13 +148,13 @@ class Solver:
             pre=self._allows_prereleases(),
             lowest=self.lock_options.lowest,
         )
-        proposal, engine = search.run()
+        proposal, resolver = search.run()
         first_errors = {finding.package or "": finding.message for finding in reversed(errors)}
         return Solution(
             view=view,
             evidence_by_pin=proposal.evidence_by_pin,
             closure=proposal.closure,
-            resolvers=frozenset([engine]),
+            resolvers=frozenset([resolver]),
             reasons=first_errors | withdrawn.reasons,
             warnings=withdrawn.warnings_for(proposal.pins),
         )

@@ -101,8 +101,8 @@ def _differences(
     else:  # another tool spells its markers and options in its own way, and may serve more Pythons
         pins = tuple(pin for pin in old.pins if any(target.ever_matches(pin.marker) for target in targets))
         changes = [each for each in pin_differences(replace(old, pins=pins), new.lock) if each.old != each.new]
-    names = {pin.name for pin in (*old.pins, *new.lock.pins, *new.companion.pins)}
-    for change in (*changes, *new.companion.changes):
+    names = {pin.name for pin in (*old.pins, *new.lock.pins, *new.vcs_lock.pins)}
+    for change in (*changes, *new.vcs_lock.changes):
         package = change.package if change.package in names else None
         yield Rule.STALE.at(_place_of(change, old), _described(change), package=package)
 

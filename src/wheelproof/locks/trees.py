@@ -8,12 +8,12 @@ from pathlib import Path
 from wheelproof.formats.locks.vcs import (
     asked_of,
     commit_of,
-    companion_path,
-    companion_pins,
     git_origin,
     git_pin,
-    is_companion,
-    write_companion,
+    is_vcs_lock,
+    vcs_lock_path,
+    vcs_pins,
+    write_vcs_lock,
 )
 from wheelproof.formats.requirements import with_tree_origin
 from wheelproof.locks.closure import Closure, Edge, chosen_in, walk
@@ -297,7 +297,7 @@ def _layered(project: Project, sources: LockInputs, python: Python, staged: Mapp
     layered = _Layered()
     for name, (path, lock) in read_layers(project, sources, python, staged).items():
         only_constrains = sources.layers[name]
-        for pin in companion_pins(lock):
+        for pin in vcs_pins(lock):
             layered.pins.append(pin)
             if only_constrains:
                 layered.offers.append(as_requirement(pin))
@@ -310,8 +310,8 @@ _Identity = tuple[str, GitRequest, str]
 
 
 @dataclass(frozen=True)
-class StagedCompanion:
-    """What becomes of a lock's companion when the lock is moved into place."""
+class StagedVcsLock:
+    """What becomes of a lock's VCS lock when the lock is moved into place."""
 
     pins: list[Pin]
     texts: dict[Path, bytes | None]  # to be written, or with None removed
@@ -341,25 +341,25 @@ def _merged(members: Mapping[Target, Pin], closures: Mapping[Target, Closure]) -
     return replace(pin, marker=marker_for_targets(members, closures), via=tuple(sorted(via)))
 
 
-def stage_companion(lock: Path, old: Lock | None, pins: list[Pin]) -> StagedCompanion:
-    """Work out how the companion must change to hold these pins. Raises UsageError if a user's file has its name."""
-    path = companion_path(lock)
+def stage_vcs_lock(lock: Path, old: Lock | None, pins: list[Pin]) -> StagedVcsLock:
+    """Work out how the VCS lock must change to hold these pins. Raises UsageError if a user's file has its name."""
+    path = vcs_lock_path(lock)
     present = None
     if path.exists():
         present = read_bytes(path).replace(b"\r\n", b"\n")
     is_named_by_lock = old and old.header.companion == path.name
-    if present and not is_named_by_lock and not is_companion(present):
+    if present and not is_named_by_lock and not is_vcs_lock(present):
         if pins:
-            raise UsageError(f"{shown(path)} is in the way of the lock's companion: rename it")
-        return StagedCompanion(pins=[], texts={}, changes=[])
+            raise UsageError(f"{shown(path)} is in the way of the lock's VCS lock: rename it")
+        return StagedVcsLock(pins=[], texts={}, changes=[])
     wanted = None
     if pins:
-        wanted = write_companion(pins, path).encode()
+        wanted = write_vcs_lock(pins, path).encode()
     texts = {}
     if wanted != present:
         texts[path] = wanted
-    changes = list(_changes(companion_pins(old), pins, path))
-    return StagedCompanion(pins, texts, changes)
+    changes = list(_changes(vcs_pins(old), pins, path))
+    return StagedVcsLock(pins, texts, changes)
 
 
 def _changes(old: Sequence[Pin], new: Sequence[Pin], path: Path) -> Iterator[Change]:
@@ -402,16 +402,16 @@ def _reason(was: Pin | None, now: Pin | None) -> str:
     return "now applies everywhere"
 
 
-def companion_drift(lock: Lock, expansions: Mapping[Target, Expansion]) -> Iterator[Finding]:
-    """Where the companion does not pin what the inputs bring in."""
-    pins = companion_pins(lock)
+def stale_commits(lock: Lock, expansions: Mapping[Target, Expansion]) -> Iterator[Finding]:
+    """Where the VCS lock does not pin what the inputs bring in."""
+    pins = vcs_pins(lock)
     for target, expansion in expansions.items():
         active = {_identity(pin): pin for pin in pins if target.ever_matches(pin.marker)}
         used = {*expansion.reached, *(pin.name for pin in active.values())}
         wanted = [pin for pin in expansion.pins if pin.name in used]
         for pin in wanted:
             if _identity(pin) not in active:
-                message = f"{pin.name} is needed at {commit_of(pin)}, which the companion of {lock.path} does not pin"
+                message = f"{pin.name} is needed at {commit_of(pin)}, which the VCS lock of {lock.path} does not pin"
                 yield Rule.STALE.at(Place(lock.path), message, package=pin.name).on(target)
         if expansion.inputs.is_partial:
             continue

@@ -302,10 +302,6 @@ def _audited_by_pin(index: Index, verification: Verification, target: Target) ->
     return audited
 
 
-# The target `3.11` stands for the latest ones. Where a marker changes its answer, as `python_full_version < "3.11.8"`
-# does, the releases before that boundary are one more target, which the last of them stands for: here 3.11.7.
-
-
 def is_ruled_out(early: Target, closure: Closure, inputs: TargetInputs | None, shared: Iterable[Evidence]) -> bool:
     """Whether a Requires-Python leaves these early patch releases out, so that the lock need not serve them.
 
@@ -322,7 +318,10 @@ def is_ruled_out(early: Target, closure: Closure, inputs: TargetInputs | None, s
 def on_every_patch(
     verify: Callable[[InputsByTarget], Verification], lock: Lock, inputs: InputsByTarget
 ) -> Verification:
-    """Verify the targets, and the earlier patch releases on which a marker differs."""
+    """Verify the targets, and the earlier patch releases on which a marker differs.
+
+    The target 3.11 stands for the latest ones. For `python_full_version < "3.11.8"`, 3.11.7 stands for the others.
+    """
     targets = dict(inputs)
     series_of: dict[Target, Target] = {}
     verification = verify(targets)

@@ -21,3 +21,11 @@ class NoTests(Unavailable):
 
 class Mismatch(WheelproofError):
     """The bytes that were served are not the ones that the index lists."""
+
+
+class Forbidden(Unavailable):
+    """The server answered 403. It `is_anonymous` if no login was sent, and none was asked for."""
+
+    def __init__(self, message: str, *, is_anonymous: bool) -> None:
+        super().__init__(message)
+        self.is_anonymous = is_anonymous

@@ -211,7 +211,7 @@ class PackageOverrides:
 
 @dataclass(frozen=True)
 class Overrides:
-    """The closure and the gateway both go by this, so that verification and both resolvers agree."""
+    """The closure and the index proxy both go by this, so that verification and both resolvers agree."""
 
     replacements: tuple[Requirement, ...] = ()
     excluded: frozenset[str] = frozenset()

@@ -11,7 +11,8 @@ from wheelproof.formats.lines import decode
 from wheelproof.formats.metadata import read_member
 from wheelproof.model.errors import UsageError
 from wheelproof.model.text import some
-from wheelproof.project.project import Project, declared_name, has_own_module, root_application
+from wheelproof.project.identity import declared_name
+from wheelproof.project.project import Project, has_own_module, root_application
 from wheelproof.project.settings import Settings
 from wheelproof.system.files import read_bytes
 from wheelproof.system.secrets import one_line

@@ -27,7 +27,7 @@ from wheelproof.model.text import counted
 from wheelproof.project.build_failures import build_failure, doubt_about
 from wheelproof.project.building import WheelBuild, build_sdist, build_wheels, first_interpreter
 from wheelproof.project.context import Context
-from wheelproof.project.project import declared_name
+from wheelproof.project.identity import declared_name
 from wheelproof.project.workspace import folders_to_build
 from wheelproof.system.files import file_digest, shown
 from wheelproof.system.interpreters import Interpreter

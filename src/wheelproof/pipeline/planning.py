@@ -23,13 +23,13 @@ from wheelproof.pipeline.assigning import api_modules, assigned_to, has_tests, r
 from wheelproof.pipeline.gathering import open_wheels, wheel_packages
 from wheelproof.pipeline.targets import run_targets, supported_in_run, within_range
 from wheelproof.project.context import Context
+from wheelproof.project.identity import declared_name, project_field
 from wheelproof.project.inputs import LockInputs, require_extras
-from wheelproof.project.kinds import project_field
 from wheelproof.project.layout import WHEEL
 from wheelproof.project.lock_inputs import lock_inputs_for
 from wheelproof.project.main_lock import MainLock
 from wheelproof.project.planning import lock_path
-from wheelproof.project.project import Project, declared_name, root_application
+from wheelproof.project.project import Project, root_application
 from wheelproof.project.settings import Settings
 from wheelproof.project.suite import member_requirements, require_suite, stated_tools
 from wheelproof.system.files import read_toml, shown

@@ -6,12 +6,12 @@ from functools import partial
 
 from wheelproof.analysis.stdlib import NEWEST_MINOR
 from wheelproof.formats.locks import read_lock
-from wheelproof.formats.locks.vcs import companion_pins, hashed_part
+from wheelproof.formats.locks.vcs import hashed_part, vcs_pins
 from wheelproof.locks.baseline import divergence
 from wheelproof.locks.closure import Depth
 from wheelproof.locks.other_tools import check_against_project
 from wheelproof.locks.selection import VerifyJob, inputs_by_target
-from wheelproof.locks.trees import Expander, Expansion, as_requirement, companion_drift, expand_inputs
+from wheelproof.locks.trees import Expander, Expansion, as_requirement, expand_inputs, stale_commits
 from wheelproof.locks.verify import verify_on_own_indexes
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
@@ -107,18 +107,18 @@ def _inputs(context: Context, job: VerifyJob, lock: Lock) -> dict[Target, Target
 def verify_trees(
     context: Context, step: Result, job: VerifyJob, lock: Lock, inputs: Mapping[Target, TargetInputs | None]
 ) -> tuple[Lock, dict[Target, TargetInputs | None]]:
-    """Check the companion's commits. Returns the rest of the lock, and inputs that have the trees' dependencies."""
+    """Check the VCS lock's commits. Returns the rest of the lock, and inputs that have the trees' dependencies."""
     if not lock.header.companion and not (lock.header.is_ours and _names_trees(context, job)):
         return lock, dict(inputs)
     expanded = dict(inputs)
     for target, given in inputs.items():
         expanded[target] = _UNKNOWN
         if not lock.header.is_ours:
-            continue  # a companion on its own, which has no dependencies in it
+            continue  # a VCS lock on its own, which has no dependencies in it
         try:
             expansion = _expand(context, job, lock, target, given)
         except Defect as defect:
-            if not lock.problems:  # otherwise a damaged companion is the cause
+            if not lock.problems:  # otherwise a damaged VCS lock is the cause
                 step.add([finding.on(target) for finding in defect.findings])
         except Unavailable as outage:
             step.mark_incomplete(str(outage), target)
@@ -142,7 +142,7 @@ def _names_trees(context: Context, job: VerifyJob) -> bool:
 
 
 def _expand(context: Context, job: VerifyJob, lock: Lock, target: Target, given: TargetInputs | None) -> Expansion:
-    pins = companion_pins(lock)
+    pins = vcs_pins(lock)
     expander = Expander(context.project, lock.options, kept=pins, frozen=lock, may_build=False)
     if job.inputs and given:
         return expand_inputs(expander, job.inputs, {target: given})[target]
@@ -152,7 +152,7 @@ def _expand(context: Context, job: VerifyJob, lock: Lock, target: Target, given:
 
 def _record(step: Result, lock: Lock, target: Target, expansion: Expansion) -> None:
     if not lock.problems:
-        step.add(list(companion_drift(lock, {target: expansion})))
+        step.add(list(stale_commits(lock, {target: expansion})))
     for tree in expansion.trees.values():
         if tree.pin and not tree.is_read:
             message = f"only a build can tell what {tree.package.name} needs, so the lock's comments were trusted"
@@ -162,7 +162,7 @@ def _record(step: Result, lock: Lock, target: Target, expansion: Expansion) -> N
 
 def _check_commits(context: Context, step: Result, lock: Lock, targets: list[Target]) -> None:
     """Ask each repository itself: the cache knows what a commit held, and not whether it is still there."""
-    for pin in companion_pins(lock):
+    for pin in vcs_pins(lock):
         users = [target for target in targets if target.ever_matches(pin.marker)]
         if not users:
             continue

@@ -17,7 +17,7 @@ from wheelproof.model.findings import Defect, Place
 from wheelproof.model.locks import LocalPackage, Option
 from wheelproof.model.targets import Python
 from wheelproof.project.context import Context
-from wheelproof.project.kinds import project_field
+from wheelproof.project.identity import project_field
 from wheelproof.resolver.protocol import BackendFailed, ResolverFailed
 from wheelproof.resolver.resolvers import Resolvers
 from wheelproof.resolver.view import IndexView

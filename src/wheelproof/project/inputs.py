@@ -54,7 +54,7 @@ class LockInputs:
         return self.is_partial or any(map(_is_unlockable, self.entries))
 
     def require_hashable(self) -> None:
-        """Raises UsageError if an input asks for something that neither a lock nor its companion can hold."""
+        """Raises UsageError if an input asks for something that neither a lock nor its VCS lock can hold."""
         _refuse(unhashable_problems(filter(_is_unlockable, self.entries)))
 
 

@@ -1,18 +1,14 @@
-"""Which kind a project is, and what building it needs, from evidence in its files. None of its code runs."""
+"""Which kind a project is, from evidence in its files. None of its code runs."""
 
 import re
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
-from wheelproof.formats.locks.header import BuildRequirements, read_record, stated_requirements
 from wheelproof.formats.toml import table_at
-from wheelproof.model.errors import UsageError
-from wheelproof.project.config_files import Document, pyproject_of, text_at, text_of
+from wheelproof.project.config_files import Document, pyproject_of
 from wheelproof.project.workspace import has_only_applications
-from wheelproof.system.files import read_bytes, shown
+from wheelproof.system.files import read_bytes
 
 _SETUP_SECTION = re.compile(rb"(?m)^\[(metadata|options)\]")
 _VIRTUAL_ROOT = re.compile(rb'(?m)^source = \{ virtual = "\." \}')
@@ -110,9 +106,6 @@ def _contains(path: Path, pattern: re.Pattern[bytes]) -> bool:
     return path.is_file() and bool(pattern.search(read_bytes(path)))
 
 
-PROJECT = "the project"  # its subject in the record
-
-
 def is_package(root: Path) -> bool:
     """Whether there is something to build. A pyproject.toml may hold nothing but the settings of tools."""
     if is_application(root):
@@ -123,36 +116,3 @@ def is_package(root: Path) -> bool:
     if "build-system" in tables or "project" in tables:
         return True
     return bool(tables) and (root / "setup.cfg").is_file()
-
-
-def project_field(root: Path, key: str) -> str | None:
-    """A text in the [project] table."""
-    table = table_at(pyproject_of(root), "project")
-    return text_at(table, key) or None
-
-
-def project_name(root: Path) -> str:
-    if name := project_field(root, "name"):
-        return canonicalize_name(name)
-    return PROJECT
-
-
-def project_requirements(root: Path) -> tuple[str, ...]:
-    """The project's `build-system.requires`. Raises UsageError if they are invalid."""
-    try:
-        return requirements_in(root)
-    except ValueError as error:
-        raise UsageError(f"{shown(root / 'pyproject.toml')}: {error}") from None
-
-
-def requirements_in(folder: Path) -> tuple[str, ...]:
-    """The `build-system.requires` of a source tree. Raises ValueError if they are invalid."""
-    pyproject = folder / "pyproject.toml"
-    if not pyproject.is_file():
-        return stated_requirements(b"")
-    return stated_requirements(read_bytes(pyproject))
-
-
-def record_in(lock: Path) -> dict[str, BuildRequirements]:
-    """What a build lock was made for. Empty if there is no such file."""
-    return read_record(text_of(lock))

@@ -8,14 +8,15 @@ from pathlib import Path
 
 from wheelproof.formats.locks import format_of, read_lock, requirements
 from wheelproof.formats.locks.header import is_ours
-from wheelproof.formats.locks.vcs import is_companion
+from wheelproof.formats.locks.vcs import is_vcs_lock
 from wheelproof.model.errors import UsageError
 from wheelproof.model.locks import CARRIED, Header, LocalPackage, Lock, Option, TargetInputs
 from wheelproof.model.pins import Via
 from wheelproof.model.sources import VIA_SOURCES
 from wheelproof.model.targets import Platform, Python, Target
+from wheelproof.project.identity import project_field
 from wheelproof.project.inputs import LockInputs, inputs_on
-from wheelproof.project.kinds import is_package, project_field
+from wheelproof.project.kinds import is_package
 from wheelproof.project.layout import BUILD, WHEEL, Layout, LockSpec, header_of, is_compiled, require_one_python
 from wheelproof.project.lock_inputs import (
     build_spec,
@@ -369,7 +370,7 @@ def _is_lock(project: Project, path: Path, data: bytes) -> bool:
     """Whether the file is a lock, even a damaged one. A list of ranges is not, and nor is prose that mentions a pin."""
     if is_ours(data):
         return True
-    if format_of(path, data) is not requirements or is_companion(data):
+    if format_of(path, data) is not requirements or is_vcs_lock(data):
         return False
     lock = read_lock(path, project.reader, data)
     if lock.header.python and is_compiled(path):

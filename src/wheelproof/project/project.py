@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from wheelproof.formats.pyproject import read_project
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.locks import Header, LocalPackage
@@ -14,7 +12,6 @@ from wheelproof.model.origins import FolderOrigin
 from wheelproof.model.pins import Requirement
 from wheelproof.model.sources import Sources
 from wheelproof.model.targets import Host, Platform, Python, Target
-from wheelproof.project.config_files import pyproject_of
 from wheelproof.project.layout import Layout
 from wheelproof.project.settings import Settings
 from wheelproof.project.workspace import Member, Workspace, find_workspace, has_only_applications
@@ -110,14 +107,6 @@ class Project:
 
     def targets(self, headers: Sequence[Header]) -> list[Target]:
         return [Target(python, platform) for python in self.pythons(headers) for platform in self.platforms(headers)]
-
-
-def declared_name(root: Path) -> str | None:
-    """The project's name in pyproject.toml: the standard one, or else Poetry's."""
-    match pyproject_of(root):
-        case {"project": {"name": str(name)}} | {"tool": {"poetry": {"name": str(name)}}}:
-            return canonicalize_name(name)
-    return None
 
 
 def root_application(project: Project, given: Collection[str]) -> Member | None:

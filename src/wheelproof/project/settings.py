@@ -52,9 +52,6 @@ from wheelproof.project.values import (
 )
 from wheelproof.system.files import absolute, read_toml, shown
 
-# A declaration gives the key in [tool.wheelproof], the WHEELPROOF_* variable, the flag and the library's keyword.
-# `scripts/generate_options.py` writes the typed `Options` from these, and docs/settings.md describes them.
-
 
 @dataclass(frozen=True)
 class Settings:

@@ -81,4 +81,4 @@ def _stored_finding(stored: dict[str, Any]) -> dict[str, Any]:
 def _with_cause(step: dict[str, Any]) -> dict[str, Any]:
     """Before `cause`, only a step's reason told that it was left to another machine. A later one's may be unknown."""
     cause = step.get("cause", SkipCause.FOREIGN_PLATFORM if step.get("reason") == FOREIGN else None)
-    return {**step, "cause": cause if cause in list(SkipCause) else None}
+    return {**step, "cause": None if isinstance(cause, str) and cause not in list(SkipCause) else cause}

@@ -57,7 +57,7 @@ def merge(
 
     A target that is `unrunnable` is covered once a job has taken it as far as another machine can.
     """
-    jobs = [_excused_from_installing(job, unrunnable) for job in jobs]
+    jobs = [_without_install(job, unrunnable) for job in jobs]
     steps = list(_without_superseded(list(_steps(jobs))))
     covered = _covered_labels(steps)
     not_run = _labels_not_run(steps).intersection(unrunnable) - covered
@@ -81,15 +81,15 @@ def merge(
     return tidied(raw, redact)
 
 
-def _excused_from_installing(job: JobReport, unrunnable: Collection[str]) -> JobReport:
+def _without_install(job: JobReport, unrunnable: Collection[str]) -> JobReport:
     """A job that installs nothing is incomplete by itself, but not if no other runner could have done more."""
     installs = [step for step in job.report.steps if step.name == StepKind.INSTALL]
     targets = _labels(installs)
     was_tried = any(step.targets and not step.is_foreign for step in installs)
     if was_tried or not targets or not targets.issubset(unrunnable):
         return job
-    excused = [step for step in installs if step.status == "incomplete"]
-    steps = tuple(step for step in job.report.steps if step not in excused)
+    expected = [step for step in installs if step.status == "incomplete"]
+    steps = tuple(step for step in job.report.steps if step not in expected)
     return JobReport(job.file, replace(job.report, steps=steps))
 
 
@@ -98,7 +98,10 @@ def _with_causes(findings: Sequence[Finding]) -> Iterator[Finding]:
     failed = {(each.package, each.file, each.line): each for each in findings if each.code in _RAN}
     for finding in sorted(findings, key=lambda finding: finding.code in _READ):
         ran = failed.get((finding.package, finding.file, finding.line))
-        yield replace(finding, cause=ran.identity) if ran and finding.line and finding.code in _READ else finding
+        if ran and finding.line and finding.code in _READ and ran.severity in ("error", finding.severity):
+            yield replace(finding, cause=ran.identity)
+        else:
+            yield finding
 
 
 def _steps(jobs: Sequence[JobReport]) -> Iterator[Step]:

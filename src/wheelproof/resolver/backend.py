@@ -96,7 +96,7 @@ def blame_sdist(
 
 
 def with_hidden_tools(failure: str, view: IndexView) -> str:
-    """A build's failure, and why a build requirement had no file. The engine cannot say: it never saw them."""
+    """A build's failure, and why a build requirement had no file. The resolver cannot say: it never saw them."""
     reasons = list(_reasons(view))
     return "\n".join([failure, *reasons[:_MOST_REASONS]])
 

@@ -115,7 +115,7 @@ def _environment(index_url: str | None) -> dict[str, str]:
         "PIP_NO_INPUT": "1",
         "PIP_RETRIES": "0",
         "PIP_ROOT_USER_ACTION": "ignore",
-        "PIP_TIMEOUT": str(DEADLINE),  # the gateway keeps the real deadlines
+        "PIP_TIMEOUT": str(DEADLINE),  # the index proxy keeps the real deadlines
     }
     if index_url:
         env["PIP_INDEX_URL"] = index_url

@@ -22,7 +22,7 @@ from wheelproof.system.process import Finished
 DEADLINE = 1800  # seconds; sdist builds can be slow
 BUILD_ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
-    "MATURIN_NO_INSTALL_RUST": "1",  # it would download a toolchain, past the gateway
+    "MATURIN_NO_INSTALL_RUST": "1",  # it would download a toolchain, past the index proxy
     "PYTHONDONTWRITEBYTECODE": "1",  # what setup.py imports would leave bytecode for the backend to pack
 }
 _NO_ROOM = ("No space left on device", "File too large", "Disk quota exceeded")
@@ -30,7 +30,7 @@ _NO_ROOM = ("No space left on device", "File too large", "Disk quota exceeded")
 
 @dataclass(frozen=True)
 class ResolveJob:
-    """One job for an engine.
+    """One job for a resolver.
 
     `folder` holds the requirements, the constraints, and the pins to prefer, which become the answer.
     """
@@ -57,7 +57,7 @@ class ResolveJob:
 
     @property
     def overrides(self) -> Path:
-        """For the dependencies of sdists and direct URLs, which bypass the gateway. Only uv can use it."""
+        """For the dependencies of sdists and direct URLs, which bypass the index proxy. Only uv can use it."""
         return self.folder / "overrides.txt"
 
     @property
@@ -66,7 +66,7 @@ class ResolveJob:
 
 
 class ResolverFailed(WheelproofError):
-    """The engine ran and said no. The message is its own explanation, cut to a few lines."""
+    """The resolver ran and said no. The message is its own explanation, cut to a few lines."""
 
 
 class BackendFailed(ResolverFailed):
@@ -115,7 +115,7 @@ def require_finished(program: str, finished: Finished) -> None:
 
 
 def loopback_environment() -> dict[str, str]:
-    """The variables that keep the user's proxy out of the way to the gateway."""
+    """The variables that keep the user's proxy out of the way to the index proxy."""
     exempt = "127.0.0.1"
     if inherited := os.environ.get("no_proxy") or os.environ.get("NO_PROXY"):
         exempt += f",{inherited}"
@@ -157,7 +157,7 @@ def _override_lines(view: IndexView) -> list[str]:
 
 
 def _line(requirement: Requirement, view: IndexView) -> str:
-    """A requirement as the engine gets it.
+    """A requirement as the resolver gets it.
 
     Markers are already settled. A direct URL is fetched by us, so that its login stays with us.
     """
@@ -187,7 +187,7 @@ def direct_path(requirement: Requirement, view: IndexView) -> Path:
 
 
 def direct_sdists(request: ResolveRequest, view: IndexView) -> dict[str, Requirement]:
-    """The requirements whose URL names an sdist. These reach the engine as files, not through the gateway."""
+    """The requirements whose URL names an sdist. These reach the resolver as files, not through the index proxy."""
     sdists = {}
     for requirement in request.requirements:
         is_direct = requirement.archive and requirement.name not in view.local_packages
@@ -205,7 +205,7 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
 
 
 def require_allowed(texts: Iterable[str], view: IndexView, seen: frozenset[str] = frozenset()) -> None:
-    """Raise Defect if one of these requirements leads to a forbidden sdist by URL, which no gateway would see."""
+    """Raise Defect if one of these requirements leads to a forbidden sdist by URL, which no index proxy would see."""
     for text in set(texts) - seen:
         try:
             requirement = parse_requirement(text)

@@ -1,7 +1,7 @@
 """A loopback index through which the resolvers see the real ones.
 
 Left to themselves, pip and uv pool indexes differently, take an outage for an older version, and need the logins.
-Behind the gateway both see the same files, every failure is ours to report, and no secret reaches a child process.
+Behind the index proxy both see the same files, every failure is ours to report, and no secret reaches a child process.
 """
 
 import contextlib
@@ -105,7 +105,7 @@ class _ProxyHandler(BaseHTTPRequestHandler):
 
 
 class IndexProxy:
-    """Serves one view to one engine process. `host` is given when builds would run under another target."""
+    """Serves one view to one resolver process. `host` is given when builds would run under another target."""
 
     def __init__(self, view: IndexView, vet: Callable[[Path], None], host: Target | None = None) -> None:
         self.view = view
@@ -121,7 +121,7 @@ class IndexProxy:
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[str]:
-        """Yields the index's URL. A failure behind the gateway is raised at the end, whatever the engine made of it."""
+        """Yields the index's URL. An index's failure is raised at the end, whatever the resolver made of it."""
         try:
             server = _ProxyServer(in_context(self._answer))
         except OSError as error:
@@ -157,7 +157,7 @@ class IndexProxy:
 
     def _read_ahead(self) -> None:
         while (name := self._ahead.get()) and self._is_open:
-            with contextlib.suppress(Exception):  # remembered, and raised if the engine does ask
+            with contextlib.suppress(Exception):  # remembered, and raised if the resolver does ask
                 self.view.index.project(name)
 
     def _answer(self, path: str) -> Response | None:
@@ -171,7 +171,7 @@ class IndexProxy:
         except Mismatch as mismatch:
             finding = Rule.HASH_MISMATCH.at(None, str(mismatch), package=name)
             self.failures.append(Defect(finding))
-        except Exception as error:  # raised again by `serving`, in the thread that runs the engine
+        except Exception as error:  # raised again by `serving`, in the thread that runs the resolver
             self.failures.append(error)
         return None
 
@@ -251,7 +251,7 @@ class IndexProxy:
         return replace(metadata, requires=tuple(map(self._settled, requires)), requires_python=requires_python)
 
     def _for_any_patch(self, requires_python: str | None) -> str | None:
-        """A range that allows the target, as one that means the same whichever patch release runs the engine."""
+        """A range that allows the target, as one that means the same whichever patch release runs the resolver."""
         python = self.view.target.python
         return f">=3.{python.minor}" if python.patch_boundaries(requires_python) else requires_python
 
@@ -263,7 +263,7 @@ class IndexProxy:
         return tuple(requirement.with_marker for replacements in applied for requirement in replacements)
 
     def _settled(self, text: str) -> str:
-        """A requirement whose marker means the same whichever patch release runs the engine."""
+        """A requirement whose marker means the same whichever patch release runs the resolver."""
         requirement = parse_requirement(text)
         marker = requirement.marker
         if not marker or self.view.target.settled(marker) == marker:

@@ -1,4 +1,4 @@
-"""Choosing the engine for a job, and running it behind the gateway."""
+"""Choosing the resolver for a job, and running it behind the index proxy."""
 
 import contextlib
 import copy
@@ -49,7 +49,7 @@ from wheelproof.system.threads import Once
 
 
 class Resolvers:
-    """Runs the right engine for each job, at most `jobs` at once. `choice` is auto, pip-tools or uv."""
+    """Runs the right resolver for each job, at most `jobs` at once. `choice` is auto, pip-tools or uv."""
 
     def __init__(
         self, runner: Runner, host: Host, choice: str, cache: Path, jobs: int, unpack: Callable[[Path], Path]
@@ -82,7 +82,7 @@ class Resolvers:
         return resolvers
 
     def resolver_for(self, target: Target, *, lowest: bool = False) -> Resolver:
-        """The engine that the user chose, or else pip-tools wherever it can do the job."""
+        """The resolver that the user chose, or else pip-tools wherever it can do the job."""
         if self._choice == Uv.name:
             return self._uv
         obstacle = self._against_pip_tools(target, lowest=lowest)
@@ -109,7 +109,7 @@ class Resolvers:
         return None
 
     def resolve(self, view: IndexView, request: ResolveRequest) -> tuple[list[Pin], str]:
-        """The chosen pins, with no hashes yet, and the engine's name. Raises ResolverFailed if there are none."""
+        """The chosen pins, with no hashes yet, and the resolver's name. Raises ResolverFailed if there are none."""
         if self.build_lock:
             view = replace(view, build_constraints=self.build_lock.bounds(view.target))
             if kept := self.build_lock.kept_pins(view.target):
@@ -118,13 +118,13 @@ class Resolvers:
         return self._choose(view, request)
 
     def _choose(self, view: IndexView, request: ResolveRequest) -> tuple[list[Pin], str]:
-        engine = self.resolver_for(view.target, lowest=request.lowest)
-        if engine is self._uv:
-            return self._resolve_or_blame(engine, view, request), engine.name
+        resolver = self.resolver_for(view.target, lowest=request.lowest)
+        if resolver is self._uv:
+            return self._resolve_or_blame(resolver, view, request), resolver.name
         if self._choice == PipTools.name:
-            return self._resolve_with_pip_tools(view, request), engine.name
+            return self._resolve_with_pip_tools(view, request), resolver.name
         try:
-            return self._resolve(engine, self._gateway(view), request), engine.name
+            return self._resolve(resolver, self._proxy(view), request), resolver.name
         except ResolverFailed:
             # pip names little more than the packages, where uv gives the reasoning, or shows that pip was at fault.
             return self._resolve_or_blame(self._uv, view, request), self._uv.name
@@ -141,24 +141,24 @@ class Resolvers:
             message = f"pip-tools failed where uv finds a solution, so use --engine auto: {reason}"
             raise Unavailable(message) from None
 
-    def _resolve_or_blame(self, engine: Resolver, view: IndexView, request: ResolveRequest) -> list[Pin]:
-        """Resolve. A failure is BuildFailed if an sdist that the engine was given also fails alone."""
-        gateway = self._gateway(view)
+    def _resolve_or_blame(self, resolver: Resolver, view: IndexView, request: ResolveRequest) -> list[Pin]:
+        """Resolve. A failure is BuildFailed if an sdist that the resolver was given also fails alone."""
+        proxy = self._proxy(view)
         try:
-            return self._resolve(engine, gateway, request)
+            return self._resolve(resolver, proxy, request)
         except ResolverFailed:
             direct = direct_sdists(request, view)
-            latest_first = dict(reversed(gateway.sdists.items()))
+            latest_first = dict(reversed(proxy.sdists.items()))
 
             def prepare(alone: IndexView, name: str, path: Path) -> None:
-                self._prepare(engine, alone, direct.get(name) or Requirement(name), path)
+                self._prepare(resolver, alone, direct.get(name) or Requirement(name), path)
 
             paths = {name: direct_path(requirement, view) for name, requirement in direct.items()}
             blame_sdist(view, latest_first | paths, prepare, self._runner.scratch())
             raise
 
     def install(self, view: IndexView, python: Path, files: Mapping[str, Path]) -> str:
-        """Install these archives, by package name, into the environment of `python`. Returns the engine's name.
+        """Install these archives, by package name, into the environment of `python`. Returns the resolver's name.
 
         Raises BuildFailed if one of them is an sdist that does not build, and ResolverFailed for any other refusal.
         """
@@ -169,20 +169,20 @@ class Resolvers:
             return self._install_or_blame(locked, python, files)
 
     def _install_or_blame(self, view: IndexView, python: Path, files: Mapping[str, Path]) -> str:
-        engine = self.resolver_for(view.target)
+        resolver = self.resolver_for(view.target)
 
         def install_alone(alone: IndexView, name: str, path: Path) -> None:
-            self._install(engine, alone, python, {name: path})
+            self._install(resolver, alone, python, {name: path})
 
         try:
-            self._install(engine, view, python, files)
+            self._install(resolver, view, python, files)
         except ResolverFailed:
             sdists = {name: path for name, path in files.items() if path.suffix != ".whl"}
             blame_sdist(view, sdists, install_alone, self._runner.scratch())
             raise
-        return engine.name
+        return resolver.name
 
-    def _install(self, engine: Resolver, view: IndexView, python: Path, files: Mapping[str, Path]) -> None:
+    def _install(self, resolver: Resolver, view: IndexView, python: Path, files: Mapping[str, Path]) -> None:
         listing = self._runner.folder("install") / "files.txt"
         write_lines(listing, (hashed_line(name, path) for name, path in files.items()))
         index: contextlib.AbstractContextManager[str | None] = contextlib.nullcontext()
@@ -191,7 +191,7 @@ class Resolvers:
                 self._vet(view, sdist)
             index = IndexProxy(view, partial(self._vet, view)).serving()  # for the build tools of sdists
         with self._slots, index as url:
-            engine.install(python, listing, url)
+            resolver.install(python, listing, url)
 
     def build_one(self, view: IndexView, source: Path, kind: Literal["sdist", "wheel"], python: str) -> Path:
         """Build one file from a folder, which the backend may write in. Raises BackendFailed if that fails."""
@@ -208,7 +208,7 @@ class Resolvers:
                 built = [path for path in folder.iterdir() if not path.name.startswith(".")]
                 if finished.status or not built:
                     raise ResolverFailed(with_hidden_tools(cause_of_failure(output, self._runner.scratch()), view))
-        except ResolverFailed as failure:  # as the gateway words it
+        except ResolverFailed as failure:  # as the index proxy words it
             raise BackendFailed(str(failure), output) from None
         return built[0]
 
@@ -237,8 +237,8 @@ class Resolvers:
     def _vet(self, view: IndexView, source: Path, above: tuple[Path, ...] = ()) -> None:
         """Raise Defect if building this sdist or folder would build something that --only-binary rules out.
 
-        An engine fetches a URL without asking the gateway, so the backend is asked first. `above` has the sdists whose
-        own vetting needs this one.
+        A resolver fetches a URL without asking the proxy, so the backend is asked first. `above` has the sdists
+        whose own vetting needs this one.
         """
 
         def ask() -> None:
@@ -255,25 +255,25 @@ class Resolvers:
         if view.policy.binary.only and source not in above:
             self._once((source, view.target, view.policy), ask)
 
-    def _resolve(self, engine: Resolver, gateway: IndexProxy, request: ResolveRequest) -> list[Pin]:
-        view = gateway.view
+    def _resolve(self, resolver: Resolver, proxy: IndexProxy, request: ResolveRequest) -> list[Pin]:
+        view = proxy.view
         for requirement in direct_sdists(request, view).values():
             self._vet(view, direct_path(requirement, view))
-        with self._slots, gateway.serving() as url:
-            gateway.expect(requirement.name for requirement in request.requirements if not requirement.archive)
+        with self._slots, proxy.serving() as url:
+            proxy.expect(requirement.name for requirement in request.requirements if not requirement.archive)
             job = replace(self._job(view, url), pre=request.pre, lowest=request.lowest)
             write_request(job, request, view)
-            engine.resolve(job)
+            resolver.resolve(job)
         lock = read_lock(job.pins, Reader(job.folder))
         return [pin for pin in lock.pins if pin.name not in view.local_packages]
 
-    def _prepare(self, engine: Resolver, view: IndexView, requirement: Requirement, sdist: Path) -> None:
+    def _prepare(self, resolver: Resolver, view: IndexView, requirement: Requirement, sdist: Path) -> None:
         """Do to one sdist what resolving does, which is less than a whole build."""
-        with self._slots, self._gateway(view).serving() as url:
+        with self._slots, self._proxy(view).serving() as url:
             job = self._job(view, url)
             write_lines(job.requirements, [file_line(requirement, sdist)])
             write_lines(job.constraints, [])
-            engine.prepare(job)
+            resolver.prepare(job)
 
     def _job(self, view: IndexView, index_url: str) -> ResolveJob:
         target = view.target
@@ -286,8 +286,8 @@ class Resolvers:
             write_lines(job.build_constraints, view.build_constraints)
         return job
 
-    def _gateway(self, view: IndexView) -> IndexProxy:
-        """A gateway for resolving, which may be for a target that this machine cannot run."""
+    def _proxy(self, view: IndexView) -> IndexProxy:
+        """An index proxy for resolving, which may be for a target that this machine cannot run."""
         python = self.host.python
         if found := self.interpreter(view.target.python):
             python = found.python

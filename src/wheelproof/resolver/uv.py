@@ -88,7 +88,7 @@ class Uv:
             **loopback_environment(),
             "UV_CACHE_DIR": str(self._runner.scratch() / "uv"),
             "UV_HTTP_RETRIES": "0",
-            "UV_HTTP_TIMEOUT": str(DEADLINE),  # the gateway keeps the real deadlines
+            "UV_HTTP_TIMEOUT": str(DEADLINE),  # the index proxy keeps the real deadlines
             "UV_NO_CONFIG": "1",
             "UV_NO_WRAP": "1",
             "UV_PYTHON_DOWNLOADS": "never",
@@ -119,7 +119,7 @@ def _platform_flags(platform: Platform, host: Host) -> list[str]:
 
 
 def _triple(platform: Platform) -> str:
-    """The nearest platform that uv knows. It may accept more than ours, since the gateway lists only what fits."""
+    """The nearest platform that uv knows. It may accept more than ours, since the index proxy lists only what fits."""
     machine = _MACHINES.get(platform.machine, platform.machine)
     if platform.family == "win":
         return f"{machine}-pc-windows-msvc"

@@ -1,4 +1,4 @@
-"""The index as an engine is allowed to see it for one target: for each version, the one file that pip would take."""
+"""The index as a resolver is allowed to see it for one target: for each version, the one file that pip would take."""
 
 import functools
 from collections.abc import Iterator, Mapping
@@ -46,9 +46,9 @@ class IndexView:
     overrides: Overrides = NO_OVERRIDES
     wheels_first: frozenset[str] = frozenset()  # names, or ":all:", whose sdist-only versions are hidden
     rejected: dict[tuple[str, Version], str] = field(default_factory=dict)  # with why; grows as versions fail
-    asked: set[str] = field(default_factory=set)  # the projects that an engine has looked at
+    asked: set[str] = field(default_factory=set)  # the projects that a resolver has looked at
     locked: Mapping[str, Pin] | None = None  # if given, nothing is on offer but the files that these pins hash
-    build_constraints: tuple[str, ...] = ()  # for the sdists that an engine builds while it resolves
+    build_constraints: tuple[str, ...] = ()  # for the sdists that a resolver builds while it resolves
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "index", self.index.on(self.target))
@@ -85,7 +85,7 @@ class IndexView:
         return functools.cache(functools.partial(suits, target=self.target))
 
     def offered(self, name: str) -> list[IndexFile]:
-        """The files that an engine may choose from, newest first. Raises Defect if it is unclear whose they are."""
+        """The files that a resolver may choose from, newest first. Raises Defect if it is unclear whose they are."""
         self.asked.add(name)
         if self.locked is not None:
             return self._locked_files(self.locked.get(name))
@@ -143,7 +143,7 @@ class IndexView:
         return wheels
 
     def explain(self, requirement: Requirement) -> Iterator[str]:
-        """Why versions that a requirement allows were not on offer. An engine cannot say: it never saw them."""
+        """Why versions that a requirement allows were not on offer. A resolver cannot say: it never saw them."""
         name = requirement.name
         if name in self.local_packages or requirement.archive:
             return
@@ -174,7 +174,7 @@ class IndexView:
         return lines[:_MOST_REASONS]
 
     def hidden(self, name: str, version: Version) -> Hidden | None:
-        """Why an engine would not choose this version, or None if it could."""
+        """Why a resolver would not choose this version, or None if it could."""
         if reason := self.rejected.get((name, version)):
             return Hidden(HiddenCause.REJECTED, reason)
         files = self.files(name, version)

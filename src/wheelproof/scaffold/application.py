@@ -11,7 +11,7 @@ from wheelproof.project.layout import WHEEL, Layout
 from wheelproof.project.main_lock import MAIN_NAMES, TEST_LOCK_NAMES, TOOL_NAMES
 from wheelproof.project.workspace import has_only_applications
 from wheelproof.scaffold.adoption import AdoptedLock, adopted_locks
-from wheelproof.scaffold.scaffold import StarterFile, copied_input, wheel_input
+from wheelproof.scaffold.starters import StarterFile, copied_input, wheel_input
 from wheelproof.scaffold.suite_tools import group_lines, is_standard_group
 from wheelproof.scaffold.survey import Survey
 

@@ -1,7 +1,10 @@
 """The settings of other tools that bear on locking: those that become ours, and those that are left behind."""
 
+import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +13,6 @@ from wheelproof.model.errors import UsageError
 from wheelproof.project.config_files import Document, pyproject_of, toml_of
 from wheelproof.project.settings import PARSERS
 from wheelproof.project.workspace import find_workspace
-from wheelproof.scaffold.uv_dates import uv_cutoff
 from wheelproof.system.files import relative
 from wheelproof.system.secrets import redact
 
@@ -47,6 +49,10 @@ _HARMLESS = frozenset(
     "trusted-publishing check-url generate-hashes allow-unsafe resolver quiet verbose annotate annotation-style "
     "header no-header emit-index-url no-emit-index-url emit-trusted-host reuse-hashes newline color".split()
 )
+_PART = r"(\d+)\s*(w(?:eeks?|ks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)"
+_IN_WORDS = re.compile(rf"(?:{_PART}[\s,]*)+(?:ago)?")  # 1 week, 2 days ago
+_ISO_DURATION = re.compile(r"p(?:\d+[wd])*(?:t(?:\d+[hms])+)?")  # p1w2d
+_SECONDS_IN = {"w": 7 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 @dataclass
@@ -232,3 +238,32 @@ class _ToolTable:
 
     def _leave(self, key: str, why: str = "wheelproof has no such setting") -> None:
         self.carried.left_behind.append(f"{self.label} {key}: {why}")
+
+
+def uv_cutoff(value: object) -> str:
+    """A span in days or hours, or a moment. Anything else comes back as it is, for the setting's parser to refuse."""
+    text = str(value).strip()
+    if isinstance(value, date):
+        text = value.isoformat()
+    return _span(text.lower()) or _day_after(text) or text
+
+
+def _span(text: str) -> str | None:
+    parts = re.findall(_PART, text)
+    is_span = _IN_WORDS.fullmatch(text) or _ISO_DURATION.fullmatch(text)
+    if not parts or not is_span:
+        return None
+    seconds = sum(int(count) * _SECONDS_IN[unit[0]] for count, unit in parts)
+    hours = math.ceil(seconds / _SECONDS_IN["h"])
+    if hours % 24:
+        return f"{hours}h"
+    return f"{hours // 24}d"
+
+
+def _day_after(text: str) -> str | None:
+    """uv takes the uploads of the day that it is given, and here a date means the start of that day."""
+    try:
+        day = datetime.strptime(text, "%Y-%m-%d").date()
+    except ValueError:
+        return None
+    return (day + timedelta(days=1)).isoformat()

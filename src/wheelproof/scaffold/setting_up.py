@@ -8,10 +8,18 @@ from wheelproof.model.targets import Python
 from wheelproof.project.config_files import lines_at
 from wheelproof.project.context import Context
 from wheelproof.project.suite import tests_left_out
-from wheelproof.scaffold import scaffold
 from wheelproof.scaffold.adoption import AdoptedLock, first_settings, setting_lines
 from wheelproof.scaffold.application import application_locks
 from wheelproof.scaffold.carrying import carried_settings
+from wheelproof.scaffold.starters import (
+    StarterFile,
+    append_table,
+    constraints_file,
+    first_test,
+    own_install_source,
+    wheel_input,
+    workflows,
+)
 from wheelproof.scaffold.survey import Survey, describe, survey
 from wheelproof.system.files import relative, shown
 
@@ -62,7 +70,7 @@ def _add_settings(context: Context, found: Survey, more_locks: Sequence[AdoptedL
     if settings.left_out:
         versions = ", ".join(settings.left_out)
         context.note(f"Python {versions} is not installed here, so it is not among the targets")
-    scaffold.append_table(path, settings.text)
+    append_table(path, settings.text)
     context.step(StepKind.INIT, shown(path)).reason = "added [tool.wheelproof]"
 
 
@@ -80,11 +88,11 @@ def _note_tests_to_add(context: Context, found: Survey) -> None:
 def _set_up_package(context: Context, found: Survey) -> None:
     layout = context.layout
     _add_settings(context, found)
-    tools = scaffold.wheel_input(layout, found)
+    tools = wheel_input(layout, found)
     if not _create(context, tools) and found.tools.copied and not found.has_settings:
         context.note(f"add the tests' tools from {found.tools.origin} to {shown(tools.path)}")
     layout.folder.mkdir(parents=True, exist_ok=True)
-    if test := scaffold.first_test(layout, found):
+    if test := first_test(layout, found):
         _create(context, test)
 
 
@@ -94,7 +102,7 @@ def _carry_over(context: Context) -> dict[str, Any]:
     carried = carried_settings(root)
     settings = dict(carried.settings)
     if carried.constraints:
-        file = scaffold.constraints_file(context.layout, carried.constraints)
+        file = constraints_file(context.layout, carried.constraints)
         if _create(context, file):
             settings["constraints"] = [*lines_at(settings, "constraints"), relative(file.path, root)]
         else:
@@ -106,13 +114,13 @@ def _carry_over(context: Context) -> dict[str, Any]:
 
 
 def _add_workflows(context: Context, found: Survey) -> None:
-    install_source = scaffold.own_install_source()
-    created = [_create(context, workflow) for workflow in scaffold.workflows(found, install_source)]
+    install_source = own_install_source()
+    created = [_create(context, workflow) for workflow in workflows(found, install_source)]
     if any(created) and not install_source:
         context.note("set GitHub's repository variable WHEELPROOF_SOURCE to where CI can install wheelproof from")
 
 
-def _create(context: Context, file: scaffold.StarterFile) -> bool:
+def _create(context: Context, file: StarterFile) -> bool:
     was_created = file.create()
     if was_created:
         context.step(StepKind.INIT, shown(file.path)).reason = "created"

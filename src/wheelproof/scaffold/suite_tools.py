@@ -12,9 +12,9 @@ from packaging.utils import canonicalize_name
 from wheelproof.formats.pyproject import all_groups
 from wheelproof.formats.toml import table_at
 from wheelproof.project.config_files import Document, ini_of, lines_at, pyproject_of, text_of, toml_of
+from wheelproof.project.identity import setup_keywords
 from wheelproof.project.layout import is_compiled
 from wheelproof.project.suite import TEST_NAMES
-from wheelproof.scaffold.package import setup_keywords
 from wheelproof.system.files import relative
 
 _TEST_NAME = re.compile(r"(?<![a-z])test(s|ing)?(?![a-z])")

@@ -1,33 +1,137 @@
-"""What `init` finds in a project before it writes anything."""
+"""What `init` finds in a project or a workspace before it writes anything."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelproof.formats.toml import table_at
 from wheelproof.model.targets import Python
-from wheelproof.project.config_files import pyproject_of
+from wheelproof.project.config_files import pyproject_of, text_at
+from wheelproof.project.identity import PackageFacts, metadata_of, setup_keywords
 from wheelproof.project.kinds import Kind, ProjectKind, kind_of
 from wheelproof.project.layout import Layout
 from wheelproof.project.main_lock import tool_lock_paths
-from wheelproof.project.suite import find_tests, find_workspace_tests, imported_by
-from wheelproof.project.workspace import Workspace, find_workspace
-from wheelproof.scaffold.members import (
-    ReleasedMember,
-    describe_membership,
-    describe_root,
-    released_members,
-    tools_at_root,
-    tools_in_member,
-)
-from wheelproof.scaffold.package import NativeBuild, PackageFacts, metadata_of, native_build
-from wheelproof.scaffold.pythons import pinned_python
+from wheelproof.project.suite import TEST_NAMES, find_tests, find_workspace_tests, imported_by, usual_groups
+from wheelproof.project.workspace import Member, Workspace, excluded_projects, find_workspace
+from wheelproof.scaffold.adoption import pinned_python
 from wheelproof.scaffold.repository import Repository, repository_of
-from wheelproof.scaffold.suite_tools import SuiteTools, find_tools
+from wheelproof.scaffold.suite_tools import SuiteTools, find_tools, group_lines
+from wheelproof.scaffold.workflows import NativeBuilder
 from wheelproof.system.files import relative, shown
 from wheelproof.system.process import Runner
 
+_NATIVE_BACKENDS = ("mesonpy", "scikit_build_core")
+_NATIVE_TOOLS = ("cibuildwheel", "setuptools-rust")
+_EXTENSION_KEYWORDS = frozenset({"ext_modules", "rust_extensions", "cffi_modules"})
 _KIND_NAMES = {Kind.PACKAGE: "a package", Kind.APPLICATION: "an application", Kind.WORKSPACE: "a workspace"}
+
+
+def released_members(workspace: Workspace) -> list[ReleasedMember]:
+    """Each member that has wheels, with what builds them if they are native."""
+    return [ReleasedMember(member, native_build(member.folder)) for member in workspace.packages]
+
+
+def tools_at_root(workspace: Workspace, tests: Sequence[Path]) -> SuiteTools:
+    """The root's tools, and those of each tested member that a run would not find by itself."""
+    tools = find_tools(workspace.root, imported_by(tests))
+    for member in workspace.members:
+        own_tests = [path for path in tests if workspace.owner(path) == member]
+        if own_tests and member.folder != workspace.root:
+            tools = _with_members_tools(tools, member, find_tools(member.folder, imported_by(own_tests)))
+    return tools
+
+
+def _with_members_tools(tools: SuiteTools, member: Member, own: SuiteTools) -> SuiteTools:
+    usual = usual_groups(member.folder)
+    unusual = [group for group in own.groups if group not in usual]
+    copied = [*own.copied, *group_lines(member.folder, unusual)]
+    extras = []
+    if member.is_package:
+        extras = [extra for extra in own.extras if extra not in TEST_NAMES]
+    origins = [tools.origin]
+    if own.origin:
+        origins.append(f"{own.origin} of {member.name}")
+    elif usual:
+        origins.append(f"the dependency group {', '.join(usual)} of {member.name}")
+    return replace(
+        tools,
+        origin=", ".join(filter(None, origins)),
+        extras=tuple(dict.fromkeys([*tools.extras, *extras])),
+        copied=tuple(dict.fromkeys([*tools.copied, *copied])),
+    )
+
+
+def tools_in_member(workspace: Workspace, folder: Path, tests: Sequence[Path]) -> SuiteTools:
+    """A member's tools. If it does not list pytest, it relies on the root's, which uv installs beside it."""
+    own = find_tools(folder, imported_by(tests))
+    if own.origin and _lists_pytest(folder, own):
+        return own
+    if not own.origin and (groups := usual_groups(folder)):
+        own = replace(own, origin=f"the dependency group {', '.join(groups)}", groups=groups)
+    shared = find_tools(workspace.root, imported=())
+    copied = [*shared.copied, *group_lines(workspace.root, shared.groups)]
+    if not copied:
+        return own
+    origins = [own.origin, f"{shared.origin} of the workspace's root"]
+    return replace(own, origin=", ".join(filter(None, origins)), copied=(*own.copied, *copied))
+
+
+def _lists_pytest(folder: Path, tools: SuiteTools) -> bool:
+    lines = [*tools.copied, *group_lines(folder, tools.groups)]
+    return bool(tools.extras) or any(line.lower().startswith("pytest") for line in lines)
+
+
+def describe_root(workspace: Workspace) -> Iterator[str]:
+    """Which folders a run at the root covers, and which it does not."""
+    if workspace.packages:
+        yield f"found members to build: {', '.join(member.name for member in workspace.packages)}"
+    if unbuilt := [member.name for member in workspace.members if not member.is_package]:
+        yield f"found members with no wheel, whose dependencies are locked for the tests: {', '.join(unbuilt)}"
+    for folder in excluded_projects(workspace.root):
+        path = relative(folder, workspace.root)
+        yield f"left out {path}, which the workspace excludes: it needs its own `wheelproof init`"
+
+
+def describe_membership(workspace: Workspace, folder: Path) -> str:
+    """What a member's own set-up adds to that of the root."""
+    found = f"found that it is a member of the workspace at {shown(workspace.root)}"
+    if "wheelproof" not in table_at(pyproject_of(workspace.root), "tool"):
+        return f"{found}: this sets up the member alone, and `wheelproof init` there sets up all of them"
+    if folder in (member.folder for member in workspace.packages):
+        return f"{found}, which is set up too: keep one release workflow for this member, or a tag publishes it twice"
+    return f"{found}, which is set up too"
+
+
+@dataclass(frozen=True)
+class NativeBuild:
+    builder: NativeBuilder
+    evidence: str
+
+
+@dataclass(frozen=True)
+class ReleasedMember:
+    member: Member
+    native: NativeBuild | None
+
+
+def native_build(root: Path) -> NativeBuild | None:
+    """What builds the project's wheels for each platform, if it has native code."""
+    pyproject = pyproject_of(root)
+    tools = table_at(pyproject, "tool")
+    backend = text_at(table_at(pyproject, "build-system"), "build-backend").partition(".")[0]
+    if backend == "maturin" and "cibuildwheel" not in tools:
+        return NativeBuild("maturin", "the build backend is maturin")
+    for tool in _NATIVE_TOOLS:
+        if tool in tools:
+            return NativeBuild("cibuildwheel", f"pyproject.toml has a [tool.{tool}]")
+    if backend in _NATIVE_BACKENDS:
+        return NativeBuild("cibuildwheel", f"the build backend is {backend}")
+    if table_at(tools, "setuptools").get("ext-modules"):
+        return NativeBuild("cibuildwheel", "[tool.setuptools] has ext-modules")
+    for keyword, value in setup_keywords(root).items():
+        if keyword in _EXTENSION_KEYWORDS and value != []:
+            return NativeBuild("cibuildwheel", f"setup.py has {keyword}")
+    return None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -87,7 +87,7 @@ class Repositories:
         self._checking_out = threading.Lock()
 
     def remember_login(self, url: str) -> None:
-        """Keep the login in an input's URL, since a companion has the same URL without it."""
+        """Keep the login in an input's URL, since a VCS lock has the same URL without it."""
         for secret in secrets_in(url):
             keep_secret(secret)
         parts = urlsplit(url.removeprefix("git+"))

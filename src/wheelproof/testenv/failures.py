@@ -119,6 +119,7 @@ class Fault:
     missing: str = ""  # the module that is missing, if one is
     place: Place | None = None  # the innermost line of the wheel's own
     severity: Severity = "error"
+    is_optional: bool = False  # only modules outside the core are hit, so an extra may supply what they lack
 
     def cause(self, wheel: Wheel) -> Hashable:
         """The same for an import, a script and a reading of the source that meet the same fault."""
@@ -226,11 +227,9 @@ def _provider(installed: Installed, fault: Fault) -> Provider:
 def _how_to_declare(installed: Installed, fault: Fault, provider: Provider) -> str:
     if fault.missing == "pkg_resources":
         return "use importlib.metadata or importlib.resources instead, or add setuptools<81 to dependencies"
-    main = installed.wheel.main
-    may_be_optional = fault.place and module_of(fault.place.file) not in (None, *main)
     if installed.extra:
         return f"add {provider.wording} to the extra {installed.extra}"
-    return f"add {provider.wording} to dependencies{', or to an extra' if may_be_optional else ''}"
+    return f"add {provider.wording} to dependencies{', or to an extra' if fault.is_optional else ''}"
 
 
 def _with_blame(installed: Installed, failure: Failure, message: str) -> tuple[str, str | None]:

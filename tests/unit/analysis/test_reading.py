@@ -47,12 +47,13 @@ ERRORS = [
     ("import sys\nif sys.platform == 'win32':\n    sys.exit('no')", "refuses"),
     ("import os\nif os.name == 'nt':\n    import colorama", "colorama"),
     ("try:\n    import tomllib\nexcept ImportError:\n    import tomli", "tomli"),
-    ("import datetime as dt\ndef now(x):\n    if x:\n        return dt.UTC", "UTC"),
+    ("import datetime as dt\ndef now(x):\n    if x:\n        return\n    return dt.UTC", "UTC"),
     ("def load(resource):\n    try: resource.read()\n    except Exception: pass\n    import tomllib", "tomllib"),
     ("def load():\n    import tomllib", "tomllib"),
     ("def check(x):\n    return isinstance(x, int | str)", "X | Y"),
 ]
 SOUND = [
+    "import datetime as dt\ndef now(x):\n    if x:\n        return dt.UTC",
     FLAG + "if not WINDOWS:\n    import fcntl",
     "import other\nif other.flag:\n    import fcntl",
     "try:\n    import fcntl\nexcept (OSError, ImportError):\n    fcntl = None\nif fcntl:\n    import pwd",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from wheelproof.formats.locks.vcs import asked_of, git_pin, read_companion, write_companion
+from wheelproof.formats.locks.vcs import asked_of, git_pin, read_vcs_lock, write_vcs_lock
 from wheelproof.formats.requirements import Reader, repository
 from wheelproof.model.origins import request_of, why_refused
 
@@ -47,8 +47,8 @@ def test_a_companion_has_no_login_and_reads_back(monkeypatch, text, written, exp
     origin = repository(text, written or text)
     assert why_refused(origin) is None
     path = Path("a.vcs.txt")
-    content = write_companion([git_pin("oak", origin, COMMIT)], path)
+    content = write_vcs_lock([git_pin("oak", origin, COMMIT)], path)
     assert f"oak @ {expected}" in content
     assert "hunter22" not in content
-    [pin] = read_companion(path, content.encode(), Reader(Path())).pins
+    [pin] = read_vcs_lock(path, content.encode(), Reader(Path())).pins
     assert asked_of(pin) == request_of(origin)

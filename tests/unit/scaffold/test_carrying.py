@@ -2,8 +2,7 @@
 
 import pytest
 
-from wheelproof.scaffold.carrying import carried_settings
-from wheelproof.scaffold.uv_dates import uv_cutoff
+from wheelproof.scaffold.carrying import carried_settings, uv_cutoff
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,14 @@ from kit.programs import require_git
 
 from wheelproof.commands.init import init
 from wheelproof.model.targets import Python
+from wheelproof.project.identity import metadata_of
 from wheelproof.project.settings import load_settings
 from wheelproof.project.suite import find_tests
+from wheelproof.scaffold.adoption import allowed_pythons, newest_released
 from wheelproof.scaffold.carrying import carried_settings
-from wheelproof.scaffold.package import metadata_of, native_build
-from wheelproof.scaffold.pythons import allowed_pythons, newest_released
 from wheelproof.scaffold.repository import repository_of
 from wheelproof.scaffold.suite_tools import SuiteTools, find_tools
+from wheelproof.scaffold.survey import native_build
 from wheelproof.system.process import Runner
 
 PACKAGE = '[build-system]\nrequires = []\n[project]\nname = "demo"\nversion = "1"\n'

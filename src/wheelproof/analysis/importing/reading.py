@@ -81,10 +81,10 @@ class TargetImports:
         reached: set[Place] = set()
         for outcome in outcomes.values():
             reached.update(each.place for each in outcome.imports if isinstance(each, OwnImport))
-        excused = {name for name in outcomes if name not in self.core and self._shows_it_is_for_others(name)}
+        back_ends = {name for name in outcomes if name not in self.core and self._shows_it_is_for_others(name)}
 
         def is_guarded(importer: str, statement: Import) -> bool:
-            if importer in excused:
+            if importer in back_ends:
                 return True
             if Place(self.importer.code.path(importer), statement.line) in reached:
                 return False
@@ -134,7 +134,7 @@ def read_wheel_for(
 
 
 def _is_read(wheel: Wheel, name: str) -> bool:
-    """A package's `__main__` is not imported by a trial, but it is part of the product."""
+    """A package's `__main__` is never imported, but it is part of the product."""
     return not wheel.why_not_imported(name.removesuffix(".__main__"))
 
 

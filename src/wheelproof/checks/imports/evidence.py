@@ -23,7 +23,7 @@ _PROVENANCE = re.compile(r"(?i)(LICEN[CS]E|COPYING)(?!.*\.py[ci]?$)[^/]*|[^/]+\.
 
 @dataclass(frozen=True)
 class ImportRun:
-    """The wheel and its environment, as one sweep found them."""
+    """The wheel and its environment, as importing found them."""
 
     wheel: Wheel
     target: Target

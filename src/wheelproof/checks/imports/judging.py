@@ -241,7 +241,10 @@ def _grouped(cases: Sequence[FailedImport]) -> dict[Hashable, _Group]:
 
     groups: dict[Hashable, _Group] = {}
     for case in sorted(cases, key=precedence):
-        groups.setdefault(_sameness(case), _Group(weighed(case), [])).modules.append(case.module)
+        group = groups.setdefault(_sameness(case), _Group(replace(weighed(case), is_optional=True), []))
+        group.modules.append(case.module)
+        if case.module in case.run.core:
+            group.fault = replace(group.fault, is_optional=False)
     return groups
 
 

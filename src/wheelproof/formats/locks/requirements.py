@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from wheelproof.formats.lines import RequirementLine, unhashable_problems
 from wheelproof.formats.locks.header import header_lines, read_header
-from wheelproof.formats.locks.vcs import is_companion, read_companion, with_companion
+from wheelproof.formats.locks.vcs import is_vcs_lock, read_vcs_lock, with_vcs_lock
 from wheelproof.formats.metadata import filename_in, version_of
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.locks import Lock, Option
@@ -25,9 +25,9 @@ def matches(path: Path, data: bytes) -> bool:
 
 
 def read(path: Path, data: bytes, reader: Reader) -> Lock:
-    if is_companion(data):
-        return read_companion(path, data, reader)
-    return with_companion(_read_hashed(path, data, reader), path, reader)
+    if is_vcs_lock(data):
+        return read_vcs_lock(path, data, reader)
+    return with_vcs_lock(_read_hashed(path, data, reader), path, reader)
 
 
 def _read_hashed(path: Path, data: bytes, reader: Reader) -> Lock:
@@ -101,7 +101,7 @@ _NEEDS_QUOTES = re.compile(r"""[\s'"\\]""")
 
 
 def write_lock(lock: Lock) -> str:
-    """The lock in pip-compile's layout. Nothing in it depends on the time, the engine or the checkout."""
+    """The lock in pip-compile's layout. Nothing in it depends on the time, the resolver or the checkout."""
     lines = header_lines(lock.header)
     if lock.options:
         lines.append("")

@@ -31,23 +31,23 @@ _SIGNATURE = "# Git requirements pinned by wheelproof."
 _REVISION = "revision:"
 
 
-def companion_path(lock: Path) -> Path:
+def vcs_lock_path(lock: Path) -> Path:
     return lock.with_name(lock.name.removesuffix(".txt") + SUFFIX)
 
 
-def is_companion(data: bytes) -> bool:
+def is_vcs_lock(data: bytes) -> bool:
     return data.startswith(_SIGNATURE.encode())
 
 
-def companion_pins(lock: Lock | None) -> list[Pin]:
-    """The pins that came from the lock's companion."""
+def vcs_pins(lock: Lock | None) -> list[Pin]:
+    """The pins that came from the lock's VCS lock."""
     if not lock or not lock.header.companion:
         return []
     return [pin for pin in lock.pins if isinstance(pin.origin, GitOrigin)]
 
 
 def hashed_part(lock: Lock) -> Lock:
-    """The lock without its companion's pins."""
+    """The lock without its VCS lock's pins."""
     if not lock.header.companion:
         return lock
     return replace(lock, pins=tuple(pin for pin in lock.pins if not isinstance(pin.origin, GitOrigin)))
@@ -77,7 +77,7 @@ def git_pin(name: str, asked: GitOrigin, commit: str) -> Pin:
     return Pin(name, None, origin=origin, specifier=asked.revision or "")
 
 
-def write_companion(pins: Iterable[Pin], path: Path) -> str:
+def write_vcs_lock(pins: Iterable[Pin], path: Path) -> str:
     lines = [
         f"{_SIGNATURE} Update them with `wheelproof lock`.",
         f"# Install the lock first, then: pip install --no-deps -r {path.name}",
@@ -101,26 +101,26 @@ def _entry_lines(pin: Pin) -> Iterator[str]:
         yield f"    # via {via}"
 
 
-def with_companion(lock: Lock, path: Path, reader: Reader) -> Lock:
-    """Add the pins and the problems of the companion that the header of the lock at `path` names."""
+def with_vcs_lock(lock: Lock, path: Path, reader: Reader) -> Lock:
+    """Add the pins and the problems of the VCS lock that the header of the lock at `path` names."""
     name = lock.header.companion
     if not name:
         return lock
     if not name.endswith(SUFFIX) or Path(name).name != name:
-        message = f"{lock.path} names the companion {name}, which is not a *{SUFFIX} file beside it"
+        message = f"{lock.path} names the VCS lock {name}, which is not a *{SUFFIX} file beside it"
         return replace(lock, problems=(*lock.problems, Rule.LOCK_INVALID.at(Place(lock.path), message)))
     beside = path.with_name(name)
     try:
         data = reader.load(beside)
     except UsageError as error:
-        missing = Rule.STALE.at(Place(lock.path), f"the companion of {lock.path} is missing: {error}")
+        missing = Rule.STALE.at(Place(lock.path), f"the VCS lock of {lock.path} is missing: {error}")
         return replace(lock, problems=(*lock.problems, missing))
-    companion = read_companion(beside, data, reader)
+    companion = read_vcs_lock(beside, data, reader)
     return replace(lock, pins=(*lock.pins, *companion.pins), problems=(*lock.problems, *companion.problems))
 
 
-def read_companion(path: Path, data: bytes, reader: Reader) -> Lock:
-    """A companion on its own."""
+def read_vcs_lock(path: Path, data: bytes, reader: Reader) -> Lock:
+    """A VCS lock on its own."""
     parsed = reader.read(path, data)
     problems = list(parsed.problems)
     reported = {problem.line for problem in problems}
@@ -130,11 +130,11 @@ def read_companion(path: Path, data: bytes, reader: Reader) -> Lock:
         if place and place.line in reported:
             continue
         if fault := _fault(entry):
-            problems.append(Rule.LOCK_INVALID.at(place, f"this line cannot be in a companion: {fault}"))
+            problems.append(Rule.LOCK_INVALID.at(place, f"this line cannot be in a VCS lock: {fault}"))
         else:
             pins.append(_pin(entry))
     for option in parsed.options:
-        problems.append(Rule.LOCK_INVALID.at(option.place, f"{option.name} cannot be in a companion"))
+        problems.append(Rule.LOCK_INVALID.at(option.place, f"{option.name} cannot be in a VCS lock"))
     return Lock(shown(path), tuple(pins), header=Header(companion=path.name), problems=tuple(problems))
 
 

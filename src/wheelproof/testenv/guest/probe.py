@@ -279,10 +279,12 @@ def import_regardless(modules: list[str]) -> None:
 
 
 def import_module(module: str, name: str) -> None:
+    """Touching a module that is loaded lazily runs it. `__import__` would do so too, but swallow its exception."""
+    if module not in sys.modules:
+        __import__(module)
+    if issubclass(type(sys.modules.get(module)), type(sys)):
+        vars(sys.modules[module])
     __import__(module)
-    imported = sys.modules.get(module)
-    if isinstance(imported, type(sys)):
-        imported.__dict__  # noqa: B018 (this runs a module that is loaded lazily)
 
 
 def take_as_plugin(module: str, name: str) -> Any:

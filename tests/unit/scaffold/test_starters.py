@@ -7,7 +7,7 @@ from wheelproof.model.errors import UsageError
 from wheelproof.model.targets import Host, Platform, Python
 from wheelproof.project.project import Project
 from wheelproof.project.settings import load_settings
-from wheelproof.scaffold import scaffold
+from wheelproof.scaffold import starters
 from wheelproof.scaffold.adoption import first_settings
 
 LINUX, MACOS, WINDOWS = map(Platform.parse, ["linux", "macos", "windows"])
@@ -49,9 +49,9 @@ def test_first_settings_adopt_another_tools_lock(make):
 def test_a_table_is_appended_in_the_files_own_style(tmp_path, before, after):
     path = tmp_path / "pyproject.toml"
     path.write_bytes(before)
-    scaffold.append_table(path, "[t]\n")
+    starters.append_table(path, "[t]\n")
     with pytest.raises(UsageError, match="by hand"):
-        scaffold.append_table(path, "[t]\n")
+        starters.append_table(path, "[t]\n")
     assert path.read_bytes() == after
 
 
@@ -64,4 +64,4 @@ def test_a_table_is_appended_in_the_files_own_style(tmp_path, before, after):
     ],
 )
 def test_only_a_remote_source_goes_into_the_workflow(direct_url, expected):
-    assert scaffold.remote_source(direct_url) == expected
+    assert starters.remote_source(direct_url) == expected

@@ -39,7 +39,7 @@ def since(minor):
     ("wheel", "classified", "read", "unclaimed"),
     [
         (package(python=">=3.9"), [], since(9), since(12)),
-        (package(python=">=3.6,<3.13"), [], [8, 9, 10, 11, 12], [12]),
+        (package(python=">=3.6,<3.13"), [], [8, 9, 10, 11, 12], []),
         (package(python=">=3.9"), [7, 13], since(9), since(14)),
         (package(python=">=3.12"), [], since(12), since(13)),
         (package(), [], since(11), since(12)),

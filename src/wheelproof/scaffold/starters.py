@@ -13,8 +13,7 @@ from wheelproof.model.errors import UsageError
 from wheelproof.model.text import without_login
 from wheelproof.project.kinds import Kind
 from wheelproof.project.layout import Layout
-from wheelproof.scaffold.package import NativeBuild
-from wheelproof.scaffold.survey import Survey
+from wheelproof.scaffold.survey import NativeBuild, Survey
 from wheelproof.scaffold.workflows import WORKFLOWS_FOLDER, Package, WorkflowPlan, workflow_files
 from wheelproof.system.files import decode_text, read_bytes, relative, shown, write_text
 
