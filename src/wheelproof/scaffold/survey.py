@@ -25,6 +25,17 @@ _NATIVE_TOOLS = ("cibuildwheel", "setuptools-rust")
 _EXTENSION_KEYWORDS = frozenset({"ext_modules", "rust_extensions", "cffi_modules"})
 _KIND_NAMES = {Kind.PACKAGE: "a package", Kind.APPLICATION: "an application", Kind.WORKSPACE: "a workspace"}
 
+@dataclass(frozen=True)
+class NativeBuild:
+    builder: NativeBuilder
+    evidence: str
+
+
+@dataclass(frozen=True)
+class ReleasedMember:
+    member: Member
+    native: NativeBuild | None
+
 
 def released_members(workspace: Workspace) -> list[ReleasedMember]:
     """Each member that has wheels, with what builds them if they are native."""
@@ -102,16 +113,8 @@ def describe_membership(workspace: Workspace, folder: Path) -> str:
     return f"{found}, which is set up too"
 
 
-@dataclass(frozen=True)
-class NativeBuild:
-    builder: NativeBuilder
-    evidence: str
 
 
-@dataclass(frozen=True)
-class ReleasedMember:
-    member: Member
-    native: NativeBuild | None
 
 
 def native_build(root: Path) -> NativeBuild | None:

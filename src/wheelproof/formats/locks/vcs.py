@@ -40,14 +40,14 @@ def is_vcs_lock(data: bytes) -> bool:
 
 
 def vcs_pins(lock: Lock | None) -> list[Pin]:
-    """The pins that came from the lock's VCS lock."""
+    """The pins that came from the VCS lock beside it."""
     if not lock or not lock.header.companion:
         return []
     return [pin for pin in lock.pins if isinstance(pin.origin, GitOrigin)]
 
 
 def hashed_part(lock: Lock) -> Lock:
-    """The lock without its VCS lock's pins."""
+    """The lock without the pins of the VCS lock beside it."""
     if not lock.header.companion:
         return lock
     return replace(lock, pins=tuple(pin for pin in lock.pins if not isinstance(pin.origin, GitOrigin)))
