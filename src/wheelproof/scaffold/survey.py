@@ -25,6 +25,7 @@ _NATIVE_TOOLS = ("cibuildwheel", "setuptools-rust")
 _EXTENSION_KEYWORDS = frozenset({"ext_modules", "rust_extensions", "cffi_modules"})
 _KIND_NAMES = {Kind.PACKAGE: "a package", Kind.APPLICATION: "an application", Kind.WORKSPACE: "a workspace"}
 
+
 @dataclass(frozen=True)
 class NativeBuild:
     builder: NativeBuilder
@@ -111,10 +112,6 @@ def describe_membership(workspace: Workspace, folder: Path) -> str:
     if folder in (member.folder for member in workspace.packages):
         return f"{found}, which is set up too: keep one release workflow for this member, or a tag publishes it twice"
     return f"{found}, which is set up too"
-
-
-
-
 
 
 def native_build(root: Path) -> NativeBuild | None:
