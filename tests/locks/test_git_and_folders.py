@@ -107,7 +107,7 @@ def test_a_commit_moves_only_when_asked(project, fork):
     assert "format 1" in project.lock_file().read_text()
 
 
-def test_a_warm_check_needs_no_repository_and_sees_a_lost_companion(project, fork):
+def test_a_warm_check_needs_no_repository_and_sees_a_lost_vcs_lock(project, fork):
     fork.commit(["oak"], static=False)
     project.write(INPUT, fork.url)
     project("lock").clean()
@@ -115,7 +115,7 @@ def test_a_warm_check_needs_no_repository_and_sees_a_lost_companion(project, for
     project("lock", "--check").clean()
     project("lock").clean()
     companion(project).unlink()
-    project("lock", "--check").only("stale", "companion")
+    project("lock", "--check").only("stale", "VCS lock")
 
 
 def test_verify_asks_the_repository(project, fork):

@@ -115,8 +115,8 @@ def with_vcs_lock(lock: Lock, path: Path, reader: Reader) -> Lock:
     except UsageError as error:
         missing = Rule.STALE.at(Place(lock.path), f"the VCS lock of {lock.path} is missing: {error}")
         return replace(lock, problems=(*lock.problems, missing))
-    companion = read_vcs_lock(beside, data, reader)
-    return replace(lock, pins=(*lock.pins, *companion.pins), problems=(*lock.problems, *companion.problems))
+    vcs_lock = read_vcs_lock(beside, data, reader)
+    return replace(lock, pins=(*lock.pins, *vcs_lock.pins), problems=(*lock.problems, *vcs_lock.problems))
 
 
 def read_vcs_lock(path: Path, data: bytes, reader: Reader) -> Lock:
