@@ -18,6 +18,7 @@ from wheelproof.analysis.source import (
     Use,
     Value,
     dotted,
+    last_name,
 )
 from wheelproof.analysis.wheel import Wheel
 
@@ -93,6 +94,8 @@ class Follower:
             if defined := self.class_of(base := pending.pop()):
                 own.append(base)
                 pending += [self.follow(each, depth) for each in reversed(defined.bases)]
+            elif last_name(base) == "TypedDict":
+                others.append(Imported("builtins.dict"))
             elif dotted(base) != "builtins.object":
                 others.append(base)
         return [*own, *(others if len(others) < 2 else [UNKNOWN])]

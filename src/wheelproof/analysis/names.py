@@ -66,8 +66,11 @@ class Names:
                     yield NameUse(
                         Lookup(statement.module, each, is_import=True), module, statement.line, statement.where
                     )
+        called = {id(use.value.function) for use in source.uses if isinstance(use.value, Call)}
         for use in source.uses:
-            if lookup := self._lookup(use.value):
+            lookup = self._lookup(use.value)
+            # An instance may have data that its class lacks.
+            if lookup and (Access() not in lookup.links or id(use.value) in called):
                 yield NameUse(lookup, module, use.line, use.where)
 
     def _lookup(self, value: Value) -> Lookup | None:

@@ -53,6 +53,8 @@ ERRORS = [
     ("def check(x):\n    return isinstance(x, int | str)", "X | Y"),
 ]
 SOUND = [
+    "import ast\ndef f(node: ast.AnnAssign):\n    return node.value",
+    "from typing import TypedDict\nclass Row(TypedDict):\n    a: int\ndef f(row: Row):\n    return row.get('a')",
     "import datetime as dt\ndef now(x):\n    if x:\n        return dt.UTC",
     FLAG + "if not WINDOWS:\n    import fcntl",
     "import other\nif other.flag:\n    import fcntl",
