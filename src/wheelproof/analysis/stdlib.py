@@ -108,6 +108,16 @@ def has_attribute(module: str, class_name: str, attribute: str, target: Target) 
     return _listed(module, f"{class_name}.{attribute}", target)
 
 
+def takes_keyword(module: str, function: str, keyword: str, target: Target) -> bool | None:
+    """Whether a function, a class or a `Class.method` takes it there. Only those on which targets differ are listed."""
+    return _listed(module, f"{function}({keyword})", target)
+
+
+def is_listed(module: str, entry: str) -> bool:
+    """Whether the table speaks for an entry, if only to say that it is not certain."""
+    return entry in _entries(module) or f"{module}.{entry}" in _sections()
+
+
 def _listed(module: str, entry: str, target: Target) -> bool | None:
     marks = _entries(module).get(entry)
     if marks is None:
