@@ -19,7 +19,8 @@ from pathlib import Path
 from typing import Any
 
 import generate_stdlib_typeshed as typeshed
-from generate_stdlib_evidence import CELLS, MINORS, Evidence, Marks, agreed, is_configured, is_optional
+from generate_stdlib_evidence import CELLS, MINORS, Evidence, Marks, agreed, is_configured, is_optional, keyword_marks
+from generate_stdlib_probe import ANY_KEYWORD, NO_SIGNATURE
 from generate_stdlib_typeshed import Cell
 
 from wheelproof.analysis.stdlib import HAS, LACKS, PLATFORMS, SUBSCRIPT, UNSURE
@@ -33,12 +34,16 @@ NOT_PROBED = ("_wmi", "antigravity", "idlelib", "this", "turtledemo")
 DIFFERENCES_ONLY = re.compile(
     r"(^|\.)_|^(distutils|encodings|lib2to3|tkinter|turtle|xml|sre_|posix$|nt$)|\.(?!abc$|path$)"
 )
+PRIVATE_MODULE = re.compile(r"(^|\.)_(?!thread$)")
+NOT_KEYWORDS = {ANY_KEYWORD, NO_SIGNATURE, "self", "cls", "_cls"}
 HEAD = """\
 # The standard library on each target. scripts/generate_stdlib.py writes this file.
 #
 # Marks come in three groups, for Linux, macOS and Windows. Each has one for each Python, 3.{oldest} to 3.{newest}:
 # `+` has it, `-` lacks it, `?` is not certain. `[module]` starts a module, and each line below gives marks and the
-# entries that they hold for: `name`, `Class.attribute`, or `Class[]` for taking a subscript.
+# entries that they hold for: `name`, `Class.attribute`, `Class[]` for taking a subscript, or `function(keyword)`,
+# `Class(keyword)` and `Class.method(keyword)` for taking a keyword argument. A keyword is `?` where the callable is
+# absent, and so is an attribute where its owner is not a class.
 #
 # From typeshed and these interpreters:
 """
@@ -78,7 +83,44 @@ def gather(pythons: list[Path], cache: Path) -> Builds:
         build["modules"].update(probe(python, {"modules": hidden, "explore": False}, cache)["modules"])
         minor = int(build["version"].split(".")[1])
         builds[Cell(build["platform"], minor)].append(build)
+    try_keywords(dict(zip(pythons, first, strict=True)), cache)
     return dict(builds)
+
+
+def try_keywords(builds: dict[Path, Build], cache: Path) -> None:
+    """Have each interpreter try, on what has no signature there, the keywords that others or typeshed show."""
+    modules = {module: known_keywords(module, list(builds.values())) for module in typeshed.stub_files()}
+    for python, build in builds.items():
+        calls: dict[str, dict[str, list[str]]] = defaultdict(dict)
+        for module, description in build["modules"].items():
+            for function, keywords in modules.get(module, {}).items():
+                if NO_SIGNATURE in description["signatures"].get(function, ()):
+                    calls[module][function] = keywords
+        question = {"modules": dict.fromkeys(calls, ()), "explore": False, "calls": calls}
+        build["tried"] = probe(python, question, cache)["tried"]
+
+
+def known_keywords(module: str, builds: list[Build]) -> dict[str, list[str]]:
+    """The keywords that each public callable of the module may take, on some target."""
+    if PRIVATE_MODULE.search(module):
+        return {}
+    public = set().union(*(typeshed.declared(module, cell) for cell in CELLS))
+    shown = [build["modules"][module]["signatures"] for build in builds if module in build["modules"]]
+    found: dict[str, set[str]] = defaultdict(set)
+    for signatures in (*shown, *(typeshed.keywords(module, cell) for cell in CELLS)):
+        for function, keywords in signatures.items():
+            if owner_of(function) in public:
+                found[function].update(keywords)
+    return {function: sorted(keywords - NOT_KEYWORDS) for function, keywords in sorted(found.items())}
+
+
+def takes(module: str, function: str, keyword: str, build: Build) -> bool | None:
+    keywords = build["modules"].get(module, {}).get("signatures", {}).get(function, [ANY_KEYWORD])
+    if keyword in keywords:
+        return True
+    if NO_SIGNATURE in keywords:
+        return build["tried"][module][f"{function}({keyword})"]
+    return None if ANY_KEYWORD in keywords else False
 
 
 def candidates(module: str, builds: list[Build]) -> set[str]:
@@ -132,16 +174,21 @@ class Module:
 
     def __init__(self, name: str, builds: Builds) -> None:
         self.name = name
+        self.builds = builds
         self.marks = module_marks(name, builds)
         self.declared = {cell: typeshed.declared(name, cell) for cell in CELLS}
         self.ever_declared = set().union(*self.declared.values())
         self.shown: dict[Cell, list[set[str]]] = defaultdict(list)
         self.classes: set[str] = set()
+        self.not_classes: dict[Cell, set[str]] = defaultdict(set)
+        self.callables: dict[Cell, set[str]] = defaultdict(set)
         self.incidental: set[str] = set()
         for cell, found in builds.items():
             for description in filter(None, (build["modules"].get(name) for build in found)):
                 self.shown[cell].append(shown_by(description))
                 self.classes.update(description["classes"])
+                self.not_classes[cell].update(description["names"] - description["classes"].keys())
+                self.callables[cell].update(description["signatures"])
                 self.incidental.update(description["modules"], set(description["borrowed"]) - self.ever_declared)
         self.ever_shown = set().union(*(entries for found in self.shown.values() for entries in found))
 
@@ -158,6 +205,32 @@ class Module:
                 continue
             if marks:
                 yield entry, marks
+
+    def keywords(self) -> Iterator[tuple[str, Marks]]:
+        """The keywords that one target refuses and another takes."""
+        builds = [build for found in self.builds.values() for build in found]
+        for function, keywords in known_keywords(self.name, builds).items():
+            for keyword in keywords:
+                if marks := self._keyword_marks(function, keyword):
+                    yield f"{function}({keyword})", marks
+
+    def _keyword_marks(self, function: str, keyword: str) -> Marks | None:
+        answers = {
+            cell: {takes(self.name, function, keyword, build) for build in self.builds[cell]}
+            for cell, callables in self.callables.items()
+            if function in callables
+        }
+        if {False} not in answers.values():
+            return None
+        declared = frozenset(cell for cell in CELLS if keyword in typeshed.keywords(self.name, cell).get(function, ()))
+        seen = {cell: HAS if found == {None} and cell in declared else agreed(found) for cell, found in answers.items()}
+        marks = keyword_marks(seen, declared, is_configured=is_configured(self.name))
+        absent = {cell for cell in self.builds if cell not in seen}
+        for entry in {function, owner_of(function)}:
+            absent.update(cell for cell, mark in self._marks(entry, self.shown).items() if mark == LACKS)
+        marks.update(dict.fromkeys(absent, UNSURE))
+        is_taken = HAS in seen.values() or any(True in found for found in answers.values())
+        return marks if is_taken and LACKS in marks.values() else None
 
     def _name_marks(self, name: str) -> Marks | None:
         is_public = name in self.ever_declared and not name.startswith("_")
@@ -184,7 +257,14 @@ class Module:
         where_defined = {cell: mark for cell, mark in marks.items() if owner_marks[cell] != LACKS}
         if not self._differs(where_defined):
             return None
+        if not entry.endswith(SUBSCRIPT):
+            where_defined.update({cell: UNSURE for cell in where_defined if self._is_not_a_class(owner, cell)})
         return dict.fromkeys(CELLS, LACKS) | where_defined
+
+    def _is_not_a_class(self, name: str, cell: Cell) -> bool:
+        """Whether it is something else there, or where no interpreter was seen, on another platform."""
+        witnesses = [cell] if cell in self.shown else [other for other in self.shown if other.minor == cell.minor]
+        return any(name in self.not_classes[other] for other in witnesses)
 
     def _marks(self, entry: str, shown: dict[Cell, list[set[str]]]) -> Marks:
         evidence = Evidence(
@@ -209,7 +289,7 @@ def spelled(marks: Marks) -> str:
 def section(module: Module, inherited: set[str]) -> Iterator[str]:
     yield f"[{module.name}] {spelled(module.marks)}"
     by_marks = defaultdict(list)
-    for entry, marks in module.entries(inherited):
+    for entry, marks in (*module.entries(inherited), *module.keywords()):
         by_marks[spelled(marks)].append(entry)
     for marks_text, entries in sorted(by_marks.items()):
         indent = f"{marks_text} "

@@ -51,6 +51,23 @@ def is_configured(module: str) -> bool:
     return module.partition(".")[0].lstrip("_") in CONFIGURED
 
 
+def keyword_marks(seen: Mapping[Cell, str], declared: frozenset[Cell], *, is_configured: bool) -> Marks:
+    """The marks of a keyword. `seen` has the cells where an interpreter has the callable.
+
+    Platforms that disagree on one Python may only differ in their patch release, so all of them are unsure there.
+    Or they have different callables, such as `tempfile.TemporaryFile`, so nothing follows for the unseen cells.
+    """
+    by_minor = {minor: [mark for cell, mark in seen.items() if cell.minor == minor] for minor in MINORS}
+    compared = [set(marks) - {UNSURE} for marks in by_minor.values() if len(marks) > 1]
+    is_portable = {HAS, LACKS} not in compared and (bool(compared) or not is_configured)
+    marks = dict.fromkeys(CELLS, UNSURE)
+    for cell in CELLS:
+        shown = set(by_minor[cell.minor])
+        if len(shown) == 1 and (cell in seen or is_portable) and not (shown == {LACKS} and cell in declared):
+            marks[cell] = shown.pop()
+    return marks
+
+
 @dataclass(frozen=True)
 class Evidence:
     """All that is known about one module, or one entry of a module."""

@@ -56,6 +56,26 @@ def declared(module: str, cell: Cell) -> frozenset[str]:
 
 
 @functools.cache
+def keywords(module: str, cell: Cell) -> dict[str, set[str]]:
+    """The keywords of each function, class and `Class.method` that the module's own stub defines."""
+    found: dict[str, set[str]] = {}
+    if cell.minor >= OLDEST_MINOR and declared(module, cell):
+        for name, function in _functions(_parsed(module).body, cell):
+            names = found.setdefault(name.removesuffix(".__init__").removesuffix(".__new__"), set())
+            names.update(argument.arg for argument in (*function.args.args, *function.args.kwonlyargs))
+    return found
+
+
+def _functions(body: list[ast.stmt], cell: Cell) -> Iterator[tuple[str, ast.FunctionDef | ast.AsyncFunctionDef]]:
+    for statement in _reached(body, cell):
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield statement.name, statement
+        elif isinstance(statement, ast.ClassDef):
+            for name, function in _functions(statement.body, cell):
+                yield f"{statement.name}.{name}", function
+
+
+@functools.cache
 def _parsed(module: str) -> ast.Module:
     return ast.parse(stub_files()[module].read_bytes())
 

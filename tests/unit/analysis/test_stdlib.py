@@ -1,6 +1,8 @@
 """The table of the standard library."""
 
+import functools
 import importlib
+import inspect
 import sys
 import warnings
 
@@ -88,6 +90,50 @@ def test_attributes():
     assert stdlib.has_attribute("pathlib", "Path", "fly", Target.parse("3.12 linux")) is None
 
 
+def test_attributes_are_unsure_where_their_owner_is_not_a_class():
+    assert stdlib.has_attribute("typing", "TypedDict", "get", Target.parse("3.8 linux")) is True
+    assert stdlib.has_attribute("typing", "TypedDict", "get", Target.parse("3.9 linux")) is None
+
+
+@pytest.mark.parametrize(
+    ("module", "function", "keyword", "lacking", "taking"),
+    [
+        ("shutil", "rmtree", "onexc", "3.11", "3.12"),
+        ("builtins", "zip", "strict", "3.9", "3.10"),
+        ("builtins", "str.replace", "count", "3.12", "3.13"),
+        ("bisect", "bisect_left", "key", "3.8", "3.10"),
+        ("hashlib", "md5", "usedforsecurity", "3.8", "3.9"),
+        ("dataclasses", "dataclass", "slots", "3.9", "3.10"),
+        ("pathlib", "Path.read_text", "newline", "3.12", "3.13"),
+        ("pathlib", "PosixPath.write_text", "newline", "3.9", "3.10"),
+        ("subprocess", "Popen", "process_group", "3.10", "3.11"),
+        ("concurrent.futures", "ThreadPoolExecutor.shutdown", "cancel_futures", "3.8", "3.9"),
+        ("asyncio", "sleep", "loop", "3.10", "3.9"),
+        ("asyncio", "Queue", "loop", "3.10", "3.9"),
+        ("random", "shuffle", "random", "3.11", "3.10"),
+    ],
+)
+@pytest.mark.parametrize("platform", PLATFORM_NAMES.values())
+def test_keywords(module, function, keyword, lacking, taking, platform):
+    assert stdlib.takes_keyword(module, function, keyword, Target.parse(f"{lacking} {platform}")) is False
+    assert stdlib.takes_keyword(module, function, keyword, Target.parse(f"{taking} {platform}")) is True
+
+
+@pytest.mark.parametrize(
+    ("module", "function", "keyword", "target"),
+    [
+        ("shutil", "rmtree", "ignore_errors", "3.11 linux"),  # every target takes it
+        ("subprocess", "run", "process_group", "3.10 linux"),  # it takes any keyword
+        ("tarfile", "TarFile.extractall", "filter", "3.11 linux"),  # added in a patch release
+        ("os.path", "realpath", "strict", "3.9 windows"),  # likewise
+        ("os", "startfile", "cwd", "3.9 linux"),  # the function is absent
+        ("tempfile", "TemporaryFile", "delete_on_close", "3.15 windows"),  # it is another function than on Linux
+    ],
+)
+def test_keywords_that_are_not_judged(module, function, keyword, target):
+    assert stdlib.takes_keyword(module, function, keyword, Target.parse(target)) is None
+
+
 def test_every_module_of_this_python_is_standard():
     public = {name for name in sys.stdlib_module_names if not name.startswith("_")}
     assert {name for name in public if not stdlib.is_standard(name)} == set()
@@ -110,3 +156,22 @@ def test_this_python_has_nothing_that_it_is_said_to_lack(module):
     lacking = [name for name in stdlib._entries(module) if stdlib.has_name(module, name, here) is False]
     with warnings.catch_warnings(action="ignore"):
         assert [name for name in lacking if hasattr(imported, name)] == []
+
+
+@pytest.mark.parametrize("module", "argparse asyncio dataclasses glob pathlib random shutil subprocess".split())
+def test_this_python_takes_the_keywords_that_it_is_said_to(module):
+    here = Target.parse(f"3.{sys.version_info.minor} {PLATFORM_NAMES[sys.platform]}")
+    listed = [entry.removesuffix(")").split("(") for entry in stdlib._entries(module) if entry.endswith(")")]
+    assert listed
+    for function, keyword in listed:
+        said = stdlib.takes_keyword(module, function, keyword, here)
+        if said is None:
+            continue
+        value = functools.reduce(getattr, function.split("."), importlib.import_module(module))
+        parameters = inspect.signature(value, follow_wrapped=False).parameters.values()
+        takes = any(
+            each.kind is each.VAR_KEYWORD
+            or (each.name == keyword and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY))
+            for each in parameters
+        )
+        assert takes is said, f"{function}({keyword})"
