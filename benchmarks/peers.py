@@ -118,10 +118,7 @@ def pip_compiling(bench: Bench, source: Path) -> None:
 
 
 def testing(bench: Bench, name: str, goal: float) -> None:
-    bench.run(
-        [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "-d", bench.fresh("dist"), name]
-    )
-    [wheel] = (bench.folder / "dist").iterdir()
+    wheel = downloaded(bench, name)
     with zipfile.ZipFile(wheel) as archive:
         paths = [
             path.removesuffix(".py").removesuffix("/__init__") for path in archive.namelist() if path.endswith(".py")
@@ -141,9 +138,7 @@ def testing(bench: Bench, name: str, goal: float) -> None:
 
 def proving(bench: Bench) -> None:
     """`prove` on the requests wheel, against a bare install and against the same checks by hand. Caches are warm."""
-    download: Command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]
-    bench.run([*download, "-d", bench.fresh("dist"), "requests"])
-    [wheel] = (bench.folder / "dist").iterdir()
+    wheel = downloaded(bench, "requests")
     tools = bench.fresh("tools") / "bin"
     bench.run(
         [UV, "venv", "--python", sys.executable, "tools"],
@@ -175,3 +170,33 @@ def proving(bench: Bench) -> None:
         warm_up()
     bench.compare("prove requests, warm; venv and pip install", ours, with_pip, 2)
     bench.compare("prove requests, warm; the checks by hand", ours, by_hand, 1)
+
+
+_WITHOUT_NAMES = """
+from wheelproof.checks import bounds, table
+from wheelproof.cli import main
+table.CHECKS = [row for row in table.CHECKS if row.name != "names"]
+bounds.lost_names = lambda *_: []
+main()
+"""
+
+
+def downloaded(bench: Bench, name: str) -> Path:
+    flags = ["--no-deps", "--only-binary=:all:", "-d"]
+    bench.run([sys.executable, "-m", "pip", "download", *flags, bench.fresh("dist"), name])
+    [wheel] = (bench.folder / "dist").iterdir()
+    return wheel
+
+
+def naming(bench: Bench, name: str) -> None:
+    """What the names check adds to a warm `prove`, which no flag turns off."""
+    wheel = downloaded(bench, name)
+
+    def ours() -> float:
+        return bench.run([WHEELPROOF, "prove", wheel], exits=(0, 1))
+
+    def without() -> float:
+        return bench.run([sys.executable, "-c", _WITHOUT_NAMES, "prove", wheel], exits=(0, 1))
+
+    ours()
+    bench.compare(f"prove {name}, warm; the same without the names check", ours, without, 1 / 1.2)

@@ -37,7 +37,7 @@ def test_two_wrong_bounds_have_fixes_that_clear_them(index, project):
     files = {"app/__init__.py": "from oak import new\nfrom elm import new"}
     outcome = prove(project, ["oak>=1", "elm"], files)
     assert outcome.found == ["lower-bound", "warning lower-bound"], outcome
-    fixes = sorted(finding["hint"].removeprefix("require: ") for finding in outcome.report["findings"])
+    fixes = sorted(finding["hint"].rpartition("require: ")[2] for finding in outcome.report["findings"])
     assert fixes == ["elm>=2.0", "oak>=4.0"]
     prove(project, fixes, files).clean()
 
@@ -46,8 +46,8 @@ def test_the_bound_of_an_extra_whose_module_has_another_name(index, project):
     index.publish(wheel("oak", "1.0", files={"quercus.py": ""}), wheel("oak", "2.0", files={"quercus.py": "new = 1"}))
     outcome = prove(project, ["oak>=1; extra == 'x'"], {"app/tree.py": "from quercus import new"}, extras=["x"])
     assert claims(outcome, "extra") == {"x": ("ran", "passed")}
-    hints = [finding["hint"] for finding in outcome.report["findings"] if finding["code"] == "lower-bound"]
-    assert hints == ["require in the extra x: oak>=2.0"]
+    hint = outcome.only("lower-bound")["hint"]
+    assert hint == "imports from 2.0; run your tests to confirm, then require in the extra x: oak>=2.0"
 
 
 def test_an_oldest_release_that_does_not_build_is_no_fault(index, project):
@@ -122,3 +122,10 @@ def test_a_wheelhouse_is_read_where_it_cannot_run_and_siblings_satisfy_it(projec
 def test_a_wrong_bound_can_be_ignored_or_its_module_skipped(settings, index, project):
     publish_history(index, "oak", 2)
     prove(project, ["oak>=1"], {"app/tree.py": "from oak import new"}, settings=settings).clean()
+
+
+def test_a_fault_that_the_newest_dependencies_only_hide_is_no_lower_bound(index, project):
+    index.publish(wheel("elm"), wheel("oak", "1.0", needs=["elm"]), wheel("oak", "2.0"))
+    prove(project, ["oak>=1"], {"app/__init__.py": "import elm", "app/more.py": "import absent"}).only(
+        "undeclared-dependency"
+    )

@@ -69,8 +69,9 @@ class Follower:
                 base = Instance(ancestor) if isinstance(owner, Instance) else ancestor
                 return Attribute(base, name) if dotted(ancestor) else UNKNOWN
             if name in defined.members:
-                return self.follow(defined.members[name], depth)
-            if "__getattr__" in defined.members or ANY_NAME in defined.members:
+                return UNKNOWN if name in defined.fields else self.follow(defined.members[name], depth)
+            may_be_generated = not defined.is_plain and (name.startswith("__") or not isinstance(owner, Instance))
+            if may_be_generated or "__getattr__" in defined.members or ANY_NAME in defined.members:
                 break
         return UNKNOWN
 

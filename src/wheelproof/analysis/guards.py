@@ -77,6 +77,11 @@ class StdlibName:
     def __str__(self) -> str:
         return ".".join(filter(None, (self.module, self.name, self.attribute)))
 
+    @property
+    def entry(self) -> str:
+        """Its name within its module."""
+        return str(self).removeprefix(f"{self.module}.")
+
     def child(self, name: str) -> StdlibName | Opaque:
         if self.attribute:
             return UNDECIDED
@@ -311,6 +316,8 @@ class GuardKind(StrEnum):
 
 
 SYSTEM_GUARDS = frozenset([GuardKind.VERSION, GuardKind.PLATFORM])
+CHOOSING_GUARDS = SYSTEM_GUARDS | {GuardKind.TRY, GuardKind.OTHER}
+
 _SIGNS = {
     GuardKind.TYPING: re.compile(r"TYPE_CHECKING|\bMYPY\b|__name__ *==|^(False|0)$"),
     GuardKind.VERSION: re.compile(

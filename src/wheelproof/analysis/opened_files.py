@@ -1,9 +1,9 @@
-"""Files that a wheel's code opens beside itself, and that the wheel does not have."""
+"""Files that a wheel's code opens beside itself: those that the wheel lacks, and those that Windows cannot decode."""
 
 import itertools
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -12,7 +12,8 @@ from typing import NamedTuple
 from wheelproof.analysis.following import Follower, Site
 from wheelproof.analysis.guards import IN_FUNCTION, IN_TRY, SYSTEM_GUARDS, GuardKind, is_main_test
 from wheelproof.analysis.import_names import could_provide, mentions_another_system
-from wheelproof.analysis.module_names import lineage
+from wheelproof.analysis.module_names import lineage, module_of
+from wheelproof.analysis.names import names_of
 from wheelproof.analysis.source import (
     UNKNOWN,
     Attribute,
@@ -30,6 +31,8 @@ from wheelproof.analysis.wheel import Wheel
 from wheelproof.dist.paths import PREFIX, SITE_PACKAGES, is_test_file, is_test_path, site_path, with_folders
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding, Place
+from wheelproof.model.targets import Target
+from wheelproof.report.wording import joined
 
 _JOINS = ("os.path.join", "pathlib.Path", "pathlib.PurePath")
 _SAME_PATH = ("os.path.abspath", "os.path.realpath", "os.path.normpath", "os.fspath", "builtins.str")
@@ -55,8 +58,11 @@ _FILLS_A_FOLDER = ("extract", "extractall", "unpack_archive", "copy", "copy2", "
 _EXISTENCE_TESTS = ("exists", "lexists", "isfile", "isdir", "is_file", "is_dir", "access", "is_resource")
 _LOOKS_FIRST = re.compile(rf"\b({'|'.join(_EXISTENCE_TESTS)}|frozen|_MEIPASS)\b")
 _ABSENCE = ("FileNotFoundError", "OSError", "IOError", "EnvironmentError", "error")
+_DECODING_ERRORS = ("UnicodeDecodeError", "UnicodeError", "ValueError")
 _MOST_STEPS = 300  # in working out one path
 _MOST_CHOICES = 4
+_FIRST_WITH_UTF_8 = 15  # as the default encoding
+_LARGEST_DECODED = 50 * 10**6
 
 Arguments = Mapping[tuple[str, str], Value]  # by function and parameter
 
@@ -101,13 +107,55 @@ def located(text: str | None) -> str | None:
 def missing_files(wheel: Wheel, is_skipped: Callable[[str], object]) -> MissingFiles:
     """Report each absent file once, at the line that is surest to open it."""
     absent: dict[str, PathUse] = {}
-    for opening in FileUses(wheel).failing():
+    for opening in _file_uses(wheel).failing():
         if not is_skipped(opening.site.module):
             absent.setdefault(opening.path, opening)
     missing = MissingFiles()
     for opening in absent.values():
         (missing.at_import if opening.runs_at_import else missing.later).append(_finding(wheel, opening))
     return missing
+
+
+def undecodable_files(
+    wheel: Wheel, targets: Iterable[Target], is_skipped: Callable[[str], object]
+) -> Iterator[Finding]:
+    """Find the packaged files that are read with no encoding, and that the usual one on Windows refuses."""
+    windows = [
+        each for each in targets if each.platform.sys_platform == "win32" and each.python.minor < _FIRST_WITH_UTF_8
+    ]
+    uses = _file_uses(wheel)
+    readers: dict[str, dict[Place, list[Target]]] = {}
+    for path, (module, use), call, _ in uses.openings if windows else ():
+        hit = [each for each in windows if not names_of(wheel).is_covered(module, use.where, _DECODING_ERRORS, each)]
+        if hit and not is_skipped(module) and _has_default_encoding(_Paths(uses.follower), call):
+            readers.setdefault(path.removeprefix(SITE_PACKAGES), {})[Place(wheel.path_of(module), use.line)] = hit
+    for path, lines in readers.items():
+        member = wheel.archive.member_at(path)
+        try:
+            if member and wheel.archive.members[member] <= _LARGEST_DECODED:
+                wheel.archive.read(member).decode("cp1252")
+        except UnicodeDecodeError as error:
+            first, *others = lines
+            module = module_of(first.file) or ""
+            message = f"{module} reads {path} with no encoding, and Windows' cp1252 cannot decode byte {error.start}"
+            fix = joined(", also at ", 'pass encoding="utf-8"', ", ".join(map(str, others)))
+            yield Rule.NOT_PORTABLE.at(first, message, fix, package=wheel.name, module=module).on(*lines[first])
+
+
+def _has_default_encoding(paths: "_Paths", call: Call) -> bool:
+    if call.has_star or any(name in ("encoding", "errors", "") for name, _ in call.keywords):
+        return False
+    is_text = not any("b" in (paths.text(mode) or "b") for mode in modes_of(call))
+    if _callee(call) in ("builtins.open", "io.open"):
+        return is_text and len(call.arguments) <= 3
+    if _callee(call) in _OPENERS or _RESOURCE_READERS.fullmatch(_callee(call)):
+        return False
+    name = last_name(call.function)
+    return (name == "read_text" and not call.arguments) or (name == "open" and is_text and len(call.arguments) <= 2)
+
+
+def _file_uses(wheel: Wheel) -> "FileUses":
+    return wheel.once(FileUses, lambda: FileUses(wheel))
 
 
 class FileUses:

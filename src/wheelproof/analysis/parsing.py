@@ -170,7 +170,7 @@ class _Walk:
         owner, key = self.value(target.value, where), self.value(target.slice, where)
         if isinstance(owner, Keywords) and isinstance(target.value, ast.Name):
             is_added = isinstance(key, str) and isinstance(target.ctx, ast.Store)
-            self.bind(target.value.id, owner._replace(names=(*owner.names, str(key))) if is_added else UNKNOWN)
+            self.bind(target.value.id, owner.adding([key]) if is_added else UNKNOWN)
         elif isinstance(target.value, ast.Attribute) and target.value.attr == "__dict__":
             self.patch(self.value(target.value.value, where), target.value.value, ANY_NAME, UNKNOWN)
         elif last_name(owner) == "__builtins__":
@@ -225,7 +225,7 @@ class _Walk:
 
     def conditional(self, node: ast.If, where: Where) -> Where:
         """A chain of `elif`s may be too long for recursion. In a function or a script, an exit guards what follows."""
-        after = where
+        first, after = node, where
         all_leave = True  # so far, in which case what follows runs only if each test was false
         may_exit = where.function or self.name == "__main__"
         while True:
@@ -240,7 +240,8 @@ class _Walk:
             if len(node.orelse) != 1 or not isinstance(node.orelse[0], ast.If):
                 break
             node = node.orelse[0]
-        self.branch(node.orelse, where)
+        always_runs = node is first and is_run_time_branch(self._text(node.test), branch=False)
+        (self.block if always_runs else self.branch)(node.orelse, where)
         if may_exit and _leaves(node.orelse):
             after = after.under(Guard(taken.kinds, is_exit=True, is_flag=taken.is_flag))
         return after
@@ -344,10 +345,13 @@ class _Walk:
             self.value(part, where)
         name = self.scope.prefix + node.name
         positional = [parameter.arg for parameter in (*signature.posonlyargs, *signature.args)]
-        is_plain = isinstance(node, ast.FunctionDef) and _decorators(node) <= {"classmethod", "staticmethod"}
+        is_decorated = bool(_decorators(node) - {"classmethod", "staticmethod"})
+        is_plain = isinstance(node, ast.FunctionDef) and not is_decorated
         if self.scope.is_class and "staticmethod" not in _decorators(node):
             del positional[:1]
-        self.source.functions[name] = Function(positional, [each.arg for each in signature.kwonlyargs], is_plain)
+        self.source.functions[name] = Function(
+            positional, [each.arg for each in signature.kwonlyargs], is_plain, is_decorated
+        )
         self.bind(node.name, Defined(self.name, name), node.lineno, where)
         self.waiting.append((node, self.scope, where))
 
@@ -360,7 +364,7 @@ class _Walk:
         if node.args.vararg:
             names[node.args.vararg.arg] = UNKNOWN
         if node.args.kwarg:
-            names[node.args.kwarg.arg] = Keywords(forwards=True)
+            names[node.args.kwarg.arg] = Keywords(forwards=name)
         if around.is_class and names and "staticmethod" not in _decorators(node):
             kind = Defined(self.name, around.owner)
             is_of_class = "classmethod" in _decorators(node) or node.name in ("__new__", "__init_subclass__")
@@ -387,6 +391,12 @@ class _Walk:
         around = self.scope
         self.scope = _Scope(defined.members, around.closure, f"{name}.", name, is_class=True)
         self.block(node.body, where)
+        is_enum = any(last_name(base).endswith(("Enum", "Flag")) for base in bases)
+        defaults = {
+            getattr(each.target, "id", "") for each in node.body if isinstance(each, ast.AnnAssign) and each.value
+        }
+        made = {name for name, value in defined.members.items() if is_enum or isinstance(value, Call)}
+        defined.fields = frozenset(defaults | made)
         self.scope = around
         self.bind(node.name, Defined(self.name, name), node.lineno, where)
 
@@ -476,8 +486,8 @@ class _Walk:
         arguments = tuple(self.value(argument, where) for argument in node.args)
         keywords = tuple((keyword.arg or "", self.value(keyword.value, where)) for keyword in node.keywords)
         call = Call(function, arguments, keywords, any(isinstance(argument, ast.Starred) for argument in node.args))
-        for argument, value in zip(node.args, arguments, strict=True):
-            if isinstance(value, Keywords) and isinstance(argument, ast.Name):
+        for argument in (*node.args, *(keyword.value for keyword in node.keywords if keyword.arg)):
+            if isinstance(argument, ast.Name) and isinstance(self.lookup(argument.id), Keywords):
                 self.bind(argument.id, UNKNOWN)  # the callee may change it
         self.used(call, node.func.end_lineno or node.lineno, where)  # a traceback gives the line of a method's name
         return self.result(node, call)
@@ -487,8 +497,14 @@ class _Walk:
         match call, node.func:
             case Call(Imported("builtins.super")), _ if self.scope.owner:
                 return Instance(Defined(self.name, self.scope.owner), is_super=True)
-            case Call(Imported("builtins.dict"), ()), _:
-                return Keywords(tuple(name for name, _ in call.keywords if name))
+            case Call(Imported("builtins.dict"), () | (Keywords(),)), _:
+                return _joined([*(("", each) for each in call.arguments), *call.keywords])
+            case Call(Attribute(Keywords() as keys, "copy")), _:
+                return keys
+            case Call(Attribute(Keywords() as keys, "setdefault"), (key, *_)), ast.Attribute(value=ast.Name(id=name)):
+                self.bind(name, keys.adding([key]))
+            case Call(Attribute(Keywords() as keys, "update")), ast.Attribute(value=ast.Name(id=name)):
+                self.bind(name, _joined([*(("", each) for each in (keys, *call.arguments)), *call.keywords]))
             case Call(Imported("builtins.setattr"), (owner, name, _)), _:
                 self.patch(owner, node.args[0], name if isinstance(name, str) else ANY_NAME, UNKNOWN)
             case Call(Attribute(Attribute(owner, "__dict__"), "update" | "setdefault")), ast.Attribute(value=written):
@@ -515,10 +531,8 @@ class _Walk:
         return value if node.conversion == -1 and not node.format_spec else UNKNOWN
 
     def mapping(self, node: ast.Dict, where: Where) -> Value:
-        keys = [self.value(key, where) for key in node.keys if key]
-        for part in node.values:
-            self.value(part, where)
-        return Keywords(tuple(key for key in keys if isinstance(key, str)))
+        keys = [self.value(key, where) if key else "" for key in node.keys]
+        return _joined(zip(keys, [self.value(part, where) for part in node.values], strict=True))
 
     def choice(self, node: ast.IfExp | ast.BoolOp, where: Where) -> Value:
         """Each operand is guarded by those before it."""
@@ -597,8 +611,15 @@ def _either(one: Value, other: Value) -> Value:
         return one
     if isinstance(one, Keywords) and isinstance(other, Keywords):
         names = tuple(name for name in one.names if name in other.names)
-        return Keywords(names, one.forwards and other.forwards, (*one.dropped, *other.dropped))
+        return Keywords(names, one.forwards if one.forwards == other.forwards else "", (*one.dropped, *other.dropped))
     return Operation("or", (one, other))
+
+
+def _joined(items: Iterable[tuple[Value, Value]]) -> Keywords:
+    """The dict with these keys and values. An empty key stands for `**`."""
+    items = list(items)
+    first, *others = [value for key, value in items if key == "" and isinstance(value, Keywords)] or [Keywords()]
+    return first.adding([*(key for key, _ in items), *(name for other in others for name in other.names)])
 
 
 def _leaves(body: Sequence[ast.stmt]) -> bool:

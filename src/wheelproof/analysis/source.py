@@ -5,7 +5,7 @@ A value is an expression in which each name is replaced by what it stands for, a
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -53,11 +53,14 @@ class Call(NamedTuple):
 
 
 class Keywords(NamedTuple):
-    """A dict that surely has these keys. With `forwards`, it has what its function got in `**`, less the dropped."""
+    """A dict that surely has these keys. It also has what the function `forwards` got in `**`, less the dropped."""
 
     names: tuple[str, ...] = ()
-    forwards: bool = False
+    forwards: str = ""
     dropped: tuple[str, ...] = ()
+
+    def adding(self, names: Iterable[Value]) -> Keywords:
+        return self._replace(names=(*self.names, *(name for name in names if name and isinstance(name, str))))
 
 
 class Operation(NamedTuple):
@@ -121,6 +124,7 @@ class Function:
     positional: list[str]
     keyword_only: list[str]
     is_plain: bool  # calling it runs its body: it has no decorator, and is no generator
+    is_decorated: bool  # so it may not get what it is called with
     returns: Value | None = None
 
 
@@ -129,6 +133,7 @@ class Class:
     bases: tuple[Value, ...]
     is_plain: bool  # it has no decorator and no metaclass
     members: dict[str, Value] = field(default_factory=dict)  # those of its body, and those that methods set on `self`
+    fields: frozenset[str] = frozenset()  # those of its body that may stand for something else, as an enum's do
 
 
 @dataclass

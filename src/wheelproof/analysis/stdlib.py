@@ -100,17 +100,17 @@ def has_name(module: str, name: str, target: Target) -> bool | None:
 
 def is_subscriptable(module: str, name: str, target: Target) -> bool | None:
     """Whether a class takes `[...]` there. Only classes on which the targets differ are listed."""
-    return _listed(module, name + SUBSCRIPT, target)
+    return has_entry(module, name + SUBSCRIPT, target)
 
 
 def has_attribute(module: str, class_name: str, attribute: str, target: Target) -> bool | None:
     """Whether the class itself has it there. Only attributes on which the targets differ are listed."""
-    return _listed(module, f"{class_name}.{attribute}", target)
+    return has_entry(module, f"{class_name}.{attribute}", target)
 
 
 def takes_keyword(module: str, function: str, keyword: str, target: Target) -> bool | None:
     """Whether a function, a class or a `Class.method` takes it there. Only those on which targets differ are listed."""
-    return _listed(module, f"{function}({keyword})", target)
+    return has_entry(module, f"{function}({keyword})", target)
 
 
 def is_listed(module: str, entry: str) -> bool:
@@ -118,7 +118,7 @@ def is_listed(module: str, entry: str) -> bool:
     return entry in _entries(module) or f"{module}.{entry}" in _sections()
 
 
-def _listed(module: str, entry: str, target: Target) -> bool | None:
+def has_entry(module: str, entry: str, target: Target) -> bool | None:
     marks = _entries(module).get(entry)
     if marks is None:
         return None

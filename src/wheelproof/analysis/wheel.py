@@ -8,8 +8,15 @@ from functools import cached_property
 
 from packaging.utils import canonicalize_name
 
-from wheelproof.analysis.guards import GuardKind
-from wheelproof.analysis.import_names import DATA_FOLDERS, STABLE_STDLIB, STRAY_CODE, STRAY_FOLDERS, could_provide
+from wheelproof.analysis.guards import CHOOSING_GUARDS, GuardKind
+from wheelproof.analysis.import_names import (
+    DATA_FOLDERS,
+    STABLE_STDLIB,
+    STRAY_CODE,
+    STRAY_FOLDERS,
+    could_provide,
+    is_for_another_system,
+)
 from wheelproof.analysis.module_names import is_within, lineage, module_of, parent_of
 from wheelproof.analysis.parsing import parse_module
 from wheelproof.analysis.source import ANY_NAME, Import, Source
@@ -52,7 +59,7 @@ class Wheel:
         self.package = archive.package
         self.name = archive.package.name
         self.filename = archive.path.name
-        self._once = Once()
+        self.once = Once()
         self.modules: dict[str, Module] = {}
         self.shadowed: list[tuple[str, str]] = []  # a module's name, and the file that can never be imported
         self._only_under: dict[frozenset[str], frozenset[str]] = {}
@@ -81,7 +88,7 @@ class Wheel:
     @property
     def sources(self) -> dict[str, Source]:
         """Each Python file outside the test suites, by its path in site-packages. They are parsed on first use."""
-        return self._once("sources", self._parse)
+        return self.once("sources", self._parse)
 
     def _parse(self) -> dict[str, Source]:
         paths = [path for path in self._python_files if path not in self.too_large]
@@ -283,6 +290,17 @@ class Wheel:
         if kinds not in self._only_under:
             self._only_under[kinds] = self.only_through(lambda _, statement: bool(statement.guard_kinds & kinds))
         return self._only_under[kinds]
+
+    def is_alias_of_back_end(self, name: str, sys_platform: str) -> bool:
+        """Whether a module only re-exports one that is for another system, or that the wheel guards elsewhere."""
+        source = self.source(name)
+        origins = {each.module for each in source.imports if each.names}
+        if source.leading != len(source.code) or len(origins) != 1 or not all(each.names for each in source.imports):
+            return False
+        [origin] = origins
+        others = [each for importer, each in self.importers.get(origin, ()) if importer != name]
+        is_guarded = bool(others) and all(each.guard_kinds & CHOOSING_GUARDS for each in others)
+        return is_guarded or (origin in self.modules and is_for_another_system(origin, sys_platform))
 
     def only_through(self, is_guarded: Callable[[str, Import], bool]) -> frozenset[str]:
         """The modules that only guarded imports lead to. `is_guarded` is given the importer and the statement."""

@@ -2,84 +2,79 @@
 
 import contextlib
 import functools
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
+from wheelproof.analysis.module_names import parent_of
 from wheelproof.checks.extras import required_extras
-from wheelproof.checks.imports.check import imports_in
+from wheelproof.checks.imports.check import imports_in, imports_pass
+from wheelproof.checks.names import lost_names
 from wheelproof.checks.plan import Plan, claim_result
+from wheelproof.checks.ranges import bound_finding, has_lower_bound
 from wheelproof.checks.scripts import programs_of, run_program
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.errors import Unavailable
-from wheelproof.model.findings import Defect, Finding, Severity
-from wheelproof.model.pins import Requirement
+from wheelproof.model.errors import NoTests, Unavailable
+from wheelproof.model.findings import Defect, Finding
 from wheelproof.model.report import ClaimKind
 from wheelproof.model.results import Result, Topic
 from wheelproof.model.text import some
-from wheelproof.project.context import Context, shared
-from wheelproof.system.secrets import one_line
+from wheelproof.project.context import Context
 from wheelproof.system.threads import parallel
 from wheelproof.testenv.environment import is_installed
-from wheelproof.testenv.search import (
-    Boundary,
-    Verdict,
-    Versions,
-    VersionSearch,
-    as_bounds,
-    find_boundary,
-    find_culprit,
-    listed,
-)
-from wheelproof.testenv.selection import select
-from wheelproof.testenv.spec import NEWEST, EnvSpec, Resolved
+from wheelproof.testenv.search import Boundary, Verdict, Versions, VersionSearch, find_culprit, listed
+from wheelproof.testenv.selection import select, select_tools
+from wheelproof.testenv.spec import EnvSpec, Resolved, as_bounds
+from wheelproof.testenv.suites import failures_again, findings_for, patience, suite_in
 
 _MOST_ATTEMPTS = 80
 _MOST_ATTEMPTS_FOR_WARNINGS = 20  # after these, no search starts for a dependency that has no lower bound
-_FLOOR_OPERATORS = (">=", ">", "~=", "==", "===")
-_EXTRA_CLAUSE = re.compile(r"""(^|\s+and\s+)extra == ["'][\w.-]*["']$|^extra == ["'][\w.-]*["']\s+and\s+""")
 
 
 def check_bounds(plan: Plan, context: Context) -> Iterator[Result]:
-    """Try each wheel's own bounds, then those of each extra that is installed."""
+    """A search that runs the user's tests is left to their check."""
     for release in plan.releases:
         if release.wheels and not any(spec.wheel in release.wheels for spec in plan.lowest):
             yield claim_result(ClaimKind.LOWEST, "dependencies", release.name).skip("this machine cannot run the wheel")
-    for results in parallel(lambda spec: _check(plan, context, spec), plan.lowest, context.jobs):
-        yield from results
+    untested = [spec for spec in plan.lowest if not spec.subject.suite]
+    for searches in parallel(lambda spec: search_bounds(plan, context, spec), untested, context.jobs):
+        yield from (search.result for search in searches)
 
 
-def _check(plan: Plan, context: Context, lowest: EnvSpec) -> list[Result]:
-    def search(extra: str, floors: Versions, waived: Collection[str]) -> _BoundSearch:
-        spec = replace(lowest, dependencies=NEWEST, extra=extra)
+def search_bounds(plan: Plan, context: Context, lowest: EnvSpec) -> list["BoundSearch"]:
+    """Try the wheel's own bounds, then in a proof those of each extra that is installed."""
+
+    def search(extra: str, floors: Versions, waived: Collection[str]) -> BoundSearch:
+        spec = lowest.with_newest().with_extra(extra)
         result = plan.result("", spec, Topic(ClaimKind.LOWEST, f"[{extra}]" if extra else "dependencies"))
         trying = VersionSearch(context, spec, functools.partial(_new_failures, context, spec))
-        bounds = _BoundSearch(trying, result, dict(floors), set(waived))
+        bounds = BoundSearch(trying, result, dict(floors), set(waived))
         with result:
             bounds.run()
         return bounds
 
     own = search("", {}, ())
-    newest = plan.newest(lowest.wheel)
-    extras = (
-        sorted(extra for extra, obstacle in required_extras(context, newest).items() if not obstacle) if newest else []
-    )
-    others = parallel(lambda extra: search(extra, own.floors, own.waived), extras, context.jobs)
-    return [each.result for each in (own, *others)]
+    newest = plan.newest(lowest.wheel) if plan.is_proof else None
+    required = required_extras(context, newest) if newest else {}
+    extras = sorted(extra for extra, obstacle in required.items() if not obstacle)
+    return [own, *parallel(lambda extra: search(extra, own.floors, own.waived), extras, context.jobs)]
 
 
 def _new_failures(context: Context, newest: EnvSpec, spec: EnvSpec) -> list[Finding]:
     """The errors of the first check that has any which the newest dependencies do not have too."""
+    if not is_installed(context, newest):
+        return _import_errors(context, spec) or _script_errors(context, spec)
     for check in (_import_errors, _script_errors):
         if errors := check(context, spec):
-            known = check(context, newest) if is_installed(context, newest) else []
+            known = check(context, newest)
             causes = {finding.identity for finding in known}
-            broken = {finding.module for finding in known} - {None}
+            passed = {"", *imports_in(context, newest).passed}
+            untried = {name for name in spec.wheel.modules if parent_of(name) not in passed}
+            broken = untried | {finding.module for finding in known if finding.module}
             if new := [each for each in errors if each.identity not in causes and each.module not in broken]:
                 return new
-    return []
+    return _errors(context, lost_names(context, newest, spec))
 
 
 def _import_errors(context: Context, spec: EnvSpec) -> list[Finding]:
@@ -89,7 +84,6 @@ def _import_errors(context: Context, spec: EnvSpec) -> list[Finding]:
     return _errors(context, imports.findings)
 
 
-@shared
 def _script_errors(context: Context, spec: EnvSpec) -> list[Finding]:
     result = Result()
     for program in programs_of(spec.wheel):
@@ -103,13 +97,15 @@ def _errors(context: Context, findings: Iterable[Finding]) -> list[Finding]:
 
 
 @dataclass
-class _BoundSearch:
+class BoundSearch:
     """Raises lower bounds, one at a time, until the oldest versions that they allow work together."""
 
     search: VersionSearch
     result: Result
     floors: dict[str, Version]  # the bounds that have been raised
     waived: set[str]  # dependencies with no bound, whose old releases are tried no more
+    raised: dict[str, tuple[Boundary, Finding]] = field(default_factory=dict)  # each with what failed below it
+    tested: EnvSpec | None = None  # where the whole suite last ran
 
     def run(self) -> None:
         context, spec = self.search.context, self.search.spec
@@ -125,19 +121,19 @@ class _BoundSearch:
                 self.result.how, self.result.reason = "read", "it states no lower bounds"
                 return
             self._waive_unbounded()
-        findings: dict[str, Finding] = {}
         try:
-            self._search(findings)
+            self._search()
         finally:
-            self.result.add(findings.values())
+            self.result.add(map(self._finding, self.raised))
 
-    def _search(self, findings: dict[str, Finding]) -> None:
+    def _search(self) -> None:
         search = self.search
         while True:
             if len(search.tried) >= _MOST_ATTEMPTS_FOR_WARNINGS and (unbounded := self._waive_unbounded()):
                 self.result.notes.append(f"no lower bound is stated, and none was searched for, for {some(unbounded)}")
             lowest = {name: version for name, version in self._lowest_versions().items() if name not in self.waived}
-            if search.attempt(lowest) is Verdict.WORKS:
+            failing = self._with_failed_tests(lowest) if search.attempt(lowest) is Verdict.WORKS else search
+            if not failing:
                 break
             if search.attempt({}) is Verdict.DOES_NOT_INSTALL:
                 self.result.skip("not even the newest dependencies install")
@@ -145,10 +141,54 @@ class _BoundSearch:
             if len(search.tried) >= _MOST_ATTEMPTS:
                 self.result.skip(f"no lower bounds that work were found in {_MOST_ATTEMPTS} installs")
                 return
-            self._raise_one_bound(lowest, findings)
+            self._raise_one_bound(failing, lowest)
         self.result.reason = listed(lowest) or "there are none"
-        if not findings and imports_in(search.context, search.with_exactly(lowest)).is_unusable:
+        if not self.raised and imports_in(search.context, search.with_exactly(lowest)).is_unusable:
             self.result.skip("the wheel does not import with the newest dependencies either")
+
+    def _with_failed_tests(self, lowest: Versions) -> VersionSearch | None:
+        """Run the suite. If tests fail that do not with the newest dependencies, give a search that reruns them."""
+        context, newest = self.search.context, self.search.spec
+        if (
+            not newest.subject.suite
+            or newest.extra
+            or self.search.attempt({}) is not Verdict.WORKS
+            or not imports_pass(context, newest)
+        ):
+            return None
+        spec = self.search.with_exactly(lowest)
+        try:
+            baseline = suite_in(context, newest)
+            run = suite_in(context, spec, patience(context, baseline))
+        except (Defect, NoTests):  # the tests' own rows say so
+            return None
+        self.tested = spec
+        new = [failure for failure in run.failures if not baseline.has_failed(failure)]
+        if not new:
+            return None
+        like = replace(baseline, needs_all=run.needs_all or bool(failures_again(context, newest, new, baseline)))
+
+        def failures(probe: EnvSpec) -> Sequence[Finding]:
+            if earlier := self.search.failures_in(probe):
+                return earlier
+            return findings_for(failures_again(context, probe, new, like))
+
+        search = VersionSearch(context, newest, failures, {spec: findings_for(new)})
+        if like.needs_all and search.attempt({}) is not Verdict.WORKS:
+            raise Unavailable(f"{new[0].name} passed with the newest dependencies only once, so no bound can be found")
+        return search
+
+    def _finding(self, name: str) -> Finding:
+        boundary, failure = self.raised[name]
+        first = boundary.first_working
+        evidence = f"imports from {first}; run your tests to confirm, then"
+        if failure.code == Rule.NAME_MISSING.code:
+            evidence = f"each name is there from {first}; run your tests to confirm, then"
+        if self.tested and select_tools(self.search.context, self.tested).versions.get(name) == first:
+            evidence = f"no test needs more than {first}, so"
+        elif failure.code == Rule.TEST_FAILED.code:
+            evidence = f"what failed passes from {first}, so"
+        return bound_finding(self.search, name, boundary, failure, evidence)
 
     def _has_bound(self, name: str) -> bool:
         return has_lower_bound(self.search.stated(name))
@@ -172,8 +212,7 @@ class _BoundSearch:
     def _releases(self, name: str) -> list[Version]:
         return [version for version in self.search.releases(name) if version >= self.floors.get(name, version)]
 
-    def _raise_one_bound(self, lowest: Versions, findings: dict[str, Finding]) -> None:
-        search = self.search
+    def _raise_one_bound(self, search: VersionSearch, lowest: Versions) -> None:
         newest = search.newest
         older = {name: version for name, version in lowest.items() if version < newest.get(name, version)}
         if not older:
@@ -185,66 +224,10 @@ class _BoundSearch:
         working = search.direct_versions(search.with_exactly(beside)).get(name, newest[name])
         if working <= older[name]:
             working = newest[name]
-        releases = [
-            older[name],
-            *(version for version in self._releases(name) if older[name] < version < working),
-            working,
-        ]
-        boundary = find_boundary(releases, lambda version: search.attempt({**beside, name: version}))
+        boundary = search.boundary(name, older[name], working, beside)
         self.floors[name] = boundary.first_working
         if boundary.last_failing and (failures := search.failures_with({**beside, name: boundary.last_failing})):
-            findings[name] = bound_finding(search.stated(name), search.spec.extra, boundary, failures[0])
+            self.raised[name] = boundary, failures[0]
         else:
             python = search.spec.target.python.series
             self.result.notes.append(f"{name} before {boundary.first_working} does not install on Python {python}")
-
-
-def has_lower_bound(stated: Sequence[Requirement]) -> bool:
-    return any(clause.operator in _FLOOR_OPERATORS for requirement in stated for clause in requirement.specifier)
-
-
-def bound_finding(stated: Sequence[Requirement], extra: str, boundary: Boundary, failure: Finding) -> Finding:
-    """Report that the wheel's requirements on a package allow a release with which it fails."""
-    requirement = max(stated, key=_is_in_extra)
-    severity: Severity = "error"
-    allows = f"{requirement} allows"
-    if not has_lower_bound(stated):
-        severity = "warning"
-        allows = f"{requirement} has no lower bound, so it allows"
-    advice = "require"
-    if extra and _is_in_extra(requirement):
-        advice = f"require in the extra {extra}"
-    finding = Rule.LOWER_BOUND.at(
-        None,
-        f"{allows} {requirement.name} {boundary.last_failing}, with which {one_line(failure.message, 300)}",
-        f"{advice}: {raised_to(requirement, boundary.first_working)}",
-        package=requirement.name,
-        module=failure.module,
-        severity=severity,
-    )
-    return replace(finding, file=failure.file, line=failure.line)
-
-
-def _is_in_extra(requirement: Requirement) -> bool:
-    return "extra" in (requirement.marker or "")
-
-
-def raised_to(requirement: Requirement, floor: Version) -> str:
-    """The requirement as a line to paste, with a new lower bound and all else that it said."""
-    clauses = [f">={floor.public}"]
-    for clause in sorted(requirement.specifier, key=str):
-        is_range = clause.operator == "~=" or (clause.operator == "==" and clause.version.endswith(".*"))
-        if clause.operator == "~=":
-            prefix = Version(clause.version).release[:-1]
-            clauses.append(f"=={'.'.join(map(str, prefix))}.*")
-        elif is_range or clause.operator not in _FLOOR_OPERATORS:
-            clauses.append(str(clause))
-    line = requirement.bare + ",".join(clauses)
-    if marker := _without_extra(requirement.marker):
-        return f"{line}; {marker}"
-    return line
-
-
-def _without_extra(marker: str | None) -> str:
-    """A marker as pyproject.toml has it: a build backend appends the extra's name itself."""
-    return _EXTRA_CLAUSE.sub("", marker or "")

@@ -1,35 +1,27 @@
 """Each extra resolves for each target. One that a module or a script requires is installed, and makes it import."""
 
-import contextlib
-import zipfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from wheelproof.analysis.import_names import could_provide
-from wheelproof.analysis.module_names import is_within, module_of
 from wheelproof.analysis.script_imports import script_imports
 from wheelproof.analysis.wheel import Wheel
 from wheelproof.checks.dependencies import resolve_everywhere
 from wheelproof.checks.imports.check import import_result, imports_in
 from wheelproof.checks.imports.expected import LACKS_LIBRARY
 from wheelproof.checks.install import install_result
+from wheelproof.checks.names import name_result
 from wheelproof.checks.plan import Plan, claim_result
-from wheelproof.locks.closure import requirements_of
-from wheelproof.model.errors import Mismatch, Unavailable
-from wheelproof.model.findings import Defect
-from wheelproof.model.releases import IndexFile
 from wheelproof.model.report import ClaimKind
 from wheelproof.model.results import Result
 from wheelproof.model.text import counted
 from wheelproof.project.context import Context, shared
 from wheelproof.system.threads import parallel
 from wheelproof.testenv.environment import is_installed
-from wheelproof.testenv.providers import installed_in, is_installable
+from wheelproof.testenv.providers import extra_holding, extra_selections, installed_in, is_installable, named_by_extra
 from wheelproof.testenv.selection import Selection, select
 from wheelproof.testenv.spec import EnvSpec, asked_extras
-
-_LARGEST_TO_LIST = 5 * 10**6  # bytes of a wheel that is downloaded only to see which modules it has
 
 
 def check_each_extra(plan: Plan, context: Context) -> Iterator[Result]:
@@ -55,8 +47,8 @@ def _check(plan: Plan, context: Context, wheel: Wheel, extra: str) -> list[Resul
             summary.how, summary.reason = "ran", f"installed on Python {spec.target.python.series}"
             results.append(install_result(plan, context, spec))
             if is_installed(context, spec):
-                results.append(import_result(plan, context, spec))
-            if LACKS_LIBRARY in results[-1].skipped_modules.values():
+                results += [import_result(plan, context, spec), name_result(plan, context, spec)]
+            if any(LACKS_LIBRARY in result.skipped_modules.values() for result in results):
                 for result in (summary, *results):
                     result.skip(f"it {LACKS_LIBRARY}")
     return [summary, *results]
@@ -87,14 +79,9 @@ class _ExtraFinder:
     context: Context
     plain: EnvSpec
 
-    @cached_property
+    @property
     def selections(self) -> dict[str, Selection]:
-        """What each extra that resolves would install here."""
-        selections = {}
-        for extra in sorted(self.plain.package.extras):
-            with contextlib.suppress(Defect, Unavailable):  # resolving for each target reports it
-                selections[extra] = select(self.context, self.plain.with_extra(extra))
-        return selections
+        return extra_selections(self.context, self.plain)
 
     @cached_property
     def named(self) -> set[str]:
@@ -117,7 +104,11 @@ class _ExtraFinder:
                     yield imported.partition(".")[0]
 
     def providing(self, missing: Collection[str]) -> set[str]:
-        extras = (self._by_name(module) or self._by_contents(module) for module in missing if is_installable(module))
+        extras = (
+            self._by_name(module) or extra_holding(self.context, self.plain, module)
+            for module in missing
+            if is_installable(module)
+        )
         return set(filter(None, extras))
 
     def _by_name(self, module: str) -> str | None:
@@ -125,29 +116,9 @@ class _ExtraFinder:
         ranks = {}
         for extra, selection in self.selections.items():
             if any(could_provide(project, module) for project in selection.closure.reached):
-                is_direct = any(could_provide(project, module) for project in self._direct(extra))
+                is_direct = any(could_provide(project, module) for project in named_by_extra(self.plain, extra))
                 ranks[extra] = (not is_direct, len(selection.evidence_by_pin))
         return min(ranks, key=lambda extra: ranks[extra], default=None)
-
-    def _by_contents(self, module: str) -> str | None:
-        """The smallest extra that names a project whose wheel has the module, whatever that project is called."""
-        for extra in sorted(self.selections, key=lambda extra: len(self.selections[extra].files)):
-            files = [file for file in self.selections[extra].files if file.name in self._direct(extra)]
-            if any(is_within(name, module) for listed in parallel(self._modules_in, files) for name in listed):
-                return extra
-        return None
-
-    def _modules_in(self, file: IndexFile) -> list[str]:
-        if not file.is_wheel or (file.size or 0) > _LARGEST_TO_LIST:
-            return []
-        try:
-            with zipfile.ZipFile(self.context.indexes.store.path(file)) as archive:
-                return list(filter(None, map(module_of, archive.namelist())))
-        except (zipfile.BadZipFile, Mismatch):
-            return []
-
-    def _direct(self, extra: str) -> list[str]:
-        return [each.name for each in requirements_of(self.plain.package.requires, self.plain.target, extra)]
 
     def why_too_costly(self, extra: str) -> str | None:
         selection = self.selections[extra]

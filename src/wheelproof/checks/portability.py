@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from wheelproof.analysis.file_names import unportable_names
-from wheelproof.analysis.opened_files import missing_files
+from wheelproof.analysis.opened_files import missing_files, undecodable_files
 from wheelproof.analysis.stdlib import NEWEST_MINOR
 from wheelproof.analysis.wheel import Wheel
 from wheelproof.checks.imports.check import as_claimed, imports_in, read_for
@@ -39,6 +39,7 @@ def _check(plan: Plan, context: Context, wheel: Wheel, supported: SupportedTarge
         read.reason = _ONLY_READ
         read.unclaimed = supported.unclaimed
         read.add(_predictions(plan, context, wheel, runs))
+        read.add(undecodable_files(wheel, supported.targets, context.settings.why_skipped))
         read.findings += unportable_names(wheel.archive, supported.targets)  # which no run is needed to prove
     if runs and all(imports.is_unusable and imports.findings for imports in runs.values()):
         read.skip("it does not import where it was run")  # so it shows nothing that reading finds nothing

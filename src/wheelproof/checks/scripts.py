@@ -12,14 +12,15 @@ from wheelproof.analysis.import_names import VENDOR_FOLDERS, could_provide
 from wheelproof.analysis.module_names import is_private, lineage, parent_of
 from wheelproof.analysis.wheel import Wheel
 from wheelproof.checks.imports.check import as_claimed, imports_in
+from wheelproof.checks.names import doomed_lines
 from wheelproof.checks.plan import Plan, claim_result
 from wheelproof.dist.startup import python_scripts
 from wheelproof.locks.closure import requirements_of
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.findings import Defect, Finding, Fix
+from wheelproof.model.findings import Defect, Finding, Fix, Place
 from wheelproof.model.report import ClaimKind, StepKind
 from wheelproof.model.results import Result, Topic
-from wheelproof.project.context import Context
+from wheelproof.project.context import Context, shared
 from wheelproof.report.wording import joined
 from wheelproof.system.threads import parallel
 from wheelproof.testenv.endings import fatal_lack, is_mistake
@@ -91,7 +92,14 @@ def check_scripts(plan: Plan, context: Context) -> Iterator[Result]:
         result.subject = program.name
         with result:
             run_program(context, spec, program, result, adds_extras=plan.is_proof)
-        result.findings = [as_claimed(plan, context, spec, finding) for finding in result.findings]
+        doomed = doomed_lines(plan, context, spec) if result.findings else {}
+        known = {each.identity for each in imports_in(context, spec).findings}
+        result.findings = [
+            doomed[place].on(*each.targets)
+            if (place := Place(each.file or "", each.line)) in doomed and each.identity not in known
+            else as_claimed(plan, context, spec, each)
+            for each in result.findings
+        ]
         return result
 
     jobs = []
@@ -166,6 +174,7 @@ def _fails_on_import(context: Context, program: Program, spec: EnvSpec, failure:
     return [finding for finding in imports_in(context, spec).findings if finding.identity == identity]
 
 
+@shared
 def _attempt(context: Context, spec: EnvSpec, program: Program) -> _Attempt:
     task = Task(program.kind, program.module, program.attribute)
     guest = replace(guest_in(context, spec), timeout=context.settings.script_timeout)

@@ -1,5 +1,6 @@
 """The sdist builds, and gives the wheel that is released beside it."""
 
+import contextlib
 import posixpath
 import re
 import zipfile
@@ -16,7 +17,7 @@ from wheelproof.dist.source_tree import open_source_tree
 from wheelproof.dist.targets import is_pure, tagged_minors
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.findings import Finding, Severity
+from wheelproof.model.findings import Defect, Finding, Severity
 from wheelproof.model.locks import LocalPackage
 from wheelproof.model.pins import parse_requirement
 from wheelproof.model.report import ClaimKind
@@ -24,7 +25,7 @@ from wheelproof.model.results import Result
 from wheelproof.model.targets import ALIASES, Platform, Python, Target
 from wheelproof.model.text import some
 from wheelproof.project.build_failures import NATIVE_SOURCES, build_failure, doubt_about
-from wheelproof.project.building import build_from_sdist
+from wheelproof.project.building import WheelBuild, build_from_sdist
 from wheelproof.project.context import Context
 
 _LISTED = 5
@@ -67,25 +68,42 @@ def check_sdist(plan: Plan, context: Context) -> Iterator[Result]:
         yield result
 
 
+def fails_to_build(context: Context, release: ReleaseFiles) -> bool:
+    with contextlib.suppress(Defect, Unavailable):
+        return not release.is_built and bool(_rebuilt(context, release).failure)
+    return False
+
+
+def _rebuilt(context: Context, release: ReleaseFiles) -> WheelBuild:
+    """Build with a Python that a released wheel is for."""
+    sdist = release.sdist
+    assert sdist
+    interpreter = context.interpreter(sdist.requires_python, _tagged_pythons(release))
+    return context.once((_rebuilt, sdist.path), lambda: build_from_sdist(context, sdist, interpreter))
+
+
+def _tagged_pythons(release: ReleaseFiles) -> list[Python]:
+    packages = [wheel.package for wheel in release.wheels]
+    if any("py3-none-" in (each.tags or "") or "-abi3-" in (each.tags or "") for each in packages):
+        return []
+    return sorted({Python(minor) for each in packages for minor in tagged_minors(each)})
+
+
 def _rebuild(context: Context, release: ReleaseFiles, sdist: Sdist, result: Result) -> None:
-    released = [wheel.archive for wheel in release.wheels]
-    tagged = {Python(minor) for archive in released for minor in tagged_minors(archive.package)}
-    if any("py3-none-" in (archive.package.tags or "") or "-abi3-" in archive.path.name for archive in released):
-        tagged.clear()
     try:
-        interpreter = context.interpreter(sdist.requires_python, sorted(tagged))
+        context.interpreter(sdist.requires_python, _tagged_pythons(release))
     except Unavailable as lack:
         result.skip(str(lack))
         return
-    build = build_from_sdist(context, sdist, interpreter)
+    released = [wheel.archive for wheel in release.wheels]
+    build = _rebuilt(context, release)
     if build.failure:
         packages = [archive.package for archive in released]
         doubt = doubt_about(sdist, build.failure.output, context.host, packages, _known_files(context, release, sdist))
         result.add([build_failure(sdist, release.place_of(sdist.path), release.name, build, doubt)])
     elif build.wheel and released:
-        found = rebuilt_differences(
-            open_archive(build.wheel, scan=False), released, sdist, context.host.target(interpreter.python)
-        )
+        target = context.host.target(build.interpreter.python)
+        found = rebuilt_differences(open_archive(build.wheel, scan=False), released, sdist, target)
         result.add(_differs(release, sdist, difference) for difference in found)
     else:
         result.reason = "it builds, but there is no sound wheel to compare with"

@@ -10,11 +10,13 @@ from wheelproof.checks.dependencies import check_dependencies
 from wheelproof.checks.extras import check_each_extra
 from wheelproof.checks.imports.check import check_imports
 from wheelproof.checks.install import check_install
+from wheelproof.checks.names import check_names
 from wheelproof.checks.plan import Check, Plan
 from wheelproof.checks.portability import check_portability
 from wheelproof.checks.removals import check_removals
 from wheelproof.checks.scripts import check_scripts
 from wheelproof.checks.sdist import check_sdist
+from wheelproof.checks.setup_script import check_setup_script
 from wheelproof.checks.tests import check_tests
 from wheelproof.checks.upload.check import check_upload
 from wheelproof.checks.version import check_version
@@ -40,16 +42,18 @@ CHECKS = (
     TableRow("extras", check_each_extra, only_in_proof=True),
     TableRow("imports", check_imports),
     TableRow("install", check_install),
+    TableRow("names", check_names),
     TableRow("scripts", check_scripts),
     TableRow("portability", check_portability),
     TableRow("contents", check_contents),
     TableRow("version", check_version, only_in_proof=True),
     TableRow("sdist", check_sdist, only_in_proof=True),
+    TableRow("setup.py", check_setup_script, only_in_proof=True),
     TableRow("wheels", check_wheels, only_in_proof=True),
     TableRow("upload", check_upload, only_in_proof=True),
     TableRow("bounds", check_bounds, only_in_proof=True),
     TableRow("commands", check_commands, wave=2),
-    TableRow("tests", check_tests, wave=3),  # which adds tools to the environments
+    TableRow("tests", check_tests, wave=3),  # it adds tools to the environments
 )
 
 

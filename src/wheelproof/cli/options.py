@@ -77,6 +77,7 @@ proving = _group(
     *_flags(FlagGroup.PROVING),
     *_flags(FlagGroup.RESOLVING, but="constraints"),  # users have no constraints
     *_flags(FlagGroup.TESTING),
+    *_flags(FlagGroup.SUITE),
 )
 upgrading = _group(
     click.option("-U", "--upgrade", is_flag=True, help="Move every pin to the newest version that fits."),

@@ -295,6 +295,12 @@ class Rule(Enum):
         "affected. It is also a warning on a newer Python that the wheel allows but does not claim.",
         "guard the line, or narrow requires-python or the platforms",
     )
+    NAME_MISSING = (
+        "wheel", "error",
+        "A function uses a name or an argument that is not there, and no bound on a dependency mends it. It is an "
+        "error if another Python's environment has it, and a warning if nothing that was tried does.",
+        "correct the name, or guard the line",
+    )
     MODULE_MISSING = (
         "wheel", "error",
         "The wheel imports one of its own modules, or a .pth file names a folder, which is not in it.",
@@ -357,7 +363,8 @@ class Rule(Enum):
     )
     TEST_FAILED = (
         "wheel", "error",
-        "One of your tests failed against the installed wheel, or pytest could not run them.",
+        "One of your tests failed against the installed wheel, or pytest could not run them. It is a warning if "
+        "the test passes when the suite is run again.",
         "rerun with --keep and debug the test there",
     )
     LOWER_BOUND = (
@@ -365,6 +372,12 @@ class Rule(Enum):
         "The wheel fails with an old release of a dependency that its requirement allows, and works with a newer "
         "one. It is a warning if the requirement states no lower bound.",
         "raise the lower bound to the first release that works",
+    )
+    UPPER_BOUND = (
+        "release", "error",
+        "A new release of a dependency, which the wheel allows, has dropped a name or an argument that the wheel "
+        "uses, or makes its tests fail.",
+        "change the code, or cap the requirement below that release",
     )
     SCRIPT_FAILED = (
         "release", "error",

@@ -51,12 +51,6 @@ class Result:
     def labels(self) -> tuple[str, ...]:
         return tuple(map(str, self.targets))
 
-    @property
-    def test_counts(self) -> str:
-        """Such as "1 failed, 12 passed"."""
-        outcomes = Counter(test.outcome for test in self.tests)
-        return ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))
-
     def add(self, findings: Iterable[Finding]) -> None:
         """Record findings. One that names no target is for all of the result's."""
         unclaimed = set(map(str, self.unclaimed))
@@ -92,3 +86,9 @@ class Result:
         elif isinstance(error, Unavailable):
             self.mark_incomplete(str(error))
         return isinstance(error, Defect | Unavailable)
+
+
+def outcome_counts(tests: Iterable[PytestResult]) -> str:
+    """Such as "1 failed, 12 passed"."""
+    outcomes = Counter(test.outcome for test in tests)
+    return ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))

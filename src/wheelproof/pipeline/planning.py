@@ -35,7 +35,7 @@ from wheelproof.project.suite import member_requirements, require_suite, stated_
 from wheelproof.system.files import read_toml, shown
 from wheelproof.system.interpreters import Interpreter
 from wheelproof.testenv.selection import inputs_of, lock_to_install, tool_inputs
-from wheelproof.testenv.spec import LOWEST, NEWEST, EnvSpec, Locked, Resolved, Subject, asked_extras
+from wheelproof.testenv.spec import LOWEST, NEWEST, EnvSpec, Locked, Resolved, Subject, Suite, asked_extras
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def subject_for(
         inputs,
         api_modules=assigned.api_modules,
         commands=assigned.commands,
-        has_tests=assigned.has_tests,
+        suite=Suite(context.project, inputs) if assigned.has_tests else None,
     )
 
 
@@ -286,7 +286,7 @@ def _application(
         inputs=inputs,
         needs_all_inputs=not is_shared,
         commands=_application_commands(context.settings),
-        has_tests=has_tests(project),
+        suite=Suite(project, inputs) if has_tests(project) else None,
     )
     dependencies = Locked(lock) if lock and not options.lowest else Resolved(lowest=options.lowest)
     return EnvSpec(subject, target, dependencies, interpreter=interpreter, covers=covers, keep=options.keep)

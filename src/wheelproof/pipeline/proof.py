@@ -4,23 +4,35 @@ import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from wheelproof.analysis.wheel import Wheel
 from wheelproof.checks.plan import Plan, ReleaseFiles, claim_result
-from wheelproof.model.errors import Mismatch, Unavailable
+from wheelproof.formats.requirements import Reader
+from wheelproof.model.errors import Mismatch, Unavailable, UsageError
 from wheelproof.model.findings import Defect
-from wheelproof.model.pins import Pin
+from wheelproof.model.pins import Pin, Requirement, parse_requirement
 from wheelproof.model.report import ClaimKind
 from wheelproof.model.targets import Python
 from wheelproof.pipeline.gathering import open_wheels, wheel_packages
 from wheelproof.pipeline.planning import subject_for, usable_wheels
 from wheelproof.pipeline.targets import supported_in_proof
+from wheelproof.project.building import unpacked
 from wheelproof.project.context import Context, shared
 from wheelproof.project.inputs import LockInputs
+from wheelproof.project.layout import WHEEL
+from wheelproof.project.lock_inputs import lock_inputs_for
+from wheelproof.project.project import Project
+from wheelproof.project.suite import imported_by, require_suite, stated_tools
+from wheelproof.scaffold.suite_tools import find_tools
+from wheelproof.system.files import relative
 from wheelproof.system.interpreters import Interpreter, fetch_python
 from wheelproof.system.threads import parallel
-from wheelproof.testenv.selection import select
-from wheelproof.testenv.spec import LOWEST, EnvSpec
+from wheelproof.testenv.selection import PYTEST, select
+from wheelproof.testenv.spec import LOWEST, EnvSpec, Suite
 
 
 def plan_proof(context: Context, releases: Sequence[ReleaseFiles]) -> Plan:
@@ -30,7 +42,11 @@ def plan_proof(context: Context, releases: Sequence[ReleaseFiles]) -> Plan:
     wheels = usable_wheels(releases)
     for wheel in wheels:
         plan.targets[wheel] = supported_in_proof(context, wheel)
-        plan.subjects[wheel] = replace(subject_for(context, wheel, wheels, releases, LockInputs()), has_tests=False)
+        subject = subject_for(context, wheel, wheels, releases, LockInputs())
+        is_asked_for = subject.suite and context.settings.tests
+        plan.subjects[wheel] = replace(
+            subject, suite=_suite(context, wheel, wheels, releases) if is_asked_for else None
+        )
     for environments in parallel(lambda wheel: _environments(context, plan, wheel), wheels, context.jobs):
         plan.environments += environments
 
@@ -41,6 +57,46 @@ def plan_proof(context: Context, releases: Sequence[ReleaseFiles]) -> Plan:
         _record_untargeted(context, plan, release)
     _note_sources(context, releases)
     return plan
+
+
+def _suite(context: Context, wheel: Wheel, wheels: Sequence[Wheel], releases: Sequence[ReleaseFiles]) -> Suite:
+    """The tests in the project's folder, or else in the sdist. Unstated tools are looked for as `init` does."""
+    project = context.project
+    sdist = next(release.sdist for release in releases if wheel in release.wheels)
+    if sdist and not any(path.exists() for path in project.settings.tests):
+        project = _project_in(context, sdist.path)
+    settings = project.settings
+    require_suite(settings)
+    packages = [each.package for each in wheels]
+    inputs = lock_inputs_for(project, project.layout.spec(WHEEL), project.layout.specs(), packages)
+    assert inputs
+    requirements = inputs.requirements
+    if {each.name for each in requirements} <= {PYTEST.name} and settings.test_groups is settings.test_extras is None:
+        found = find_tools(settings.root, imported_by(settings.tests))
+        extras = tuple(extra for extra in found.extras if canonicalize_name(extra) in wheel.package.extras)
+        requirements += stated_tools(replace(settings, test_groups=found.groups, test_extras=extras), packages)
+        # A pin in such a list is for its author's Python.
+        listed = map(parse_requirement, found.copied)
+        requirements += [
+            replace(each, specifier=SpecifierSet()) if "==" in str(each.specifier) else each for each in listed
+        ]
+    context.indexes.remember_logins(requirements)
+    members = [Requirement(each.name) for each in wheels if project.own_workspace]
+    return Suite(project, LockInputs(requirements=[*requirements, *members], options=inputs.options))
+
+
+@shared
+def _project_in(context: Context, sdist: Path) -> Project:
+    settings = context.settings
+    root = unpacked(context.runner, sdist)
+    start = Path.cwd() if all(path.is_relative_to(Path.cwd()) for path in settings.tests) else settings.root
+    names = [relative(path, start) for path in settings.tests]
+    if absent := [name for name in names if not (root / name).exists()]:
+        raise UsageError(
+            f"the tests at {absent[0]} are neither in the project nor in {sdist.name}: correct `tests` or --tests"
+        )
+    settings = replace(settings, root=root, tests=tuple(root / name for name in names))
+    return Project(settings, Reader(root), context.host)
 
 
 def _environments(context: Context, plan: Plan, wheel: Wheel) -> list[EnvSpec]:

@@ -12,11 +12,12 @@ from wheelproof.system.files import shown
 # `wheel-missing` and `upload-refused` are left out: they depend on which of a release's files a run is given.
 _CLAIM_BY_RULE = {
     Rule.LOWER_BOUND: ClaimKind.LOWEST,
+    Rule.UPPER_BOUND: ClaimKind.NEWEST,
     Rule.SCRIPT_FAILED: ClaimKind.SCRIPT,
     Rule.VERSION_MISMATCH: ClaimKind.VERSION,
     Rule.SDIST_DIFFERS: ClaimKind.SDIST,
 }
-_DEPEND_ON_TARGET = (Rule.LOWER_BOUND, Rule.SCRIPT_FAILED)
+_DEPEND_ON_TARGET = (Rule.LOWER_BOUND, Rule.UPPER_BOUND, Rule.SCRIPT_FAILED)
 
 
 def unused_ignores(

@@ -17,7 +17,7 @@ from wheelproof.model.report import (
     StepStatus,
     WheelDigest,
 )
-from wheelproof.model.results import Result
+from wheelproof.model.results import Result, outcome_counts
 from wheelproof.report.tidying import claim_order, tidied
 from wheelproof.report.wording import joined
 from wheelproof.system.secrets import Secrets, current_secrets
@@ -128,7 +128,7 @@ class Collector:
         outage = _outage(result, labels)
         if failing := list(filter(self.fails, _findings_on(result, labels))):
             return "failed", joined(
-                "; ", _codes(failing), result.test_counts, outage and f"also not fully checked: {outage}"
+                "; ", _codes(failing), outcome_counts(result.tests), outage and f"also not fully checked: {outage}"
             )
         if outage:
             return "incomplete", outage

@@ -1,6 +1,8 @@
 """Which distribution provides a module: among those that are installed, or else on evidence."""
 
+import contextlib
 import re
+import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,19 +19,24 @@ from wheelproof.analysis.import_names import (
     could_provide,
     project_for,
 )
-from wheelproof.analysis.module_names import lineage, module_of
+from wheelproof.analysis.module_names import is_within, lineage, module_of
 from wheelproof.analysis.source import Import
 from wheelproof.analysis.wheel import Wheel
-from wheelproof.locks.closure import version_of
+from wheelproof.locks.closure import requirements_of, version_of
+from wheelproof.model.errors import Mismatch, Unavailable
+from wheelproof.model.findings import Defect
 from wheelproof.model.pins import Requirement, parse_requirement
+from wheelproof.model.releases import IndexFile
 from wheelproof.model.targets import ALIASES, Platform, Target
 from wheelproof.project.context import Context, shared
+from wheelproof.system.threads import parallel
 from wheelproof.testenv.environment import Records, environment_for
-from wheelproof.testenv.selection import select
+from wheelproof.testenv.selection import Selection, select
 from wheelproof.testenv.spec import EnvSpec
 
 _QUOTED_MODULE = re.compile(r"(?:module|from|named) '([\w.]+)'")
 _STDLIB = STABLE_STDLIB | CHANGING_STDLIB | PLATFORM_STDLIB | OPTIONAL_STDLIB
+_LARGEST_TO_LIST = 5 * 10**6  # bytes of a wheel that is downloaded only to see which modules it has
 _SYSTEM_MARKER = re.compile("platform|os_name|implementation")
 
 
@@ -167,3 +174,40 @@ def extras_providing(wheel: Wheel, target: Target, module: str) -> list[str]:
         if any(f'extra == "{extra}"' in marker for marker in markers):
             extras.append(extra)
     return extras
+
+
+@shared
+def extra_selections(context: Context, plain: EnvSpec) -> dict[str, Selection]:
+    """What each extra that resolves would install."""
+    selections = {}
+    for extra in sorted(plain.package.extras):
+        with contextlib.suppress(Defect, Unavailable):  # resolving for each target reports it
+            selections[extra] = select(context, plain.with_extra(extra))
+    return selections
+
+
+def named_by_extra(plain: EnvSpec, extra: str) -> set[str]:
+    always = {each.name for each in requirements_of(plain.package.requires, plain.target)}
+    return {each.name for each in requirements_of(plain.package.requires, plain.target, extra)} - always
+
+
+@shared
+def extra_holding(context: Context, plain: EnvSpec, module: str) -> str | None:
+    """The smallest extra that names a project whose wheel has the module, whatever that project is called."""
+    selections = extra_selections(context, plain)
+    for extra in sorted(selections, key=lambda extra: len(selections[extra].files)):
+        files = [file for file in selections[extra].files if file.name in named_by_extra(plain, extra)]
+        listings = parallel(lambda file: _modules_in(context, file), files)
+        if any(is_within(name, module) for listed in listings for name in listed):
+            return extra
+    return None
+
+
+def _modules_in(context: Context, file: IndexFile) -> list[str]:
+    if not file.is_wheel or (file.size or 0) > _LARGEST_TO_LIST:
+        return []
+    try:
+        with zipfile.ZipFile(context.indexes.store.path(file)) as archive:
+            return list(filter(None, map(module_of, archive.namelist())))
+    except (zipfile.BadZipFile, Mismatch, Unavailable):
+        return []

@@ -1,5 +1,6 @@
 """Finding the dependency and the release that make a check fail, in a logarithmic number of attempts."""
 
+import contextlib
 import itertools
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +9,6 @@ from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from wheelproof.model.findings import Defect, Finding
@@ -17,7 +17,7 @@ from wheelproof.model.text import some
 from wheelproof.project.context import Context
 from wheelproof.testenv.environment import environment_for
 from wheelproof.testenv.selection import select
-from wheelproof.testenv.spec import EnvSpec, Resolved
+from wheelproof.testenv.spec import LOWEST, EnvSpec, Resolved, as_bounds
 
 Versions = Mapping[str, Version]
 _log = logging.getLogger(__name__)
@@ -39,7 +39,8 @@ class Culprit(NamedTuple):
 
 class Boundary(NamedTuple):
     first_working: Version
-    last_failing: Version | None  # None if the older releases only did not install
+    last_failing: Version | None  # None if the releases before it only did not install
+    tried: Mapping[Version, Verdict]
 
 
 def find_culprit(lowest: Versions, attempt: Trying) -> Culprit:
@@ -67,7 +68,8 @@ def find_boundary(releases: Sequence[Version], attempt: Callable[[Version], Verd
     A release that does not install says nothing about its neighbours, so both ends of a run of them are found by
     halving. Only a few more attempts look inside the run, which keeps the count logarithmic.
     """
-    last_failing = releases[0] if attempt(releases[0]) is Verdict.FAILS else None
+    tried = {releases[0]: attempt(releases[0]), releases[-1]: Verdict.WORKS}
+    last_failing = releases[0] if tried[releases[0]] is Verdict.FAILS else None
     low = 0
     high = len(releases) - 1
     uninstallable: list[int] = []
@@ -80,9 +82,9 @@ def find_boundary(releases: Sequence[Version], attempt: Callable[[Version], Verd
             spare -= 1
             gap = max(gaps, key=len)
         if not gap:
-            return Boundary(releases[high], last_failing)
+            return Boundary(releases[high], last_failing, tried)
         middle = gap[len(gap) // 2]
-        outcome = attempt(releases[middle])
+        outcome = tried[releases[middle]] = attempt(releases[middle])
         if outcome is Verdict.WORKS:
             high = middle
         elif outcome is Verdict.FAILS:
@@ -94,7 +96,7 @@ def find_boundary(releases: Sequence[Version], attempt: Callable[[Version], Verd
 
 @dataclass
 class VersionSearch:
-    """Tries one environment with other versions of its direct dependencies, for any check.
+    """Tries one environment with other versions of its dependencies, for any check.
 
     `failures` runs the check in an environment, and gives the errors that the search is about.
     """
@@ -107,6 +109,10 @@ class VersionSearch:
     @property
     def newest(self) -> dict[str, Version]:
         return self.direct_versions(self.spec)
+
+    @property
+    def oldest(self) -> EnvSpec:
+        return replace(self.spec, dependencies=LOWEST)
 
     def stated(self, name: str) -> list[Requirement]:
         """The wheel's own requirements on a package."""
@@ -133,6 +139,9 @@ class VersionSearch:
         """The environment with these versions, and the newest of everything else."""
         if versions.items() <= self.newest.items():
             return self.spec
+        with contextlib.suppress(Defect):
+            if versions.keys() == self.newest.keys() and versions == self.direct_versions(self.oldest):
+                return self.oldest
         preferred = [
             *select(self.context, self.spec).evidence_by_pin,
             *itertools.starmap(Pin, sorted(versions.items())),
@@ -151,10 +160,34 @@ class VersionSearch:
         spec = self.with_exactly(versions)
         if spec not in self.tried:
             _log.info("trying %s", listed(versions))
-            self.tried[spec] = self.failures(spec) if self._installs(spec) else None
+        return self.failures_in(spec)
+
+    def failures_in(self, spec: EnvSpec) -> Sequence[Finding] | None:
+        if spec not in self.tried:
+            try:
+                self.tried[spec] = self.failures(spec) if self.installs(spec) else None
+            except Defect:  # the tests' tools do not go with these versions
+                self.tried[spec] = None
         return self.tried[spec]
 
-    def _installs(self, spec: EnvSpec) -> bool:
+    def boundary(self, name: str, failing: Version, working: Version, beside: Versions) -> Boundary:
+        """Bisect the releases between two, of which either may be the newer."""
+        low, high = sorted([failing, working])
+        between = [version for version in self.releases(name) if low < version < high]
+        releases = [failing, *sorted(between, reverse=failing > working), working]
+        return find_boundary(releases, lambda version: self.attempt({**beside, name: version}))
+
+    def nearest_working(self, name: str, failing: Version, likely: Sequence[Version] = ()) -> Boundary | None:
+        """With no release known to work, try the newest, the likely ones, then older ones at growing distances."""
+        releases = self.releases(name)
+        older = [version for version in reversed(releases) if version < failing]
+        spread = [older[2**power - 1] for power in range(len(older).bit_length())]
+        for version in (*releases[-1:], *likely, *spread, *older[-1:]):
+            if version != failing and self.attempt({name: version}) is Verdict.WORKS:
+                return self.boundary(name, failing, version, {})
+        return None
+
+    def installs(self, spec: EnvSpec) -> bool:
         """An old release is not compiled, unless its newest has to be too."""
         compiled = {pin.name for pin in select(self.context, self.spec).to_compile}
         try:
@@ -164,12 +197,6 @@ class VersionSearch:
         except Defect:
             return False
         return True
-
-
-def as_bounds(versions: Versions, operator: str) -> frozenset[Requirement]:
-    return frozenset(
-        Requirement(name, SpecifierSet(f"{operator}{version.public}")) for name, version in versions.items()
-    )
 
 
 def listed(versions: Versions) -> str:

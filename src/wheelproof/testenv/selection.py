@@ -1,5 +1,7 @@
 """Choosing the packages of an environment: from a lock, or as a user's installer would."""
 
+import contextlib
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,9 +34,10 @@ from wheelproof.project.lock_inputs import lock_inputs_for
 from wheelproof.project.main_lock import TEST_LOCK_NAMES
 from wheelproof.project.planning import input_options, lock_path, target_inputs_for
 from wheelproof.project.project import Project
+from wheelproof.project.sources import locked_pins
 from wheelproof.project.suite import TEST_NAMES, suite_requirements
 from wheelproof.resolver.view import IndexView
-from wheelproof.testenv.spec import LOWEST, NEWEST, EnvSpec, Locked, Resolved, asked_extras
+from wheelproof.testenv.spec import LOWEST, NEWEST, EnvSpec, Locked, Resolved, as_bounds, asked_extras
 
 PYTEST = Requirement("pytest", via=Via("running the tests"))
 _BINARY_OPTIONS = ("--only-binary", "--no-binary")
@@ -111,24 +114,62 @@ def select(context: Context, spec: EnvSpec) -> Selection:
     return selector.resolved(how, wanted)
 
 
+@shared
 def select_tools(context: Context, spec: EnvSpec) -> Selection:
-    """What is installed, and the tools that the user's tests need."""
+    """What is installed, and the tools that the user's tests need. They may move what is installed."""
     subject = spec.subject
-    selector = _Selector(context, spec, subject.inputs)
-    wanted = [Requirement(spec.package.name), *subject.inputs.requirements, PYTEST]
+    assert subject.suite
+    selector = _Selector(context, spec, subject.suite.tools)
+    wanted = [Requirement(spec.package.name), *subject.suite.tools.requirements, PYTEST]
     if isinstance(spec.dependencies, Locked) and not subject.needs_all_inputs:
         lock = _choice(spec.dependencies.lock, lambda pin: pin.name == PYTEST.name)
         return selector.locked(lock, [*wanted, *_pinned_tools(lock, spec.target)])
     if not subject.wheel:
         return _application_tools(context, spec)
-    how = Resolved(preferred=tuple(select(context, spec).evidence_by_pin))
     extras = asked_extras(context.settings, spec.package)
     try:
-        return selector.resolved(how, [*wanted, Requirement(spec.package.name, extras=frozenset(extras))])
+        return _with_tools(selector, [*wanted, Requirement(spec.package.name, extras=frozenset(extras))])
     except Defect:
         if len(extras) < 2:
             raise
-    return selector.resolved(how, wanted)  # the extras exclude each other
+    return _with_tools(selector, wanted)  # the extras exclude each other
+
+
+def _with_tools(selector: "_Selector", wanted: Sequence[Requirement]) -> Selection:
+    """The tools are those that the project has locked, if they fit. Old dependencies get the same tools as the newest.
+
+    So only the dependencies differ, and where a tool needs a later one, that is lifted no further than it must be.
+    """
+    context, spec = selector.context, selector.spec
+    assert spec.subject.suite
+    own = select(context, spec)
+    tools: dict[str, Version] = {}
+    with contextlib.suppress(Defect):
+        if spec.dependencies != NEWEST:
+            needed = own.versions | select(context, spec.with_newest()).versions
+            tools = {
+                name: each
+                for name, each in select_tools(context, spec.with_newest()).versions.items()
+                if name not in needed
+            }
+    locked = {
+        pin.name: pin.version
+        for pin in locked_pins(spec.subject.suite.project)
+        if pin.version and spec.target.matches(pin.marker)
+    }
+    preferred = (*itertools.starmap(Pin, (locked | tools).items()), *own.evidence_by_pin)
+    selection = selector.resolved(Resolved(bounds=as_bounds(tools, "=="), preferred=preferred), wanted)
+    lifted = {name: old for name, old in own.versions.items() if selection.versions.get(name, old) > old}
+    if not lifted or not tools:
+        return selection
+    held = {name: version for name, version in selection.versions.items() if name not in lifted}
+    return selector.resolved(Resolved(lowest=True, bounds=as_bounds(held, "==") | as_bounds(lifted, ">=")), wanted)
+
+
+def moved_by_tools(context: Context, spec: EnvSpec) -> dict[str, Version]:
+    """The dependencies that the tests did not get in the version that was meant, each with the one that they got."""
+    meant = select(context, spec).versions
+    return {name: got for name, got in select_tools(context, spec).versions.items() if meant.get(name, got) != got}
 
 
 def _choice(lock: Lock, is_wanted: Callable[[Pin], bool]) -> Lock:

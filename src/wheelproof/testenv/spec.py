@@ -1,9 +1,11 @@
 """What an environment is to hold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from wheelproof.analysis.wheel import Wheel
 from wheelproof.model.findings import Finding
@@ -11,8 +13,17 @@ from wheelproof.model.locks import LocalPackage, Lock
 from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.targets import Target
 from wheelproof.project.inputs import LockInputs
+from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.system.interpreters import Interpreter
+
+
+@dataclass(frozen=True)
+class Suite:
+    """The user's tests."""
+
+    project: Project  # whose folder has them, which may be an unpacked sdist
+    tools: LockInputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +37,7 @@ class Subject:
     needs_all_inputs: bool = False  # as an application with a lock of its own does
     api_modules: Sequence[str] = ()
     commands: Sequence[Sequence[str]] = ()
-    has_tests: bool = False
+    suite: Suite | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +90,9 @@ class EnvSpec:
     def with_extra(self, extra: str) -> "EnvSpec":
         return replace(self, extra=extra)
 
+    def with_newest(self) -> "EnvSpec":
+        return replace(self, dependencies=NEWEST, keep=False)
+
     def worded(self, finding: Finding) -> Finding:
         """Say in a finding which extra was installed, if one was."""
         return replace(finding, message=f"with the extra {self.extra}: {finding.message}") if self.extra else finding
@@ -89,3 +103,9 @@ def asked_extras(settings: Settings, package: LocalPackage) -> list[str]:
     if settings.all_extras:
         return sorted(package.extras)
     return sorted(package.extras.intersection(map(canonicalize_name, settings.asked_extras)))
+
+
+def as_bounds(versions: Mapping[str, Version], operator: str) -> frozenset[Requirement]:
+    return frozenset(
+        Requirement(name, SpecifierSet(f"{operator}{version.public}")) for name, version in versions.items()
+    )

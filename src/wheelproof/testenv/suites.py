@@ -1,56 +1,113 @@
 """The user's tests: the project's suite, those of a workspace's members, and those beside the locks."""
 
 import threading
-from collections.abc import Collection, Iterator, Sequence
+import time
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import NoTests
-from wheelproof.model.findings import Finding, Fix
+from wheelproof.model.findings import Finding
 from wheelproof.model.report import PytestResult
+from wheelproof.model.text import some
+from wheelproof.project.context import Context
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
 from wheelproof.project.suite import pytest_settings, stated_test_paths
 from wheelproof.project.workspace import Workspace
+from wheelproof.report.wording import joined
 from wheelproof.system.files import absolute, relative, shown
-from wheelproof.testenv.environment import Environment
+from wheelproof.testenv.environment import Environment, add_tools, environment_for
 from wheelproof.testenv.pytest_run import (
+    FailedTest,
+    SuiteRun,
+    SuiteScope,
     anchor_paths,
     guard_checkout,
     install_plugin,
     pytest_command,
-    run_and_judge,
+    run_and_read,
     run_pytest,
 )
-from wheelproof.testenv.unshipped import SOURCE_FOLDERS, Unshipped, find_unshipped
+from wheelproof.testenv.spec import EnvSpec
+from wheelproof.testenv.unshipped import SOURCE_FOLDERS, find_unshipped
 
 _TESTS_FOLDER = "tests"
 _TEST_FILES = ("test_*.py", "*_test.py")
-_TOOLS_HINT = "if a tool is missing, name its group in test-groups or its extra in test-extras; --keep helps to debug"
+_TOOLS_HINT = "if a tool is missing, name its group in test-groups or its extra in test-extras"
+_MOST_FINDINGS = 10
+_REST = "the rest"
+_LEAST_PATIENCE = 60  # seconds
+_SLOWEST = 5  # times as long
 # Every Python's run has the same folder, and a suite may write there.
 _one_at_a_time = threading.Lock()
-Tested = tuple[list[PytestResult], list[Finding]]
 
 
-def run_all_tests(environment: Environment, project: Project, top_levels: Collection[str] = ()) -> Tested:
-    """Run the user's tests. `top_levels` has the modules of the wheels under test, and is empty for an application."""
+def suite_in(context: Context, spec: EnvSpec, timeout: float | None = None) -> SuiteRun:
+    """Run all the tests, once in a run. What fails is run again, and is flaky if the whole suite then lets it pass."""
+
+    def run() -> SuiteRun:
+        first = run_tests(context, spec, timeout=timeout)
+        if not first.failures or "" in first.failed:
+            return first
+        alone = run_tests(context, spec, frozenset(first.failed), timeout)
+        if not any(map(alone.has_passed, first.failures)):
+            return first
+        second = run_tests(context, spec, timeout=timeout)
+        flaky = [*filter(second.has_passed, first.failures), *filter(first.has_passed, second.failures)]
+        failures = [failure for failure in second.failures if not first.has_passed(failure)]
+        return replace(second, failures=failures, flaky=flaky, needs_all=any(map(alone.has_passed, failures)))
+
+    return context.once((suite_in, spec), run)
+
+
+def run_tests(
+    context: Context, spec: EnvSpec, only: frozenset[str] = frozenset(), timeout: float | None = None
+) -> SuiteRun:
+    """Add the tools to the environment, and run the tests there."""
+    assert spec.subject.suite
+    project = spec.subject.suite.project
+    project = replace(project, settings=replace(project.settings, test_timeout=timeout)) if timeout else project
+    environment = environment_for(context, spec)
+    installed = add_tools(context, spec).local_files.values()
+    under_test = [wheel for wheel in spec.subject.siblings if wheel.archive.path in installed]
+    top_levels = {name.partition(".")[0] for wheel in under_test for name in wheel.modules}
+    if not spec.subject.wheel:
+        environment.put_on_path("_wheelproof_application", project.settings.root)
     unshipped = find_unshipped(project, top_levels, environment.site)
     log = environment.runner.folder("imported") / "names"
     log.touch()
     guard_checkout(environment, unshipped, log)
-    tests, failures = _run_both(environment, project, top_levels)
-    findings = [_with_cause(failure, unshipped) for failure in failures]
-    findings += unshipped.warnings(log.read_text("utf-8").split())
-    return tests, findings
+    started = time.monotonic()
+    run = _run_both(environment, project, SuiteScope(top_levels, only))
+    return replace(
+        run,
+        failures=[
+            replace(each, hint=unshipped.hint_for("\n".join([each.why, *each.output])) or each.hint)
+            for each in run.failures
+        ],
+        warnings=list(unshipped.warnings(log.read_text("utf-8").split())),
+        seconds=time.monotonic() - started,
+    )
 
 
-def _with_cause(failure: Finding, unshipped: Unshipped) -> Finding:
-    hint = unshipped.hint_for(failure.message)
-    return failure.with_fix(Fix(hint)) if hint else failure
+def failures_again(context: Context, spec: EnvSpec, failures: Sequence[FailedTest], like: SuiteRun) -> list[FailedTest]:
+    """Which of some tests fail in another environment. They get time in proportion to the run that is `like` it."""
+    names = frozenset(failure.name for failure in failures)
+    only = frozenset() if like.needs_all or "" in names else names
+    run = run_tests(context, spec, only, patience(context, like))
+    own = {failure.name: failure for failure in run.failures}
+    return [own.get(each.name, each) for each in failures if run.has_failed(each)]
 
 
-def _run_both(environment: Environment, project: Project, top_levels: Collection[str]) -> Tested:
+def patience(context: Context, like: SuiteRun) -> float:
+    """With other versions a test may hang, and a search makes many runs."""
+    return min(context.settings.test_timeout, round(_LEAST_PATIENCE + _SLOWEST * like.seconds))
+
+
+def _run_both(environment: Environment, project: Project, scope: SuiteScope) -> SuiteRun:
     """Run the project's suite and the tests beside the locks, each with its own pytest settings.
 
     The arguments go to the suite, unless there is none or they name the other tests.
@@ -59,31 +116,26 @@ def _run_both(environment: Environment, project: Project, top_levels: Collection
     layout = project.layout
     arguments = settings.pytest_args
     _, named = anchor_paths(arguments)
-    tests: list[PytestResult] = []
-    findings: list[Finding] = []
+    run = SuiteRun()
     if settings.tests and not _any_within(named, [layout.folder]):
-        tests, findings = _run_by_member(environment, project, top_levels)
+        run = _run_by_member(environment, project, scope)
         if named or not layout.tests():
-            return tests, findings
+            return run
         arguments = ()
-    more_tests, more_findings = run_pytest(
-        environment,
-        folder=layout.folder,
-        files=layout.tests(),
-        arguments=arguments,
-        top_levels=top_levels,
-        timeout=settings.test_timeout,
+    timeout = settings.test_timeout
+    run.extend(
+        run_pytest(environment, scope, folder=layout.folder, files=layout.tests(), arguments=arguments, timeout=timeout)
     )
-    return tests + more_tests, findings + more_findings
+    return run
 
 
-def _run_suite(environment: Environment, settings: Settings, top_levels: Collection[str]) -> Tested:
-    """Run `tests`. The modules in `top_levels` come from the environment, whatever the suite puts on sys.path."""
+def _run_suite(environment: Environment, settings: Settings, scope: SuiteScope) -> SuiteRun:
+    """Run `tests`. The wheels' modules come from the environment, whatever the suite puts on sys.path."""
     root = settings.root
     paths = [absolute(path) for path in settings.tests]
-    packages = _packages_with_tests(root, paths, top_levels)
+    packages = _packages_with_tests(root, paths, scope.top_levels)
     borrowed = {name: str(folder) for name, folder in _borrowed(root, paths, packages, environment.site)}
-    install_plugin(environment, top_levels, borrowed)
+    install_plugin(environment, scope, borrowed)
     arguments, named = anchor_paths(settings.pytest_args)
     command = pytest_command(environment)
     if _has_needless_coverage(environment, arguments):
@@ -94,8 +146,9 @@ def _run_suite(environment: Environment, settings: Settings, top_levels: Collect
     if packages:
         variables["PY_IGNORE_IMPORTMISMATCH"] = "1"  # pytest collects the checkout's file, and gets the wheel's
     with _one_at_a_time:
-        return run_and_judge(
+        return run_and_read(
             replace(environment, application=root),
+            scope,
             [*command, *arguments],
             timeout=settings.test_timeout,
             variables=variables,
@@ -144,33 +197,31 @@ def _test_code(package: Path, paths: Sequence[Path], site: Path) -> Iterator[Pat
             yield path
 
 
-def _run_by_member(environment: Environment, project: Project, top_levels: Collection[str]) -> Tested:
+def _run_by_member(environment: Environment, project: Project, scope: SuiteScope) -> SuiteRun:
     """Run `tests`: once, or at a workspace's root once for each member that has some."""
     workspace = project.own_workspace
     if not workspace:
-        return _run_suite(environment, project.settings, top_levels)
-    tests: list[PytestResult] = []
-    findings: list[Finding] = []
+        return _run_suite(environment, project.settings, scope)
+    run = SuiteRun()
     empty: list[str] = []
     has_run = False
     for suite in member_suites(workspace, project.settings):
         if absent := _absent_package(environment, workspace, suite.root):
             name = relative(suite.root, workspace.root)
-            tests.append(PytestResult(name, "skipped", 0.0, f"no wheel of {absent} is installed here"))
+            run.tests.append(PytestResult(name, "skipped", 0.0, f"no wheel of {absent} is installed here"))
             continue
         try:
             with _importable(environment, workspace, suite.root):
-                results, found = _run_suite(environment, suite, top_levels)
+                own = _run_suite(environment, suite, scope)
         except NoTests:
             empty += map(shown, suite.tests)
             continue
         has_run = True
-        tests += [_named_from_root(result, suite.root, workspace) for result in results]
-        findings += found
+        run.extend(replace(own, tests=[_named_from_root(result, suite.root, workspace) for result in own.tests]))
     is_selection = has_run and project.settings.pytest_args  # `-k` may leave nothing of a member
-    if empty and not findings and not is_selection:
+    if empty and not run.failures and not is_selection:
         raise NoTests(f"pytest found no test to run in {', '.join(empty)}")
-    return tests, findings
+    return run
 
 
 def member_suites(workspace: Workspace, settings: Settings) -> list[Settings]:
@@ -235,3 +286,19 @@ def _named_from_root(result: PytestResult, folder: Path, workspace: Workspace) -
     if folder == workspace.root or result.name.startswith(prefix):
         return result
     return replace(result, name=prefix + result.name)
+
+
+def findings_for(failures: Iterable[FailedTest], hint: str | None = None) -> list[Finding]:
+    """A finding for each cause. After the first few, the rest are one. `hint` is for those that have none."""
+    groups: dict[Hashable, list[FailedTest]] = {}
+    for failure in failures:
+        is_rest = len(groups) >= _MOST_FINDINGS and failure.cause not in groups
+        groups.setdefault(_REST if is_rest else failure.cause or (failure.why, *failure.output), []).append(failure)
+    findings = []
+    for cause, (first, *others) in groups.items():
+        names = some(dict.fromkeys(each.name for each in (first, *others)))
+        lines = [joined(" failed: ", names, first.why) or "", *first.output]
+        if cause == _REST:
+            lines = [f"{names} failed too"]
+        findings.append(Rule.TEST_FAILED.at(first.place, "\n".join(lines), first.hint or hint, cause=("test", cause)))
+    return findings

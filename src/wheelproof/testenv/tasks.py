@@ -46,6 +46,7 @@ class TaskKind(Enum):
     VERSION = "version"
     START = "start"  # run the .pth files
     COMPILE = "compile"  # the file that `name` gives
+    LOOK_UP = "look up"  # the names that `name` lists
     CALL = "call"  # an entry point, with --help
     RUN_FILE = "run file"
     RUN_MODULE = "run module"

@@ -2,11 +2,13 @@
 
 import pytest
 from kit import wheel
+from kit.imports import app_wheel
 
-from wheelproof.analysis.opened_files import missing_files
+from wheelproof.analysis.opened_files import missing_files, undecodable_files
 from wheelproof.analysis.wheel import Wheel
 from wheelproof.dist.archive import open_archive
 from wheelproof.formats.wheelfile import read_wheel
+from wheelproof.model.targets import Target
 
 HEAD = "import os, pkgutil, sys\nfrom pathlib import Path\nHERE = Path(__file__).resolve().parent\n"
 READ = "(HERE / 'x.json').read_text()"
@@ -104,3 +106,24 @@ def test_under_a_condition_it_is_a_warning(wheel_of):
 def test_tests_and_skipped_modules_are_left_out(wheel_of):
     built = wheel_of({"app/tests/test_a.py": HEAD + READ, "app/a.py": HEAD + READ})
     assert not missing_files(built, lambda module: module == "app.a").at_import
+
+
+@pytest.mark.parametrize(
+    ("source", "is_found"),
+    [
+        (f"def load(): {READ}", True),
+        ("def load(): open(HERE / 'x.json', 'rt')", True),
+        ("def load(): (HERE / 'x.json').open()", True),
+        ("def load(): open(HERE / 'x.json', 'rb')", False),
+        ("def load(): open(HERE / 'x.json', encoding='utf-8')", False),
+        ("def load(): (HERE / 'x.json').read_text('utf-8')", False),
+        ("def load(): (HERE / 'plain.txt').read_text()", False),
+        (f"def load():\n    if sys.platform != 'win32': {READ}", False),
+        (f"def load():\n    try: {READ}\n    except UnicodeError: pass", False),
+    ],
+)
+def test_a_file_that_windows_cannot_decode(tmp_path, source, is_found):
+    files = {"app/__init__.py": HEAD + source, "app/x.json": "\u0141".encode(), "app/plain.txt": "L"}
+    targets = [Target.parse(text) for text in ("3.14 windows", "3.15 windows", "3.14 linux")]
+    findings = undecodable_files(app_wheel(tmp_path, files), targets, lambda _: None)
+    assert [finding.targets for finding in findings] == [("3.14 win_amd64",)] * is_found

@@ -50,9 +50,16 @@ ERRORS = [
     ("import datetime as dt\ndef now(x):\n    if x:\n        return\n    return dt.UTC", "UTC"),
     ("def load(resource):\n    try: resource.read()\n    except Exception: pass\n    import tomllib", "tomllib"),
     ("def load():\n    import tomllib", "tomllib"),
+    ("def pair(a):\n    return zip(a, a, strict=True)", "zip(strict=...), which is new in Python 3.10"),
+    ("import dataclasses\n@dataclasses.dataclass(slots=True)\nclass A: pass", "dataclass(slots=...)"),
+    ("import pathlib\ndef save(path: pathlib.Path):\n    path.write_text('', newline='')", "write_text(newline=...)"),
+    ("import asyncio\ndef _nap(**k):\n    asyncio.sleep(1, **k)\ndef f():\n    _nap(loop=0)", "removed in Python 3.10"),
     ("def check(x):\n    return isinstance(x, int | str)", "X | Y"),
 ]
 SOUND = [
+    "import socket\nclass UnixConnection:\n    def open(self):\n        return socket.AF_UNIX",
+    {"": "from . import _win", "_win": "import ctypes\ndef short_name():\n    return ctypes.windll"},
+    {"": "try:\n    from . import a\nexcept ImportError:\n    pass", "a": "import winreg", "b": "from .a import *"},
     "import ast\ndef f(node: ast.AnnAssign):\n    return node.value",
     "from typing import TypedDict\nclass Row(TypedDict):\n    a: int\ndef f(row: Row):\n    return row.get('a')",
     "import datetime as dt\ndef now(x):\n    if x:\n        return dt.UTC",

@@ -3,7 +3,7 @@
 import pytest
 from packaging.version import Version
 
-from wheelproof.checks.bounds import raised_to
+from wheelproof.checks.ranges import raised_to
 from wheelproof.model.pins import parse_requirement
 
 

@@ -185,6 +185,7 @@ class ExpressionEvaluator(Evaluator):
             return super().result(callee, arguments, keywords, line)
         if str(callee) in _EXITS:
             self.fail(SystemExit, line)
+        self._require_keywords(callee, keywords, line)
         match str(callee), arguments:
             case "builtins.hasattr", [owner, str(name)]:
                 return value_of_answer(self._has_member(owner, name))
@@ -199,6 +200,11 @@ class ExpressionEvaluator(Evaluator):
             case "typing.TypeVar", _:
                 return PlainType()
         return super().result(callee, arguments, keywords, line)
+
+    def _require_keywords(self, callee: StdlibName, keywords: Iterable[str], line: int) -> None:
+        for keyword in keywords:
+            if self.importer.has(feature := Feature(callee, keyword=keyword)) is False:
+                self.fail(TypeError, line, feature)
 
     def _has_member(self, owner: object, name: str) -> bool | None:
         if not isinstance(owner, StdlibName):

@@ -1,5 +1,6 @@
 """Reading a wheel for its targets: which modules fail on each, and whether they are meant for it."""
 
+import functools
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -27,7 +28,7 @@ from wheelproof.analysis.importing.values import (
     is_platform_matter,
 )
 from wheelproof.analysis.module_names import lineage
-from wheelproof.analysis.names import Names
+from wheelproof.analysis.names import Lookup, Names, names_of
 from wheelproof.analysis.source import NONE, Import, Operation, Where, dotted
 from wheelproof.analysis.wheel import Wheel, reachable
 from wheelproof.formats.metadata import ZIP_ERRORS
@@ -68,12 +69,17 @@ class TargetImports:
             return False
         return self._shows_it_is_for_others(module) or module in self._guarded
 
-    def _shows_it_is_for_others(self, module: str) -> bool:
+    def is_named_for_others(self, name: str) -> bool:
+        """Whether the dotted name of a module or a function says that it is for another system."""
         system = self.target.platform.sys_platform
-        if is_for_another_system(module, system) or (system == "win32" and _NAMED_FOR_UNIX.search(module)):
-            return True
+        return is_for_another_system(name, system) or (system == "win32" and bool(_NAMED_FOR_UNIX.search(name)))
+
+    def _shows_it_is_for_others(self, module: str) -> bool:
         failure = self.failures.get(module)
-        return bool(failure and failure.is_deliberate) or module in self.importer.code.wheel.only_for_typing
+        wheel = self.importer.code.wheel
+        if failure and (failure.is_deliberate or wheel.is_alias_of_back_end(module, self.target.platform.sys_platform)):
+            return True
+        return self.is_named_for_others(module) or module in wheel.only_for_typing
 
     @cached_property
     def _guarded(self) -> frozenset[str]:
@@ -125,12 +131,20 @@ def read_wheel_for(
 
     on_import = unskipped(_import_findings(views, all_views))
     causes = {(finding.module, finding.message) for finding in on_import}
-    first: dict[tuple[object, ...], Finding] = {}  # a module's first use of each thing
-    for finding in sorted(in_functions, key=lambda finding: finding.line or 0):
-        first.setdefault((finding.module, finding.message, finding.targets), finding)
-    later = unskipped(finding for finding in first.values() if (finding.module, finding.message) not in causes)
+    later = unskipped(
+        replace(finding, cause=(wheel.name, finding.module, finding.message))  # so a module's first use is shown
+        for finding in sorted(in_functions, key=lambda finding: finding.line or 0)
+        if (finding.module, finding.message) not in causes
+    )
     failing = {view.target: _failing(view) for view in views}
     return Reading([*on_import, *later], frozenset(later), failing)
+
+
+def read_program_for(wheel: Wheel, targets: Sequence[Target]) -> list[Finding]:
+    """What a target lacks for the wheel's top-level `__main__`, when that is run as a program."""
+    with zipfile.ZipFile(wheel.archive.path) as opened:
+        views = _import_on_each(WheelCode(wheel, opened), list(targets), ["__main__"], ["__main__"])
+        return [finding.on(view.target) for view in views[: len(targets)] for finding in import_failures(view, views)]
 
 
 def _is_read(wheel: Wheel, name: str) -> bool:
@@ -164,12 +178,14 @@ def _import_findings(views: list[TargetImports], all_views: list[TargetImports])
 
 def _function_findings(code: WheelCode, views: list[TargetImports]) -> Iterator[Finding]:
     """What functions use that a target lacks. Importing does not run them."""
-    names = Names(code.wheel)
+    names = names_of(code.wheel)
     for feature, error, module, line, where in _standard_features(names):
         for view in views:
             if view.importer.has(feature) is not False or module not in view.modules:
                 continue
             if view.importer.outcomes[module].failure or view.is_for_others(module):
+                continue
+            if view.is_named_for_others(f"{module}.{where.function}") and is_platform_matter(feature, view.target):
                 continue
             if not names.is_covered(module, where, error, view.target):
                 failure = SureFailure(None, module, Place(code.path(module), line), feature)
@@ -179,13 +195,22 @@ def _function_findings(code: WheelCode, views: list[TargetImports]) -> Iterator[
 def _standard_features(names: Names) -> Iterator[tuple[Feature, Sequence[str], str, int, Where]]:
     """Each with the exceptions that its lack raises, and the place that uses it."""
     for use in names.uses:
-        if use.where.function and stdlib.is_standard(use.lookup.root.partition(".")[0]) and not names.is_probed(use):
-            for subject in standard_names(use.lookup.dotted, is_import=use.lookup.is_import):
-                yield Feature(subject), use.lookup.error, use.module, use.line, use.where
+        for feature in () if names.is_probed(use) else standard_features(use.lookup):
+            yield feature, ["TypeError"] if feature.keyword else use.lookup.error, use.module, use.line, use.where
     for module, source in names.wheel.product.items():
         for operation, line, where in source.uses:
-            if where.function and isinstance(operation, Operation) and (feature := _type_feature(names, operation)):
-                yield feature, ["TypeError"], module, line, where
+            if where.function and isinstance(operation, Operation) and (form := _type_feature(names, operation)):
+                yield form, ["TypeError"], module, line, where
+
+
+@functools.lru_cache(maxsize=2**14)
+def standard_features(lookup: Lookup) -> list[Feature]:
+    """What to ask the table. It knows classes, and an instance may have data that its class lacks."""
+    subjects = standard_names(lookup.dotted, is_import=lookup.is_import)
+    keywords = lookup.given.keywords if lookup.given else ()
+    features = [Feature(subject, keyword=keyword) for subject in subjects for keyword in keywords]
+    is_name_in_question = lookup.is_of_instance == bool(lookup.given)  # a function's name has a use of its own
+    return [*map(Feature, subjects), *features] if is_name_in_question else features
 
 
 def _type_feature(names: Names, operation: Operation) -> Feature | None:

@@ -33,6 +33,7 @@ class Feature(NamedTuple):
 
     subject: StdlibName
     use: Usage = Usage.NAME
+    keyword: str = ""  # that the subject is called with
 
     def __str__(self) -> str:
         if self.use is Usage.UNION:
@@ -40,7 +41,7 @@ class Feature(NamedTuple):
         name = str(self.subject).removeprefix("builtins.")
         if self.use is Usage.SUBSCRIPT:
             return f"{name}[...]"
-        return name
+        return f"{name}({self.keyword}=...)" if self.keyword else name
 
 
 UNION = Feature(StdlibName("types", "UnionType"), Usage.UNION)
@@ -113,6 +114,8 @@ def target_has(feature: Feature, target: Target) -> bool | None:
         return target.python.minor >= _FIRST_MINOR_WITH_UNIONS
     if feature.use is Usage.SUBSCRIPT:
         return stdlib.is_subscriptable(subject.module, subject.name, target)
+    if feature.keyword:
+        return stdlib.takes_keyword(subject.module, subject.entry, feature.keyword, target)
     if subject.attribute:
         return stdlib.has_attribute(subject.module, subject.name, subject.attribute, target)
     if subject.name:

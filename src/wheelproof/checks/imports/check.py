@@ -25,7 +25,7 @@ from wheelproof.model.text import counted
 from wheelproof.project.context import Context, shared
 from wheelproof.system.threads import parallel
 from wheelproof.testenv.environment import is_installed
-from wheelproof.testenv.providers import Installed, installed_in
+from wheelproof.testenv.providers import Installed, extra_holding, installed_in
 from wheelproof.testenv.selection import select
 from wheelproof.testenv.spec import NEWEST, EnvSpec, Resolved, Subject
 from wheelproof.testenv.tasks import Guest, guest_in
@@ -89,6 +89,7 @@ def imports_in(context: Context, spec: EnvSpec) -> Imports:
         enabled={module for module, missing in _without_extra(context, spec).wanted.items() if installed.of(missing)},
         loaded=outcomes.loaded,
         site=guest.environment.site,
+        extra_holding=functools.partial(extra_holding, context, spec.with_newest().with_extra("")),
         last_release=functools.partial(_last_release, context, wheel),
     )
     imports = Judge(guest, installed, tasks, outcomes, run).imports()
@@ -151,7 +152,7 @@ def read_for(context: Context, subject: Subject, targets: tuple[Target, ...]) ->
 
 
 def _summary(wheel: Wheel, imports: Imports) -> str:
-    parts = [counted(imports.imported, "module")]
+    parts = [counted(len(imports.passed), "module")]
     if not wheel.modules and (installs := purpose(wheel.archive)):
         parts = [f"no modules, since the wheel installs only {installs}"]
     if imports.scripts:

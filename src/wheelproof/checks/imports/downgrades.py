@@ -43,8 +43,12 @@ def may_lack_optional_package(case: FailedImport) -> bool:
     if any(could_provide(requirement.name, case.fault.missing) for requirement in needed):
         return False
     source = earlier.sources.get(case.fault.place.file, Source())
-    before = {each.module.partition(".")[0] for each in source.imports if not each.guard_kinds & _MAY_NOT_RUN}
-    return any(each.module.partition(".")[0] in before for each in imports_at(case.wheel, case.fault.place))
+    return any(
+        before.module.partition(".")[0] == now.module.partition(".")[0]
+        and before.guard_kinds & _MAY_NOT_RUN <= now.guard_kinds
+        for now in imports_at(case.wheel, case.fault.place)
+        for before in source.imports
+    )
 
 
 def may_be_script(case: FailedImport) -> bool:

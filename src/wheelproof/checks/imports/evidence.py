@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from wheelproof.analysis.guards import SYSTEM_GUARDS, Guard, GuardKind
+from wheelproof.analysis.guards import CHOOSING_GUARDS, Guard, GuardKind
 from wheelproof.analysis.import_names import DEVELOPMENT_STAPLES, VENDOR_FOLDERS
 from wheelproof.analysis.module_names import is_private, lineage
 from wheelproof.analysis.source import Import
@@ -15,7 +15,6 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.targets import Target
 from wheelproof.testenv.failures import Failure, Fault, diagnose, own_module, refusal_guards
 
-CHOOSING_GUARDS = SYSTEM_GUARDS | {GuardKind.TRY, GuardKind.OTHER}
 _NOT_SET_UP = re.compile(r"ImproperlyConfigured|\w*Not(Configured|Ready|Initiali[sz]ed)\w*")
 # What a copy keeps of its origin: a licence, its metadata, or the list of pins that the `vendoring` tool works from.
 _PROVENANCE = re.compile(r"(?i)(LICEN[CS]E|COPYING)(?!.*\.py[ci]?$)[^/]*|[^/]+\.(dist|egg)-info/.+|vendor(ed)?\.txt")
@@ -33,6 +32,7 @@ class ImportRun:
     enabled: Collection[str] = frozenset()  # failed without the extra, for a package that it brings
     loaded: Collection[str] = frozenset()  # by importing the core
     site: Path | None = None
+    extra_holding: Callable[[str], str | None] = lambda module: None
     last_release: Callable[[], Wheel | None] = lambda: None
 
     @cached_property

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from wheelproof.analysis.guards import IN_LOOP_ELSE, SYSTEM_GUARDS, Guard, GuardKind
+from wheelproof.analysis.guards import CHOOSING_GUARDS, IN_LOOP_ELSE, SYSTEM_GUARDS, Guard, GuardKind
 from wheelproof.analysis.import_names import (
     BUILD_TOOLS,
     DEVELOPMENT_STAPLES,
@@ -16,12 +16,11 @@ from wheelproof.analysis.import_names import (
     PLATFORM_STDLIB,
     STABLE_STDLIB,
     TEST_TOOLS,
-    is_for_another_system,
     is_platform_attribute,
     mentions_another_system,
 )
 from wheelproof.analysis.module_names import is_private, is_within
-from wheelproof.checks.imports.evidence import CHOOSING_GUARDS, FailedImport, vendored_package
+from wheelproof.checks.imports.evidence import FailedImport, vendored_package
 from wheelproof.dist.paths import is_test_file, is_test_path
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.targets import Python, Target
@@ -89,6 +88,8 @@ def needs_extra(case: FailedImport) -> str | None:
     if not missing or case.wheel.owns(missing):
         return None
     extras = extras_providing(case.wheel, case.run.target, missing)
+    if not extras and case.fault.rule is Rule.UNDECLARED_DEPENDENCY:
+        extras = list(filter(None, [case.run.extra_holding(missing)]))
     if extras and case.run.extra not in extras:
         return f"needs {missing}, which comes with the extra {extras[0]}"
     return None
@@ -322,19 +323,11 @@ def _is_meant_for_every_system(case: FailedImport) -> bool:
     """Whether this is a public module that failed in another of the wheel's, with no sign of being a back end."""
     if case.culprit == case.module or is_private(case.module):
         return False
-    if mentions_another_system(case.module, case.sys_platform) or _only_re_exports(case):
+    if mentions_another_system(case.module, case.sys_platform) or case.wheel.is_alias_of_back_end(
+        case.module, case.sys_platform
+    ):
         return False
     return case.module not in case.wheel.only_under(CHOOSING_GUARDS)
-
-
-def _only_re_exports(case: FailedImport) -> bool:
-    """Whether the module is another name for the public one that failed, which the wheel guards elsewhere."""
-    source = case.wheel.source(case.module)
-    is_alias = source.leading == len(source.code) and {each.module for each in source.imports} == {case.culprit}
-    others = [each for importer, each in case.wheel.importers.get(case.culprit, ()) if importer != case.module]
-    is_guarded = bool(others) and all(each.guard_kinds & CHOOSING_GUARDS for each in others)
-    takes_names = all(each.names for each in source.imports)
-    return is_alias and takes_names and (is_guarded or is_for_another_system(case.culprit, case.sys_platform))
 
 
 def _missing_top(case: FailedImport) -> str:

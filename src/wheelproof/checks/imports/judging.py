@@ -43,7 +43,7 @@ class Imports:
     skipped: dict[str, str] = field(default_factory=dict)  # each module with its reason
     wanted: dict[str, str] = field(default_factory=dict)  # each module that failed for want of another, and which
     loaded: Collection[str] = ()  # by importing the core
-    imported: int = 0
+    passed: Collection[str] = ()
     scripts: int = 0
     is_unusable: bool = False  # no main package imports
     outage: str | None = None
@@ -70,7 +70,7 @@ class Judge:
         return self.tasks.wheel
 
     def imports(self) -> Imports:
-        imports = Imports(skipped=dict(self.tasks.skipped), loaded=self.outcomes.loaded, imported=len(self.run.passed))
+        imports = Imports(skipped=dict(self.tasks.skipped), loaded=self.outcomes.loaded, passed=self.run.passed)
         cases = list(self._unexpected(imports))
         imports.is_unusable = bool(self.wheel.main) and {case.module for case in cases}.issuperset(self.wheel.main)
         groups = _grouped([*cases, *self._broken_script_imports(), *self._broken_exports()])

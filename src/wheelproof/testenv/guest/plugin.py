@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 RESULTS_VARIABLE = "WHEELPROOF_PYTEST_RESULTS"
 CACHE_VARIABLE = "WHEELPROOF_PYTEST_CACHE"
+SELECTION_FILE = "_wheelproof_selection"  # beside this one; a line for each test to run, or none for all
 _LONGEST_CAPTURE = 10_000
 _results: list[str] = []
 _roots: list[str] = []
@@ -62,7 +63,7 @@ def guard(hidden: dict[str, list[str]], watched: dict[str, list[str]], log: str)
 
     def find_spec(cls: object, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if path is None and name in hidden:
-            path = [entry for entry in sys.path if not _is_among(entry, hidden[name])]
+            path = [entry for entry in sys.path if not _is_in_any(entry, hidden[name])]
         spec = find_on_path(name, path, target)
         if spec and name in watched and _is_found_in(spec, watched[name]):
             _append(log, name)
@@ -79,7 +80,7 @@ def _append(log: str, line: str) -> None:
         return
 
 
-def _is_among(entry: object, folders: list[str]) -> bool:
+def _is_in_any(entry: object, folders: list[str]) -> bool:
     if not isinstance(entry, (str, os.PathLike)):
         return False
     try:
@@ -90,12 +91,12 @@ def _is_among(entry: object, folders: list[str]) -> bool:
 
 def _is_found_in(spec: ModuleSpec, folders: list[str]) -> bool:
     locations = spec.submodule_search_locations or [spec.origin or ""]
-    return any(_is_among(os.path.dirname(location), folders) for location in locations)
+    return any(_is_in_any(os.path.dirname(location), folders) for location in locations)
 
 
 def _import_pinned_by_name() -> None:
     """With `--import-mode=importlib`, pytest would load a test's parent packages straight from the checkout's files."""
-    internals: Any = import_module("_pytest.pathlib")
+    internals: Any = sys.modules.get("_pytest.pathlib")
     by_path = getattr(internals, "_import_module_using_spec", None)
     if not by_path:  # older versions leave the parents alone
         return
@@ -121,6 +122,18 @@ def pytest_configure(config: Any) -> None:
         _results.append(path)
         _roots.append(str(getattr(config, "rootpath", None) or config.rootdir))
     os.environ.pop(CACHE_VARIABLE, None)
+
+
+def is_among(test: str, names: set[str]) -> bool:
+    """Whether a test is named itself, or by its class, its file or a folder."""
+    return test in names or any(test[:end] in names for end, mark in enumerate(test) if mark in ":/")
+
+
+def pytest_collection_modifyitems(items: list[Any]) -> None:
+    with open(os.path.join(os.path.dirname(__file__), SELECTION_FILE), encoding="utf-8") as stream:
+        selection = set(filter(None, stream.read().split("\n")))
+    if selection:
+        items[:] = [item for item in items if is_among(item.nodeid, selection)]
 
 
 def pytest_runtest_logreport(report: Any) -> None:

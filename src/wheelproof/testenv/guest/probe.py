@@ -377,6 +377,13 @@ def compile_file(module: str, path: str) -> None:
         compile(script.read(), path, "exec", dont_inherit=True)
 
 
+def look_up(module: str, question: str) -> object:
+    scope: dict[str, Any] = {}
+    with open(os.path.join(os.path.dirname(__file__), "lookups.py"), "rb") as source:
+        exec(compile(source.read(), __file__, "exec", dont_inherit=True), scope)
+    return scope["look_up"](question)
+
+
 def run_program(module: str, name: str) -> None:
     """Run a script or a module with --help, as a user would."""
     import runpy
@@ -452,6 +459,7 @@ _TASKS = {
     "version": read_version,
     "start": start_python,
     "compile": compile_file,
+    "look up": look_up,
     **dict.fromkeys(PROGRAMS, run_program),
 }
 
