@@ -30,6 +30,7 @@ def test_the_environment_has_the_closure_and_nothing_else(index, project, engine
         "read",
         "install",
         "import",
+        "names",
     ]
     assert outcome.report["wheels"][0]["sha256"] == app(listing, ["oak"]).digest()
     assert len({request["path"] for request in index.requests}) == len(index.requests)

@@ -86,7 +86,7 @@ def test_a_pin_that_lacks_a_name_is_an_error_in_a_run(project):
 def test_guarded_names_are_silent(project):
     source = """
 import app.compat
-from app.compat import NEW
+from app.compat import NEW as OAK_V3
 def f(tree: oak.Tree, old):
     tree.set_by_a_subclass
     try:
@@ -105,7 +105,7 @@ def _prune():
     oak.Tree().prune()
 def adapt(tree: oak.Tree):
     tree.prune()
-    if NEW:
+    if OAK_V3:
         oak.grow(1)
 def g():
     return app.compat.NEW and _prune()

@@ -31,7 +31,7 @@ _CONVERSIONS: dict[str, Callable[..., object]] = {"bool": bool, "int": int, "tup
 _FINAL_RELEASE = 0xF0
 _TYPE_CHECKING = re.compile(r"(?P<negated>not )?(\w+\.)?(TYPE_CHECKING|MYPY)")
 # In a function, most conditions only choose a branch. One that guards an import tests a flag, or looks first.
-_LOOKS_BEFORE_IMPORTING = re.compile(r"\b_?[A-Z][A-Z_]+\b|(?i:has|have|avail|find_spec|exists|support)")
+_LOOKS_BEFORE_IMPORTING = re.compile(r"\b_?[A-Z][A-Z0-9_]+\b|(?i:has|have|avail|find_spec|exists|support)")
 
 
 # The expressions that a target decides, by their source text.

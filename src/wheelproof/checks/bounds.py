@@ -114,6 +114,9 @@ class BoundSearch:
         except Defect:
             self.result.skip("not even the newest dependencies resolve")
             return
+        if is_installed(context, spec) and imports_in(context, spec).is_unusable:
+            self.result.skip("the wheel does not import with the newest dependencies either")
+            return
         if spec.extra:
             plain = select(context, spec.with_extra(""))
             bounded = filter(self._has_bound, self.search.newest)
@@ -143,8 +146,6 @@ class BoundSearch:
                 return
             self._raise_one_bound(failing, lowest)
         self.result.reason = listed(lowest) or "there are none"
-        if not self.raised and imports_in(search.context, search.with_exactly(lowest)).is_unusable:
-            self.result.skip("the wheel does not import with the newest dependencies either")
 
     def _with_failed_tests(self, lowest: Versions) -> VersionSearch | None:
         """Run the suite. If tests fail that do not with the newest dependencies, give a search that reruns them."""

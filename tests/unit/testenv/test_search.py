@@ -18,7 +18,7 @@ def search(count, first_good, uninstallable):
             return Verdict.DOES_NOT_INSTALL
         return Verdict.WORKS if version.major >= first_good else Verdict.FAILS
 
-    working, failing = find_boundary([Version(str(number)) for number in range(count)], attempt)
+    working, failing, _ = find_boundary([Version(str(number)) for number in range(count)], attempt)
     assert len(tried) == len(set(tried))
     return working.major, failing and failing.major, len(tried)
 

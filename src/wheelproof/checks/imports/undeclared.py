@@ -33,6 +33,7 @@ def borrowed(installed: Installed, closure: Closure, loaded: Collection[str]) ->
                     package=project,
                     module=importer,
                     severity="warning",
+                    cause=(wheel.name, "borrows", project),
                 )
 
 
