@@ -1,10 +1,10 @@
 - id: wheelproof-lock
   name: wheelproof lock --check
-  description: Fail if a lock has drifted from its inputs. With a warm cache it makes no request.
+  description: Fail if a lock is stale. With a warm cache it makes no request.
   entry: wheelproof lock --check --quiet
   language: python
   pass_filenames: false
-  files: (\.in|(requirements|constraints|lock)[^/]*\.txt|(requirements|wheel_test)/.*\.(txt|py)|pyproject\.toml)$
+  files: (\.in|(requirements|constraints|lock)[^/]*\.txt|(requirements|wheel_test)/.*\.(txt|py)|(pyproject|uv|pylock[^/]*)\.toml|(uv|poetry|pdm)\.lock|setup\.(py|cfg))$
 
 - id: wheelproof-verify
   name: wheelproof verify
@@ -12,4 +12,4 @@
   entry: wheelproof verify --quiet
   language: python
   pass_filenames: false
-  files: (\.in|(requirements|constraints|lock)[^/]*\.txt|(requirements|wheel_test)/.*\.txt|(pyproject|pylock[^/]*)\.toml)$
+  files: (\.in|(requirements|constraints|lock)[^/]*\.txt|(requirements|wheel_test)/.*\.(txt|py)|(pyproject|uv|pylock[^/]*)\.toml|(uv|poetry|pdm)\.lock|setup\.(py|cfg))$

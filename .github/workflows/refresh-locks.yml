@@ -31,7 +31,6 @@ jobs:
     needs: refresh
     runs-on: ubuntu-latest
     permissions:
-      actions: write
       contents: write
       pull-requests: write
     steps:
@@ -51,5 +50,3 @@ jobs:
           git push origin HEAD
           gh pr create --title "Refresh the locks" --body-file "$RUNNER_TEMP/out/changes.md" \
             --head "refresh-locks-$GITHUB_RUN_ID"
-          # A push with this job's token starts no workflow by itself.
-          gh workflow run ci.yml --ref "refresh-locks-$GITHUB_RUN_ID"

@@ -59,7 +59,7 @@ def test_a_current_lock_needs_no_resolver_and_check_needs_no_request(index, proj
     project.lock_file().write_text(project.lock_file().read_text() + "# a reviewer's remark\n")
     before = project.snapshot()
     index.publish(wheel("fir", "2.0"))
-    assert project("lock").clean().reasons("lock") == "no resolver ran"
+    assert project("lock").clean().reasons("lock") == "the pins still hold"
     index.requests.clear()
     project("lock", "--check").clean()
     assert not index.requests and project.snapshot() == before
@@ -163,7 +163,7 @@ def test_platforms_share_a_version_wherever_one_fits(index, project):
         "oak==1.0",
         'yew==1.0 ; sys_platform == "win32"',
     ]
-    assert project("lock").clean().reasons("lock") == "no resolver ran"
+    assert project("lock").clean().reasons("lock") == "the pins still hold"
 
 
 def test_glibc_and_musl_must_agree(index, project):
@@ -201,7 +201,7 @@ def test_an_sdist_that_only_a_build_explains(index, project, engine):
     project.write("requirements/main.in", "oak\n")
     assert project("lock").found == ["warning sdist-only", "warning unverified"]
     assert project.pins() == ["fir==1.0", "oak==1.0", "yew==1.0"]
-    assert project("lock").reasons("lock") == "no resolver ran"
+    assert project("lock").reasons("lock") == "the pins still hold"
     project("lock", "--check").clean()
 
 

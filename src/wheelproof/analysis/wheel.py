@@ -23,6 +23,7 @@ from wheelproof.analysis.source import ANY_NAME, Import, Source
 from wheelproof.dist.archive import Archive
 from wheelproof.dist.paths import PLAIN_LIBRARY, find_suites, with_folders
 from wheelproof.dist.startup import MAX_SOURCE_BYTES
+from wheelproof.model.findings import Absence
 from wheelproof.system.threads import Once
 
 _MODULE_LIKE_NAME = re.compile(r"_?[a-z][a-z0-9_]*")
@@ -106,11 +107,11 @@ class Wheel:
         sizes = self.archive.members
         return [path for path in self._python_files if sizes[self.archive.member_at(path) or path] > MAX_SOURCE_BYTES]
 
-    def absence(self, path: str) -> tuple[str, str, str]:
+    def absence(self, path: str) -> Absence:
         """The cause of whatever goes wrong for lack of a path in site-packages: its outermost part that is absent."""
         parts = path.removesuffix("/").removesuffix(".py").split("/")
         steps = ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]
-        return self.name, "lacks", next((step for step in steps if step not in self._paths), steps[-1])
+        return Absence(self.name, next((step for step in steps if step not in self._paths), steps[-1]))
 
     @cached_property
     def _paths(self) -> set[str]:

@@ -20,7 +20,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Finding, Place
 from wheelproof.model.report import ClaimKind, StepKind
-from wheelproof.model.results import Result
+from wheelproof.model.results import CONTENTS, Result, Topic
 from wheelproof.model.targets import Platform, expand_tags
 from wheelproof.model.text import counted, some
 from wheelproof.project.context import Context
@@ -43,10 +43,18 @@ def check_archive(plan: Plan, context: Context) -> Iterator[Result]:
             if settings.auditwheel:
                 result.add(_audit_tags(context.runner, wheel.archive))
         yield result
-        about_tags = [finding for finding in result.findings if finding.code in _ABOUT_TAGS]
-        if about_tags and (supported := plan.targets.get(wheel)):
-            platforms = [topic for topic in supported.claims(supported.targets) if topic.kind is ClaimKind.PLATFORM]
-            yield Result(claims=platforms, package=wheel.name, how="read", findings=about_tags)
+        for finding in result.findings:
+            yield Result(claims=_claims(plan, wheel, finding), package=wheel.name, how="read", findings=[finding])
+
+
+def _claims(plan: Plan, wheel: Wheel, finding: Finding) -> list[Topic]:
+    supported = plan.targets.get(wheel)
+    topics = supported.claims(supported.targets) if supported else []
+    if finding.code in _ABOUT_TAGS and topics:
+        return [topic for topic in topics if topic.kind is ClaimKind.PLATFORM]
+    if finding.code == Rule.SYNTAX_ERROR.code:
+        return [Topic(ClaimKind.PYTHON, f"3.{wheel.archive.oldest_minor}")]
+    return [CONTENTS]
 
 
 def inspect(wheel: Wheel, max_size: int | None, is_skipped: Callable[[str], object]) -> Iterator[Finding]:

@@ -22,8 +22,8 @@ from wheelproof.dist.source_tree import SourceTree, open_source_tree
 from wheelproof.index.pool import wheel_members
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
-from wheelproof.model.report import ClaimKind, StepKind
-from wheelproof.model.results import Result, Topic
+from wheelproof.model.report import StepKind
+from wheelproof.model.results import CONTENTS, Result
 from wheelproof.model.text import some
 from wheelproof.project.context import Context
 from wheelproof.project.identity import is_source_of
@@ -36,9 +36,7 @@ def check_contents(plan: Plan, context: Context) -> Iterator[Result]:
         tree = _source_tree(context, release)
         for wheel in release.wheels if tree or plan.is_proof else ():
             others = [from_tree(wheel, tree)] if tree else []
-            result = Result(
-                StepKind.COMPARE, wheel.filename, (), [Topic(ClaimKind.CONTENTS, "files")], wheel.name, "read"
-            )
+            result = Result(StepKind.COMPARE, wheel.filename, (), [CONTENTS], wheel.name, "read")
             if plan.is_proof:
                 with result:  # an outage of the index leaves the other comparisons standing
                     others.extend(_other_files(context, release, wheel))

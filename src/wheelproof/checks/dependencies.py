@@ -4,13 +4,13 @@ import functools
 from collections.abc import Collection, Iterator
 
 from wheelproof.analysis.wheel import Wheel
-from wheelproof.checks.plan import NEWEST_DEPENDENCIES, Plan
+from wheelproof.checks.plan import Plan
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 from wheelproof.model.locks import LocalPackage
 from wheelproof.model.pins import Pin
 from wheelproof.model.report import ClaimKind
-from wheelproof.model.results import Result, Topic
+from wheelproof.model.results import NEWEST_DEPENDENCIES, Result, Topic
 from wheelproof.model.targets import Target
 from wheelproof.model.text import counted
 from wheelproof.project.context import Context

@@ -57,7 +57,8 @@ def check_names(plan: Plan, context: Context) -> list[Result]:
 def name_result(plan: Plan, context: Context, spec: EnvSpec) -> Result:
     with plan.result(StepKind.NAMES, spec) as result:
         answers = _looked(context, spec).answers
-        result.reason = f"{counted(len({lookup.dotted for lookup in answers.found}), 'name')} found"
+        found = {lookup.dotted for lookup in answers.found}
+        result.reason = f"looked up {counted(len(found), 'name')}" if found else None
         result.skipped_modules = dict(spec.wheel.unread)
         for top, crash in answers.crashes.items():
             result.skipped_modules[top] = f"its names were not looked up, since that {crash}"

@@ -12,7 +12,7 @@ from wheelproof.model.findings import Place
 from wheelproof.model.locks import LocalPackage
 from wheelproof.model.pins import Pin
 from wheelproof.model.report import ClaimKind, How
-from wheelproof.model.results import Result, Topic
+from wheelproof.model.results import NEWEST_DEPENDENCIES, Result, Topic
 from wheelproof.model.targets import ALIASES, Platform, Python, Target
 from wheelproof.project.context import Context
 from wheelproof.system.files import shown
@@ -75,6 +75,7 @@ class SupportedTargets:
 class Plan:
     releases: Sequence[ReleaseFiles] = ()
     is_proof: bool = False  # it asks about users' installs and the release's files, not about the project's own pins
+    is_rehearsal: bool = False  # the files are of a commit that is not to be released
     subjects: dict[Wheel, Subject] = field(default_factory=dict)
     targets: dict[Wheel, SupportedTargets] = field(default_factory=dict)
     environments: list[EnvSpec] = field(default_factory=list)
@@ -110,7 +111,6 @@ class Plan:
         return [*self.targets[wheel].claims(spec.covers), *newest]
 
 
-NEWEST_DEPENDENCIES = Topic(ClaimKind.NEWEST, "dependencies")
 Check = Callable[[Plan, Context], Iterable[Result]]
 
 

@@ -15,7 +15,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
 from wheelproof.model.findings import Defect, Finding
 from wheelproof.model.report import StepKind
-from wheelproof.model.results import Result
+from wheelproof.model.results import CONTENTS, Result
 from wheelproof.project.context import Context, shared
 
 
@@ -30,6 +30,8 @@ def check_removals(plan: Plan, context: Context) -> Iterator[Result]:
             else:
                 result.skip(f"there is no earlier wheel of {wheel.name}")
         yield result
+        if result.findings:
+            yield Result(claims=[CONTENTS], package=wheel.name, how="read", findings=result.findings)
 
 
 @shared

@@ -15,6 +15,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import ClaimKind, StepKind
 from wheelproof.model.results import Result, Topic, outcome_counts
+from wheelproof.model.text import command_line
 from wheelproof.project.context import Context
 from wheelproof.project.identity import declared_name
 from wheelproof.project.suite import find_tests
@@ -58,7 +59,7 @@ def _not_asked_for(plan: Plan, context: Context) -> Iterator[Result]:
         found = [shown(path) for path in find_tests(folder, context.layout.folder, is_installed=True)] if is_own else []
         packed = filter(None, map(_USUAL_TEST.fullmatch, release.sdist.paths if release.sdist else ()))
         if paths := found or sorted({match[1] for match in packed}):
-            flags = " ".join(f"--tests {path}" for path in paths)
+            flags = command_line(word for path in paths for word in ("--tests", path))
             yield claim_result(ClaimKind.TESTS, "suite", release.name).skip(f"not run; add {flags}")
 
 

@@ -14,12 +14,26 @@ if TYPE_CHECKING:
     from wheelproof.project.settings import Settings
 
 
+class _Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List the options by task."""
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for parameter in self.get_params(ctx):
+            if record := isinstance(parameter, click.Option) and parameter.get_help_record(ctx):
+                sections.setdefault(getattr(parameter, "heading", "Options"), []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
 class _Commands(click.Group):
+    command_class = _Command
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
 
-class _WithPytestArguments(click.Command):
+class _WithPytestArguments(_Command):
     """Hands whatever follows `--` to pytest."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -64,8 +78,12 @@ def cli() -> None:
 
 @cli.command(epilog=_examples("prove dist/", "prove --out dist", "prove dist/ --platform linux --platform macos"))
 @click.argument("dists", nargs=-1, type=options.PATH)
+@options.project
+@options.releasing
 @options.targets
-@options.proving
+@options.suite
+@options.checking
+@options.resolving_as_users
 @options.index
 @options.output
 def prove(**arguments: Any) -> int:
@@ -84,12 +102,14 @@ def prove(**arguments: Any) -> int:
 @click.option("--wheel", multiple=True, type=options.PATH, hidden=True)  # as `lock` spells it
 @click.option("--locked", "--check", is_flag=True, help="Write no lock: one that is missing or outdated is an error.")
 @options.out
-@options.lock
+@options.project
 @options.targets
 @options.upgrading
 @options.resolving
 @options.verifying
-@options.testing
+@options.environments
+@options.checking
+@options.suite
 @options.index
 @options.output
 @options.already_true
@@ -117,6 +137,7 @@ def run(**arguments: Any) -> int:
 @click.option("--check", is_flag=True, help="Write nothing, and fail if a lock is stale.")
 @click.option("-o", "--output", "--output-file", type=options.PATH, help="The lock for INPUTS. {python} becomes 3_11.")
 @click.option("--group", "groups", multiple=True, metavar="NAME", help="Lock a dependency group. Repeatable.")
+@options.project
 @options.targets
 @options.upgrading
 @options.resolving
@@ -138,6 +159,7 @@ def lock(**arguments: Any) -> int:
 )
 @click.argument("locks", nargs=-1, type=options.PATH)
 @click.option("--input", "inputs", multiple=True, type=options.PATH, help="What the locks were made from. Repeatable.")
+@options.project
 @options.targets
 @options.verifying
 @options.index
@@ -161,9 +183,11 @@ def verify(**arguments: Any) -> int:
     epilog=_examples("test dist/", "test dist/ --all-extras", "test dist/ --lowest --against latest"),
 )
 @click.argument("wheels", nargs=-1, type=options.PATH)
-@options.lock
+@options.project
 @options.targets
-@options.testing
+@options.environments
+@options.checking
+@options.suite
 @options.resolving
 @options.index
 @options.output
@@ -183,6 +207,7 @@ def test(**arguments: Any) -> int:
 @cli.command(epilog=_examples("diff old.txt new.txt", "diff HEAD:requirements.txt requirements.txt --format markdown"))
 @click.argument("old", type=options.PATH)
 @click.argument("new", type=options.PATH)
+@options.project
 @options.output
 def diff(old: str, new: str, **arguments: Any) -> int:
     """Show the pins that differ between two locks.
@@ -197,6 +222,7 @@ def diff(old: str, new: str, **arguments: Any) -> int:
 @cli.command(epilog=_examples("export wheel_test/wheel_lock_3_12.txt --output pylock.toml"))
 @click.argument("lock", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, default="pylock.toml", show_default=True, help="The file to write.")
+@options.project
 @options.index
 @options.output
 def export(lock: str, output: str, **arguments: Any) -> int:
@@ -222,6 +248,7 @@ def matrix(**arguments: Any) -> None:
 
 @cli.command(epilog=_examples("report reports/", "report linux.json windows.json --format markdown"))
 @click.argument("files", nargs=-1, required=True, type=options.PATH)
+@options.project
 @options.targets
 @options.output
 def report(files: tuple[str, ...], **arguments: Any) -> int:
@@ -236,6 +263,7 @@ def report(files: tuple[str, ...], **arguments: Any) -> int:
 
 
 @cli.command(epilog=_examples("init", "init --platform linux --platform macos --platform windows"))
+@options.project
 @options.targets
 @options.output
 def init(**arguments: Any) -> int:

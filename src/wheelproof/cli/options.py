@@ -15,10 +15,20 @@ PATH = click.Path(readable=False)
 FOLDER = click.Path(file_okay=False, readable=False)
 
 
-def _group(*decorators: Decorator) -> Callable[[F], F]:
+class GroupedOption(click.Option):
+    heading = "Options"  # under which --help lists it
+
+
+def option(*names: str, **attributes: Any) -> Decorator:
+    return click.option(*names, cls=GroupedOption, **attributes)
+
+
+def group(heading: str, *decorators: Decorator) -> Callable[[F], F]:
     def apply(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
+        for parameter in function.__click_params__[-len(decorators) :]:  # type: ignore[attr-defined]
+            parameter.heading = heading
         return function
 
     return apply
@@ -35,7 +45,7 @@ def _flag(name: str) -> Decorator:
         kind = {"is_flag": True, "default": None}
     metavar = next((word for word in words if not word.startswith("-")), None)
     spellings = [word for word in words if word != metavar]
-    return click.option(*spellings, name, metavar=metavar, help=declared.flag.help, **kind)
+    return option(*spellings, name, metavar=metavar, help=declared.flag.help, **kind)
 
 
 def _flags(group: FlagGroup, but: str = "") -> list[Decorator]:
@@ -43,45 +53,47 @@ def _flags(group: FlagGroup, but: str = "") -> list[Decorator]:
     return [_flag(name) for name in names if name != but]
 
 
-project = click.option("--project", type=FOLDER, metavar="DIR", help="The project's folder. [default: the nearest]")
-lock = click.option("--lock", type=PATH, metavar="FILE", help="Install from this lock, not the wheel's own.")
+project = option("--project", type=FOLDER, metavar="DIR", help="The project's folder. [default: the nearest]")
 cache_dir = _flag("cache_dir")
-targets = _group(*_flags(FlagGroup.TARGETS))
-index = _group(*_flags(FlagGroup.INDEX))
-resolving = _group(*_flags(FlagGroup.RESOLVING))
-verifying = _group(*_flags(FlagGroup.VERIFYING))
-testing = _group(
-    click.option("--lowest", is_flag=True, help="Use the oldest direct dependencies that the wheel allows."),
-    *_flags(FlagGroup.TESTING),
-    *_flags(FlagGroup.SUITE),
-    click.option("--keep", is_flag=True, help="Keep each environment, and say how to enter it."),
+targets = group("Pythons and platforms", *_flags(FlagGroup.TARGETS))
+index = group("Indexes and cache", *_flags(FlagGroup.INDEX))
+resolving = group("Choosing versions", *_flags(FlagGroup.RESOLVING))
+verifying = group("Verifying the pins", *_flags(FlagGroup.VERIFYING))
+checking = group("Checking the wheel", *_flags(FlagGroup.TESTING))
+suite = group("Your tests", *_flags(FlagGroup.SUITE))
+environments = group(
+    "Environments",
+    option("--lock", type=PATH, metavar="FILE", help="Install from this lock, not the wheel's own."),
+    option("--lowest", is_flag=True, help="Use the oldest direct dependencies that the wheel allows."),
+    option("--keep", is_flag=True, help="Keep each environment, and say how to enter it."),
 )
-output = _group(
-    project,
+output = group(
+    "Output",
     *_flags(FlagGroup.OUTPUT),
-    click.option(
+    option(
         "--format",
         "form",
         type=click.Choice(["text", "json", "github", "markdown"]),
         envvar="WHEELPROOF_FORMAT",
         help="[default: text, or github in Actions]",
     ),
-    click.option("--json", "json_file", type=PATH, metavar="FILE", help="Also write the JSON report here."),
-    click.option("--junit", type=PATH, metavar="FILE", help="Also write JUnit XML here."),
-    click.option("-q", "--quiet", is_flag=True, help="Print only findings."),
-    click.option("-v", "--verbose", is_flag=True, help="Log requests, and the resolvers' commands and output."),
+    option("--json", "json_file", type=PATH, metavar="FILE", help="Also write the JSON report here."),
+    option("--junit", type=PATH, metavar="FILE", help="Also write JUnit XML here."),
+    option("-q", "--quiet", is_flag=True, help="Print only findings."),
+    option("-v", "--verbose", is_flag=True, help="Log requests, and the resolvers' commands and output."),
 )
-out = click.option("--out", type=FOLDER, metavar="DIR", help="Put the files here if they pass.")
-proving = _group(
+out = option("--out", type=FOLDER, metavar="DIR", help="Put the files here if they pass.")
+releasing = group(
+    "The release",
     out,
+    option("--no-publish", is_flag=True, help="This commit is no release, so allow a local version such as 1.0+g12."),
     *_flags(FlagGroup.PROVING),
-    *_flags(FlagGroup.RESOLVING, but="constraints"),  # users have no constraints
-    *_flags(FlagGroup.TESTING),
-    *_flags(FlagGroup.SUITE),
 )
-upgrading = _group(
-    click.option("-U", "--upgrade", is_flag=True, help="Move every pin to the newest version that fits."),
-    click.option(
+resolving_as_users = group("Choosing versions", *_flags(FlagGroup.RESOLVING, but="constraints"))
+upgrading = group(
+    "Changing the locks",
+    option("-U", "--upgrade", is_flag=True, help="Move every pin to the newest version that fits."),
+    option(
         "-P",
         "--upgrade-package",
         "upgrade_packages",
@@ -89,7 +101,7 @@ upgrading = _group(
         metavar="NAME[==V]",
         help="Move one pin. Repeatable.",
     ),
-    click.option("--refresh-hashes", is_flag=True, help="Add the hashes of later files, and move no pin."),
+    option("--refresh-hashes", is_flag=True, help="Add the hashes of later files, and move no pin."),
     *_flags(FlagGroup.LOCKING),
 )
 # pip-compile's flags for what is always so here.
@@ -101,7 +113,8 @@ _ALWAYS_ON = (
     "--header",
     "--reuse-hashes",
 )
-already_true = _group(
-    *(click.option(name, is_flag=True, expose_value=False, hidden=True) for name in _ALWAYS_ON),
-    click.option("--resolver", type=click.Choice(["backtracking"]), expose_value=False, hidden=True),
+already_true = group(
+    "",
+    *(option(name, is_flag=True, expose_value=False, hidden=True) for name in _ALWAYS_ON),
+    option("--resolver", type=click.Choice(["backtracking"]), expose_value=False, hidden=True),
 )

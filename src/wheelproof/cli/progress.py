@@ -1,16 +1,19 @@
-"""Progress on standard error: a spinner on a terminal, and log lines elsewhere."""
+"""Progress on standard error: a spinner on a terminal, and elsewhere a line now and then."""
 
 import contextlib
 import logging
 import sys
+import threading
 from collections.abc import Callable, Iterator
 
 from wheelproof.cli.streams import emit, is_terminal
 from wheelproof.model.text import inert
 from wheelproof.report.activity import Activity
 from wheelproof.system.secrets import redact
+from wheelproof.system.threads import in_context
 
 _SPINNER_AND_CLOCK_WIDTH = 12
+_HEARTBEAT = 15  # seconds
 
 
 @contextlib.contextmanager
@@ -26,7 +29,7 @@ def showing_progress(*, quiet: bool, verbose: bool) -> Iterator[None]:
         with _spinner() as describe, _logging_to(describe, logging.INFO):
             yield
     else:
-        with _logging_to(_write_lines, logging.WARNING):
+        with _heartbeat() as describe, _logging_to(describe, logging.INFO):
             yield
 
 
@@ -55,6 +58,28 @@ def _write_lines(record: logging.LogRecord) -> None:
     text = inert(redact(record.getMessage()))
     lines = [f"wheelproof: {line}\n" for line in text.split("\n")]
     emit(sys.stderr, "".join(lines))
+
+
+@contextlib.contextmanager
+def _heartbeat() -> Iterator[Callable[[logging.LogRecord], None]]:
+    """Say what a long run is doing, as a CI log would otherwise show nothing. Warnings are written at once."""
+    activity = Activity()
+    ended = threading.Event()
+
+    def beat() -> None:
+        while not ended.wait(_HEARTBEAT):
+            emit(sys.stderr, inert(redact(f"wheelproof: still working: {activity}\n")))
+
+    def describe(record: logging.LogRecord) -> None:
+        (_write_lines if record.levelno >= logging.WARNING else activity.follow)(record)
+
+    thread = threading.Thread(target=in_context(beat), daemon=True)
+    thread.start()
+    try:
+        yield describe
+    finally:
+        ended.set()
+        thread.join()
 
 
 @contextlib.contextmanager

@@ -18,11 +18,17 @@ from wheelproof.project.settings import load_settings
 
 
 def prove(
-    dists: Paths = (), *, project: StrPath | None = None, out: StrPath | None = None, **options: Unpack[Options]
+    dists: Paths = (),
+    *,
+    project: StrPath | None = None,
+    out: StrPath | None = None,
+    no_publish: bool = False,
+    **options: Unpack[Options],
 ) -> Report:
     """Check that wheels and sdists work for users who have no lock, everywhere that they claim to.
 
     With none named, build them from the project. Nothing is written but `out`, which gets the files if they pass.
+    With `no_publish` they are of a commit that is no release, so a local version is not refused.
     """
     settings = load_settings(project, options)
     if not dists and is_application(settings.root):
@@ -36,7 +42,7 @@ def prove(
             require_folder(Path(out))
 
         releases = gather_files(context, distribution_paths(as_list(dists))) if dists else gather_built(context)
-        run_checks(plan_proof(context, releases), context)
+        run_checks(replace(plan_proof(context, releases), is_rehearsal=no_publish), context)
 
         point_out_unused(context, ["release"])
         if out is not None:

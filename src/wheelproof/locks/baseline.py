@@ -1,5 +1,6 @@
 """What a lock is made from besides its inputs."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,10 +9,12 @@ from packaging.version import Version
 
 from wheelproof.formats.locks import read_lock
 from wheelproof.index.pool import Indexes
+from wheelproof.model.errors import UsageError
 from wheelproof.model.locks import CARRIED, VIA_EARLIER_LOCK, Lock, Option
 from wheelproof.model.pins import Pin
 from wheelproof.model.targets import ALIASES, Platform, Python, Target
 from wheelproof.model.text import some
+from wheelproof.project.layout import header_of, requirement_files
 from wheelproof.project.main_lock import is_unreadable, tool_lock_paths
 from wheelproof.project.planning import LockJob, compiled_predecessor, read_existing
 from wheelproof.project.project import Project
@@ -25,6 +28,7 @@ class Baseline:
     old: Lock | None  # the lock whose pins are kept where they can be
     predecessor: Path | None  # set if `old` is another tool's file, and not the lock's own
     platforms: list[Platform]
+    others: tuple[Path, ...] = ()  # further files that `old` has pins from
     unreadable: tuple[Lock, ...] = ()  # other tools' locks, whose pins would have been kept
 
     def notes(self) -> Iterator[str]:
@@ -33,20 +37,23 @@ class Baseline:
             cause = lock.problems[0].message
             yield f"the pins of {lock.path} were not taken over, so the new lock may have other versions: {cause}"
         if self.predecessor:
-            yield f"the pins of {shown(self.predecessor)} were taken over; that file itself was left alone"
+            files = ", ".join(map(shown, (self.predecessor, *self.others)))
+            yield f"the pins of {files} were taken over, and {'those were' if self.others else 'it was'} left alone"
 
 
 def read_baseline(project: Project, job: LockJob) -> Baseline:
     """The old lock and the platforms for a job.
 
-    A first lock starts from pip-compile's lock beside the input, or else from the project's uv, Poetry or PDM lock.
+    A first lock starts from pip-compile's lock beside the input, or else from the project's uv, Poetry or PDM lock,
+    or else from the pins in its requirements files.
     """
     if old := read_existing(project, job.path):
         return Baseline(old, None, platforms_for(project, job.python, old))
     if predecessor := compiled_predecessor(project.layout, job.spec):
         old = read_lock(predecessor, project.reader)
         return Baseline(old, predecessor, platforms_for(project, job.python, old))
-    return _from_tool_lock(project, platforms_for(project, job.python, old=None))
+    baseline = _from_tool_lock(project, platforms_for(project, job.python, old=None))
+    return baseline if baseline.old else _from_pinned_files(project, job, baseline)
 
 
 def _from_tool_lock(project: Project, platforms: list[Platform]) -> Baseline:
@@ -56,8 +63,30 @@ def _from_tool_lock(project: Project, platforms: list[Platform]) -> Baseline:
         if is_unreadable(theirs):
             unreadable.append(theirs)
         elif theirs.tool:
-            return Baseline(_versions_and_hashes(theirs), absolute(path), platforms, tuple(unreadable))
-    return Baseline(None, None, platforms, tuple(unreadable))
+            return Baseline(_versions_and_hashes(theirs), absolute(path), platforms, unreadable=tuple(unreadable))
+    return Baseline(None, None, platforms, unreadable=tuple(unreadable))
+
+
+def _from_pinned_files(project: Project, job: LockJob, empty: Baseline) -> Baseline:
+    """Where files disagree, the one beside the input wins, then requirements.txt. An input's own pins hold anyway."""
+    layout = project.layout
+    own = job.inputs.files if job.inputs else set()
+    pins: dict[str, list[Pin]] = {}
+    used = []
+    for path in dict.fromkeys(
+        [layout.predecessor(job.spec), layout.root / "requirements.txt", *requirement_files(layout.root)]
+    ):
+        if not path or path in own or path.suffix != ".txt" or not path.is_file() or header_of(path).is_ours:
+            continue
+        with contextlib.suppress(UsageError):
+            new = [pin for pin in _versions_and_hashes(read_lock(path, project.reader)).pins if pin.name not in pins]
+            used += [path] * bool(new)
+            for pin in new:
+                pins.setdefault(pin.name, []).append(pin)
+    if not used:
+        return empty
+    old = Lock(shown(used[0]), tuple(pin for same in pins.values() for pin in same), is_borrowed=True)
+    return replace(empty, old=old, predecessor=used[0], others=tuple(used[1:]))
 
 
 def _versions_and_hashes(theirs: Lock) -> Lock:
@@ -66,7 +95,7 @@ def _versions_and_hashes(theirs: Lock) -> Lock:
     for pin in theirs.pins:
         if pin.is_exact and not pin.archive:
             pins.append(Pin(pin.name, pin.version, pin.hashes, pin.marker, place=pin.place))
-    return Lock(theirs.path, tuple(pins), tool=theirs.tool)
+    return Lock(theirs.path, tuple(pins), tool=theirs.tool, is_borrowed=True)
 
 
 def divergence(ours: Lock, theirs: Lock) -> str | None:

@@ -1,7 +1,6 @@
 """Making a project's locks in memory: their order, what each gets, and the reason for each change."""
 
 import graphlib
-import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -25,7 +24,7 @@ from wheelproof.model.releases import best_file
 from wheelproof.model.report import Change
 from wheelproof.model.sources import VIA_SOURCES
 from wheelproof.model.targets import Target
-from wheelproof.model.text import some, without_login
+from wheelproof.model.text import command_line, some, without_login
 from wheelproof.project.context import Context
 from wheelproof.project.planning import LockJob, input_options, target_inputs_for
 from wheelproof.project.project import Project
@@ -74,7 +73,7 @@ def stage(solver: Solver, expansions: Mapping[Target, Expansion], header: Header
 def _changes(old: Lock | None, new: Lock) -> list[Change]:
     """Of another tool's lock, only the pins that had to move count. The rest are new to ours, or not meant for it."""
     pins = old.pins if old else ()
-    if old and old.tool:
+    if old and old.is_borrowed:
         releases = {(pin.name, pin.version) for pin in new.pins}
         moved = {pin.name for pin in new.pins} - {pin.name for pin in pins if (pin.name, pin.version) in releases}
         pins = tuple(pin for pin in pins if pin.name in moved)
@@ -108,15 +107,8 @@ def _with_extras(pin: Pin, solutions: Solutions) -> Pin:
 
 
 def _who_resolved(solutions: Solutions) -> str:
-    platforms: dict[str, list[str]] = {}
-    for target, solution in solutions.items():
-        for resolver in sorted(solution.resolvers):
-            names = platforms.setdefault(resolver, [])
-            if str(target.platform) not in names:
-                names.append(str(target.platform))
-    if not platforms:
-        return "no resolver ran"
-    return "; ".join(f"{resolver} resolved {', '.join(names)}" for resolver, names in platforms.items())
+    resolvers = sorted({resolver for solution in solutions.values() for resolver in solution.resolvers})
+    return f"resolved with {' and '.join(resolvers)}" if resolvers else "the pins still hold"
 
 
 def _source_lines(options: Iterable[Option], solutions: Solutions) -> list[Option]:
@@ -193,6 +185,7 @@ class NewLock:
     inputs: Mapping[Target, TargetInputs]
     options: tuple[Option, ...]
     is_changed: bool
+    is_first: bool  # it takes the place of no other
     vcs_lock: StagedVcsLock
 
 
@@ -203,6 +196,7 @@ class Batch:
     locks: dict[Path, Lock] = field(default_factory=dict)  # changed or not
     texts: dict[Path, bytes | None] = field(default_factory=dict)  # of those that changed
     changes: list[Change] = field(default_factory=list)
+    first: list[str] = field(default_factory=list)  # the locks that are new
 
     def add(self, candidate: NewLock) -> None:
         lock = candidate.lock
@@ -212,6 +206,7 @@ class Batch:
         if candidate.is_changed:
             self.texts[candidate.path] = candidate.staged.text.encode()
             self.changes.extend(candidate.staged.changes)
+            self.first += [candidate.lock.path] * candidate.is_first
 
     def unmatched(self, packages: Iterable[Requirement]) -> list[str]:
         """The names among these packages that no lock pins, or pinned before this run."""
@@ -289,6 +284,7 @@ def regenerate(job: LockJob, baseline: Baseline, batch: Batch, context: Context,
         inputs={target: expansion.inputs for target, expansion in expansions.items()},
         options=options,
         is_changed=unchanged is None,
+        is_first=not old or old.is_borrowed,
         vcs_lock=stage_vcs_lock(job.path, old, staged.git_pins),
     )
 
@@ -312,10 +308,8 @@ def _require_no_trees(old: Lock, path: Path, pins: Iterable[Pin]) -> None:
 
 
 def _install_commands(path: Path, folder: str | None = None) -> str:
-    rest = [folder] if folder else ["-r", shown(vcs_lock_path(path))]
-    return (
-        f"`pip install --require-hashes -r {shlex.quote(shown(path))}` and `pip install --no-deps {shlex.join(rest)}`"
-    )
+    rest = command_line([folder] if folder else ["-r", shown(vcs_lock_path(path))])
+    return f"`pip install --require-hashes -r {command_line([shown(path)])}` and `pip install --no-deps {rest}`"
 
 
 def _unvouched(line: Option) -> Finding:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import PurePath
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
@@ -16,12 +17,13 @@ from wheelproof.locks.closure import Closure, EvidenceByPin, walk
 from wheelproof.locks.verify import examine
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Mismatch, Unavailable
-from wheelproof.model.findings import Defect, Finding
+from wheelproof.model.findings import Defect, Finding, Fix
 from wheelproof.model.locks import Lock, Option, TargetInputs
 from wheelproof.model.pins import Pin, Requirement
 from wheelproof.model.releases import OTHER, IndexFile, best_file, forbidden_sdist, locked_files
 from wheelproof.model.targets import Target
 from wheelproof.model.text import some, without_login
+from wheelproof.project.main_lock import TOOL_BY_LOCK
 from wheelproof.resolver.protocol import BuildFailed, ResolveRequest, ResolverFailed
 from wheelproof.resolver.resolvers import Resolvers
 from wheelproof.resolver.view import IndexView
@@ -373,14 +375,14 @@ def _impossible(view: IndexView, requirements: list[Requirement]) -> Finding | N
         lines.append("these exclude each other")
     else:
         lines.extend(view.explain(combined))
-    return Rule.UNRESOLVABLE.at(first, "\n".join(lines))
+    return Rule.UNRESOLVABLE.at(first, "\n".join(lines), _relock_theirs(requirements))
 
 
 def unresolvable(view: IndexView, explanation: str, requirements: Sequence[Requirement]) -> Finding:
     """Report a resolver's failure: its own reasoning, then what it could not see, then the lines that started it."""
     mentioned = _mentioned_in(explanation)
-    blamed = [requirement for requirement in requirements if requirement.name in mentioned]
-    blamed = blamed[:_MOST_LINES]
+    mentioning = [requirement for requirement in requirements if requirement.name in mentioned]
+    blamed = mentioning[:_MOST_LINES]
     unseen: list[str] = []
     for name, mention in mentioned.items():
         if name in view.asked:
@@ -394,7 +396,16 @@ def unresolvable(view: IndexView, explanation: str, requirements: Sequence[Requi
         *map(_asking, blamed),
     ]
     first = next(iter(blamed), None)
-    return Rule.UNRESOLVABLE.at(first, "\n".join(lines))
+    return Rule.UNRESOLVABLE.at(first, "\n".join(lines), _relock_theirs(mentioning))
+
+
+def _relock_theirs(blamed: Iterable[Requirement]) -> Fix | None:
+    """A constraint from another tool's lock is not the user's to loosen."""
+    files = (PurePath(each.place.file).name for each in blamed if each.place and each.via and each.via.is_constraint)
+    name = next((name for name in files if name in TOOL_BY_LOCK), None)
+    return (
+        Fix(f"{name} is behind: run {{}}, then lock again", tuple(TOOL_BY_LOCK[name].relock.split())) if name else None
+    )
 
 
 def _mentioned_in(explanation: str) -> dict[str, Requirement]:

@@ -91,10 +91,20 @@ def _check_installed(
 ) -> Iterator[Finding]:
     """What is wrong with each pin that the target installs. Its release was checked once for all targets."""
     for evidence in installed:
-        yield from release_findings.get(evidence.pin, ())
-        yield from check_file(evidence, target, policy, depth.uploaded_before, is_pruned=bool(lock.tool))
+        of_file = check_file(evidence, target, policy, depth.uploaded_before, is_pruned=bool(lock.tool))
+        yield from _with_causes([*release_findings.get(evidence.pin, ()), *of_file], lock)
         if lock.header.is_ours:
             yield from check_spare_files(evidence, policy)
+
+
+def _with_causes(findings: Sequence[Finding], lock: Lock) -> Iterator[Finding]:
+    """A warning about a release is one, however many locks pin it. Ours record what building an sdist told."""
+    built = [finding for finding in findings if finding.code == Rule.SDIST_ONLY.code and lock.header.is_ours]
+    for finding in (*built, *(finding for finding in findings if finding not in built)):
+        if built and finding.code in (Rule.SDIST_ONLY.code, Rule.UNVERIFIED.code):
+            yield replace(finding, cause=(Rule.SDIST_ONLY.code, finding.package))
+        else:
+            yield replace(finding, cause=(finding.code, finding.message)) if finding.severity == "warning" else finding
 
 
 def _check_complete(

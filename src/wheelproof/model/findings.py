@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import shlex
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -11,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from wheelproof.model.errors import UsageError, WheelproofError
 from wheelproof.model.targets import Target
+from wheelproof.model.text import command_line
 
 Severity = Literal["error", "warning"]  # the graver sorts first
 LOCK = ("wheelproof", "lock")
@@ -26,6 +26,13 @@ class Place(NamedTuple):
         return self.file
 
 
+class Absence(NamedTuple):
+    """The cause of whatever goes wrong for lack of a path in a wheel."""
+
+    project: str
+    path: str
+
+
 @dataclass(frozen=True)
 class Fix:
     """What to do. The command stays a list of words until it is shown, in the place of the text's `{}`."""
@@ -34,7 +41,7 @@ class Fix:
     command: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return self.text.replace("{}", f"`{shlex.join(self.command)}`") if self.command else self.text
+        return self.text.replace("{}", f"`{command_line(self.command)}`") if self.command else self.text
 
     @property
     def relocks(self) -> bool:
@@ -159,3 +166,7 @@ class Defect(WheelproofError):
     def in_file(self, file: str | None) -> Defect:
         """The same findings, in a file of this name. A built file's own path is a temporary one."""
         return Defect(*(replace(finding, file=file) for finding in self.findings))
+
+
+def codes_of(findings: Iterable[Finding]) -> str:
+    return ", ".join(dict.fromkeys(finding.code for finding in findings))

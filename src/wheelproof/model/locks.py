@@ -139,6 +139,7 @@ class Lock:
     default_groups: tuple[str, ...] = ()
     overrides: Overrides = NO_OVERRIDES  # that the lock was made under
     tool: LockTool | None = None
+    is_borrowed: bool = False  # it was made from other inputs, and only lends its versions to a first lock
     members: tuple[LocalPackage, ...] = ()  # the project, its workspace and its folders, which are not among the pins
     alternatives: tuple[Lock, ...] = ()  # the same lock for each group or extra that conflicts with those in `pins`
     unnamed: tuple[Pin, ...] = ()  # folders and repositories that are constraints, or that state no name

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
@@ -259,3 +260,12 @@ class Overrides:
 
 
 NO_OVERRIDES = Overrides()
+
+
+def excluding_each_other(requirements: Iterable[Requirement]) -> set[str]:
+    """The packages for which no version meets the requirements, going by those that have no marker."""
+    combined: dict[str, SpecifierSet] = {}
+    for requirement in requirements:
+        if not requirement.marker:
+            combined[requirement.name] = combined.get(requirement.name, SpecifierSet()) & requirement.specifier
+    return {name for name, specifier in combined.items() if specifier.is_unsatisfiable()}

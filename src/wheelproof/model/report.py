@@ -157,6 +157,7 @@ class Report:
     strict: bool = False
     error: str | None = None  # a usage error, which the library raises and the command line reports
     claims: tuple[Claim, ...] = ()
+    new_locks: tuple[str, ...] = ()  # written for the first time
 
     @property
     def status(self) -> Status:

@@ -23,6 +23,10 @@ class Topic(NamedTuple):
     targets: tuple[str, ...] = ()
 
 
+CONTENTS = Topic(ClaimKind.CONTENTS, "files")
+NEWEST_DEPENDENCIES = Topic(ClaimKind.NEWEST, "dependencies")
+
+
 @dataclass
 class Result:
     """What was checked, where and how, and what was found.
@@ -50,6 +54,13 @@ class Result:
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(map(str, self.targets))
+
+    def findings_on(self, labels: Sequence[str]) -> list[Finding]:
+        """The findings that concern one of these targets. With none named, all do."""
+        return [each for each in self.findings if not labels or not each.targets or set(labels) & set(each.targets)]
+
+    def outage_on(self, labels: Sequence[str]) -> str | None:
+        return next(filter(None, map(self.outages.get, [*(labels or self.outages), ""])), None)
 
     def add(self, findings: Iterable[Finding]) -> None:
         """Record findings. One that names no target is for all of the result's."""

@@ -18,6 +18,7 @@ from wheelproof.model.errors import UsageError
 
 LATE_PATCH = 99
 OLDEST_MINOR = 8
+YEAR_OF_3_0 = 2011  # had there always been one release a year
 _OLDEST_FREE_THREADED_MINOR = 13
 
 

@@ -1,10 +1,13 @@
 """Small helpers for messages, and making foreign text safe for a terminal or a CI runner."""
 
 import difflib
+import os
 import re
+import shlex
 from collections.abc import Iterable
 
 USERINFO = re.compile(r"(?<=://)[^/\s]+@")
+_PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\=+-]+")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _BRACKETED_COMMAND = re.compile(r"##(?=\w*\[)")  # as in ##vso[task.complete]
 _COLON_COMMAND = re.compile(r"(?m)^([^\S\n]*):(?=:)")  # as in ::error::
@@ -47,3 +50,12 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     """The choice that `word` was most likely meant to be."""
 
     return difflib.get_close_matches(word, list(choices), n=1, cutoff=0)[0]
+
+
+def command_line(words: Iterable[str], *, is_windows: bool = os.name == "nt") -> str:
+    """A command as it can be pasted. cmd and PowerShell both take double quotes."""
+    if not is_windows:
+        return shlex.join(words)
+    return " ".join(
+        word if _PLAIN_ON_WINDOWS.fullmatch(word) else '"' + word.replace('"', '""') + '"' for word in words
+    )

@@ -191,10 +191,8 @@ def _move(context: Context, batch: Batch) -> None:
     with context.step(StepKind.MOVE) as step:
         move(batch.texts)
         context.collector.changes += batch.changes
-        if batch.texts:
-            step.reason = f"wrote {counted(len(batch.texts), 'lock')}"
-        else:
-            step.reason = "nothing to write"
+        context.collector.new_locks += batch.first
+        step.reason = f"wrote {counted(len(batch.texts), 'lock')}" if batch.texts else None
 
 
 def ask_backends(context: Context, specs: Sequence[LockSpec], wheels: Sequence[LocalPackage]) -> None:

@@ -9,6 +9,7 @@ from wheelproof.dist.folders import wheel_paths
 from wheelproof.locks.selection import select_locks
 from wheelproof.locks.solve import LockOptions
 from wheelproof.model.errors import UsageError
+from wheelproof.model.text import command_line
 from wheelproof.pipeline.assigning import api_modules
 from wheelproof.pipeline.gathering import gather_built, gather_files, wheel_packages
 from wheelproof.pipeline.locking import ask_backends, lock_and_verify, use_build_lock
@@ -104,7 +105,7 @@ def note_members(context: Context) -> None:
     notes = context.collector.notes
     for member in workspace.members:
         if not member.is_package and member.folder != workspace.root:
-            command = f"wheelproof run --project {shown(member.folder)}"
+            command = command_line(["wheelproof", "run", "--project", shown(member.folder)])
             notes.append(f"{member.name} is not a package; to run it with only its own dependencies: `{command}`")
     if left_out := tests_left_out(context.project):
         notes.append(f"the tests in {', '.join(map(shown, left_out))} did not run: add them to the `tests` setting")

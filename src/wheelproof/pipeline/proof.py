@@ -27,7 +27,7 @@ from wheelproof.project.layout import WHEEL
 from wheelproof.project.lock_inputs import lock_inputs_for
 from wheelproof.project.project import Project
 from wheelproof.project.suite import imported_by, require_suite, stated_tools
-from wheelproof.scaffold.suite_tools import find_tools
+from wheelproof.scaffold.suite_tools import find_tools, plain_requirements
 from wheelproof.system.files import relative
 from wheelproof.system.interpreters import Interpreter, fetch_python
 from wheelproof.system.threads import parallel
@@ -76,7 +76,7 @@ def _suite(context: Context, wheel: Wheel, wheels: Sequence[Wheel], releases: Se
         extras = tuple(extra for extra in found.extras if canonicalize_name(extra) in wheel.package.extras)
         requirements += stated_tools(replace(settings, test_groups=found.groups, test_extras=extras), packages)
         # A pin in such a list is for its author's Python.
-        listed = map(parse_requirement, found.copied)
+        listed = map(parse_requirement, plain_requirements(found.copied))
         requirements += [
             replace(each, specifier=SpecifierSet()) if "==" in str(each.specifier) else each for each in listed
         ]

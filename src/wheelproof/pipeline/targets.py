@@ -16,11 +16,10 @@ from wheelproof.dist.targets import (
     tagged_minors,
     tagged_platforms,
 )
-from wheelproof.model.targets import ALIASES, OLDEST_MINOR, Platform, Python, Target
+from wheelproof.model.targets import ALIASES, OLDEST_MINOR, YEAR_OF_3_0, Platform, Python, Target
 from wheelproof.project.context import Context
 from wheelproof.project.layout import header_of
 
-_YEAR_OF_3_0 = 2011  # had there always been one release a year
 _AUGUST = 8
 
 
@@ -113,4 +112,4 @@ def _supported(
 
 def is_unreleased(python: Python, day: datetime | None) -> bool:
     """Whether a Python had not reached its first release candidate. Since 3.8, one comes each August."""
-    return day is not None and (day.year, day.month) < (_YEAR_OF_3_0 + python.minor, _AUGUST)
+    return day is not None and (day.year, day.month) < (YEAR_OF_3_0 + python.minor, _AUGUST)

@@ -15,15 +15,16 @@ from wheelproof.locks.trees import Expander, Expansion, as_requirement, expand_i
 from wheelproof.locks.verify import verify_on_own_indexes
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
-from wheelproof.model.findings import Defect, relock
+from wheelproof.model.findings import Defect, Finding, by_cause, relock, target_order
 from wheelproof.model.locks import Lock, Option, TargetInputs
 from wheelproof.model.pins import parse_requirement
 from wheelproof.model.report import StepKind
 from wheelproof.model.results import Result
-from wheelproof.model.targets import Target
-from wheelproof.model.text import counted
+from wheelproof.model.targets import Python, Target
+from wheelproof.model.text import counted, some
 from wheelproof.project.context import Context
-from wheelproof.project.main_lock import is_unreadable, read_tool_lock, targets_of
+from wheelproof.project.identity import metadata_of
+from wheelproof.project.main_lock import is_unreadable, pythons_in_range, read_tool_lock, targets_of
 from wheelproof.project.planning import LockJob, input_options, target_inputs_for
 from wheelproof.system.threads import parallel
 
@@ -72,7 +73,7 @@ def _verify(context: Context, job: VerifyJob, *, after_lock_step: bool) -> None:
         findings = verification.findings
         if after_lock_step:  # which has dealt with unused pins, on all of the lock's platforms
             findings = [finding for finding in findings if finding.code != Rule.UNUSED_PIN.code]
-        step.add(findings)
+        step.add(_without_unnamed(context, job, lock, findings) if lock.tool else findings)
         if not is_unreadable(lock):
             targets = sorted(inputs.keys() & verification.closures.keys())
             step.add(check_against_project(context, lock, job.path, targets))
@@ -82,6 +83,29 @@ def _verify(context: Context, job: VerifyJob, *, after_lock_step: bool) -> None:
             step.add([job.orphaned])
         record_outages(step, verification.outages)
         step.reason = counted(len(lock.pins), "pin")
+
+
+def _without_unnamed(context: Context, job: VerifyJob, lock: Lock, findings: Sequence[Finding]) -> list[Finding]:
+    """An open range takes in Pythons that the project never named. Warnings that are only about those are one note."""
+    settings = context.settings
+    if settings.python or settings.chosen_pythons or not Python(NEWEST_MINOR + 1).satisfies(lock.requires_python):
+        return list(findings)
+    oldest = [python.minor for python in pythons_in_range(lock, NEWEST_MINOR)[:1]]
+    named = metadata_of(job.path.parent).classified_minors or [NEWEST_MINOR - 1]
+    newest = max([*named, *oldest, context.host.python.minor])
+    unnamed = {
+        identity: finding
+        for identity, finding in by_cause(findings).items()
+        if finding.severity == "warning" and finding.targets and target_order(finding.targets[0])[0] > newest
+    }
+    if unnamed:
+        pythons = sorted({target_order(label)[0] for finding in unnamed.values() for label in finding.targets})
+        packages = some(sorted({finding.package or lock.path for finding in unnamed.values()}))
+        context.note(
+            f"{lock.path} also allows Python {', '.join(f'3.{minor}' for minor in pythons)}, which the project "
+            f"does not name; `--python 3.{pythons[-1]}` shows {counted(len(unnamed), 'warning')} there, on {packages}"
+        )
+    return [finding for finding in findings if finding.identity not in unnamed]
 
 
 def note_divergence(context: Context, lock: Lock) -> None:

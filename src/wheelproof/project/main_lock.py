@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelproof.formats.locks import read_lock
+from wheelproof.formats.locks import pdm, poetry, read_lock, uv
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.locks import Lock
@@ -16,13 +16,13 @@ from wheelproof.project.lock_inputs import is_left_over, lock_inputs_for
 from wheelproof.project.project import Project
 from wheelproof.system.files import read_bytes
 
-_NAMES = ("uv.lock", "poetry.lock", "pdm.lock")
+TOOL_BY_LOCK = {"uv.lock": uv.UV, "poetry.lock": poetry.TOOL, "pdm.lock": pdm.TOOL}
 _LAST_PATCH = 30
 _OTHER_PLATFORMS = ("manylinux_2_28_aarch64", "macosx_14_0_x86_64", "win_arm64")
 
 
 def tool_lock_paths(root: Path) -> list[Path]:
-    return [root / name for name in _NAMES if (root / name).is_file()]
+    return [root / name for name in TOOL_BY_LOCK if (root / name).is_file()]
 
 
 def read_tool_lock(project: Project) -> Lock | None:

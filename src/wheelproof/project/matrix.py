@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from wheelproof.model.findings import labelled_target
-from wheelproof.model.targets import OLDEST_MINOR, Target
+from wheelproof.model.targets import OLDEST_MINOR, Platform, Target
 from wheelproof.project.project import Project
 
 
@@ -34,6 +34,13 @@ def runner_for(target: Target) -> str | None:
     if platform.version > runner.system_version or target.python.minor < runner.oldest_minor:
         return None
     return runner.label
+
+
+def builder_for(platform: Platform) -> str:
+    """The runner that builds a platform's wheels: one of its system, and of its machine if there is one."""
+    family = platform.family.replace("musl", "many")
+    same_system = next(runner for (own, _), runner in _RUNNERS.items() if own == family)
+    return _RUNNERS.get((family, platform.machine), same_system).label
 
 
 def matrix_entries(project: Project) -> list[dict[str, str]]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from wheelproof.formats.pyproject import group_names, group_requirements
@@ -15,7 +16,7 @@ from wheelproof.formats.toml import table_at
 from wheelproof.model.errors import UsageError
 from wheelproof.model.locks import LocalPackage
 from wheelproof.model.origins import FolderOrigin, GitOrigin, is_git, why_refused
-from wheelproof.model.pins import Requirement, Via, parse_requirement
+from wheelproof.model.pins import Requirement, Via, excluding_each_other, parse_requirement
 from wheelproof.project.config_files import Document, ini_of, lines_at, pyproject_of, text_of, toml_of
 from wheelproof.project.inputs import require_extras
 from wheelproof.project.project import Project
@@ -231,12 +232,14 @@ def member_requirements(project: Project, wheels: Sequence[LocalPackage]) -> lis
     built = {wheel.name for wheel in wheels}
     tested = {workspace.owner(absolute(path)) for path in project.settings.tests}
     requirements: list[Requirement] = []
+    tools: list[Requirement] = []
     for member in workspace.members:
         if not member.is_package and member.name not in built:
             requirements += _dependencies(project, member)
         if member in tested and member.folder != workspace.root:
-            requirements += _tools(project, member, wheels)
-    return requirements
+            tools += _tools(project, member, wheels)
+    clashing = excluding_each_other(tools)  # all the tests share one environment
+    return requirements + [replace(tool, specifier=SpecifierSet()) if tool.name in clashing else tool for tool in tools]
 
 
 def _dependencies(project: Project, member: Member) -> Iterator[Requirement]:

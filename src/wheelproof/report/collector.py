@@ -1,15 +1,12 @@
 """Where a run leaves its results, from any thread, and how they become a Report."""
 
-import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.findings import LOCK, Finding, Fix, IgnoreRule, by_cause
+from wheelproof.model.findings import LOCK, Finding, Fix, IgnoreRule, by_cause, codes_of
 from wheelproof.model.report import (
     Change,
-    Claim,
-    ClaimKind,
     Report,
     SkippedModule,
     Step,
@@ -18,11 +15,11 @@ from wheelproof.model.report import (
     WheelDigest,
 )
 from wheelproof.model.results import Result, outcome_counts
-from wheelproof.report.tidying import claim_order, tidied
+from wheelproof.report.judging import claims_from
+from wheelproof.report.tidying import tidied
 from wheelproof.report.wording import joined
 from wheelproof.system.secrets import Secrets, current_secrets
 
-_STRONGEST_FIRST = ("ran", "unchecked", "read")  # reading does not vouch for what another check had to leave out
 _BEFORE_CLAIMS = (StepKind.BUILD, StepKind.INSPECT)
 
 
@@ -57,6 +54,7 @@ class Collector:
     relocking: Relocking = field(default_factory=Relocking)
     results: list[Result] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
+    new_locks: list[str] = field(default_factory=list)
     wheels: list[WheelDigest] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -94,6 +92,7 @@ class Collector:
             findings=tuple(map(self.relocking.applied_to, causes.values())),
             steps=tuple(step for result in filter(self._is_step, results) for step in self._steps(result)),
             changes=tuple(self.changes),
+            new_locks=tuple(sorted(self.new_locks)),
             skipped=tuple(
                 SkippedModule(module, reason, result.labels)
                 for result in results
@@ -103,7 +102,7 @@ class Collector:
             wheels=tuple(self.wheels),
             notes=(*self.notes, *(note for result in results for note in result.notes)),
             strict=self.strict,
-            claims=tuple(self._claims(results)) if self.shows_claims else (),
+            claims=tuple(claims_from(results, self.is_ignored, self.fails)) if self.shows_claims else (),
         )
         return tidied(raw, self.secrets.redact, self.ignore)
 
@@ -125,10 +124,10 @@ class Collector:
 
     def _outcome(self, result: Result, label: str) -> tuple[StepStatus, str | None]:
         labels = [label] if label else []
-        outage = _outage(result, labels)
-        if failing := list(filter(self.fails, _findings_on(result, labels))):
+        outage = result.outage_on(labels)
+        if failing := list(filter(self.fails, result.findings_on(labels))):
             return "failed", joined(
-                "; ", _codes(failing), outcome_counts(result.tests), outage and f"also not fully checked: {outage}"
+                "; ", codes_of(failing), outcome_counts(result.tests), outage and f"also not fully checked: {outage}"
             )
         if outage:
             return "incomplete", outage
@@ -137,42 +136,3 @@ class Collector:
         if result.is_cut_short:
             return "incomplete", "an ignored finding left nothing to go on with"
         return "skipped" if result.how == "unchecked" else "passed", result.reason
-
-    def _claims(self, results: Sequence[Result]) -> list[Claim]:
-        groups: dict[tuple[str | None, ClaimKind, str], list[tuple[Result, Sequence[str]]]] = {}
-        for result in results:
-            for topic in result.claims:
-                groups.setdefault((result.package, topic.kind, topic.subject), []).append((result, topic.targets))
-        return sorted((self._claim(*key, group) for key, group in groups.items()), key=claim_order)
-
-    def _claim(
-        self, package: str | None, kind: ClaimKind, subject: str, group: Sequence[tuple[Result, Sequence[str]]]
-    ) -> Claim:
-        """A claim has the findings of all its results. How it was checked is told by the first of the strongest."""
-        strongest = min((result for result, _ in group), key=lambda result: _STRONGEST_FIRST.index(result.how))
-        found = [finding for result, labels in group for finding in _findings_on(result, labels)]
-        shown = [finding for finding in found if not self.is_ignored(finding)]
-        outage = next(filter(None, (_outage(result, labels) for result, labels in group)), None)
-        claim = functools.partial(Claim, kind.value, subject, package=package)
-        if failing := list(filter(self.fails, shown)):
-            return claim("ran" if strongest.how == "ran" else "read", "failed", _codes(failing))
-        if outage:
-            return claim("unchecked", "incomplete", outage)
-        if strongest.how == "unchecked":
-            return claim("unchecked", "skipped", strongest.reason)
-        if strongest.is_cut_short:
-            return claim("unchecked", "skipped", f"stopped by {_codes(found)}")
-        return claim(strongest.how, "passed", f"warning: {_codes(shown)}" if shown else strongest.reason)
-
-
-def _findings_on(result: Result, labels: Sequence[str]) -> list[Finding]:
-    """The findings that concern one of these targets. With none named, all do."""
-    return [each for each in result.findings if not labels or not each.targets or set(labels) & set(each.targets)]
-
-
-def _outage(result: Result, labels: Sequence[str]) -> str | None:
-    return next(filter(None, map(result.outages.get, [*(labels or result.outages), ""])), None)
-
-
-def _codes(findings: Iterable[Finding]) -> str:
-    return ", ".join(dict.fromkeys(finding.code for finding in findings))

@@ -71,6 +71,7 @@ def merge(
         ignored=tuple(_ignored(reports)),
         steps=tuple(step for step in dict.fromkeys(steps) if not step.is_foreign),
         changes=tuple(change for report in reports for change in report.changes),
+        new_locks=tuple(dict.fromkeys(lock for report in reports for lock in report.new_locks)),
         skipped=tuple(entry for report in reports for entry in report.skipped),
         tests=tuple(test for report in reports for test in report.tests),
         wheels=tuple(wheel for report in reports for wheel in report.wheels),

@@ -105,7 +105,7 @@ def _changes(report: Report) -> Iterator[RenderableType]:
         if table.rows:
             yield table
         for summary in group.summaries:
-            yield _text(f"~ {summary}", _STYLE_BY_SIGN["~"])
+            yield _text(summary, _STYLE_BY_SIGN[summary[0]])
 
 
 def _steps(report: Report) -> Iterator[RenderableType]:

@@ -71,7 +71,7 @@ def _changes(report: Report) -> Iterator[str]:
                 line += f"  ({change.reason})"
             yield line
         for summary in group.summaries:
-            yield f"{margin}~ {summary}"
+            yield margin + summary
 
 
 def _remarks(report: Report) -> Iterator[str]:

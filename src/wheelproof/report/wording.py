@@ -86,15 +86,20 @@ def joined(separator: str, *parts: str | None) -> str:
 
 
 def step_lines(steps: Sequence[Step]) -> Iterator[StepLine]:
-    """Make one line of steps that differ only in their targets, and of all the locks that had one outcome."""
+    """Make one line of steps that differ only in their targets or locks. One that did nothing gets none."""
     groups: dict[tuple[object, ...], list[Step]] = {}
-    for step in steps:
-        key = step.name, step.status, step.reason, step.cause
+    for step in (step for step in steps if not _was_idle(step)):
+        file = step.subject if step.name == StepKind.INIT else None  # each is named
+        key = step.name, step.status, step.reason, step.cause, file
         groups.setdefault(key, []).append(step)
     for group in groups.values():
         first = group[0]
         head = f"{_subjects_of(group)} {_targets_of(group)}".strip()
         yield StepLine(first, joined(": ", head, first.reason))
+
+
+def _was_idle(step: Step) -> bool:
+    return step.name in (StepKind.MOVE, StepKind.NAMES) and step.status == "passed" and not step.reason
 
 
 def _subjects_of(group: Sequence[Step]) -> str:
@@ -160,7 +165,7 @@ class ChangeGroup:
 
     locks: tuple[str, ...]
     changes: list[Change] = field(default_factory=list)
-    summaries: list[str] = field(default_factory=list)  # each stands for many changes
+    summaries: list[str] = field(default_factory=list)  # each stands for many changes, and starts with their sign
 
     @property
     def heading(self) -> str:
@@ -175,10 +180,16 @@ def change_groups(report: Report) -> list[ChangeGroup]:
         return [ChangeGroup((), list(report.changes))]
     gains = _hash_gains(report.changes)
     groups: dict[tuple[str, ...], ChangeGroup] = {}
-    for change in report.changes:
-        if change not in gains:
-            group = groups.setdefault(change.files, ChangeGroup(change.files))
-            group.changes.append(change)
+    firsts: Counter[str] = Counter()
+    for change in (change for change in report.changes if change not in gains):
+        new = [lock for lock in change.files if lock in report.new_locks and change.old is None]
+        firsts.update(new)
+        locks = tuple(lock for lock in change.files if lock not in new)
+        if locks or not new:
+            groups.setdefault(locks, ChangeGroup(locks)).changes.append(change)
+    for count in set(firsts.values()):
+        locks = tuple(lock for lock in firsts if firsts[lock] == count)
+        groups.setdefault(locks, ChangeGroup(locks)).summaries.append(f"+ {counted(count, 'pin')}")
     for (lock, reason), packages in _packages_by_lock_and_reason(gains).items():
         group = groups.setdefault((lock,), ChangeGroup((lock,)))
         group.summaries.append(_summary(packages, reason))
@@ -206,7 +217,7 @@ def _packages_by_lock_and_reason(changes: Sequence[Change]) -> dict[tuple[str, s
 
 
 def _summary(packages: list[str], reason: str | None) -> str:
-    text = f"{counted(len(packages), 'pin')} gained hashes: {some(packages)}"
+    text = f"~ {counted(len(packages), 'pin')} gained hashes: {some(packages)}"
     if reason:
         return f"{text}  ({reason})"
     return text

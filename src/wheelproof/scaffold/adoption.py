@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from wheelproof.model.locks import Header
-from wheelproof.model.targets import ALIASES, LATE_PATCH, OLDEST_MINOR, Platform, Python
+from wheelproof.model.targets import ALIASES, LATE_PATCH, OLDEST_MINOR, YEAR_OF_3_0, Platform, Python
 from wheelproof.project.config_files import text_of
-from wheelproof.project.layout import Layout, header_of, is_compiled
+from wheelproof.project.layout import WHEEL, Layout, header_of, is_compiled
+from wheelproof.project.main_lock import MAIN_NAMES, TOOL_NAMES
 from wheelproof.project.project import Project
+from wheelproof.scaffold.suite_tools import included_by
 from wheelproof.system.files import relative
 
 _ALIAS_BY_TAG = {tag: alias for alias, tag in ALIASES.items()}
-_YEAR_OF_3_0 = 2011  # had there always been one release a year
 _RELEASE_MONTH = 10
 _PINNED = re.compile(r"(?m)^(?:cpython[-@])?3\.(\d{1,2})\b")
 _NAMED_RELEASE = re.compile(r"3\.(\d{1,2})(?:\.(\d{1,2}))?")
@@ -37,6 +38,7 @@ class FirstSettings:
     text: str  # the [tool.wheelproof] tables
     left_out: list[str]  # the Pythons that requires-python allows, but that are not installed
     locks: list[AdoptedLock]
+    guesses: list[str]
 
 
 def first_settings(
@@ -68,7 +70,13 @@ def first_settings(
     ]
     for lock in adopted:
         lines.extend(_lock_table(lock, project.settings.root))
-    return FirstSettings("\n".join(lines) + "\n", left_out, adopted)
+    guesses = []
+    if not chosen and not requires_python and not _locked_pythons(headers, adopted):
+        basis = "from the classifiers" if allowed else "which runs wheelproof, since the project names none"
+        guesses.append(f"Python {', '.join(map(str, pythons))}, {basis}")
+    if not project.settings.chosen_platforms and not any(header.platforms for header in headers):
+        guesses.append("that the only platform is this machine's; add the others to `platforms`")
+    return FirstSettings("\n".join(lines) + "\n", left_out, adopted, guesses)
 
 
 def setting_lines(settings: Mapping[str, Any]) -> list[str]:
@@ -90,6 +98,19 @@ def adopted_locks(layout: Layout) -> Iterator[AdoptedLock]:
             yield lock
         elif path.parent != layout.inputs_folder:
             yield AdoptedLock(name, path)
+
+
+def only_included(layout: Layout, tools: Path | None, *, is_application: bool) -> list[Path]:
+    """The inputs that are parts of others, and have no lock yet. An application keeps the one that it runs with."""
+    inputs = sorted({*layout.root.glob("*requirements*.in"), *layout.inputs_folder.glob("*.in")})
+    main = next((path for name in MAIN_NAMES for path in inputs if path.stem == name), None)
+    included = set() if is_application else {tools}
+    for path in inputs:
+        is_deployed = not is_application or path.stem not in TOOL_NAMES
+        included.update(part for part, constrains in included_by(path).items() if constrains or is_deployed)
+    has_lock = {path for spec in layout.specs() if spec.name == WHEEL or layout.existing(spec) for path in spec.inputs}
+    kept = has_lock | {main} if is_application else has_lock
+    return [path for path in inputs if path in included and path not in kept and not _lock_beside("", path)]
 
 
 def _lock_beside(name: str, path: Path) -> AdoptedLock | None:
@@ -148,7 +169,7 @@ def _lock_table(lock: AdoptedLock, root: Path) -> Iterator[str]:
 
 def newest_released(day: date) -> int:
     """The minor version of the newest Python on a day. One comes out each October (PEP 602)."""
-    minor = day.year - _YEAR_OF_3_0
+    minor = day.year - YEAR_OF_3_0
     if day.month <= _RELEASE_MONTH:
         return minor - 1
     return minor

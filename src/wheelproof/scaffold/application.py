@@ -1,6 +1,5 @@
 """The locks that an application lacks: one to run with, and one for its tests' tools."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,8 +10,8 @@ from wheelproof.project.layout import WHEEL, Layout
 from wheelproof.project.main_lock import MAIN_NAMES, TEST_LOCK_NAMES, TOOL_NAMES
 from wheelproof.project.workspace import has_only_applications
 from wheelproof.scaffold.adoption import AdoptedLock, adopted_locks
-from wheelproof.scaffold.starters import StarterFile, copied_input, wheel_input
-from wheelproof.scaffold.suite_tools import group_lines, is_standard_group
+from wheelproof.scaffold.starters import StarterFile, copied_input, tools_input, wheel_input
+from wheelproof.scaffold.suite_tools import group_lines, included_by, is_standard_group, lists_pytest
 from wheelproof.scaffold.survey import Survey
 
 _MAIN = "main"
@@ -39,7 +38,10 @@ def application_locks(layout: Layout, found: Survey) -> ApplicationLocks:
         return locks
     if not main and set(names) <= set(TOOL_NAMES):
         main = _add_main(locks, layout)
-    if found.tests and not set(names) & {*TEST_LOCK_NAMES, WHEEL}:
+    locked = {path for spec in layout.specs() for path in spec.inputs}
+    locked.update(lock.input for lock in (*adopted_locks(layout), *locks.tables))
+    has_test_lock = found.tools.file in locked or set(names) & {*TEST_LOCK_NAMES, WHEEL}
+    if found.tests and not has_test_lock:
         _add_test_lock(locks, layout, found, main)
     return locks
 
@@ -53,7 +55,8 @@ def _add_main(locks: ApplicationLocks, layout: Layout) -> str | None:
     listed = layout.root / "requirements.txt"
     if "--hash" in text_of(listed):
         return None
-    for path in (listed, *(layout.inputs_folder / f"{name}.txt" for name in MAIN_NAMES)):
+    named = [layout.inputs_folder / f"{name}.txt" for name in MAIN_NAMES]
+    for path in (listed, *named, *_shared_by_tools(layout)):
         if path.is_file():
             locks.tables.append(AdoptedLock(_MAIN, path))
             return _MAIN
@@ -63,6 +66,13 @@ def _add_main(locks: ApplicationLocks, layout: Layout) -> str | None:
         text = copied_input("[tool.poetry.dependencies]", requirements)
     locks.files.append(StarterFile(layout.inputs_folder / f"{_MAIN}.in", text))
     return _MAIN
+
+
+def _shared_by_tools(layout: Layout) -> list[Path]:
+    """The lists that those for tests, documentation and development include, and that are not for such tools."""
+    lists = [path for path in layout.inputs_folder.glob("*.txt") if path.stem in TOOL_NAMES]
+    included = {part for path in lists for part, constrains in included_by(path).items() if not constrains}
+    return sorted(included.difference(lists))
 
 
 def _poetry_requirements(table: Document) -> list[str]:
@@ -81,14 +91,12 @@ def _has_own_origin(constraint: object) -> bool:
 
 
 def _add_test_lock(locks: ApplicationLocks, layout: Layout, found: Survey, main: str | None) -> None:
-    path = layout.inputs_folder / "test.in"
-    text = "# The tools of the application's tests.\npytest\n"
-    groups = [name for name in found.tools.groups if is_standard_group(found.root, name)]
-    others = [name for name in found.tools.groups if name not in groups]
-    if copied := (*found.tools.copied, *group_lines(found.root, others)):
-        text += copied_input(found.tools.origin, copied)
-    locks.files.append(StarterFile(path, text))
-    constrained_by: Sequence[str] = ()
-    if main:
-        constrained_by = (main,)
-    locks.tables.append(AdoptedLock("test", path, groups=groups, constrained_by=constrained_by))
+    tools = found.tools
+    groups = [name for name in tools.groups if is_standard_group(found.root, name)]
+    others = group_lines(found.root, [name for name in tools.groups if name not in groups])
+    path = tools.file
+    if not path or others or not lists_pytest(tools.copied):
+        path = layout.inputs_folder / "test.in"
+        text = "# The tools of the application's tests.\npytest\n" + tools_input(layout, tools)
+        locks.files.append(StarterFile(path, text + (copied_input(tools.origin, others) if others else "")))
+    locks.tables.append(AdoptedLock("test", path, groups=groups, constrained_by=[main] if main else []))

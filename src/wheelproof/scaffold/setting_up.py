@@ -1,14 +1,22 @@
 """What `init` does: add what the project lacks, adopt what it has, and overwrite nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from wheelproof.model.catalogue import Rule
+from wheelproof.model.errors import UsageError
+from wheelproof.model.findings import Finding
+from wheelproof.model.pins import excluding_each_other, parse_requirement
 from wheelproof.model.report import StepKind
 from wheelproof.model.targets import Python
 from wheelproof.project.config_files import lines_at
 from wheelproof.project.context import Context
+from wheelproof.project.planning import plan, require_safe_outputs
+from wheelproof.project.settings import load_settings
 from wheelproof.project.suite import tests_left_out
-from wheelproof.scaffold.adoption import AdoptedLock, first_settings, setting_lines
+from wheelproof.report.wording import joined
+from wheelproof.scaffold.adoption import AdoptedLock, first_settings, only_included, setting_lines
 from wheelproof.scaffold.application import application_locks
 from wheelproof.scaffold.carrying import carried_settings
 from wheelproof.scaffold.starters import (
@@ -27,12 +35,43 @@ from wheelproof.system.files import relative, shown
 def set_up(context: Context) -> None:
     found = survey(context.layout, context.runner)
     context.collector.notes.extend(describe(found))
+    if not found.has_settings:
+        _leave_out_parts(context, found)
     if found.is_application:
         _set_up_application(context, found)
     else:
         _set_up_package(context, found)
     _add_workflows(context, found)
+    context.collector.add(_obstacles(context))
     context.note("next, run `wheelproof run` and commit the locks that it writes")
+
+
+def _leave_out_parts(context: Context, found: Survey) -> None:
+    parts = only_included(context.layout, found.tools.file, is_application=found.is_application)
+    names = tuple(relative(path, found.root) for path in parts)
+    context.project = replace(context.project, settings=replace(context.settings, exclude_inputs=names))
+    context.collector.notes += [f"found that {name} is only included, so it gets no lock of its own" for name in names]
+
+
+def _obstacles(context: Context) -> Iterator[Finding]:
+    """What would stop a first lock, as far as that shows without an index or a build."""
+    root = context.settings.root
+    try:
+        project = replace(context.project, settings=load_settings(root, {}))
+        jobs = plan(project, (), writing=True).jobs
+        require_safe_outputs(project, jobs)
+        for inputs in filter(None, (job.inputs for job in jobs)):
+            inputs.require_hashable()
+            own = [parse_requirement(text) for wheel in inputs.wheels for text in wheel.requires]
+            asked = [*inputs.requirements, *own]
+            for name in excluding_each_other([*asked, *inputs.constraints]) & {each.name for each in asked}:
+                clashing = [each for each in (*asked, *inputs.constraints) if each.name == name and each.specifier]
+                listed = ", ".join(joined(" from ", str(each), str(each.via or "")) for each in clashing)
+                yield Rule.UNRESOLVABLE.at(
+                    clashing[0], f"this cannot be locked, since these exclude each other: {listed}"
+                )
+    except UsageError as error:
+        yield Rule.LOCK_INVALID.at(None, f"this cannot be locked: {error}", "correct that, then run `wheelproof run`")
 
 
 def _set_up_application(context: Context, found: Survey) -> None:
@@ -56,17 +95,19 @@ def _add_settings(context: Context, found: Survey, more_locks: Sequence[AdoptedL
     def is_installed(python: Python) -> bool:
         return context.resolvers.interpreter(python) is not None
 
+    excluded = {"exclude-inputs": context.settings.exclude_inputs} if context.settings.exclude_inputs else {}
     settings = first_settings(
         context.project,
         found.python_range,
         is_installed,
-        found.suite_settings | _carry_over(context),
+        found.suite_settings | excluded | _carry_over(context),
         classified=found.metadata.classified_minors,
         more_locks=more_locks,
     )
     for lock in settings.locks:
         if lock.input.exists():
             context.note(f"found {shown(lock.input)}, which becomes the input of the lock {lock.name}")
+    context.collector.notes += [f"guessed {guess}" for guess in settings.guesses]
     if settings.left_out:
         versions = ", ".join(settings.left_out)
         context.note(f"Python {versions} is not installed here, so it is not among the targets")
@@ -115,7 +156,8 @@ def _carry_over(context: Context) -> dict[str, Any]:
 
 def _add_workflows(context: Context, found: Survey) -> None:
     install_source = own_install_source()
-    created = [_create(context, workflow) for workflow in workflows(found, install_source)]
+    platforms = context.project.platforms(context.project.headers())
+    created = [_create(context, workflow) for workflow in workflows(found, platforms, install_source)]
     if any(created) and not install_source:
         context.note("set GitHub's repository variable WHEELPROOF_SOURCE to where CI can install wheelproof from")
 

@@ -3,6 +3,7 @@
 import importlib.metadata
 import json
 import re
+import shlex
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from wheelproof.model.errors import UsageError
+from wheelproof.model.targets import Platform
 from wheelproof.model.text import without_login
 from wheelproof.project.kinds import Kind
 from wheelproof.project.layout import Layout
+from wheelproof.scaffold.suite_tools import SuiteTools
 from wheelproof.scaffold.survey import NativeBuild, Survey
 from wheelproof.scaffold.workflows import WORKFLOWS_FOLDER, Package, WorkflowPlan, workflow_files
 from wheelproof.system.files import decode_text, read_bytes, relative, shown, write_text
@@ -72,9 +75,15 @@ def wheel_input(layout: Layout, found: Survey) -> StarterFile:
     """The input of the wheel's lock, with the tools of the project's tests if no setting can name them."""
     folder = relative(layout.folder, layout.root)
     text = _WHEEL_IN.format(folder=folder)
-    if found.tools.copied:
-        text += copied_input(found.tools.origin, found.tools.copied)
+    text += tools_input(layout, found.tools)
     return StarterFile(layout.inputs_folder / "wheel.in", text)
+
+
+def tools_input(layout: Layout, tools: SuiteTools) -> str:
+    """The lines that bring the tests' tools into an input. A file of the project's is included, and not copied."""
+    if tools.file:
+        return f"-r {shlex.quote(relative(tools.file, layout.inputs_folder))}\n"
+    return copied_input(tools.origin, tools.copied) if tools.copied else ""
 
 
 def copied_input(origin: str, requirements: Sequence[str]) -> str:
@@ -97,13 +106,14 @@ def first_test(layout: Layout, found: Survey) -> StarterFile | None:
     return StarterFile(layout.folder / "test_smoke.py", text)
 
 
-def workflows(found: Survey, install_source: str) -> list[StarterFile]:
+def workflows(found: Survey, platforms: Sequence[Platform], install_source: str) -> list[StarterFile]:
     """The GitHub workflows, which install wheelproof from `install_source`. GitHub reads them only at the root."""
     repository = found.repository
     plan = WorkflowPlan(
         default_branch=repository.default_branch,
         folder=found.root.relative_to(repository.root).as_posix(),
         packages=_released_packages(found),
+        platforms=tuple(platforms),
         install_source=install_source,
     )
     if found.root != repository.root:

@@ -13,13 +13,15 @@ from wheelproof.formats.pyproject import all_groups
 from wheelproof.formats.toml import table_at
 from wheelproof.project.config_files import Document, ini_of, lines_at, pyproject_of, text_of, toml_of
 from wheelproof.project.identity import setup_keywords
-from wheelproof.project.layout import is_compiled
-from wheelproof.project.suite import TEST_NAMES
-from wheelproof.system.files import relative
+from wheelproof.project.layout import is_compiled, requirement_files
+from wheelproof.project.suite import DEVELOPMENT, TEST_NAMES
+from wheelproof.system.files import absolute, relative
+from wheelproof.system.secrets import redact, secrets_in
 
 _TEST_NAME = re.compile(r"(?<![a-z])test(s|ing)?(?![a-z])")
 _FOR_MAINTAINERS = re.compile(r"all|full|dev.*|docs?|lint.*|typing|test.*|bench.*")
-_REQUIREMENT_FILES = ("*requirements*", "requirements/*", "test*/requirements*")
+_INCLUDE = re.compile(r"(?P<kind>-[rc]|--requirement|--constraint)[ =]*(?P<path>[^\s{$]+)")
+_FOLDER = re.compile(r"(?P<flag>-e\s*|--editable[ =]+)?(?P<path>\.[^\s;\[]*)(?P<rest>.*)")
 _TRAILER = re.compile(r"(^|\s)(#|--hash|\\$).*")
 
 
@@ -29,6 +31,8 @@ class SuiteTools:
     groups: tuple[str, ...] = ()
     extras: tuple[str, ...] = ()
     copied: tuple[str, ...] = ()  # requirements from a place that no setting can name
+    file: Path | None = None  # that has just those, and so can be included instead
+    left_out: tuple[str, ...] = ()  # lines that a copy lacks
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,10 @@ class _Candidate:
 
 
 def find_tools(root: Path, imported: Collection[str]) -> SuiteTools:
-    """What the tests need, with each of the project's extras that they import a package of."""
+    """What the tests need, with each of the project's extras that they import a package of. Folders are from `root`."""
     pyproject = pyproject_of(root)
     extras = _extras(root, pyproject)
-    tools = _from_tox(root, pyproject, extras) or _best(_candidates(root, pyproject, extras))
+    tools = _from_tox(root, pyproject, extras) or _best(_candidates(root, pyproject, extras), imported)
     used = [name for name, needs in extras.items() if _is_used(name, needs, imported)]
     return replace(tools, extras=tuple(dict.fromkeys([*tools.extras, *used])))
 
@@ -63,7 +67,16 @@ def group_lines(root: Path, groups: Iterable[str]) -> tuple[str, ...]:
                     lines.append(item)
                 case {"include-group": str(included)}:
                     waiting.append(included)
-    return _plain_requirements(lines)
+    return _to_copy("", "", lines, root).tools.copied
+
+
+def lists_pytest(lines: Iterable[str]) -> bool:
+    return _Candidate("", _names(lines), SuiteTools()).has_pytest
+
+
+def plain_requirements(lines: Iterable[str]) -> list[str]:
+    """The lines that name a package on an index."""
+    return [line for line in lines if (parsed := _parsed(line)) and not parsed.url]
 
 
 def is_standard_group(root: Path, name: str) -> bool:
@@ -81,14 +94,18 @@ def _groups(root: Path) -> dict[str, list[Any]]:
         return {}
 
 
-def _best(candidates: Iterable[_Candidate]) -> SuiteTools:
-    """The list that is named for tests, or else the shortest that has pytest, since `dev` has linters too."""
+def _best(candidates: Iterable[_Candidate], imported: Collection[str]) -> SuiteTools:
+    """The list that is named for tests, or else the shortest that has pytest, since `dev` has linters too.
+
+    With no pytest anywhere, `dev` is taken if the tests import from it.
+    """
     listed = [candidate for candidate in candidates if candidate.packages]
     with_pytest = [candidate for candidate in listed if candidate.has_pytest]
     exact = [candidate for candidate in listed if candidate.name in TEST_NAMES]
     named = [candidate for candidate in with_pytest if _TEST_NAME.search(candidate.name)]
     shortest = sorted(with_pytest, key=lambda candidate: len(candidate.packages))
-    return next((candidate.tools for candidate in (*exact, *named, *shortest)), SuiteTools())
+    used = [each for each in listed if each.name == DEVELOPMENT and _is_imported(each.packages, imported)]
+    return next((candidate.tools for candidate in (*exact, *named, *shortest, *used)), SuiteTools())
 
 
 def _candidates(root: Path, pyproject: Document, extras: Mapping[str, list[str]]) -> Iterator[_Candidate]:
@@ -101,53 +118,95 @@ def _candidates(root: Path, pyproject: Document, extras: Mapping[str, list[str]]
         yield _Candidate(name, packages, tools)
     for name, needs in extras.items():
         yield _Candidate(canonicalize_name(name), _names(needs), SuiteTools(f"the extra {name}", extras=(name,)))
-    yield from _hatch_environments(pyproject)
+    yield from _hatch_environments(root, pyproject)
     yield from _requirement_files(root)
 
 
-def _to_copy(name: str, origin: str, lines: Iterable[str]) -> _Candidate:
-    requirements = _plain_requirements(lines)
-    return _Candidate(name, _names(requirements), SuiteTools(origin, copied=requirements))
+def _to_copy(name: str, origin: str, lines: Iterable[str], root: Path, file: Path | None = None) -> _Candidate:
+    copied: list[str] = []
+    left_out: list[str] = []
+    for line in _flattened(lines, file.parent if file else root, {file}):
+        is_tree = _FOLDER.fullmatch(line) or line.removeprefix("-e").strip().startswith("git+")
+        is_kept = (is_tree or _parsed(line)) and "{" not in line.replace("${", "") and not secrets_in(line)
+        (copied if is_kept else left_out).append(redact(line))
+    return _Candidate(
+        name, _names(copied), SuiteTools(origin, copied=tuple(copied), file=file, left_out=tuple(left_out))
+    )
 
 
-def _hatch_environments(pyproject: Document) -> Iterator[_Candidate]:
+def _flattened(lines: Iterable[str], folder: Path, seen: set[Path | None]) -> Iterator[str]:
+    """The lines that say something, with those of each file that they include."""
+    for line in filter(None, (_TRAILER.sub("", line).strip() for line in lines)):
+        include = _INCLUDE.fullmatch(line)
+        path = absolute(include["path"], folder) if include and include["kind"] in ("-r", "--requirement") else None
+        if not path or not path.is_file():
+            yield line
+        elif path not in seen:
+            seen.add(path)
+            yield from _flattened(_unpinned_if_compiled(path), path.parent, seen)
+
+
+def _unpinned_if_compiled(path: Path) -> list[str]:
+    """A lock's pins are for one Python, and may have no release for the others. A first lock still starts from them."""
+    lines = text_of(path).splitlines()
+    return [re.sub(r"^([\w.\[\],-]+)==[^\s;]+", r"\1", line) for line in lines] if is_compiled(path) else lines
+
+
+def included_by(path: Path) -> dict[Path, bool]:
+    """The files that a requirements file names, each with whether it only constrains."""
+    includes = (_INCLUDE.fullmatch(_TRAILER.sub("", line).strip()) for line in text_of(path).splitlines())
+    return {absolute(each["path"], path.parent): each["kind"] in ("-c", "--constraint") for each in includes if each}
+
+
+def rebased(line: str, folder: Path, root: Path) -> str:
+    """A line of the project in `folder`, as the one in `root` must spell it."""
+    match = _FOLDER.fullmatch(line)
+    if not match:
+        return line
+    path = relative(absolute(match["path"], folder), root)
+    return f"{match['flag'] or ''}{path if path.startswith('.') else f'./{path}'}{match['rest']}"
+
+
+def _hatch_environments(root: Path, pyproject: Document) -> Iterator[_Candidate]:
     environments = table_at(pyproject, "tool", "hatch", "envs")
     for name in environments:
         environment = table_at(environments, name)
         lines = lines_at(environment, "dependencies") + lines_at(environment, "extra-dependencies")
-        yield _to_copy(name.removeprefix("hatch-"), f"Hatch's environment {name}", lines)
+        yield _to_copy(name.removeprefix("hatch-"), f"Hatch's environment {name}", lines, root)
 
 
 def _requirement_files(root: Path) -> Iterator[_Candidate]:
-    paths = {path for pattern in _REQUIREMENT_FILES for path in root.glob(pattern)}
-    for path in sorted(paths):
-        if path.suffix not in (".in", ".txt") or path.stem == "wheel":
+    for path in requirement_files(root):
+        is_lock = path.suffix == ".txt" and is_compiled(path)
+        if path.stem == "wheel" or (path.suffix == ".txt" and path.with_suffix(".in").is_file()):
             continue
         spelled = relative(path, root)
         name = re.sub(r"[-_/]?requirements[-_/]?", "", spelled.removesuffix(path.suffix))
-        if path.suffix == ".txt" and is_compiled(path):
-            # Its pins are for one Python, and may have no release for the others.
-            if not path.with_suffix(".in").is_file():
-                yield _to_copy(name, spelled, sorted(_names(text_of(path).splitlines())))
-        else:
-            yield _to_copy(name, spelled, text_of(path).splitlines())
+        yield _to_copy(name, spelled, _unpinned_if_compiled(path), root, None if is_lock else path)
 
 
 def _from_tox(root: Path, pyproject: Document, extras: Collection[str]) -> SuiteTools | None:
-    """What tox installs for every environment. Lines with a condition or a substitution are left out."""
+    """What tox installs for every environment. If that is one file, the file's input stands for it."""
     base = (
         table_at(ini_of(root / "tox.ini"), "testenv")
         or table_at(pyproject, "tool", "tox", "env_run_base")
         or table_at(toml_of(root / "tox.toml"), "env_run_base")
     )
-    deps = lines_at(base, "deps")
-    if any(line.startswith("-r") for line in deps):
-        return None  # the file is among the other candidates
-    tools = SuiteTools(
-        origin="tox's settings",
+    deps = [re.sub(r"\{(toxinidir|tox_root)\}", ".", line) for line in lines_at(base, "deps")]
+    if len(deps) == 1 and (include := _INCLUDE.fullmatch(deps[0])):
+        listed = absolute(include["path"], root)
+        found = (
+            each.tools
+            for each in _requirement_files(root)
+            if each.tools.origin.rpartition(".")[0] == relative(listed.with_suffix(""), root)
+        )
+        copy = next(found, None) or _to_copy("", "tox's settings", deps, root).tools
+    else:
+        copy = _to_copy("", "tox's settings", deps, root).tools
+    tools = replace(
+        copy,
         groups=_known(lines_at(base, "dependency_groups"), _groups(root)),
         extras=_known(lines_at(base, "extras"), extras),
-        copied=_plain_requirements(deps),
     )
     if tools.groups or tools.extras or "pytest" in _names(tools.copied):
         return tools
@@ -170,10 +229,12 @@ def _extras(root: Path, pyproject: Document) -> dict[str, list[str]]:
 
 
 def _is_used(extra: str, needs: Iterable[str], imported: Collection[str]) -> bool:
-    """Whether the tests import a package of the extra, going by the usual ways to name a package after its module."""
-    if _FOR_MAINTAINERS.fullmatch(canonicalize_name(extra)):
-        return False
-    for package in _names(needs):
+    return not _FOR_MAINTAINERS.fullmatch(canonicalize_name(extra)) and _is_imported(_names(needs), imported)
+
+
+def _is_imported(packages: Iterable[str], imported: Collection[str]) -> bool:
+    """Whether the tests import one, going by the usual ways to name a package after its module."""
+    for package in packages:
         bare = re.sub(r"^(python-|py)", "", package)
         modules = (package.replace("-", "_"), bare.replace("-", "_"), package.partition("-")[0])
         if any(module in imported and module != "pytest" for module in modules):
@@ -181,18 +242,12 @@ def _is_used(extra: str, needs: Iterable[str], imported: Collection[str]) -> boo
     return False
 
 
-def _plain_requirements(lines: Iterable[str]) -> tuple[str, ...]:
-    """The lines that name a package on an index. Options, folders and URLs would not hold in another file."""
-    kept = []
-    for line in lines:
-        text = _TRAILER.sub("", line).strip()
-        try:
-            if not Requirement(text).url:
-                kept.append(text)
-        except InvalidRequirement:
-            continue
-    return tuple(kept)
+def _parsed(line: str) -> Requirement | None:
+    try:
+        return Requirement(_TRAILER.sub("", line).strip())
+    except InvalidRequirement:
+        return None
 
 
 def _names(lines: Iterable[str]) -> frozenset[str]:
-    return frozenset(canonicalize_name(Requirement(text).name) for text in _plain_requirements(lines))
+    return frozenset(canonicalize_name(each.name) for each in map(_parsed, lines) if each)

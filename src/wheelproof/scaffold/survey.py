@@ -4,7 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
+
 from wheelproof.formats.toml import table_at
+from wheelproof.model.pins import excluding_each_other, parse_requirement
 from wheelproof.model.targets import Python
 from wheelproof.project.config_files import pyproject_of, text_at
 from wheelproof.project.identity import PackageFacts, metadata_of, setup_keywords
@@ -15,7 +18,14 @@ from wheelproof.project.suite import TEST_NAMES, find_tests, find_workspace_test
 from wheelproof.project.workspace import Member, Workspace, excluded_projects, find_workspace
 from wheelproof.scaffold.adoption import pinned_python
 from wheelproof.scaffold.repository import Repository, repository_of
-from wheelproof.scaffold.suite_tools import SuiteTools, find_tools, group_lines
+from wheelproof.scaffold.suite_tools import (
+    SuiteTools,
+    find_tools,
+    group_lines,
+    lists_pytest,
+    plain_requirements,
+    rebased,
+)
 from wheelproof.scaffold.workflows import NativeBuilder
 from wheelproof.system.files import relative, shown
 from wheelproof.system.process import Runner
@@ -49,14 +59,27 @@ def tools_at_root(workspace: Workspace, tests: Sequence[Path]) -> SuiteTools:
     for member in workspace.members:
         own_tests = [path for path in tests if workspace.owner(path) == member]
         if own_tests and member.folder != workspace.root:
-            tools = _with_members_tools(tools, member, find_tools(member.folder, imported_by(own_tests)))
-    return tools
+            tools = _with_members_tools(
+                tools, workspace.root, member, find_tools(member.folder, imported_by(own_tests))
+            )
+    plain = {line: parse_requirement(line) for line in plain_requirements(tools.copied)}
+    clashing = excluding_each_other(plain.values())
+    loosened = {
+        line: replace(each, specifier=SpecifierSet()).with_marker
+        for line, each in plain.items()
+        if each.name in clashing
+    }
+    return replace(
+        tools,
+        copied=tuple(dict.fromkeys(loosened.get(line, line) for line in tools.copied)),
+        left_out=(*tools.left_out, *(f"the version in {line}, since the members disagree" for line in loosened)),
+    )
 
 
-def _with_members_tools(tools: SuiteTools, member: Member, own: SuiteTools) -> SuiteTools:
+def _with_members_tools(tools: SuiteTools, root: Path, member: Member, own: SuiteTools) -> SuiteTools:
     usual = usual_groups(member.folder)
     unusual = [group for group in own.groups if group not in usual]
-    copied = [*own.copied, *group_lines(member.folder, unusual)]
+    copied = [rebased(line, member.folder, root) for line in (*own.copied, *group_lines(member.folder, unusual))]
     extras = []
     if member.is_package:
         extras = [extra for extra in own.extras if extra not in TEST_NAMES]
@@ -70,6 +93,8 @@ def _with_members_tools(tools: SuiteTools, member: Member, own: SuiteTools) -> S
         origin=", ".join(filter(None, origins)),
         extras=tuple(dict.fromkeys([*tools.extras, *extras])),
         copied=tuple(dict.fromkeys([*tools.copied, *copied])),
+        file=None if copied else tools.file,
+        left_out=(*tools.left_out, *own.left_out),
     )
 
 
@@ -81,16 +106,18 @@ def tools_in_member(workspace: Workspace, folder: Path, tests: Sequence[Path]) -
     if not own.origin and (groups := usual_groups(folder)):
         own = replace(own, origin=f"the dependency group {', '.join(groups)}", groups=groups)
     shared = find_tools(workspace.root, imported=())
-    copied = [*shared.copied, *group_lines(workspace.root, shared.groups)]
+    copied = [
+        rebased(line, workspace.root, folder) for line in (*shared.copied, *group_lines(workspace.root, shared.groups))
+    ]
     if not copied:
         return own
     origins = [own.origin, f"{shared.origin} of the workspace's root"]
-    return replace(own, origin=", ".join(filter(None, origins)), copied=(*own.copied, *copied))
+    return replace(own, origin=", ".join(filter(None, origins)), copied=(*own.copied, *copied), file=None)
 
 
 def _lists_pytest(folder: Path, tools: SuiteTools) -> bool:
     lines = [*tools.copied, *group_lines(folder, tools.groups)]
-    return bool(tools.extras) or any(line.lower().startswith("pytest") for line in lines)
+    return bool(tools.extras) or lists_pytest(lines)
 
 
 def describe_root(workspace: Workspace) -> Iterator[str]:
@@ -279,5 +306,7 @@ def _about_tests(found: Survey) -> Iterator[str]:
         yield f"found tests in {paths}, and their tools in {found.tools.origin}"
     else:
         yield f"found tests in {paths}, and no list of their tools, so they get pytest"
+    if not found.tools.file and not found.has_settings:
+        yield from (f"left out of the tests' tools: {line}" for line in found.tools.left_out)
     if found.tools.extras:
         yield f"found that the tests use the extras {', '.join(found.tools.extras)}"

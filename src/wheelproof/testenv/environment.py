@@ -2,7 +2,6 @@
 
 import csv
 import os
-import shlex
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Mismatch, Unavailable
 from wheelproof.model.findings import Defect
 from wheelproof.model.targets import Host, Python
+from wheelproof.model.text import command_line
 from wheelproof.project.context import Context, shared
 from wheelproof.resolver.protocol import BuildFailed, ResolverFailed
 from wheelproof.system.process import Finished, Runner
@@ -55,10 +55,9 @@ class Environment:
     @property
     def activation(self) -> str:
         """The shell command that enters the environment."""
-        script = str(self.scripts / "activate")
-        if self.host.is_windows:
-            return f'"{script}"'
-        return f". {shlex.quote(script)}"
+        if self.host.is_windows:  # PowerShell would only print a quoted path, and by default runs no script
+            return command_line(["cmd", "/k", str(self.scripts / "activate.bat")], is_windows=True)
+        return command_line([".", str(self.scripts / "activate")], is_windows=False)
 
     def add_hook(self, name: str, code: str) -> Path:
         """Have Python run a line of ASCII code each time that it starts, and return the .pth file that does so."""

@@ -1,5 +1,6 @@
 """The user's tests: the project's suite, those of a workspace's members, and those beside the locks."""
 
+import logging
 import threading
 import time
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
@@ -11,7 +12,7 @@ from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import NoTests
 from wheelproof.model.findings import Finding
 from wheelproof.model.report import PytestResult
-from wheelproof.model.text import some
+from wheelproof.model.text import counted, some
 from wheelproof.project.context import Context
 from wheelproof.project.project import Project
 from wheelproof.project.settings import Settings
@@ -41,6 +42,7 @@ _MOST_FINDINGS = 10
 _REST = "the rest"
 _LEAST_PATIENCE = 60  # seconds
 _SLOWEST = 5  # times as long
+_log = logging.getLogger(__name__)
 # Every Python's run has the same folder, and a suite may write there.
 _one_at_a_time = threading.Lock()
 
@@ -80,6 +82,7 @@ def run_tests(
     log = environment.runner.folder("imported") / "names"
     log.touch()
     guard_checkout(environment, unshipped, log)
+    _log.info("running %s on Python %s", counted(len(only), "failed test") if only else "the tests", spec.target.python)
     started = time.monotonic()
     run = _run_both(environment, project, SuiteScope(top_levels, only))
     return replace(

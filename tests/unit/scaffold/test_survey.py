@@ -129,15 +129,15 @@ def test_where_the_tests_are(write, files, expected):
         ("pyproject.toml", '[tool.uv]\ndev-dependencies = ["pytest"]', {"groups": ("dev",)}),
         ("pyproject.toml", '[tool.pdm.dev-dependencies]\nCI = ["pytest"]', {"groups": ("ci",)}),
         ("pyproject.toml", '[tool.hatch.envs.hatch-test]\ndependencies = ["oak"]', {"copied": ("oak",)}),
-        ("tox.ini", "[testenv]\ndeps =\n pytest>7\n py38: oak", {"copied": ("pytest>7",)}),
-        ("requirements-test.txt", "-e .\noak  # why", {"copied": ("oak",)}),
+        ("tox.ini", "[testenv]\ndeps =\n pytest>7\n py38: oak", {"copied": ("pytest>7",), "left_out": ("py38: oak",)}),
+        ("requirements-test.txt", "-e .\noak  # why", {"copied": ("-e .", "oak")}),
         ("requirements/dev.txt", "pytest==8.0 \\\n  --hash=sha256:00", {"copied": ("pytest",)}),
         ("pyproject.toml", "dependency-groups = 3\n[tool]\npoetry = []", {}),
     ],
 )
 def test_where_the_tests_tools_are(write, name, text, expected):
     tools = find_tools(write({name: text}), imported={"yaml"})
-    assert tools == SuiteTools(tools.origin, **expected)
+    assert tools == SuiteTools(tools.origin, file=tools.file, **expected)
 
 
 def test_the_default_branch_is_not_the_feature_branch(tmp_path, runner):

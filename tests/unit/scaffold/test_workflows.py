@@ -1,5 +1,6 @@
 """The workflows that `init` writes."""
 
+import json
 import os
 import re
 import subprocess
@@ -8,6 +9,7 @@ import textwrap
 
 import pytest
 
+from wheelproof.model.targets import Platform
 from wheelproof.scaffold.workflows import Package, WorkflowPlan, workflow_files
 
 
@@ -51,3 +53,16 @@ def test_the_matrix_step_fails_when_the_command_does(tmp_path):
     result = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, check=False)
     assert result.returncode == 2
     assert not (tmp_path / "output").exists()
+
+
+def test_maturin_builds_for_each_platform():
+    platforms = tuple(map(Platform.parse, ["linux", "musllinux_1_2_x86_64", "win32"]))
+    release = workflow_files(WorkflowPlan(packages=(Package(".", "maturin"),), platforms=platforms))[
+        "wheelproof-release.yml"
+    ]
+    builds = [json.loads(line) for line in re.findall(r"- (\{.*\})", release)]
+    assert [tuple(build.values()) for build in builds] == [
+        ("windows-latest", "i686-pc-windows-msvc", "auto", "x86"),
+        ("ubuntu-latest", "x86_64-unknown-linux-gnu", "auto", ""),
+        ("ubuntu-latest", "x86_64-unknown-linux-musl", "musllinux_1_2", ""),
+    ]

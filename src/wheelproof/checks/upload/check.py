@@ -6,7 +6,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from wheelproof.checks.plan import Plan, ReleaseFiles, claim_result
-from wheelproof.checks.upload.rules import Refusal, Upload, refusals, sdist_upload, wheel_upload
+from wheelproof.checks.upload.rules import Refusal, Upload, local_version, refusals, sdist_upload, wheel_upload
 from wheelproof.index.pool import Index
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Unavailable
@@ -21,13 +21,13 @@ from wheelproof.system.files import file_digest
 def check_upload(plan: Plan, context: Context) -> Iterator[Result]:
     for files in plan.releases:
         with claim_result(ClaimKind.UPLOAD, files.name, files.name) as result:
-            _check(context, files, result)
+            _check(context, files, result, is_rehearsal=plan.is_rehearsal)
         if result.how == "read" and not result.findings and files.has_invalid_metadata:
             result.skip("its metadata is invalid")  # reported already, but the claim has not passed
         yield result
 
 
-def _check(context: Context, files: ReleaseFiles, result: Result) -> None:
+def _check(context: Context, files: ReleaseFiles, result: Result, *, is_rehearsal: bool) -> None:
     if not context.settings.publish:
         result.skip("publish = false")
         return
@@ -37,7 +37,8 @@ def _check(context: Context, files: ReleaseFiles, result: Result) -> None:
         return
     refused: dict[Refusal, list[Path]] = {}
     for file in uploads:
-        faults = _new_refusals(file, files)
+        waived = list(local_version(file)) if is_rehearsal else []
+        faults = [refusal for refusal in _new_refusals(file, files) if refusal not in waived]
         origin = _origin(file, files)
         if faults and _is_published(origin, context, files, result):
             result.notes.append(_accepted_note(origin, faults))

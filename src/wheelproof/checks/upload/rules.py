@@ -171,7 +171,7 @@ def new_metadata_version(file: Upload) -> Iterator[Refusal]:
 
 def local_version(file: Upload) -> Iterator[Refusal]:
     if file.version and file.version.local:
-        hint = "build from a clean, tagged commit, or drop the part from the + on"
+        hint = "build from a clean, tagged commit, or pass --no-publish if this is no release"
         yield Refusal(f"{file.version} is a local version", hint)
 
 

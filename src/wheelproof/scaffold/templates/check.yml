@@ -1,10 +1,13 @@
-# Checks the locks, and tests the project against them on each target.
+# Tests the project with its locks on each target. It also runs weekly, since a new release of a dependency
+# or of Python can break what has not changed.
 name: __NAME__
 
 on:
   push:
     branches: [__BRANCH_PATTERN__]
   pull_request:
+  schedule:
+    - cron: "47 6 * * 1"
   workflow_dispatch:
 
 # include preamble.yml
@@ -54,9 +57,10 @@ jobs:
           path: ${{ runner.temp }}/report.json
           overwrite: true
 
+  # if there are packages, include prove-job.yml
   # Require this job in branch protection. It fails if any target failed or has no report.
   verdict:
-    needs: run
+    needs: __CHECK_JOBS__
     if: always()
     runs-on: ubuntu-latest
     steps:
@@ -67,6 +71,6 @@ jobs:
           pattern: wheelproof-*
           path: ${{ runner.temp }}/reports
       - run: wheelproof report "$RUNNER_TEMP/reports"
-      - name: Fail if a job broke without a report to show for it
-        if: needs.run.result != 'success'
+      - name: Fail unless every job passed
+        if: contains(needs.*.result, 'failure') || contains(needs.*.result, 'cancelled')
         run: exit 1

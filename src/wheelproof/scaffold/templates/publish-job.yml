@@ -1,8 +1,8 @@
   # To turn this on, add this workflow as a trusted publisher at your index,
-  # and set the repository variable WHEELPROOF_PUBLISH to true.
+  # and set the repository variable PUBLISH_RELEASES to true.
   publish:
     needs: prove
-    if: github.ref_type == 'tag' && vars.WHEELPROOF_PUBLISH == 'true'
+    if: github.ref_type == 'tag' && vars.PUBLISH_RELEASES == 'true'
     runs-on: ubuntu-latest
     environment: release
     permissions:

@@ -1,5 +1,6 @@
 # Moves the pins each week, and opens a pull request that lists the changes.
 # It needs the repository setting that allows GitHub Actions to create pull requests.
+# GitHub holds the checks of such a pull request until you approve them there.
 name: __REFRESH_NAME__
 
 on:
@@ -39,7 +40,6 @@ jobs:
     if: needs.refresh.outputs.changed == 'true'
     runs-on: ubuntu-latest
     permissions:
-      actions: write
       contents: write
       pull-requests: write
     steps:
@@ -52,7 +52,6 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
           BRANCH: __REFRESH_NAME__
-          CHECK_WORKFLOW: __CHECK_FILE__
         run: |
           git switch --force-create "$BRANCH"
           git apply --index "$RUNNER_TEMP/refresh/locks.patch"
@@ -70,6 +69,3 @@ jobs:
           else
             gh pr create --base "$GITHUB_REF_NAME" --head "$BRANCH" --title "Refresh the locks" --body-file "$body"
           fi
-
-          # A push with this job's token starts no workflow by itself.
-          gh workflow run "$CHECK_WORKFLOW" --ref "$BRANCH"

@@ -1,19 +1,6 @@
 # include release-head.yml
 
 jobs:
-  # One runner for each of the project's platforms.
-  runners:
-    runs-on: ubuntu-latest
-    outputs:
-      labels: ${{ steps.runners.outputs.labels }}
-    steps:
-      # include checkout-step.yml
-      # include install-steps.yml
-      - id: runners
-        run: |
-          labels=$(wheelproof matrix | jq --compact-output '[.include[].os] | unique')
-          echo "labels=$labels" >> "$GITHUB_OUTPUT"
-
   sdist:
     runs-on: ubuntu-latest
     steps:
@@ -25,29 +12,15 @@ jobs:
           path: ${{ runner.temp }}/dist
           if-no-files-found: error
 
-  wheels:
-    needs: runners
-    strategy:
-      fail-fast: false
-      matrix:
-        os: ${{ fromJSON(needs.runners.outputs.labels) }}
-    runs-on: ${{ matrix.os }}
-    steps:
-      # include checkout-step.yml
-      # for each native package, include {builder}-steps.yml
-      - uses: actions/upload-artifact@v6
-        with:
-          name: dist-${{ matrix.os }}
-          path: __WHEELHOUSE__
-          if-no-files-found: error
-
+  # if there are cibuildwheel packages, include cibuildwheel-job.yml
+  # if there are maturin packages, include maturin-job.yml
   # Each runner gets every artifact that is named dist-*. It runs the wheels for its own platform, and reads the rest.
   prove:
-    needs: [runners, sdist, wheels]
+    needs: __BUILD_JOBS__
     strategy:
       fail-fast: false
       matrix:
-        os: ${{ fromJSON(needs.runners.outputs.labels) }}
+        os: __RUNNERS__
     runs-on: ${{ matrix.os }}
     steps:
       # include checkout-step.yml
