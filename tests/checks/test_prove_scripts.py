@@ -69,3 +69,9 @@ def test_a_single_module_with_a_script_is_also_run_with_dash_m(project):
     source = "if __name__ == '__main__':\n    main()\ndef _main(): pass\n"
     built = wheel("demo", files={"demo.py": source}, entry_points=SCRIPT.replace(":main", ":_main"))
     project("prove", project.put(built)).only("script-failed", "python -m demo", "defines _main")
+
+
+def test_a_main_module_that_asks_for_another_package_is_a_warning(project):
+    main = "try:\n    import absent\nexcept ImportError as error:\n    raise ImportError('install it') from error"
+    path = project.put(wheel("app", files={"app/__init__.py": "", "app/__main__.py": main}))
+    project("test", path).only("warning undeclared-dependency")

@@ -21,7 +21,7 @@ def test_an_sdist_in_several_locks_is_one_warning(index, project):
     index.publish(sdist("oak", static=False))
     project.write("requirements/main.in", "oak")
     project.write("requirements/dev.in", "oak")
-    project("lock").only("warning sdist-only")
+    project("run", project.put(app(needs=["oak"]))).only("warning sdist-only")
 
 
 def test_warnings_about_a_python_that_the_project_does_not_name_are_one_note(index, project):

@@ -39,7 +39,7 @@ def test_the_pins_are_those_of_plain_pip_compile(index, project):
     index.publish(wheel("oak", "2.0", ["fir<2"]), wheel("oak"), wheel("oak", "3.0rc1"), wheel("elm", needs=["fir"]))
     index.publish(wheel("fir"), wheel("fir", "1.5", yanked="bad"), wheel("fir", "2.0"))
     project.write("requirements/main.in", "oak\nelm\n")
-    assert "pip-tools resolved" in project("lock", "--engine", "auto").clean().reasons("lock")
+    assert "resolved with pip-tools" in project("lock", "--engine", "auto").clean().reasons("lock")
     flags = [
         "--no-header",
         "--no-annotate",
@@ -199,7 +199,7 @@ def test_an_sdist_that_only_a_build_explains(index, project, engine):
     fir = wheel("fir", needs=["yew; extra == 'x'"], extras=["x"])
     index.publish(sdist("oak", needs=["fir[x]"], static=False, build_needs=["tool"]), fir, wheel("yew"), wheel("tool"))
     project.write("requirements/main.in", "oak\n")
-    assert project("lock").found == ["warning sdist-only", "warning unverified"]
+    assert project("lock").found == ["warning sdist-only"]
     assert project.pins() == ["fir==1.0", "oak==1.0", "yew==1.0"]
     assert project("lock").reasons("lock") == "the pins still hold"
     project("lock", "--check").clean()
@@ -371,7 +371,7 @@ def test_pip_compiles_lock_beside_an_input_seeds_the_first_run(index, project, m
 def test_pip_tools_says_what_it_cannot_do(project, main):
     project("lock", "--engine", "pip-tools", "--platform", "manylinux_2_17_s390x").stopped(2, "--engine auto")
     project("lock", "--engine", "pip-tools", "--python", "3.77").stopped(3, "3.77")
-    assert "uv resolved" in project("lock", "--engine", "auto", "--python", "3.8", "--pre").clean().reasons("lock")
+    assert "resolved with uv" in project("lock", "--engine", "auto", "--python", "3.8", "--pre").clean().reasons("lock")
 
 
 def test_an_interpreter_of_too_early_a_patch_does_not_make_inputs_unresolvable(index, project, engine):

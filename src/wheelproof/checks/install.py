@@ -12,7 +12,6 @@ from wheelproof.model.report import StepKind
 from wheelproof.model.results import Result
 from wheelproof.model.text import counted, some
 from wheelproof.project.context import Context
-from wheelproof.report.wording import joined
 from wheelproof.system.threads import parallel
 from wheelproof.testenv.environment import environment_for
 from wheelproof.testenv.providers import Installed, installed_in
@@ -31,9 +30,7 @@ def install_result(plan: Plan, context: Context, spec: EnvSpec) -> Result:
         result.add(selection.findings)
         environment = environment_for(context, spec)
         pins = counted(len(selection.evidence_by_pin), "pin")
-        result.reason = joined(
-            ", ", environment.installer, f"Python {spec.target.python}", f"{pins} from {selection.source}"
-        )
+        result.reason = f"Python {spec.target.python}, {pins} from {selection.source}"
         if spec.subject.wheel:
             result.add(_file_conflicts(installed_in(context, spec), environment.site))
     return result

@@ -33,6 +33,7 @@ from wheelproof.testenv.failures import (
     diagnose,
     finding_for,
     provided_elsewhere,
+    refusal_guards,
 )
 from wheelproof.testenv.providers import installed_in
 from wheelproof.testenv.selection import select
@@ -240,7 +241,7 @@ def _judge(context: Context, program: Program, attempt: _Attempt, result: Result
     elif expected and not known:
         result.skip(expected)
     elif attempt.lack and not expected:
-        is_likely = _is_only_likely(program, spec.wheel, finding, failure) or (
+        is_likely = _is_only_likely(program, attempt, finding, failure) or (
             may_need_more and _providing_extra(context, attempt, resolves=False)
         )
         result.add([finding.as_warning() if is_likely else finding])
@@ -255,10 +256,12 @@ def _is_traceback(failure: Failure) -> bool:
     return not failure.is_exit and not is_confined and "'--help'" not in failure.message
 
 
-def _is_only_likely(program: Program, wheel: Wheel, finding: Finding, lack: Failure) -> bool:
-    is_inner_tool = program.kind is TaskKind.RUN_MODULE and program.module not in wheel.main
-    if is_inner_tool and finding.code == Rule.UNDECLARED_DEPENDENCY.code:
-        return True  # it may be for the project's developers
+def _is_only_likely(program: Program, attempt: _Attempt, finding: Finding, lack: Failure) -> bool:
+    wheel = attempt.spec.wheel
+    is_on_purpose = attempt.ending and refusal_guards(wheel, attempt.ending) is not None
+    is_optional = program.kind is TaskKind.RUN_MODULE and (is_on_purpose or program.module not in wheel.main)
+    if is_optional and finding.code == Rule.UNDECLARED_DEPENDENCY.code:
+        return True  # no metadata promises it, and it may be for the project's developers
     # This machine may lack a system library.
     is_foreign_library = lack.path.endswith((".so", ".pyd")) and not wheel.archive.member_at(lack.path)
     return is_foreign_library and lack.is_import_error and not CANNOT_IMPORT.match(lack.message)

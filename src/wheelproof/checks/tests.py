@@ -105,7 +105,8 @@ def _lowest_result(plan: Plan, context: Context, search: BoundSearch) -> Result:
     if not search.tested or search.result.how == "unchecked" or search.result.outages:
         return result.skip("they could not be run with the lowest dependencies")
     _record(context, search.tested, result)
-    return result
+    failed = len(suite_in(context, search.tested).failed)
+    return result.skip(f"all pass but {failed} that the newest fail too") if failed else result
 
 
 @dataclass

@@ -154,7 +154,7 @@ def examine(index: Index, lock: Lock, inputs: TargetInputs, target: Target) -> V
     findings += check_text(needed, needs_hashes=not lock.is_uv)
     findings += check_closure(lock, closure, needed)
     for evidence in needed.values():
-        findings += check_pin(evidence, target, index.policy)
+        findings += _with_causes(list(check_pin(evidence, target, index.policy)), lock)
     outages = {}
     if reason := outage_of(needed.values()):
         outages[target] = reason

@@ -122,7 +122,9 @@ def _targets_of(group: Sequence[Step]) -> str:
 def skipped_lines(report: Report) -> Iterator[str]:
     """One line for each reason that modules were skipped for, unless those lines would bury the claims."""
     modules: dict[str, list[str]] = {}
-    for entry in report.skipped:
+    for entry in (
+        entry for entry in report.skipped if not entry.module.endswith(".__main__")
+    ):  # a script's step has it
         modules.setdefault(entry.reason, []).append(entry.module)
     if report.claims and len(modules) > _MOST_SKIP_REASONS:
         skipped = dict.fromkeys(entry.module for entry in report.skipped)

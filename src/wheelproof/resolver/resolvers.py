@@ -157,18 +157,19 @@ class Resolvers:
             blame_sdist(view, latest_first | paths, prepare, self._runner.scratch())
             raise
 
-    def install(self, view: IndexView, python: Path, files: Mapping[str, Path]) -> str:
-        """Install these archives, by package name, into the environment of `python`. Returns the resolver's name.
+    def install(self, view: IndexView, python: Path, files: Mapping[str, Path]) -> None:
+        """Install these archives, by package name, into the environment of `python`.
 
         Raises BuildFailed if one of them is an sdist that does not build, and ResolverFailed for any other refusal.
         """
         sdists = [path for path in files.values() if path.suffix != ".whl"]
         if not self.build_lock or not sdists:
-            return self._install_or_blame(view, python, files)
+            self._install_or_blame(view, python, files)
+            return
         with self.build_lock.for_sdists(view.target, sdists) as locked:
-            return self._install_or_blame(locked, python, files)
+            self._install_or_blame(locked, python, files)
 
-    def _install_or_blame(self, view: IndexView, python: Path, files: Mapping[str, Path]) -> str:
+    def _install_or_blame(self, view: IndexView, python: Path, files: Mapping[str, Path]) -> None:
         resolver = self.resolver_for(view.target)
 
         def install_alone(alone: IndexView, name: str, path: Path) -> None:
@@ -180,7 +181,6 @@ class Resolvers:
             sdists = {name: path for name, path in files.items() if path.suffix != ".whl"}
             blame_sdist(view, sdists, install_alone, self._runner.scratch())
             raise
-        return resolver.name
 
     def _install(self, resolver: Resolver, view: IndexView, python: Path, files: Mapping[str, Path]) -> None:
         listing = self._runner.folder("install") / "files.txt"

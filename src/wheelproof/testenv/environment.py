@@ -32,7 +32,6 @@ class Environment:
     folder: Path
     version: Python
     application: Path | None = None  # the folder of an application, from which everything runs
-    installer: str | None = None  # None while nothing is installed
 
     @property
     def scripts(self) -> Path:
@@ -148,7 +147,7 @@ def _install(
         return
     package = spec.package
     try:
-        environment.installer = context.resolvers.install(selection.view, environment.python, files)
+        context.resolvers.install(selection.view, environment.python, files)
     except BuildFailed as failure:
         cause = package.name, Rule.BUILD_FAILED.code, failure.package
         raise Defect(replace(failure.finding(package.place), cause=cause)) from None

@@ -102,3 +102,7 @@ def test_faulty(complaints, source, complaint):
 @pytest.mark.parametrize("source", SOUND)
 def test_sound(complaints, source):
     assert complaints(source) == set()
+
+
+def test_data_that_compiled_code_gives_an_instance_is_not_even_doubted():
+    assert look_up(json.dumps([["ast.AST", [":", "optional_vars"], False, None]])) == {0: None}

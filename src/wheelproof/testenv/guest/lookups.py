@@ -91,10 +91,7 @@ def instance_of(kind: Any, link: str) -> InstanceOf:
         raise LookupError
     if link == MADE and (has_own_call(kind) or is_a(kind.__new__, FunctionType)):
         raise LookupError  # it may make something else
-    is_filled_unseen = (
-        kind.__dictoffset__ and not is_a(kind.__init__, FunctionType) and kind.__init__ is not object.__init__
-    )
-    return InstanceOf(kind, is_exact=link == MADE and not is_filled_unseen)
+    return InstanceOf(kind, is_exact=link == MADE)
 
 
 def has_own_call(kind: type) -> bool:
@@ -124,10 +121,8 @@ def module_member(module: ModuleType, name: str) -> Any:
     except ModuleNotFoundError as error:
         if error.name != f"{module.__name__}.{name}":
             raise
-    functions = [value for value in vars(module).values() if is_a(value, FunctionType)]
-    may_be_set = any(name in each.__code__.co_names for each in functions if each.__globals__ is vars(module))
     is_namespace = not getattr(module, "__file__", None) and hasattr(module, "__path__")
-    raise Lacking("AttributeError", _ABSENT, module.__name__, not may_be_set and not is_namespace)
+    raise Lacking("AttributeError", _ABSENT, module.__name__, not is_named_in(module, name) and not is_namespace)
 
 
 def instance_member(instance: InstanceOf, name: str) -> Any:
@@ -145,7 +140,9 @@ def instance_member(instance: InstanceOf, name: str) -> Any:
     if is_set_by(kind, name):
         return _SOMETHING
     is_dynamic = hasattr(kind, "__getattr__") or is_a(kind.__getattribute__, FunctionType)
-    if is_dynamic or not _SETS_ANY_NAME.isdisjoint(names_in(kind, "__init__")):
+    initializer = next(vars(base)["__init__"] for base in kind.__mro__ if "__init__" in vars(base))
+    is_filled_in_c = kind.__dictoffset__ and not is_a(initializer, FunctionType) and initializer is not object.__init__
+    if is_dynamic or is_filled_in_c or not _SETS_ANY_NAME.isdisjoint(names_in(kind, "__init__")):
         raise LookupError
     raise Lacking("AttributeError", _ABSENT, kind.__module__, instance.is_exact)
 
@@ -156,8 +153,14 @@ def may_equip_subclasses(kind: type) -> bool:
 
 
 def is_set_by(kind: type, name: str) -> bool:
-    """Whether the class declares the name, or one of its methods has it."""
-    return any(name in vars(base).get("__annotations__", ()) for base in kind.__mro__) or name in names_in(kind)
+    """Whether the class declares the name, or one of its methods or of its module's functions has it."""
+    is_declared = any(name in vars(base).get("__annotations__", ()) for base in kind.__mro__)
+    return is_declared or name in names_in(kind) or is_named_in(sys.modules[kind.__module__], name)
+
+
+def is_named_in(module: ModuleType, name: str) -> bool:
+    functions = [value for value in vars(module).values() if is_a(value, FunctionType)]
+    return any(name in each.__code__.co_names for each in functions if each.__globals__ is vars(module))
 
 
 def names_in(kind: type, only: str = "") -> set[object]:
