@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: scripts/run.sh [ARGS]
-# With no arguments, builds this project's wheel and proves it on the running Python, changing no file.
+# With no arguments, checks this project's locks, then builds and smoke-tests its wheel, changing no file.
 # With arguments, runs `wheelproof run ARGS` in the current folder; a first argument that is a command replaces `run`.
 # shellcheck source=scripts/_setup.sh
 . "$(dirname "${BASH_SOURCE[0]}")/_setup.sh"

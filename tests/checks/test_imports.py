@@ -227,7 +227,14 @@ def test_siblings_that_share_their_opening_imports_are_still_each_first(smoke, p
     assert smoke(app(files)).only("warning import-side-effect")["module"] == "app.base"
 
 
-def test_a_wheel_with_enough_source_for_several_parsers_is_judged_whole(smoke):
+def test_a_dependency_that_many_modules_start_from_is_refused_in_their_name(index, project):
+    connecting = "import socket\ntry:\n    socket.socket().connect(('127.0.0.1', 9))\nexcept OSError:\n    pass"
+    index.publish(wheel("oak", files={"oak.py": connecting}))
+    outcome = project("test", project.put(app({"a": "import oak"}, needs=["oak"])))
+    assert outcome.only("warning import-side-effect")["module"] == "app.a"
+
+
+def test_a_wheel_with_much_source_is_judged_whole(smoke):
     files = {f"m{n}": f"{'#' * 600_000}\ndef f():\n    import app.gone{n}" for n in range(4)}
     assert smoke(app(files), "--jobs", "3").found == ["module-missing"] * 4
 

@@ -122,3 +122,13 @@ def test_a_wheel_that_is_already_on_the_index_was_not_dropped(index, project):
     project("prove", "dist").only("warning wheel-missing")
     index.publish(wheel("app", tag=tags[2]))
     project("prove", "dist").clean()
+
+
+def test_a_search_repeats_only_the_check_that_failed_and_its_answer_passes_all(index, project):
+    """The package imports from 3.0, and its script starts from 6.0."""
+    for major in range(1, 9):
+        names = "first = 1\n" * (major >= 3) + "second = 1\n" * (major >= 6)
+        index.publish(wheel("oak", f"{major}.0", files={"oak.py": names}))
+    files = {"app/__init__.py": "from oak import first\ndef main():\n    eval('__import__(\"oak\").second')"}
+    outcome = prove(project, ["oak>=1"], files, entry_points="[console_scripts]\napp = app:main")
+    assert outcome.only("lower-bound")["fix"].endswith("oak>=6.0")

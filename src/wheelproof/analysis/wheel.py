@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +11,6 @@ from packaging.utils import canonicalize_name
 from wheelproof.analysis.guards import CHOOSING_GUARDS, GuardKind
 from wheelproof.analysis.import_names import (
     DATA_FOLDERS,
-    STABLE_STDLIB,
     STRAY_CODE,
     STRAY_FOLDERS,
     could_provide,
@@ -89,11 +88,14 @@ class Wheel:
     @property
     def sources(self) -> dict[str, Source]:
         """Each Python file outside the test suites, by its path in site-packages. They are parsed on first use."""
-        return self.once("sources", self._parse)
+        return self.once("sources", self.parse)
 
-    def _parse(self) -> dict[str, Source]:
-        paths = [path for path in self._python_files if path not in self.too_large]
-        contents = zip(paths, self.archive.read_each(paths), strict=True)
+    def parse(self, paths: Collection[str] | None = None) -> dict[str, Source]:
+        """Parse those of these files that `sources` would have, for a caller that needs no others."""
+        chosen = [
+            path for path in self._python_files if path not in self.too_large and (paths is None or path in paths)
+        ]
+        contents = zip(chosen, self.archive.read_each(chosen), strict=True)
         return {path: parse_module(data, path, self.archive.oldest_minor) for path, data in contents}
 
     @cached_property
@@ -126,6 +128,11 @@ class Wheel:
 
     def path_of(self, module: str) -> str:
         return self.modules[module].path or ""
+
+    def is_empty(self, name: str) -> bool:
+        """Whether importing a module surely runs nothing of its own."""
+        path = self.path_of(name)
+        return not path or (path in self.sources and self.sources[path].is_read and not self.sources[path].code)
 
     @cached_property
     def patches(self) -> set[tuple[str, str]]:
@@ -261,10 +268,13 @@ class Wheel:
                 found.update(self.targets(statement))
         return found - self.importers.keys()
 
-    @cached_property
-    def imported_tops(self) -> set[str]:
-        """The top-level modules that any line imports."""
-        return {statement.module.partition(".")[0] for _, statement in self._imports()}
+    def imports_anywhere(self, top: str, likely_path: str) -> bool:
+        """Whether any line imports from a top-level module. One in the likely file spares parsing the rest."""
+
+        def has_line(sources: Mapping[str, Source]) -> bool:
+            return any(is_within(each.module, top) for source in sources.values() for each in source.imports)
+
+        return has_line(self.once(("parsed", likely_path), lambda: self.parse([likely_path]))) or has_line(self.sources)
 
     @property
     def own_imports(self) -> list[Import]:
@@ -276,15 +286,12 @@ class Wheel:
         return [name for name in named if name in self.modules]
 
     def opening(self, name: str) -> list[str]:
-        """The modules that this one is certain to import, in order, before it does anything else."""
+        """The modules that this one is certain to import before it does anything else, with its package first."""
         source = self.source(name)
-        steps = []
+        steps = [parent_of(name)]
         for statement in source.imports[: source.leading]:
-            members = (f"{statement.module}.{member}" for member in statement.names)
-            steps += [statement.module, *(member for member in members if member in self.modules)]
-            if statement.names and statement.module not in self.modules and statement.module not in STABLE_STDLIB:
-                break  # the names may be submodules, which would come next
-        return list(dict.fromkeys(step for step in steps if not is_within(name, step)))
+            steps += self.targets(statement) or [statement.module]
+        return [step for step in dict.fromkeys(steps) if step and step != name]
 
     def only_under(self, kinds: frozenset[str]) -> frozenset[str]:
         """The modules that are imported, and only ever under these kinds of guard, directly or through each other."""

@@ -13,7 +13,7 @@ from wheelproof.checks.imports.check import imports_in, imports_pass
 from wheelproof.checks.names import lost_names
 from wheelproof.checks.plan import Plan, claim_result
 from wheelproof.checks.ranges import bound_finding, has_lower_bound
-from wheelproof.checks.scripts import programs_of, run_program
+from wheelproof.checks.scripts import Program, programs_of, run_program
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import NoTests, Unavailable
 from wheelproof.model.findings import Defect, Finding
@@ -23,7 +23,7 @@ from wheelproof.model.text import some
 from wheelproof.project.context import Context
 from wheelproof.system.threads import parallel
 from wheelproof.testenv.environment import is_installed
-from wheelproof.testenv.search import Boundary, Verdict, Versions, VersionSearch, find_culprit, listed
+from wheelproof.testenv.search import Boundary, Failures, Verdict, Versions, VersionSearch, find_culprit, listed
 from wheelproof.testenv.selection import select, select_tools
 from wheelproof.testenv.spec import EnvSpec, Resolved, as_bounds
 from wheelproof.testenv.suites import failures_again, findings_for, patience, suite_in
@@ -48,8 +48,7 @@ def search_bounds(plan: Plan, context: Context, lowest: EnvSpec) -> list["BoundS
     def search(extra: str, floors: Versions, waived: Collection[str]) -> BoundSearch:
         spec = lowest.with_newest().with_extra(extra)
         result = plan.result("", spec, Topic(ClaimKind.LOWEST, f"[{extra}]" if extra else "dependencies"))
-        trying = VersionSearch(context, spec, functools.partial(_new_failures, context, spec))
-        bounds = BoundSearch(trying, result, dict(floors), set(waived))
+        bounds = BoundSearch(context, spec, result, dict(floors), set(waived))
         with result:
             bounds.run()
         return bounds
@@ -61,20 +60,33 @@ def search_bounds(plan: Plan, context: Context, lowest: EnvSpec) -> list["BoundS
     return [own, *parallel(lambda extra: search(extra, own.floors, own.waived), extras, context.jobs)]
 
 
-def _new_failures(context: Context, newest: EnvSpec, spec: EnvSpec) -> list[Finding]:
-    """The errors of the first check that has any which the newest dependencies do not have too."""
-    if not is_installed(context, newest):
-        return _import_errors(context, spec) or _script_errors(context, spec)
-    for check in (_import_errors, _script_errors):
-        if errors := check(context, spec):
-            known = check(context, newest)
-            causes = {finding.identity for finding in known}
-            passed = {"", *imports_in(context, newest).passed}
-            untried = {name for name in spec.wheel.modules if parent_of(name) not in passed}
-            broken = untried | {finding.module for finding in known if finding.module}
-            if new := [each for each in errors if each.identity not in causes and each.module not in broken]:
-                return new
-    return _errors(context, lost_names(context, newest, spec))
+def _first_failing(context: Context, newest: EnvSpec) -> Failures:
+    """Runs the checks in turn, until one has errors that the newest dependencies do not. Then it keeps to that one."""
+    running: list[Failures] = [functools.partial(_import_errors, context)]
+    running += [functools.partial(_script_errors, context, program) for program in programs_of(newest.wheel)]
+    checks: list[Failures] = [functools.partial(_new_errors, context, newest, check) for check in running]
+    checks.append(lambda spec: _errors(context, lost_names(context, newest, spec)))
+
+    def failures(spec: EnvSpec) -> Sequence[Finding]:
+        for check in checks:
+            if errors := check(spec):
+                checks[:] = [check]
+                return errors
+        return []
+
+    return failures
+
+
+def _new_errors(context: Context, newest: EnvSpec, check: Failures, spec: EnvSpec) -> Sequence[Finding]:
+    errors = check(spec)
+    if not errors or not is_installed(context, newest):
+        return errors
+    known = check(newest)
+    causes = {finding.identity for finding in known}
+    passed = {"", *imports_in(context, newest).passed}
+    untried = {name for name in spec.wheel.modules if parent_of(name) not in passed}
+    broken = untried | {finding.module for finding in known if finding.module}
+    return [each for each in errors if each.identity not in causes and each.module not in broken]
 
 
 def _import_errors(context: Context, spec: EnvSpec) -> list[Finding]:
@@ -84,11 +96,10 @@ def _import_errors(context: Context, spec: EnvSpec) -> list[Finding]:
     return _errors(context, imports.findings)
 
 
-def _script_errors(context: Context, spec: EnvSpec) -> list[Finding]:
+def _script_errors(context: Context, program: Program, spec: EnvSpec) -> list[Finding]:
     result = Result()
-    for program in programs_of(spec.wheel):
-        with contextlib.suppress(Defect):  # an extra that the program needs may not go with these versions
-            run_program(context, spec, program, result, adds_extras=True)
+    with contextlib.suppress(Defect):  # an extra that the program needs may not go with these versions
+        run_program(context, spec, program, result, adds_extras=True)
     return _errors(context, result.findings)
 
 
@@ -100,22 +111,28 @@ def _errors(context: Context, findings: Iterable[Finding]) -> list[Finding]:
 class BoundSearch:
     """Raises lower bounds, one at a time, until the oldest versions that they allow work together."""
 
-    search: VersionSearch
+    context: Context
+    spec: EnvSpec  # with the newest dependencies
     result: Result
     floors: dict[str, Version]  # the bounds that have been raised
     waived: set[str]  # dependencies with no bound, whose old releases are tried no more
     raised: dict[str, tuple[Boundary, Finding]] = field(default_factory=dict)  # each with what failed below it
     tested: EnvSpec | None = None  # where the whole suite last ran
 
+    def __post_init__(self) -> None:
+        self.search = VersionSearch(self.context, self.spec, lambda spec: _first_failing(self.context, self.spec)(spec))
+        self._searches = [self.search]
+
+    @property
+    def _attempts(self) -> int:
+        return len({spec for search in self._searches for spec in search.tried})
+
     def run(self) -> None:
-        context, spec = self.search.context, self.search.spec
+        context, spec = self.context, self.spec
         try:
             select(context, spec)
         except Defect:
             self.result.skip("not even the newest dependencies resolve")
-            return
-        if is_installed(context, spec) and imports_in(context, spec).is_unusable:
-            self.result.skip("the wheel does not import with the newest dependencies either")
             return
         if spec.extra:
             plain = select(context, spec.with_extra(""))
@@ -130,26 +147,37 @@ class BoundSearch:
             self.result.add(map(self._finding, self.raised))
 
     def _search(self) -> None:
-        search = self.search
+        search, plain = self.search, self.spec.with_extra("")
         while True:
-            if len(search.tried) >= _MOST_ATTEMPTS_FOR_WARNINGS and (unbounded := self._waive_unbounded()):
+            if self._attempts >= _MOST_ATTEMPTS_FOR_WARNINGS and (unbounded := self._waive_unbounded()):
                 self.result.notes.append(f"no lower bound is stated, and none was searched for, for {some(unbounded)}")
             lowest = {name: version for name, version in self._lowest_versions().items() if name not in self.waived}
-            failing = self._with_failed_tests(lowest) if search.attempt(lowest) is Verdict.WORKS else search
+            is_working = search.attempt(lowest) is Verdict.WORKS
+            if is_installed(self.context, plain) and imports_in(self.context, plain).is_unusable:
+                self.result.skip("the wheel does not import with the newest dependencies either")
+                return
+            failing = self._with_failed_tests(lowest) if is_working else self._with_failed_check(lowest)
             if not failing:
                 break
             if search.attempt({}) is Verdict.DOES_NOT_INSTALL:
                 self.result.skip("not even the newest dependencies install")
                 return
-            if len(search.tried) >= _MOST_ATTEMPTS:
+            if self._attempts >= _MOST_ATTEMPTS:
                 self.result.skip(f"no lower bounds that work were found in {_MOST_ATTEMPTS} installs")
                 return
             self._raise_one_bound(failing, lowest)
         self.result.reason = listed(lowest) or "there are none"
 
+    def _with_failed_check(self, lowest: Versions) -> VersionSearch:
+        """Give a search that repeats only the first check to fail. Its answer must then pass them all."""
+        search = VersionSearch(self.context, self.spec, _first_failing(self.context, self.spec))
+        search.attempt(lowest)
+        self._searches.append(search)
+        return search
+
     def _with_failed_tests(self, lowest: Versions) -> VersionSearch | None:
         """Run the suite. If tests fail that do not with the newest dependencies, give a search that reruns them."""
-        context, newest = self.search.context, self.search.spec
+        context, newest = self.context, self.spec
         if (
             not newest.subject.suite
             or newest.extra
@@ -185,8 +213,8 @@ class BoundSearch:
         evidence = f"imports from {first}; run your tests to confirm, then"
         if failure.code == Rule.NAME_MISSING.code:
             evidence = f"each name is there from {first}; run your tests to confirm, then"
-        if self.tested and select_tools(self.search.context, self.tested).versions.get(name) == first:
-            evidence = f"no test needs more than {first}, so"
+        if self.tested and select_tools(self.context, self.tested).versions.get(name) == first:
+            evidence = f"that works from {first}, and no test needs more, so"
         elif failure.code == Rule.TEST_FAILED.code:
             evidence = f"what failed passes from {first}, so"
         return bound_finding(self.search, name, boundary, failure, evidence)
@@ -206,7 +234,7 @@ class BoundSearch:
         floors = self.floors | {name: newest[name] for name in self.waived & newest.keys()}
         try:
             dependencies = Resolved(lowest=True, bounds=as_bounds(floors, ">="))
-            return self.search.direct_versions(replace(self.search.spec, dependencies=dependencies)) if newest else {}
+            return self.search.direct_versions(replace(self.spec, dependencies=dependencies)) if newest else {}
         except Defect:
             return {name: min(self._releases(name), default=version) for name, version in newest.items()}
 

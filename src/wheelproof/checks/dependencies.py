@@ -1,12 +1,15 @@
 """The wheel's dependencies resolve for each target that it supports."""
 
+import contextlib
 import functools
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from wheelproof.analysis.wheel import Wheel
 from wheelproof.checks.plan import Plan
 from wheelproof.model.catalogue import Rule
-from wheelproof.model.findings import Finding
+from wheelproof.model.errors import Mismatch, Unavailable
+from wheelproof.model.findings import Defect, Finding
 from wheelproof.model.locks import LocalPackage
 from wheelproof.model.pins import Pin
 from wheelproof.model.report import ClaimKind
@@ -31,7 +34,7 @@ def check_dependencies(plan: Plan, context: Context) -> Iterator[Result]:
 def _check(plan: Plan, context: Context, wheel: Wheel) -> Iterator[Result]:
     if not plan.targets[wheel].targets:
         return
-    yield from resolve_everywhere(plan, context, wheel).values()
+    yield from resolve_everywhere(plan, context, wheel)
     with Result(claims=[NEWEST_DEPENDENCIES], package=wheel.name) as result:
         result.add(_virtual_members(context, wheel))
         if not (newest := plan.newest(wheel)):
@@ -42,25 +45,37 @@ def _check(plan: Plan, context: Context, wheel: Wheel) -> Iterator[Result]:
     yield result
 
 
-def resolve_everywhere(plan: Plan, context: Context, wheel: Wheel, extra: str = "") -> dict[Target, Result]:
-    """Resolve the wheel, or one of its extras, for each target. Several checks share the answer."""
-    return context.once((resolve_everywhere, wheel, extra), lambda: dict(_resolve_all(plan, context, wheel, extra)))
+class Resolution(NamedTuple):
+    result: Result
+    pins: Collection[Pin]
 
 
-def _resolve_all(plan: Plan, context: Context, wheel: Wheel, extra: str) -> Iterator[tuple[Target, Result]]:
+def resolve_everywhere(plan: Plan, context: Context, wheel: Wheel, extra: str = "") -> list[Result]:
+    """Resolve the wheel, or one of its extras, for each target."""
+    return [resolution.result for resolution in _resolutions(plan, context, wheel, extra).values()]
+
+
+def _resolutions(plan: Plan, context: Context, wheel: Wheel, extra: str = "") -> dict[Target, Resolution]:
+    return context.once((_resolutions, wheel, extra), lambda: dict(_resolve_all(plan, context, wheel, extra)))
+
+
+def _resolve_all(plan: Plan, context: Context, wheel: Wheel, extra: str) -> Iterator[tuple[Target, Resolution]]:
     """Start from the oldest Python, whose pins mostly suit the newer ones too, so that few targets need a resolver."""
     supported = plan.targets[wheel]
-    plain = resolve_everywhere(plan, context, wheel) if extra else {}
+    plain = _resolutions(plan, context, wheel) if extra else {}
     running = {
         target: spec
         for spec in (*plan.passed_over, *plan.environments_of(wheel))
         for target in spec.covers
         if spec.wheel is wheel
     }
-    known: dict[str, Pin] = {}
+    known = _added_by(context, plan.newest(wheel), extra)
     for target in sorted(supported.targets, key=lambda target: (target.python, target.platform != supported.home)):
-        if extra and plain[target].is_cut_short:
-            continue  # one cause is one finding
+        if extra:
+            if plain[target].result.is_cut_short:
+                continue  # one cause is one finding
+            known = {pin.name: pin for pin in plain[target].pins} | known
+        pins: Collection[Pin] = ()
         claims = [Topic(ClaimKind.EXTRA, extra)] if extra else supported.claims([target])
         result = Result(targets=[target], claims=claims, package=wheel.name, how="read")
         result.unclaimed = supported.unbounded if target in running else supported.unclaimed
@@ -71,9 +86,23 @@ def _resolve_all(plan: Plan, context: Context, wheel: Wheel, extra: str) -> Iter
             result.reason = "it came out after the --exclude-newer date"
         else:
             with result:
-                _remember(_resolve(plan, context, spec, result), known)
+                pins = _resolve(plan, context, spec, result)
+            _remember(pins, known)
             _allow_for_this_machine(context, target, result)
-        yield target, result
+        yield target, Resolution(result, pins)
+
+
+def _added_by(context: Context, newest: EnvSpec | None, extra: str) -> dict[str, Pin]:
+    """The pins that an extra adds on this machine."""
+    with contextlib.suppress(Defect, Mismatch, Unavailable):  # resolving for each target reports it
+        if newest and extra:
+            plain = select(context, newest).versions
+            return {
+                pin.name: pin
+                for pin in select(context, newest.with_extra(extra)).evidence_by_pin
+                if pin.name not in plain
+            }
+    return {}
 
 
 def _resolve(plan: Plan, context: Context, spec: EnvSpec, result: Result) -> Collection[Pin]:

@@ -1,5 +1,6 @@
 """Each extra resolves for each target. One that a module or a script requires is installed, and makes it import."""
 
+import contextlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,13 +14,15 @@ from wheelproof.checks.imports.expected import LACKS_LIBRARY
 from wheelproof.checks.install import install_result
 from wheelproof.checks.names import name_result
 from wheelproof.checks.plan import Plan, claim_result
+from wheelproof.model.errors import Unavailable
+from wheelproof.model.findings import Defect
 from wheelproof.model.report import ClaimKind
 from wheelproof.model.results import Result
 from wheelproof.model.text import counted
 from wheelproof.project.context import Context, shared
 from wheelproof.system.threads import parallel
 from wheelproof.testenv.environment import is_installed
-from wheelproof.testenv.providers import extra_holding, extra_selections, installed_in, is_installable, named_by_extra
+from wheelproof.testenv.providers import extra_holding, installed_in, is_installable, named_by_extra
 from wheelproof.testenv.selection import Selection, select
 from wheelproof.testenv.spec import EnvSpec, asked_extras
 
@@ -33,7 +36,7 @@ def check_each_extra(plan: Plan, context: Context) -> Iterator[Result]:
 def _check(plan: Plan, context: Context, wheel: Wheel, extra: str) -> list[Result]:
     results: list[Result] = []
     with claim_result(ClaimKind.EXTRA, extra, wheel.name) as summary:
-        results += resolve_everywhere(plan, context, wheel, extra).values()
+        results += resolve_everywhere(plan, context, wheel, extra)
         summary.reason = f"resolved for {counted(sum(not result.reason for result in results), 'target')}"
         if not results:
             summary.skip("the wheel resolves for no target, even without it")
@@ -79,9 +82,14 @@ class _ExtraFinder:
     context: Context
     plain: EnvSpec
 
-    @property
+    @cached_property
     def selections(self) -> dict[str, Selection]:
-        return extra_selections(self.context, self.plain)
+        """What each extra that resolves would install."""
+        selections = {}
+        for extra in sorted(self.plain.package.extras):
+            with contextlib.suppress(Defect, Unavailable):  # resolving for each target reports it
+                selections[extra] = select(self.context, self.plain.with_extra(extra))
+        return selections
 
     @cached_property
     def named(self) -> set[str]:
@@ -116,7 +124,7 @@ class _ExtraFinder:
         ranks = {}
         for extra, selection in self.selections.items():
             if any(could_provide(project, module) for project in selection.closure.reached):
-                is_direct = any(could_provide(project, module) for project in named_by_extra(self.plain, extra))
+                is_direct = any(could_provide(each.name, module) for each in named_by_extra(self.plain, extra))
                 ranks[extra] = (not is_direct, len(selection.evidence_by_pin))
         return min(ranks, key=lambda extra: ranks[extra], default=None)
 

@@ -82,7 +82,10 @@ def doomed_lines(plan: Plan, context: Context, spec: EnvSpec) -> dict[Place, Fin
 
 def lost_names(context: Context, newest: EnvSpec, spec: EnvSpec) -> list[Finding]:
     """What older dependencies lack, and the newest have."""
-    lacks = {use: lack for use, lack in _looked(context, spec).lacks.items() if _has(context, newest, use, lack)}
+    lacks = _looked(context, spec).lacks
+    if not lacks or not is_installed(context, newest):
+        return []
+    lacks = {use: lacks[use] for use in _present(context, newest, lacks)}
     return [_failure(spec, use, lack) for use, lack in _confirmed(context, spec, lacks).items()]
 
 
@@ -136,12 +139,17 @@ def _is_left_to_table(lookup: Lookup, target: Target) -> bool:
     return any(stdlib.is_listed(module, each) and not stdlib.has_entry(module, each, target) for each in entries)
 
 
-def _has(context: Context, other: EnvSpec, use: NameUse, lack: Lack) -> bool:
-    """Whether another environment has it. A whole project counts only if the wheel requires it there."""
-    if use.lookup not in _looked(context, other).answers.found:
-        return False
-    project = installed_in(context, other).of(use.lookup.root)
-    return bool(lack.module or (project and select(context, other).stated_by(other.package.name, project)))
+def _present(context: Context, other: EnvSpec, lacks: Lacks) -> Iterator[NameUse]:
+    """Those that another environment has. A whole project counts only if the wheel requires it there."""
+    installed, selection = installed_in(context, other), select(context, other)
+
+    def counts(use: NameUse) -> bool:
+        project = installed.of(use.lookup.root)
+        return bool(lacks[use].module or (project and selection.stated_by(other.package.name, project)))
+
+    asked = list(filter(counts, lacks))
+    found = look_up(context, other, frozenset(use.lookup for use in asked)).found
+    return (use for use in asked if use.lookup in found)
 
 
 def _confirmed(context: Context, spec: EnvSpec, lacks: Lacks) -> Lacks:
@@ -165,8 +173,10 @@ def _judged(plan: Plan, context: Context, spec: EnvSpec) -> Iterator[tuple[NameU
         known = _looked(context, plain)
         lacks = {use: lack for use, lack in lacks.items() if known.lacks.get(use) != lack}
     others = list(_comparable(plan, context, spec)) if lacks else []
-    having = {use: next((other for other in others if _has(context, other, use, lacks[use])), None) for use in lacks}
-    lacks = _confirmed(context, spec, {use: lack for use, lack in lacks.items() if having[use] or _is_sure(use, lack)})
+    having = {use: other for other in reversed(others) for use in _present(context, other, lacks)}
+    lacks = _confirmed(
+        context, spec, {use: lack for use, lack in lacks.items() if use in having or _is_sure(use, lack)}
+    )
     installed = installed_in(context, spec)
     by_project: dict[str | None, Lacks] = {}
     for use, lack in lacks.items():
@@ -174,7 +184,7 @@ def _judged(plan: Plan, context: Context, spec: EnvSpec) -> Iterator[tuple[NameU
     for project, own in by_project.items():
         bounds = _bounds(context, spec, project, own, others) if project else {}
         for use, lack in own.items():
-            yield use, bounds.get(use) or _missing(context, spec, use, lack, project, having[use])
+            yield use, bounds.get(use) or _missing(context, spec, use, lack, project, having.get(use))
 
 
 def _is_sure(use: NameUse, lack: Lack) -> bool:

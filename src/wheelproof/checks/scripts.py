@@ -180,6 +180,8 @@ def _attempt(context: Context, spec: EnvSpec, program: Program) -> _Attempt:
     task = Task(program.kind, program.module, program.attribute)
     guest = replace(guest_in(context, spec), timeout=context.settings.script_timeout)
     outcomes = guest.run_alone(task, launcher=program.name)
+    if task in outcomes.failed and outcomes.failed[task].kind is not FailureKind.TIMED_OUT:
+        outcomes = replace(guest, trace=True).run_alone(task, launcher=program.name)
     ending = outcomes.failed.get(task)
     was_write_refused = any(refused.action == "write to" for refused in outcomes.refused)
     lack = fatal_lack(ending, spec.wheel, was_write_refused=was_write_refused) if ending else None

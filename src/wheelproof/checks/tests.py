@@ -101,7 +101,7 @@ def _record(context: Context, spec: EnvSpec, result: Result) -> None:
 
 def _lowest_result(plan: Plan, context: Context, search: BoundSearch) -> Result:
     """What fails only there is a matter for the bound, and what also fails with the newest is reported for those."""
-    result = plan.result("", search.search.spec, Topic(ClaimKind.TESTS, "lowest"))
+    result = plan.result("", search.spec, Topic(ClaimKind.TESTS, "lowest"))
     if not search.tested or search.result.how == "unchecked" or search.result.outages:
         return result.skip("they could not be run with the lowest dependencies")
     _record(context, search.tested, result)

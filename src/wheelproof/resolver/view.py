@@ -71,11 +71,9 @@ class IndexView:
 
     def best(self, name: str, version: Version) -> IndexFile | None:
         """The file that pip would take for this version."""
-        return self._best_of(self.index.project(name), name, version)
+        return None if (name, version) in self.rejected else self._best_of(self.index.project(name), version)
 
-    def _best_of(self, project: ProjectPages, name: str, version: Version) -> IndexFile | None:
-        if self.rejected and (name, version) in self.rejected:
-            return None
+    def _best_of(self, project: ProjectPages, version: Version) -> IndexFile | None:
         files = self._before_cutoff(project.files(version, self._suits))
         return best_file(files, self.target, self.policy.binary)
 
@@ -91,13 +89,15 @@ class IndexView:
             return self._locked_files(self.locked.get(name))
         if self.elsewhere(name):
             return []
-        files = []
         project = self.index.project(name)
         if project.objection:
             raise Defect(project.objection)
-        for version in project.versions:
-            if file := self._best_of(project, name, version):
-                files.append(file)
+
+        def best_files() -> list[IndexFile]:
+            return list(filter(None, (self._best_of(project, version) for version in project.versions)))
+
+        best = self.index.client.once(("offered", project, self.target, self.policy), best_files)
+        files = [file for file in best if (name, file.version) not in self.rejected]
         if name in self.wheels_first or ":all:" in self.wheels_first:
             wheels = [file for file in files if file.is_wheel]
             return wheels or files

@@ -26,12 +26,11 @@ from wheelproof.locks.closure import requirements_of, version_of
 from wheelproof.model.errors import Mismatch, Unavailable
 from wheelproof.model.findings import Defect
 from wheelproof.model.pins import Requirement, parse_requirement
-from wheelproof.model.releases import IndexFile
 from wheelproof.model.targets import ALIASES, Platform, Target
 from wheelproof.project.context import Context, shared
 from wheelproof.system.threads import parallel
 from wheelproof.testenv.environment import Records, environment_for
-from wheelproof.testenv.selection import Selection, select
+from wheelproof.testenv.selection import select
 from wheelproof.testenv.spec import EnvSpec
 
 _QUOTED_MODULE = re.compile(r"(?:module|from|named) '([\w.]+)'")
@@ -176,35 +175,38 @@ def extras_providing(wheel: Wheel, target: Target, module: str) -> list[str]:
     return extras
 
 
-@shared
-def extra_selections(context: Context, plain: EnvSpec) -> dict[str, Selection]:
-    """What each extra that resolves would install."""
-    selections = {}
-    for extra in sorted(plain.package.extras):
-        with contextlib.suppress(Defect, Unavailable):  # resolving for each target reports it
-            selections[extra] = select(context, plain.with_extra(extra))
-    return selections
-
-
-def named_by_extra(plain: EnvSpec, extra: str) -> set[str]:
+def named_by_extra(plain: EnvSpec, extra: str) -> list[Requirement]:
     always = {each.name for each in requirements_of(plain.package.requires, plain.target)}
-    return {each.name for each in requirements_of(plain.package.requires, plain.target, extra)} - always
+    return [each for each in requirements_of(plain.package.requires, plain.target, extra) if each.name not in always]
 
 
 @shared
 def extra_holding(context: Context, plain: EnvSpec, module: str) -> str | None:
     """The smallest extra that names a project whose wheel has the module, whatever that project is called."""
-    selections = extra_selections(context, plain)
-    for extra in sorted(selections, key=lambda extra: len(selections[extra].files)):
-        files = [file for file in selections[extra].files if file.name in named_by_extra(plain, extra)]
-        listings = parallel(lambda file: _modules_in(context, file), files)
-        if any(is_within(name, module) for listed in listings for name in listed):
-            return extra
-    return None
+
+    def size_if_holding(extra: str) -> int:
+        with contextlib.suppress(Defect, Unavailable):  # resolving for each target reports it
+            listed = (name for each in named_by_extra(plain, extra) for name in _modules_of(context, plain, each))
+            if any(is_within(name, module) for name in listed):
+                return len(select(context, plain.with_extra(extra)).files)
+        return 0
+
+    extras = sorted(plain.package.extras)
+    sizes = dict(zip(extras, parallel(size_if_holding, extras), strict=True))
+    return min(filter(sizes.get, extras), key=sizes.__getitem__, default=None)
 
 
-def _modules_in(context: Context, file: IndexFile) -> list[str]:
-    if not file.is_wheel or (file.size or 0) > _LARGEST_TO_LIST:
+@shared
+def _modules_of(context: Context, plain: EnvSpec, requirement: Requirement) -> list[str]:
+    """Those in the wheel of the newest release that a requirement allows."""
+    view = select(context, plain).view
+    if requirement.archive:
+        files = [view.index.direct_file(requirement.name, requirement.archive.url)]
+    else:
+        offered = [] if requirement.name in view.local_packages else view.offered(requirement.name)
+        files = [file for file in offered if file.yanked is None and requirement.allows(file.version)]
+    file = min(files, key=lambda file: bool(file.version and file.version.is_prerelease), default=None)
+    if not file or not file.is_wheel or (file.size or 0) > _LARGEST_TO_LIST:
         return []
     try:
         with zipfile.ZipFile(context.indexes.store.path(file)) as archive:

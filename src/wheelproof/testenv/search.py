@@ -20,6 +20,7 @@ from wheelproof.testenv.selection import select
 from wheelproof.testenv.spec import LOWEST, EnvSpec, Resolved, as_bounds
 
 Versions = Mapping[str, Version]
+Failures = Callable[[EnvSpec], Sequence[Finding]]
 _log = logging.getLogger(__name__)
 
 
@@ -103,7 +104,7 @@ class VersionSearch:
 
     context: Context
     spec: EnvSpec  # with the newest dependencies
-    failures: Callable[[EnvSpec], Sequence[Finding]]
+    failures: Failures
     tried: dict[EnvSpec, Sequence[Finding] | None] = field(default_factory=dict)  # None where it did not install
 
     @property

@@ -31,7 +31,7 @@ def test_another_python_runs_beside_this_one(index, project, python):
         "run", project.put(app(source, ["oak"])), "--python", python, "--python", HERE, "--engine", "auto", "--pre"
     )
     assert [target.split()[0] for target in outcome.only("import-failed")["targets"]] == [python]
-    assert ("uv resolved" in outcome.reasons("lock")) == (python == "3.8")
+    assert ("resolved with uv" in outcome.reasons("lock")) == (python == "3.8")
 
 
 @pytest.fixture

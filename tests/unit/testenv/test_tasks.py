@@ -21,7 +21,9 @@ Thread 0x1 (most recent call first):
 
 def guest(folder=Path("venv")):
     runner = SimpleNamespace(scratch=lambda: Path("scratch"))
-    return Guest(SimpleNamespace(folder=folder, site=folder / "Lib/site-packages", runner=runner), {}, timeout=2)
+    return Guest(
+        SimpleNamespace(folder=folder, site=folder / "Lib/site-packages", runner=runner), {}, folder, timeout=2
+    )
 
 
 def died(folder, end, dump):

@@ -42,7 +42,7 @@ def may_lack_optional_package(case: FailedImport) -> bool:
     needed = requirements_of(earlier.package.requires, case.run.target)
     if any(could_provide(requirement.name, case.fault.missing) for requirement in needed):
         return False
-    source = earlier.sources.get(case.fault.place.file, Source())
+    source = earlier.parse([case.fault.place.file]).get(case.fault.place.file, Source())
     return any(
         before.module.partition(".")[0] == now.module.partition(".")[0]
         and before.guard_kinds & _MAY_NOT_RUN <= now.guard_kinds

@@ -85,12 +85,7 @@ class ImportTasks:
             if reason:
                 self.skipped[name] = reason
                 continue
-            task = Task(
-                TaskKind.IMPORT,
-                name,
-                is_core=name in self.core,
-                opening=self.wheel.opening(name),
-            )
+            task = Task(TaskKind.IMPORT, name, is_core=name in self.core)
             self._add(task, below=parent)
             self.imports[name] = task
             if self.wheel.source(name).has_lazy_exports:

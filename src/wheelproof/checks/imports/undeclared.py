@@ -63,7 +63,9 @@ def newly_lazy(
                 continue
             if installed.of_import(statement) or any(may_provide(name, statement.module) for name in required):
                 continue
-            if VENDOR_FOLDERS.search(importer) or not (earlier := last_release()) or top in earlier.imported_tops:
+            if VENDOR_FOLDERS.search(importer) or not (earlier := last_release()):
+                continue
+            if earlier.imports_anywhere(top, wheel.path_of(importer)):
                 continue
             provider = installed.provider_of(top)
             yield Rule.UNDECLARED_DEPENDENCY.at(

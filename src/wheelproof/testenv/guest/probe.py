@@ -1,13 +1,16 @@
 """The guest: the one program that runs a wheel's code. Its argument is a file with a tree of tasks.
 
 Each module is imported as if it were the first that a program imports. A package is imported once, and its process
-forks for each thing inside it, so a crash, an exit or a hang costs one task. Each result is a line of Python literals,
-appended to a file. Only what Python has loaded at start-up is imported here: more would hide a missing import.
+forks for each thing that starts from it, so a crash, an exit or a hang costs one task. Each result is a line of Python
+literals, appended to a file. Hardly anything is imported here that Python has not loaded at start-up: more would hide
+a missing import.
 """
 
 from __future__ import annotations
 
+import _imp
 import faulthandler
+import gc
 import marshal
 import os
 import sys
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, NoReturn
 
-    Job = dict[str, Any]  # id, kind, module, name, before, opening, is_core, children
+    Job = dict[str, Any]  # id, kind, module, name, before, is_core, children
     Described = dict[str, Any]  # an exception
 
 CONNECTION_REFUSAL = "wheelproof refuses connections during this check"
@@ -41,16 +44,18 @@ _DEVICES = ("/dev/", "\\\\.\\")
 _LACKS = (ImportError, NameError, AttributeError, FileNotFoundError)
 _MOST_EXCEPTIONS = 200
 _GRACE = 5  # seconds after the timeout, for a task that has switched its own watchdog off
-_WORTH_SHARING = 3  # siblings
 _SIGKILL = 9
+_PASSED = b"+"
 
 # The wheel may patch these.
 real_exit, real_getpid, real_open, real_write, real_close = os._exit, os.getpid, os.open, os.write, os.close
+real_read, real_replace, open_file = os.read, os.replace, open
 real_clock = time.monotonic
 real_fork = getattr(os, "fork", None)
 
 plan: dict[str, Any] = {}
 current: dict[str, Any] = {}  # this process's task, with its pid
+loaders: dict[str, str] = {}  # for each module that is loaded, the one whose task loaded it
 known_hangs: dict[bytes, bytes] = {}  # files that are known to hang, each with the stack that showed it
 
 
@@ -58,10 +63,8 @@ known_hangs: dict[bytes, bytes] = {}  # files that are known to hang, each with 
 
 
 def record(**fields: object) -> None:
-    if isinstance(fields["id"], str):  # a shared import is no task of the plan's
-        if "refused" in fields:
-            real_exit(0)  # so that each sharer meets the refusal itself
-        return
+    if "refused" in fields and current.get("kind") == "base":
+        real_exit(0)  # so that each of its children meets the refusal itself
     descriptor = real_open(plan["results"], _APPEND)  # opened each time, since a module may close every descriptor
     real_write(descriptor, ascii(fields).encode() + b"\n")
     real_close(descriptor)
@@ -182,7 +185,7 @@ def guard_write(event: str, path: Any, caller: FrameType) -> None:
     if path.startswith(_DEVICES) or (event == "os.mkdir" and not is_new):
         return
     if is_within(path, plan["scratch"]):
-        if event in _CREATING and is_new and "__pycache__" not in path:
+        if event in _CREATING and is_new:
             record(id=current.get("id"), made=path)
         note_use(path, caller)
     elif plan["is_program"] or not (is_new or (os.path.isfile(path) and os.stat(path).st_mtime >= plan["began"])):
@@ -192,11 +195,9 @@ def guard_write(event: str, path: Any, caller: FrameType) -> None:
 
 def note_use(path: Any, caller: FrameType | None) -> None:
     """Record a file that the wheel's own code uses, since it may be there only because another module made it."""
-    if (
-        not isinstance(path, (str, os.PathLike))
-        or not caller
-        or caller.f_code.co_filename.startswith("<frozen importlib")
-    ):
+    if not isinstance(path, (str, os.PathLike)) or not caller:
+        return
+    if caller.f_code.co_filename.startswith(("<frozen importlib", __file__)):
         return
     while caller and not is_within(caller.f_code.co_filename, [plan["site"]]):
         caller = caller.f_back
@@ -206,6 +207,34 @@ def note_use(path: Any, caller: FrameType | None) -> None:
 
 def is_within(path: str, folders: list[str]) -> bool:
     return any((path + os.sep).startswith(folder + os.sep) for folder in folders)
+
+
+# Bytecode
+
+SourceFileLoader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+compile_source = SourceFileLoader.source_to_code
+
+
+def compile_once(loader: object, source: object, path: str, *more: object, **options: object) -> Any:
+    """Stands in for the import system's compiler, so that a file which many environments have is compiled in one."""
+    if type(loader) is not SourceFileLoader or type(source) is not bytes or options:
+        return compile_source(loader, source, path, *more, **options)
+    kept = f"{plan['bytecode']}/{_imp.source_hash(0, source).hex()}.{sys.hexversion}{getattr(sys, 'abiflags', '')}"
+    try:
+        with open_file(kept, "rb") as stream:
+            code = marshal.loads(stream.read())
+        _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
+        return code
+    except OSError:
+        pass
+    code = compile_source(loader, source, path, *more)
+    try:
+        with open_file(f"{kept}.{real_getpid()}", "xb") as draft:
+            draft.write(marshal.dumps(code))
+        real_replace(draft.name, kept)
+    except OSError:  # another is writing or, on Windows, reading the same
+        pass
+    return code
 
 
 # One task
@@ -390,7 +419,8 @@ def run_program(module: str, name: str) -> None:
 
     launcher = plan["launcher"]
     sys.argv = [launcher, "--help"]
-    sys.settrace(tracer.trace_call)
+    if plan["trace"]:
+        sys.settrace(tracer.trace_call)
     if current["kind"] == "run module":
         runpy.run_module(module, run_name="__main__", alter_sys=True)
         return
@@ -451,7 +481,7 @@ def discarding(function: Any) -> Any:
 tracer = Tracer()
 _TASKS = {
     "import": import_module,
-    "share": import_module,
+    "base": import_module,
     "script": load_script,
     "plugin": discarding(take_as_plugin),
     "statement": discarding(take_as_launcher),
@@ -464,7 +494,7 @@ _TASKS = {
 }
 
 
-# A tree of tasks, each in a fork of the process that has imported its package
+# A tree of tasks, each in a fork of the process that has imported its base
 
 
 def has_threads() -> bool:
@@ -481,11 +511,9 @@ def start(task: Job) -> tuple[int, int]:
         return pid, reader
     try:
         passed = attempt(task)
-        real_write(writer, b".")
-        if passed and task["kind"] == "share":
-            lead(task)
-        elif passed:
-            descend(task["children"])
+        real_write(writer, _PASSED if passed else b"-")
+        if passed:
+            descend(task)
     finally:
         real_exit(0)
 
@@ -513,66 +541,33 @@ def wait_for(pid: int) -> int:
     return os.WEXITSTATUS(status)
 
 
-def descend(tasks: list[Job]) -> None:
-    """Run the tasks with nothing inside them side by side, then packages one at a time, to bound the processes."""
-    pending = []
-    for task in tasks:
-        if task["kind"] == "import" and type(sys.modules.get(task["module"])) is type(sys):  # its package has run it
-            record_outcome(task, failure=None)
-            descend(task["children"])
-        else:
-            pending.append(task)
-    leaves([task for task in pending if not task["children"]])
-    side_by_side([task for task in pending if task["children"]], limit=1)
+def descend(base: Job) -> None:
+    """Run the tasks with no children side by side, then the others one at a time, to bound the processes.
 
-
-def leaves(tasks: list[Job]) -> None:
-    """Run siblings. Those that would each begin by importing the same module share one process that has done so."""
-    groups: dict[str, list[Job]] = {}
-    for task in tasks:
-        first = next((name for name in task["opening"] if name not in sys.modules), "")
-        groups.setdefault(first, []).append(task)
-    alone = []
-    for first, group in groups.items():
-        done = []
-        if first and len(group) >= _WORTH_SHARING:
-            done = share(first, group)
-        alone += [task for task in group if task["id"] not in done]
-    side_by_side(alone, plan["jobs"])
-
-
-def share(first: str, tasks: list[Job]) -> list[int]:
-    """Run tasks from one process that has imported `first`, and return the ids of those that were settled.
-
-    If `first` goes wrong, or imports one of them, those must start afresh.
+    A module that something other than its own packages has imported can no longer come first, so it is left out.
     """
-    leader = {
-        **tasks[0],
-        "id": f"shared-{real_getpid()}-{tasks[0]['id']}",
-        "kind": "share",
-        "module": first,
-        "sharers": tasks,
-    }
-    side_by_side([leader], limit=1)
-    try:
-        with open(dump_path(leader["id"]) + ".done", "rb") as stream:
-            return list(marshal.load(stream))
-    except (OSError, EOFError):
-        return []
+    for name in list(sys.modules) if base["children"] else ():
+        loaders.setdefault(name, base["module"])
+    pending = []
+    for task in base["children"]:
+        if task["kind"] != "import" or type(sys.modules.get(task["module"])) is not type(sys):
+            pending.append(task)
+        elif not (loader := loaders[task["module"]]) or task["module"].startswith(f"{loader}."):
+            record_outcome(task, failure=None)
+            descend(task)
+    gc.freeze()  # or each fork's collector would touch, and so copy, every page
+    side_by_side([task for task in pending if not task["children"]], plan["jobs"])
+    for failed in side_by_side([task for task in pending if task["children"]], limit=1):
+        inside = failed["module"] + "."
+        others = [
+            task for task in failed["children"] if task["kind"] == "import" and not task["module"].startswith(inside)
+        ]
+        descend({**base, "children": others})
 
 
-def lead(leader: Job) -> None:
-    """In the process that has made a shared import, run the sharers and leave a list of those that it settled."""
-    untouched = [task for task in leader["sharers"] if task["module"] not in sys.modules]
-    if leader["module"] in sys.modules and not has_threads():
-        leaves(untouched)
-        done = [task["id"] for task in untouched]
-        descriptor = real_open(dump_path(leader["id"]) + ".done", _APPEND)
-        real_write(descriptor, marshal.dumps(done))
-
-
-def side_by_side(tasks: list[Job], limit: int) -> None:
-    """Run each task in a fork, at most `limit` at a time."""
+def side_by_side(tasks: list[Job], limit: int) -> list[Job]:
+    """Run each task in a fork, at most `limit` at a time, and return those that failed."""
+    failed = []
     running: dict[int, tuple[Job, int, float]] = {}
     waiting = tasks[::-1]
     while waiting or running:
@@ -585,7 +580,10 @@ def side_by_side(tasks: list[Job], limit: int) -> None:
         for reader, (task, pid, deadline) in list(running.items()):
             if reader in ready or real_clock() > deadline:
                 del running[reader]
+                if reader not in ready or real_read(reader, 1) != _PASSED:
+                    failed.append(task)
                 reap(task, pid, reader, is_late=reader not in ready)
+    return failed
 
 
 def main() -> None:
@@ -606,9 +604,10 @@ def main() -> None:
 
     sys.modules.pop("__future__", None)
     os._exit = traced_exit
+    SourceFileLoader.source_to_code = compile_once
     sys.addaudithook(audit)
     if plan["fork"]:
-        descend(plan["tasks"])
+        descend({"module": "", "children": plan["tasks"]})
     else:
         attempt(plan["tasks"][0])
     real_exit(0)  # without waiting for threads that a module has started
