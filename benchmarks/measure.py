@@ -13,6 +13,14 @@ from pathlib import Path
 Command = Sequence[str | Path]
 WHEELPROOF = Path(sys.executable).with_name("wheelproof")
 
+# A child's peak memory starts from its parent's, so a small process stands between.
+_SMALL_PARENT = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[2:])
+open(sys.argv[1], "w").write(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
+sys.exit(status)
+"""
+
 
 @dataclass
 class Bench:
@@ -36,6 +44,11 @@ class Bench:
                     log.seek(0)
                     sys.exit(f"{command} exited with {child.returncode}:\n{log.read().decode()[-3000:]}")
         return time.perf_counter() - started
+
+    def run_with_peak(self, command: Command, exits: Sequence[int] = (0,)) -> tuple[float, float]:
+        """Seconds for a command, and megabytes for its largest process."""
+        seconds = self.run([sys.executable, "-S", "-c", _SMALL_PARENT, "peak", *command], exits=exits)
+        return seconds, int((self.folder / "peak").read_text()) / 1024
 
     def compare(
         self, job: str, ours: Callable[[], float], peer: Callable[[], float], goal: float, peer_rounds: int = 0

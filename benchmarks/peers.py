@@ -1,5 +1,6 @@
 """Each of wheelproof's jobs against the tool that people use for it today. These ask the real index."""
 
+import statistics
 import sys
 import sysconfig
 import zipfile
@@ -136,6 +137,11 @@ def testing(bench: Bench, name: str, goal: float) -> None:
     bench.compare(f"test {name}; {len(modules)} processes", lambda: bench.run(ours), peer, goal, 2)
 
 
+def venv_and_pip(bench: Bench, wheel: Path) -> float:
+    folder = bench.fresh("venv")
+    return bench.run([sys.executable, "-m", "venv", folder], [folder / "bin/pip", "install", wheel])
+
+
 def proving(bench: Bench) -> None:
     """`prove` on the requests wheel, against a bare install and against the same checks by hand. Caches are warm."""
     wheel = downloaded(bench, "requests")
@@ -149,8 +155,7 @@ def proving(bench: Bench) -> None:
         return bench.run([WHEELPROOF, "prove", wheel])
 
     def with_pip() -> float:
-        folder = bench.fresh("venv")
-        return bench.run([sys.executable, "-m", "venv", folder], [folder / "bin/pip", "install", wheel])
+        return venv_and_pip(bench, wheel)
 
     def with_uv(*arguments: str | Path) -> float:
         python = bench.fresh("venv") / "bin/python"
@@ -170,6 +175,25 @@ def proving(bench: Bench) -> None:
         warm_up()
     bench.compare("prove requests, warm; venv and pip install", ours, with_pip, 2)
     bench.compare("prove requests, warm; the checks by hand", ours, by_hand, 1)
+
+
+def proving_large(bench: Bench, name: str) -> None:
+    """A warm `prove` of a large release, which may have findings."""
+    wheel = downloaded(bench, name)
+    rounds = [
+        (*bench.run_with_peak([WHEELPROOF, "prove", wheel], exits=(0, 1)), venv_and_pip(bench, wheel))
+        for _ in range(1 + min(3, bench.rounds))
+    ]
+    seconds, peaks, installs = zip(*rounds[1:], strict=True)  # the first round fills the caches
+    ours, peer = statistics.median(seconds), statistics.median(installs)
+    bench.row(
+        f"prove {name}, warm; venv and pip install",
+        f"{ours:.2f} s, {max(peaks):.0f} MB",
+        f"{peer:.2f} s",
+        f"{ours / peer:.1f}x the time",
+        "4x, 400 MB",
+        is_met=ours / peer <= 4 and max(peaks) < 400,
+    )
 
 
 _WITHOUT_NAMES = """

@@ -21,6 +21,7 @@ JOBS = {
     "pip-compile": lambda bench, given: peers.pip_compiling(bench, given.input.resolve()),
     "test": lambda bench, given: [peers.testing(bench, "pygments", 5), peers.testing(bench, "networkx", 8)],
     "prove": lambda bench, given: peers.proving(bench),
+    "large": lambda bench, given: [peers.proving_large(bench, name) for name in ("fastapi", "django", "celery")],
     "names": lambda bench, given: [peers.naming(bench, name) for name in ("requests", "django")],
     "scale": lambda bench, given: [job(bench) for job in (scale.growth, scale.many_targets, scale.large_wheel)],
     "prove-scale": lambda bench, given: scale.proving(bench),

@@ -19,23 +19,14 @@ _WHEEL_PLATFORMS = (
     "macosx_10_13_x86_64", "win_amd64", "win32",
 )  # fmt: skip
 
-# A child's peak memory starts from its parent's, so a small process stands between.
-_SMALL_PARENT = """
-import resource, subprocess, sys
-status = subprocess.call(sys.argv[2:])
-open(sys.argv[1], "w").write(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
-sys.exit(status)
-"""
 
-
-def _with_memory(bench: Bench, command: Command) -> tuple[float, float]:
+def _cold(bench: Bench, command: Command) -> tuple[float, float]:
     bench.fresh("cache")
-    seconds = bench.run([sys.executable, "-S", "-c", _SMALL_PARENT, "peak", *command])
-    return seconds, int((bench.folder / "peak").read_text()) / 1024
+    return bench.run_with_peak(command)
 
 
 def _tenfold(bench: Bench, job: str, small: Command, large: Command, megabytes: int = 300) -> None:
-    runs = [(_with_memory(bench, small), _with_memory(bench, large)) for _ in range(min(3, bench.rounds))]
+    runs = [(_cold(bench, small), _cold(bench, large)) for _ in range(min(3, bench.rounds))]
     few, many = (statistics.median(pair[side][0] for pair in runs) for side in (0, 1))
     peak = max(pair[1][1] for pair in runs)
     is_met = many / few <= 12 and peak < megabytes
@@ -127,7 +118,7 @@ def _publish_uv_lock(index: Server, count: int) -> str:
 
 def _cpu_and_memory(bench: Bench, command: Command) -> tuple[float, float]:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    _, peak = _with_memory(bench, command)
+    _, peak = _cold(bench, command)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, peak
 
@@ -153,7 +144,7 @@ def many_targets(bench: Bench) -> None:
 def large_wheel(bench: Bench) -> None:
     built = wheel("big", files={"big/__init__.py": "", "big/weights": random.Random(0).randbytes(2**20) * 600})
     (bench.fresh("dist") / built.filename).write_bytes(built.content)
-    seconds, peak = _with_memory(bench, [WHEELPROOF, "test", "dist", "--engine=uv", "--no-index"])
+    seconds, peak = _cold(bench, [WHEELPROOF, "test", "dist", "--engine=uv", "--no-index"])
     bench.row(
         f"test a wheel of {len(built.content) // 2**20} MB",
         f"{seconds:.2f} s, {peak:.0f} MB",

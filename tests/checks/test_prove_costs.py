@@ -131,4 +131,4 @@ def test_a_search_repeats_only_the_check_that_failed_and_its_answer_passes_all(i
         index.publish(wheel("oak", f"{major}.0", files={"oak.py": names}))
     files = {"app/__init__.py": "from oak import first\ndef main():\n    eval('__import__(\"oak\").second')"}
     outcome = prove(project, ["oak>=1"], files, entry_points="[console_scripts]\napp = app:main")
-    assert outcome.only("lower-bound")["fix"].endswith("oak>=6.0")
+    assert outcome.only("lower-bound")["hint"].endswith("oak>=6.0")

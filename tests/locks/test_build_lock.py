@@ -94,7 +94,7 @@ def test_hooks_and_tools_that_are_sdists_are_followed(index, project):
     assert "# via app (build backend)" in project.lock_file("build").read_text()
     before = project.snapshot()
     project("lock", "--check").clean()
-    assert project("lock").reasons("move") == "nothing to write"
+    assert project("lock").clean().reasons("move") == ""
     assert project.snapshot() == before
     assert set(project("verify").found) <= {"warning sdist-only"}
 
@@ -209,7 +209,7 @@ def test_the_users_own_build_input_is_a_further_input(index, project):
     assert project.pins("build") == ["mine==1.0", "more==1.0", "tool==1.0"]
     assert project.pins("layered") == ["late==1.0", "tool==1.0"]
     project("lock", "--check").clean()
-    assert project("lock", "requirements/build.in").reasons("move") == "nothing to write"
+    assert project("lock", "requirements/build.in").clean().reasons("move") == ""
     assert "warning unused-pin" not in project("verify").found
 
 

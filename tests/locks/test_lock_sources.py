@@ -90,7 +90,7 @@ def test_pytest_stays_once_arguments_have_called_for_it(index, project):
     project("lock", "--wheel", path).clean()
     finding = project("run", path, "--locked", "--", "tests/test_a.py").only("stale", "pytest")
     assert finding["hint"].startswith("list pytest in requirements/wheel.in, then run `wheelproof lock --wheel dist")
-    project("run", path, "--", "tests/test_a.py").clean()
+    project("run", path, "--", "tests/test_a.py").stopped(3, "pytest ran no test")  # it is a stand-in
     before = project.snapshot()
     project("lock", "--wheel", path).clean()
     assert project.pins("wheel") == ["pytest==1.0"]

@@ -23,7 +23,7 @@ def test_versions_can_differ_between_patch_releases(index, project, engine):
     project.write("requirements/requirements.in", "oak\n")
     project("lock").clean()
     assert project.pins("requirements") == [f"fir==1.0 ; {EARLY}", f"fir==2.0 ; {LATE}", "oak==1.0"]
-    assert project("lock").clean().reasons("move") == "nothing to write"
+    assert project("lock").clean().reasons("move") == ""
     project("lock", "--check").clean()
     project("verify").clean()
 

@@ -215,3 +215,6 @@ def test_the_fix_for_a_lock_of_unknown_origin_names_that_lock(index, project):
     project.write("theirs.txt", entry(index.publish(wheel("oak", needs=["elm"]))))
     finding = project("verify", "theirs.txt").only("dependency-missing")
     assert "`wheelproof lock INPUT --output theirs.txt" in finding["hint"]
+    project.write("theirs.in", "oak\n")
+    finding = project("verify", "theirs.txt").only("dependency-missing")
+    assert "`wheelproof lock theirs.in --output theirs.txt" in finding["hint"]

@@ -65,7 +65,8 @@ def relocking_arguments(layout: Layout, named: Sequence[Path], input_paths: Sequ
     header = header_of(named[0])
     inputs = input_paths or [absolute(source, layout.root) for source in header.sources]
     if not inputs and not header.groups:
-        return {"inputs": ["INPUT"], "output": shown(named[0])}  # only the user knows what it was made from
+        beside = named[0].with_suffix(".in")  # pip-compile's convention. Otherwise only the user knows the input
+        return {"inputs": [shown(beside) if beside.is_file() else "INPUT"], "output": shown(named[0])}
     return {"inputs": list(map(shown, inputs)), "groups": header.groups, "output": shown(named[0])}
 
 

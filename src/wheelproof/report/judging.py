@@ -21,7 +21,7 @@ _HOMES = {
 
 
 @dataclass
-class _Evidence:
+class _Grounds:
     """All that bears on one claim. Each result comes with those of its targets that do."""
 
     package: str | None
@@ -36,12 +36,12 @@ class _Evidence:
 def claims_from(
     results: Sequence[Result], is_ignored: Callable[[Finding], bool], fails: Callable[[Finding], bool]
 ) -> list[Claim]:
-    by_claim: dict[Hashable, _Evidence] = {}
+    by_claim: dict[Hashable, _Grounds] = {}
 
     def add(result: Result) -> None:
         for topic in result.claims:
             key = result.package, topic.kind, topic.subject
-            by_claim.setdefault(key, _Evidence(result.package, topic)).parts.append((result, topic.targets))
+            by_claim.setdefault(key, _Grounds(result.package, topic)).parts.append((result, topic.targets))
 
     for result in results:
         add(result)
@@ -58,40 +58,40 @@ def _home(finding: Finding) -> Topic | None:
     return CONTENTS if isinstance(finding.cause, Absence) else _HOMES.get(finding.code)
 
 
-def _is_pythons(finding: Finding, evidence: _Evidence, of_pythons: Collection[Hashable]) -> bool:
+def _is_pythons(finding: Finding, grounds: _Grounds, of_pythons: Collection[Hashable]) -> bool:
     """Whether a finding on a platform fails a Python's claim, and the wheel was not seen to fail there on every one."""
-    if evidence.topic.kind is not ClaimKind.PLATFORM or finding.identity not in of_pythons:
+    if grounds.topic.kind is not ClaimKind.PLATFORM or finding.identity not in of_pythons:
         return False
-    ran = {label for result, labels in evidence.parts if result.how == "ran" for label in labels}
-    hit = {label for each in evidence.findings if each.identity == finding.identity for label in each.targets}
+    ran = {label for result, labels in grounds.parts if result.how == "ran" for label in labels}
+    hit = {label for each in grounds.findings if each.identity == finding.identity for label in each.targets}
     return bool(hit) and not (ran and ran <= hit)
 
 
 def _claim(
-    evidence: _Evidence,
+    grounds: _Grounds,
     of_pythons: Collection[Hashable],
     is_ignored: Callable[[Finding], bool],
     fails: Callable[[Finding], bool],
 ) -> Claim:
     """How it was checked is told by the first of the strongest results."""
-    kind = evidence.topic.kind
-    strongest = min((result for result, _ in evidence.parts), key=lambda result: _STRONGEST_FIRST.index(result.how))
-    shown = [finding for finding in evidence.findings if not is_ignored(finding)]
-    elsewhere = [finding for finding in shown if (_home(finding) or evidence.topic).kind is not kind]
-    pythons = [each for each in shown if each not in elsewhere and _is_pythons(each, evidence, of_pythons)]
+    kind = grounds.topic.kind
+    strongest = min((result for result, _ in grounds.parts), key=lambda result: _STRONGEST_FIRST.index(result.how))
+    shown = [finding for finding in grounds.findings if not is_ignored(finding)]
+    elsewhere = [finding for finding in shown if (_home(finding) or grounds.topic).kind is not kind]
+    pythons = [each for each in shown if each not in elsewhere and _is_pythons(each, grounds, of_pythons)]
     own = [finding for finding in shown if finding not in (*elsewhere, *pythons)]
     stoppers = [
-        each for result, _ in evidence.parts if result.how == "ran" for each in result.findings if each in elsewhere
+        each for result, _ in grounds.parts if result.how == "ran" for each in result.findings if each in elsewhere
     ]
-    outage = next(filter(None, (result.outage_on(labels) for result, labels in evidence.parts)), None)
-    claim = functools.partial(Claim, kind.value, evidence.topic.subject, package=evidence.package)
+    outage = next(filter(None, (result.outage_on(labels) for result, labels in grounds.parts)), None)
+    claim = functools.partial(Claim, kind.value, grounds.topic.subject, package=grounds.package)
     if failing := list(filter(fails, own)):
         return claim("ran" if strongest.how == "ran" else "read", "failed", codes_of(failing))
     if outage:
         return claim("unchecked", "incomplete", outage)
     if strongest.how == "unchecked":
         return claim("unchecked", "skipped", strongest.reason)
-    if stopping := evidence.findings if strongest.is_cut_short else list(filter(fails, stoppers)):
+    if stopping := grounds.findings if strongest.is_cut_short else list(filter(fails, stoppers)):
         return claim("unchecked", "skipped", f"stopped by {codes_of(stopping)}")
     if any(map(fails, pythons)):
         return claim(strongest.how, "passed", "but for the Pythons that fail")

@@ -57,9 +57,9 @@ def run(environment, source, timeout=60):
     file = environment.site / "demo/__init__.py"
     file.write_text(f"import os, sys\n{source}\n")
     task = Task(TaskKind.CALL, "demo", "main")
-    outcomes = Guest(environment, {str(file): "demo/__init__.py"}, file.parent, timeout, trace=True).run_alone(
-        task, launcher="demo"
-    )
+    bytecode = environment.runner.folder("bytecode")
+    guest = Guest(environment, {str(file): "demo/__init__.py"}, bytecode, timeout, trace=True)
+    outcomes = guest.run_alone(task, launcher="demo")
     ending = outcomes.failed.get(task)
     was_write_refused = any(refused.action == "write to" for refused in outcomes.refused)
     lack = ending and fatal_lack(ending, SimpleNamespace(modules={"demo"}), was_write_refused=was_write_refused)

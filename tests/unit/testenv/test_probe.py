@@ -28,6 +28,7 @@ def test_a_module_sees_nothing_of_the_probe_but_a_main_script(tmp_path):
     task = {"id": 0, "kind": "import", "module": "witness", "name": "", "before": [], "is_core": False}
     plan = {"tasks": [task], "results": str(tmp_path / "results"), "timeout": 60, "fork": False}
     plan |= {"is_program": False, "site": str(tmp_path / "site"), "own_files": set(), "scratch": [str(tmp_path)]}
+    plan["bytecode"] = str(tmp_path)
     (tmp_path / "plan").write_bytes(marshal.dumps(plan))
     (tmp_path / "plain.py").write_text(f"import os, sys\nprint({STATE})")
     python = [sys.executable, "-E", "-S"]  # which leaves the script's folder on sys.path, for the witness
