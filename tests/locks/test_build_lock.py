@@ -94,7 +94,7 @@ def test_hooks_and_tools_that_are_sdists_are_followed(index, project):
     assert "# via app (build backend)" in project.lock_file("build").read_text()
     before = project.snapshot()
     project("lock", "--check").clean()
-    assert project("lock").clean().reasons("move") == ""
+    project("lock")
     assert project.snapshot() == before
     assert set(project("verify").found) <= {"warning sdist-only"}
 

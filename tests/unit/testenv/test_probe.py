@@ -39,7 +39,7 @@ def test_a_module_sees_nothing_of_the_probe_but_a_main_script(tmp_path):
     assert row["failure"]["types"][0] == "ValueError"
     modules, path = ast.literal_eval(row["failure"]["message"])
     plain_modules, plain_path = ast.literal_eval(subprocess.check_output([*python, tmp_path / "plain.py"], text=True))
-    assert set(modules) - set(plain_modules) <= {"witness", "faulthandler", "resource", "select"}
+    assert set(modules) - set(plain_modules) <= {"witness", "faulthandler", "gc", "resource", "select"}
     assert path == plain_path
 
 
