@@ -10,11 +10,13 @@ cd "$root"
 "$bin/python" -m mypy
 "$bin/lint-imports"
 
+# One worker more than there are cores, since some tests only wait.
+pytest=(-m pytest -q --dist worksteal -n "$("$bin/python" -c 'import os; print(os.cpu_count() + 1, end="")')")
 if [ "${1:-}" != --cov ]; then
-  exec "$bin/python" -m pytest -q -n auto "$@"
+  exec "$bin/python" "${pytest[@]}" "$@"
 fi
 shift
 "$bin/python" -m coverage erase
-"$bin/python" -m coverage run -m pytest -q -n auto "$@"
+"$bin/python" -m coverage run "${pytest[@]}" "$@"
 "$bin/python" -m coverage combine --quiet
 "$bin/python" -m coverage report

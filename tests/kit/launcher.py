@@ -61,8 +61,18 @@ def _become(request):
     sys.argv = ["wheelproof", *request["arguments"]]
 
 
+def _skip_teardown(statuses):
+    """The last exit handler. Freeing every object would copy all the pages that were inherited."""
+    if statuses:
+        os._exit(*statuses)
+
+
 if __name__ == "__main__":
+    import atexit
     import gc
+
+    statuses = []
+    atexit.register(_skip_teardown, statuses)
 
     import wheelproof.cli
 
@@ -71,4 +81,8 @@ if __name__ == "__main__":
             importlib.import_module(module.name)
     gc.freeze()
     _become(_serve())
-    wheelproof.cli.main()
+    try:
+        wheelproof.cli.main()
+    except SystemExit as ending:
+        statuses.append(ending.code)
+        raise

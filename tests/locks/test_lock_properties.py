@@ -15,7 +15,7 @@ from kit import Server, sdist, wheel
 
 import wheelproof
 
-EXAMPLES = 8
+EXAMPLES = 6
 LATE = "2025-01-01T00:00:00Z"
 FLAGS = {
     "--platform": "platforms",

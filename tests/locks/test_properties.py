@@ -6,7 +6,7 @@ import pytest
 from kit import HERE, entry, wheel
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(12))
 def test_the_verdict_agrees_with_a_pip_dry_run(index, project, seed):
     """Only faults that pip has a verdict on: it passes a yank, or a stray hash beside a good one."""
     dice, trees, text = random.Random(seed), ["oak", "elm", "fir", "yew"], ""

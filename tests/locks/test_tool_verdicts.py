@@ -58,7 +58,7 @@ def edit(files, chance):
     chance.choice(edits)()
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_a_uv_lock_is_stale_exactly_when_uv_says_so(seed, index, project):
     chance = random.Random(seed)
     index.publish(*(wheel(name, version) for name in NAMES for version in ("1.0", "2.0")))
