@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import coverage
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -10,6 +11,19 @@ from kit import Project, Server  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Outside tests/unit the product runs in a process of its own, so measuring this one would only slow it."""
+    measuring = coverage.Coverage.current()
+    if not measuring or item.nodeid.startswith("tests/unit/"):
+        return (yield)
+    measuring.stop()
+    try:
+        return (yield)
+    finally:
+        measuring.start()
 
 
 @pytest.fixture

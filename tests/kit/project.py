@@ -121,7 +121,9 @@ class Project:
 
     def spawn(self, *command, **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(command, **{"cwd": self.root, "env": self.env, **pipes, **options})
+        is_ours = "wheelproof" in command  # pip and the like need not be measured
+        env = {name: value for name, value in self.env.items() if is_ours or not name.startswith("COVERAGE_")}
+        return subprocess.Popen(command, **{"cwd": self.root, "env": env, **pipes, **options})
 
     def call(self, *command, **options):
         with self.spawn(*command, **options) as child:
