@@ -132,3 +132,18 @@ def test_a_search_repeats_only_the_check_that_failed_and_its_answer_passes_all(i
     files = {"app/__init__.py": "from oak import first\ndef main():\n    eval('__import__(\"oak\").second')"}
     outcome = prove(project, ["oak>=1"], files, entry_points="[console_scripts]\napp = app:main")
     assert outcome.only("lower-bound")["hint"].endswith("oak>=6.0")
+
+
+@on_linux
+def test_a_search_for_the_first_release_that_installs_imports_only_that_one(index, project, tmp_path):
+    """Releases install from 3.0, and have the name from 5.0. Each leaves a file when it is imported."""
+    for major in range(1, 17):
+        source = f"open({str(tmp_path / f'oak-{major}')!r}, 'w').close()\n" + "name = 1\n" * (major >= 5)
+        index.publish(wheel("oak", f"{major}.0", needs=["elm"] * (major < 3), files={"oak.py": source}))
+    publish_uncompiled(index, "elm", "1.0")
+    prove(project, ["oak>=1"], {"app/__init__.py": "import oak"}).clean()
+    assert sorted(path.name for path in tmp_path.glob("oak-*")) == ["oak-16", "oak-3"]
+    for path in tmp_path.glob("oak-*"):
+        path.unlink()
+    outcome = prove(project, ["oak>=1"], {"app/__init__.py": "from oak import name"})
+    assert outcome.only("lower-bound")["hint"].endswith("oak>=5.0")

@@ -50,6 +50,14 @@ def test_the_bound_of_an_extra_whose_module_has_another_name(index, project):
     assert hint == "imports from 2.0; run your tests to confirm, then require in the extra x: oak>=2.0"
 
 
+def test_the_bound_of_an_extra_that_a_script_needs_names_the_extra_once(index, project):
+    index.publish(wheel("oak", "1.0", files={"oak.py": ""}), wheel("oak", "2.0", files={"oak.py": "new = 1"}))
+    files = {"app/cli.py": "def main():\n    import oak\n    eval('oak.new')"}
+    script = "[console_scripts]\napp = app.cli:main [x]"
+    outcome = prove(project, ["oak>=1; extra == 'x'"], files, extras=["x"], entry_points=script)
+    assert "in the extra x" in outcome.only("lower-bound", "oak 1.0, with which `app --help` fails")["hint"]
+
+
 def test_an_oldest_release_that_does_not_build_is_no_fault(index, project):
     index.publish(sdist("oak", "1.0", static=False, build_needs=["absent"]), sdist("oak", "2.0"))
     outcome = prove(project, ["oak>=1"], {"app/__init__.py": "import oak"}).clean()

@@ -169,8 +169,10 @@ class BoundSearch:
         self.result.reason = listed(lowest) or "there are none"
 
     def _with_failed_check(self, lowest: Versions) -> VersionSearch:
-        """Give a search that repeats only the first check to fail. Its answer must then pass them all."""
-        search = VersionSearch(self.context, self.spec, _first_failing(self.context, self.spec))
+        """Give a search that repeats only what failed: the install, or one check. Its answer must then pass all."""
+        installs = self.search.attempt(lowest) is not Verdict.DOES_NOT_INSTALL
+        failures = _first_failing(self.context, self.spec) if installs else lambda _: []
+        search = VersionSearch(self.context, self.spec, failures)
         search.attempt(lowest)
         self._searches.append(search)
         return search

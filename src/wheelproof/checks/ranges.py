@@ -34,10 +34,11 @@ def bound_finding(search: VersionSearch, name: str, boundary: Boundary, failure:
     elif stated and not has_lower_bound(stated):
         allows, is_likely = f"{requirement} has no lower bound, so it allows", True
     extra = search.spec.extra
+    if extra and not _is_in_extra(requirement):
+        allows = search.spec.preface + allows
     advice = f"require in the extra {extra}" if extra and _is_in_extra(requirement) else "require"
-    why = one_line(
-        failure.message.partition("\n")[0] if failure.code == Rule.TEST_FAILED.code else failure.message, 300
-    )
+    message = failure.message.removeprefix(search.spec.preface)
+    why = one_line(message.partition("\n")[0] if failure.code == Rule.TEST_FAILED.code else message, 300)
     return rule.at(
         Place(failure.file, failure.line) if failure.file else None,
         f"{allows} {name} {boundary.last_failing}, with which {why}\n{_what_was_tried(name, boundary)}",

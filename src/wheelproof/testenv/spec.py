@@ -93,9 +93,13 @@ class EnvSpec:
     def with_newest(self) -> "EnvSpec":
         return replace(self, dependencies=NEWEST, keep=False)
 
+    @property
+    def preface(self) -> str:
+        """What opens a finding's message, to say which extra was installed."""
+        return self.extra and f"with the extra {self.extra}: "
+
     def worded(self, finding: Finding) -> Finding:
-        """Say in a finding which extra was installed, if one was."""
-        return replace(finding, message=f"with the extra {self.extra}: {finding.message}") if self.extra else finding
+        return replace(finding, message=self.preface + finding.message)
 
 
 def asked_extras(settings: Settings, package: LocalPackage) -> list[str]:
