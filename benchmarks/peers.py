@@ -4,6 +4,7 @@ import statistics
 import sys
 import sysconfig
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 from measure import WHEELPROOF, Bench, Command
@@ -223,4 +224,5 @@ def naming(bench: Bench, name: str) -> None:
         return bench.run([sys.executable, "-c", _WITHOUT_NAMES, "prove", wheel], exits=(0, 1))
 
     ours()
-    bench.compare(f"prove {name}, warm; the same without the names check", ours, without, 1 / 1.2)
+    fewer = replace(bench, rounds=min(3, bench.rounds))
+    fewer.compare(f"prove {name}, warm; the same without the names check", ours, without, 1 / 1.2)

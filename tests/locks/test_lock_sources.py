@@ -95,3 +95,10 @@ def test_pytest_stays_once_arguments_have_called_for_it(index, project):
     project("lock", "--wheel", path).clean()
     assert project.pins("wheel") == ["pytest==1.0"]
     assert project.snapshot() == before
+
+
+def test_a_name_with_a_line_break_adds_no_line_to_a_lock(index, project):
+    index.publish(wheel("oak"))
+    project.write("pyproject.toml", '[project]\nname = "app\\n--pre #"\nversion = "1"\ndependencies = ["oak"]')
+    project("lock").stopped(2, "line break")
+    assert not project.lock_file("wheel").exists()

@@ -34,7 +34,7 @@ def ini_of(path: Path) -> Document:
     """An INI file, which need not exist, as a table for each section."""
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
-        parser.read_string(text_of(path))
+        parser.read_file(text_of(path).splitlines())
     except configparser.Error:
         return {}
     return {name: dict(parser[name]) for name in parser.sections()}

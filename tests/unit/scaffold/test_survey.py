@@ -130,6 +130,7 @@ def test_where_the_tests_are(write, files, expected):
         ("pyproject.toml", '[tool.pdm.dev-dependencies]\nCI = ["pytest"]', {"groups": ("ci",)}),
         ("pyproject.toml", '[tool.hatch.envs.hatch-test]\ndependencies = ["oak"]', {"copied": ("oak",)}),
         ("tox.ini", "[testenv]\ndeps =\n pytest>7\n py38: oak", {"copied": ("pytest>7",), "left_out": ("py38: oak",)}),
+        ("tox.ini", "[testenv]\rdeps =\r pytest>7\r", {"copied": ("pytest>7",)}),
         ("requirements-test.txt", "-e .\noak  # why", {"copied": ("-e .", "oak")}),
         ("requirements/dev.txt", "pytest==8.0 \\\n  --hash=sha256:00", {"copied": ("pytest",)}),
         ("pyproject.toml", "dependency-groups = 3\n[tool]\npoetry = []", {}),

@@ -51,6 +51,9 @@ def header_lines(header: Header) -> list[str]:
         lines.append("# extras: kept")
     if header.companion:
         lines.append(f"# companion: {header.companion}")
+    for line in lines:
+        if line.splitlines() != [line]:  # pip would obey the rest
+            raise UsageError(f"a lock cannot record {line.removeprefix('# ')!r}, which has a line break")
     return lines
 
 
