@@ -13,7 +13,7 @@ from wheelproof.checks.plan import Plan, ReleaseFiles, claim_result
 from wheelproof.checks.sdist import fails_to_build
 from wheelproof.dist.archive import open_archive
 from wheelproof.dist.sdist import Sdist
-from wheelproof.formats.locks.header import stated_requirements
+from wheelproof.formats.lock_header import stated_requirements
 from wheelproof.formats.toml import table_at
 from wheelproof.formats.wheelfile import read_wheel
 from wheelproof.model.catalogue import Rule

@@ -10,9 +10,9 @@ from wheelproof.commands.options import Options
 from wheelproof.dist.folders import distribution_paths, require_folder
 from wheelproof.model.errors import UsageError
 from wheelproof.model.report import Report
-from wheelproof.pipeline.gathering import gather_built, gather_files
+from wheelproof.pipeline.gathering import gather_built, gather_files, keep_if_passed
 from wheelproof.pipeline.proof import plan_proof
-from wheelproof.pipeline.session import keep_if_passed, opened, point_out_unused
+from wheelproof.pipeline.session import opened, point_out_unused
 from wheelproof.project.kinds import is_application, kind_of
 from wheelproof.project.settings import load_settings
 

@@ -10,6 +10,7 @@ from wheelproof.commands.options import Options
 from wheelproof.dist.folders import require_folder
 from wheelproof.model.errors import UsageError
 from wheelproof.model.report import Report, StepKind
+from wheelproof.pipeline.gathering import keep_if_passed
 from wheelproof.pipeline.locking import lock_options_from
 from wheelproof.pipeline.planning import PlanOptions, plan_application, plan_wheels
 from wheelproof.pipeline.projects import (
@@ -21,7 +22,7 @@ from wheelproof.pipeline.projects import (
     run_plan,
 )
 from wheelproof.pipeline.relocking import fit_fixes
-from wheelproof.pipeline.session import keep_if_passed, opened, point_out_unused
+from wheelproof.pipeline.session import opened, point_out_unused
 from wheelproof.project.settings import load_settings
 from wheelproof.system.files import absolute
 

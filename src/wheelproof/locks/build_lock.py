@@ -6,8 +6,8 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path
 
+from wheelproof.formats.lock_header import BuildRequirements, normalised_requirements, with_record
 from wheelproof.formats.locks import read_lock
-from wheelproof.formats.locks.header import BuildRequirements, normalised_requirements, with_record
 from wheelproof.formats.locks.vcs import vcs_pins
 from wheelproof.index.pool import Index, Indexes
 from wheelproof.locks.baseline import Baseline, platforms_for, read_baseline

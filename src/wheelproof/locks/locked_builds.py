@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wheelproof.formats.locks.header import normalised_requirements
+from wheelproof.formats.lock_header import normalised_requirements
 from wheelproof.locks.build_lock import BuildSolver, BuildSource, build_scope, stale_requirements, subject_of
 from wheelproof.locks.regenerate import Batch
 from wheelproof.locks.solve import LockOptions

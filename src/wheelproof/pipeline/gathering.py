@@ -1,4 +1,4 @@
-"""Gathering the files of each release: those that are named, or else those that the project builds."""
+"""Gathering the files of each release, named or built, and keeping those that pass."""
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -11,6 +11,7 @@ from wheelproof.analysis.stdlib import NEWEST_MINOR
 from wheelproof.analysis.wheel import Wheel
 from wheelproof.checks.plan import ReleaseFiles
 from wheelproof.dist.archive import open_archive
+from wheelproof.dist.folders import keep_files
 from wheelproof.dist.sdist import Sdist, open_sdist
 from wheelproof.dist.source_tree import open_source_tree
 from wheelproof.dist.targets import classified_minors
@@ -23,7 +24,7 @@ from wheelproof.model.locks import LocalPackage
 from wheelproof.model.report import ClaimKind, StepKind, WheelDigest
 from wheelproof.model.results import Result, Topic
 from wheelproof.model.targets import OLDEST_MINOR, Python
-from wheelproof.model.text import counted
+from wheelproof.model.text import counted, some
 from wheelproof.project.build_failures import build_failure, doubt_about
 from wheelproof.project.building import WheelBuild, build_sdist, build_wheels, first_interpreter
 from wheelproof.project.context import Context
@@ -224,3 +225,16 @@ def _build_failure(context: Context, release: ReleaseFiles, build: WheelBuild, *
     if doubt:
         raise Unavailable(finding.message)
     return finding
+
+
+def keep_if_passed(context: Context, releases: Iterable[ReleaseFiles], folder: Path) -> None:
+    """Copy the files into the folder, as they were checked, if the run has passed."""
+    if not context.collector.report().ok:
+        context.note(f"nothing was written to {shown(folder)}, since the run did not pass")
+        return
+    digests = {path: digest for release in releases for path, digest in release.digests.items()}
+    others = keep_files(digests, folder)
+    context.note(f"kept {counted(len({path.name for path in digests}), 'file')} in {shown(folder)}")
+    if others:
+        listed = some(path.name for path in others)
+        context.note(f"{shown(folder)} also holds {listed}, which this run did not check: do not publish those")

@@ -4,11 +4,8 @@ import contextlib
 import functools
 import os
 import sysconfig
-from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
+from collections.abc import Collection, Iterator
 
-from wheelproof.checks.plan import ReleaseFiles
-from wheelproof.dist.folders import keep_files
 from wheelproof.formats.requirements import Reader
 from wheelproof.index.cache import Cache
 from wheelproof.index.client import Client
@@ -20,7 +17,6 @@ from wheelproof.index.store import Store
 from wheelproof.model.catalogue import Area
 from wheelproof.model.errors import Unavailable, UsageError
 from wheelproof.model.sources import Sources
-from wheelproof.model.text import counted, some
 from wheelproof.project.building import unpacked
 from wheelproof.project.config_files import text_of
 from wheelproof.project.context import Context
@@ -32,7 +28,6 @@ from wheelproof.project.sources import locked_pins, project_sources
 from wheelproof.project.trees import Trees
 from wheelproof.report.collector import Collector
 from wheelproof.resolver.resolvers import Resolvers
-from wheelproof.system.files import shown
 from wheelproof.system.git import Repositories
 from wheelproof.system.interpreters import detect_host
 from wheelproof.system.process import Runner
@@ -123,16 +118,3 @@ def point_out_unused(context: Context, areas: Collection[Area]) -> None:
         report = context.collector.report()
         findings = [finding for result in context.collector.results for finding in result.findings]
         context.collector.add(unused_ignores(context.project, areas, report.steps, findings, report.claims))
-
-
-def keep_if_passed(context: Context, releases: Iterable[ReleaseFiles], folder: Path) -> None:
-    """Copy the files into the folder, as they were checked, if the run has passed."""
-    if not context.collector.report().ok:
-        context.note(f"nothing was written to {shown(folder)}, since the run did not pass")
-        return
-    digests = {path: digest for release in releases for path, digest in release.digests.items()}
-    others = keep_files(digests, folder)
-    context.note(f"kept {counted(len({path.name for path in digests}), 'file')} in {shown(folder)}")
-    if others:
-        listed = some(path.name for path in others)
-        context.note(f"{shown(folder)} also holds {listed}, which this run did not check: do not publish those")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from wheelproof.formats.locks.header import BuildRequirements, read_record, stated_requirements
+from wheelproof.formats.lock_header import BuildRequirements, read_record, stated_requirements
 from wheelproof.model.errors import UsageError
 from wheelproof.project.config_files import text_of
 from wheelproof.project.identity import project_field

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from wheelproof.formats.lines import decode
-from wheelproof.formats.locks.header import MAX_HEADER_LENGTH, TITLE, read_header
+from wheelproof.formats.lock_header import MAX_HEADER_LENGTH, TITLE, read_header
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import UsageError
 from wheelproof.model.findings import Finding, Place

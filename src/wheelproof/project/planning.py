@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from wheelproof.formats.lock_header import is_ours
 from wheelproof.formats.locks import format_of, read_lock, requirements
-from wheelproof.formats.locks.header import is_ours
 from wheelproof.formats.locks.vcs import is_vcs_lock
 from wheelproof.model.errors import UsageError
 from wheelproof.model.locks import CARRIED, Header, LocalPackage, Lock, Option, TargetInputs

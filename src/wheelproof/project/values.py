@@ -1,7 +1,6 @@
 """The types of value that a setting can have, and how each is parsed.
 
 A value comes from TOML, a flag, a variable or a keyword argument. A parser raises ValueError for one that is wrong.
-`--help` imports this file, so whatever needs packaging is imported where it is used.
 """
 
 from __future__ import annotations

@@ -12,14 +12,17 @@ import sys
 import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging import tags
-from python_discovery import PythonInfo
 
 from wheelproof.model.errors import Unavailable, UsageError
 from wheelproof.model.targets import LATE_PATCH, Host, Platform, Python
 from wheelproof.system.process import Runner
 from wheelproof.system.secrets import last_lines
+
+if TYPE_CHECKING:
+    from python_discovery import PythonInfo
 
 
 @functools.cache

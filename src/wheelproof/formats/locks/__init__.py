@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Protocol
 
+from wheelproof.formats.lock_header import is_ours
 from wheelproof.formats.locks import pdm, poetry, pylock, requirements, unknown, uv
-from wheelproof.formats.locks.header import is_ours
 from wheelproof.formats.requirements import Reader
 from wheelproof.model.locks import Lock
 from wheelproof.system.files import read_bytes

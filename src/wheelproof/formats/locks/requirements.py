@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from wheelproof.formats.lines import RequirementLine, unhashable_problems
-from wheelproof.formats.locks.header import header_lines, read_header
+from wheelproof.formats.lock_header import header_lines, read_header
 from wheelproof.formats.locks.vcs import is_vcs_lock, read_vcs_lock, with_vcs_lock
 from wheelproof.formats.metadata import filename_in, version_of
 from wheelproof.formats.requirements import Reader

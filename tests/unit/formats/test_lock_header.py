@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from wheelproof.formats.locks.header import (
+from wheelproof.formats.lock_header import (
     BuildRequirements,
     read_header,
     read_record,
