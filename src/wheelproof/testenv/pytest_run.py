@@ -163,7 +163,10 @@ def run_and_read(
 def install_plugin(environment: Environment, scope: SuiteScope, borrowed: Mapping[str, str]) -> None:
     """Put the guest plugin in the environment, with the arguments for its `pin`."""
     shutil.copyfile(plugin.__file__, environment.site / f"{_PLUGIN}.py")
-    (environment.site / plugin.SELECTION_FILE).write_text("\n".join(scope.only), "utf-8", "replace")
+    selection = environment.site / plugin.SELECTION_FILE
+    selection.unlink(missing_ok=True)
+    if scope.only:
+        selection.write_text("\n".join(scope.only), "utf-8", "replace")
     pinning = f"{_PLUGIN}.pin({sorted(scope.top_levels)!a}, {dict(borrowed)!a})"
     environment.add_hook(_PLUGIN, f"import {_PLUGIN}; {pinning}")
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 RESULTS_VARIABLE = "WHEELPROOF_PYTEST_RESULTS"
 CACHE_VARIABLE = "WHEELPROOF_PYTEST_CACHE"
-SELECTION_FILE = "_wheelproof_selection"  # beside this one; a line for each test to run, or none for all
+SELECTION_FILE = "_wheelproof_selection"  # beside this one; a line for each test to run. Without it, all run
 _LONGEST_CAPTURE = 10_000
 _results: list[str] = []
 _roots: list[str] = []
@@ -130,9 +130,10 @@ def is_among(test: str, names: set[str]) -> bool:
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
-    with open(os.path.join(os.path.dirname(__file__), SELECTION_FILE), encoding="utf-8") as stream:
-        selection = set(filter(None, stream.read().split("\n")))
-    if selection:
+    path = os.path.join(os.path.dirname(__file__), SELECTION_FILE)
+    if os.path.exists(path):
+        with open(path, encoding="utf-8") as stream:
+            selection = set(stream.read().split("\n"))
         items[:] = [item for item in items if is_among(item.nodeid, selection)]
 
 
