@@ -29,6 +29,11 @@ class Bench:
     env: dict[str, str]
     missed: list[str] = field(default_factory=list)
 
+    @property
+    def slow_rounds(self) -> int:
+        """For a job that takes tens of seconds."""
+        return min(3, self.rounds)
+
     def fresh(self, name: str) -> Path:
         shutil.rmtree(self.folder / name, ignore_errors=True)
         (self.folder / name).mkdir(parents=True)

@@ -183,7 +183,7 @@ def proving_large(bench: Bench, name: str) -> None:
     wheel = downloaded(bench, name)
     rounds = [
         (*bench.run_with_peak([WHEELPROOF, "prove", wheel], exits=(0, 1)), venv_and_pip(bench, wheel))
-        for _ in range(1 + min(3, bench.rounds))
+        for _ in range(1 + bench.slow_rounds)
     ]
     seconds, peaks, installs = zip(*rounds[1:], strict=True)  # the first round fills the caches
     ours, peer = statistics.median(seconds), statistics.median(installs)
@@ -224,5 +224,5 @@ def naming(bench: Bench, name: str) -> None:
         return bench.run([sys.executable, "-c", _WITHOUT_NAMES, "prove", wheel], exits=(0, 1))
 
     ours()
-    fewer = replace(bench, rounds=min(3, bench.rounds))
+    fewer = replace(bench, rounds=bench.slow_rounds)
     fewer.compare(f"prove {name}, warm; the same without the names check", ours, without, 1 / 1.2)

@@ -26,7 +26,7 @@ def _cold(bench: Bench, command: Command) -> tuple[float, float]:
 
 
 def _tenfold(bench: Bench, job: str, small: Command, large: Command, megabytes: int = 300) -> None:
-    runs = [(_cold(bench, small), _cold(bench, large)) for _ in range(min(3, bench.rounds))]
+    runs = [(_cold(bench, small), _cold(bench, large)) for _ in range(bench.slow_rounds)]
     few, many = (statistics.median(pair[side][0] for pair in runs) for side in (0, 1))
     peak = max(pair[1][1] for pair in runs)
     is_met = many / few <= 12 and peak < megabytes
@@ -128,7 +128,7 @@ def many_targets(bench: Bench) -> None:
         (bench.folder / "uv.lock").write_text(_publish_uv_lock(index, 350))
         one = [WHEELPROOF, "verify", "uv.lock", "-i", index.url, "--python=3.10", "--platform=linux"]
         twelve = [*one, "--python=3.11", "--python=3.12", "--python=3.13", "--platform=macos", "--platform=windows"]
-        runs = [(_cpu_and_memory(bench, one), _cpu_and_memory(bench, twelve)) for _ in range(min(3, bench.rounds))]
+        runs = [(_cpu_and_memory(bench, one), _cpu_and_memory(bench, twelve)) for _ in range(bench.slow_rounds)]
     few, many = (statistics.median(pair[side][0] for pair in runs) for side in (0, 1))
     peak = max(pair[1][1] for pair in runs)
     bench.row(
