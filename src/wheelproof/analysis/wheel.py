@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -88,13 +88,16 @@ class Wheel:
     @property
     def sources(self) -> dict[str, Source]:
         """Each Python file outside the test suites, by its path in site-packages. They are parsed on first use."""
-        return self.once("sources", self.parse)
+        return self.once("sources", lambda: self._parse(self._python_files))
 
-    def parse(self, paths: Collection[str] | None = None) -> dict[str, Source]:
-        """Parse those of these files that `sources` would have, for a caller that needs no others."""
-        chosen = [
-            path for path in self._python_files if path not in self.too_large and (paths is None or path in paths)
-        ]
+    def source_at(self, path: str) -> Source:
+        """One file's source, for a caller that may need no other. It is empty if `sources` would not have it."""
+        return self.once(
+            ("source", path), lambda: self._parse({path}.intersection(self._python_files)).get(path, Source())
+        )
+
+    def _parse(self, paths: Iterable[str]) -> dict[str, Source]:
+        chosen = [path for path in paths if path not in self.too_large]
         contents = zip(chosen, self.archive.read_each(chosen), strict=True)
         return {path: parse_module(data, path, self.archive.oldest_minor) for path, data in contents}
 
@@ -130,7 +133,9 @@ class Wheel:
         return self.modules[module].path or ""
 
     def is_empty(self, name: str) -> bool:
-        """Whether importing a module surely runs nothing of its own."""
+        """Whether it is a module inside one of the wheel's packages, and importing it surely runs nothing."""
+        if "." not in name or name not in self.modules:
+            return False
         path = self.path_of(name)
         return not path or (path in self.sources and self.sources[path].is_read and not self.sources[path].code)
 
@@ -271,10 +276,10 @@ class Wheel:
     def imports_anywhere(self, top: str, likely_path: str) -> bool:
         """Whether any line imports from a top-level module. One in the likely file spares parsing the rest."""
 
-        def has_line(sources: Mapping[str, Source]) -> bool:
-            return any(is_within(each.module, top) for source in sources.values() for each in source.imports)
+        def has_line(source: Source) -> bool:
+            return any(is_within(each.module, top) for each in source.imports)
 
-        return has_line(self.once(("parsed", likely_path), lambda: self.parse([likely_path]))) or has_line(self.sources)
+        return has_line(self.source_at(likely_path)) or any(map(has_line, self.sources.values()))
 
     @property
     def own_imports(self) -> list[Import]:
@@ -285,13 +290,19 @@ class Wheel:
         named = (*lineage(statement.module), *(f"{statement.module}.{name}" for name in statement.names))
         return [name for name in named if name in self.modules]
 
-    def opening(self, name: str) -> list[str]:
-        """The modules that this one is certain to import before it does anything else, with its package first."""
+    def opening(self, name: str) -> list[tuple[str, str]]:
+        """What a module imports before it does anything else, in order. A step is a module, and any name taken from it.
+
+        It ends where a package turns to its own modules, which cannot come before it.
+        """
         source = self.source(name)
-        steps = [parent_of(name)]
+        steps = []
         for statement in source.imports[: source.leading]:
-            steps += self.targets(statement) or [statement.module]
-        return [step for step in dict.fromkeys(steps) if step and step != name]
+            if is_within(statement.module, name):
+                break
+            steps += [(part, "") for part in lineage(statement.module) if not self.is_empty(part)]
+            steps += [(statement.module, each) for each in statement.names]
+        return steps
 
     def only_under(self, kinds: frozenset[str]) -> frozenset[str]:
         """The modules that are imported, and only ever under these kinds of guard, directly or through each other."""

@@ -6,7 +6,7 @@ import marshal
 import os
 import re
 import signal
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
@@ -39,7 +39,6 @@ class TaskKind(Enum):
     """The values are the guest's words for them."""
 
     IMPORT = "import"
-    BASE = "base"  # import another project's module, for its children to start from
     SCRIPT = "script"  # load an entry point as a launcher does
     PLUGIN = "plugin"  # load one as importlib.metadata does
     STATEMENT = "statement"  # make an import that the source has
@@ -62,10 +61,8 @@ class Task:
     name: str = ""
     before: list[str] = field(default_factory=list)  # imported first, whatever comes of it
     is_core: bool = False
+    opening: list[tuple[str, str]] = field(default_factory=list)  # as `Wheel.opening` gives it
     children: list["Task"] = field(default_factory=list)
-
-
-Tree = dict[Task | None, list[Task]]  # the tasks that start from each one's state, and with None from a fresh Python
 
 
 def flattened(tasks: Iterable[Task]) -> Iterator[Task]:
@@ -98,11 +95,6 @@ class Outcomes:
     def is_settled(self, task: Task) -> bool:
         return task in self.passed or task in self.failed
 
-    def forget(self, tasks: Iterable[Task]) -> None:
-        for task in tasks:
-            self.passed.pop(task, None)
-            self.failed.pop(task, None)
-
 
 class ProcessEnd(NamedTuple):
     """How the process of one task ended."""
@@ -124,19 +116,19 @@ class Guest:
     fork: bool = True
     trace: bool = False  # follow a program's own code, which takes twice as long
 
-    def run(self, tasks: list[Task], outcomes: Outcomes | None = None) -> Outcomes:
-        """Run the tasks that are not settled yet. Those inside a package that fails are left unsettled."""
-        outcomes = outcomes or Outcomes()
-        self.run_forking(_unsettled(tasks, outcomes), outcomes)
+    def run(self, tasks: list[Task]) -> Outcomes:
+        """Run a tree of tasks. Those inside a package that fails are left unsettled."""
+        outcomes = Outcomes()
+        if tasks and self.fork and hasattr(os, "fork"):
+            self._run_forking(tasks, outcomes)
         self._run_each_alone(tasks, outcomes)  # whatever fork left unsettled, or everything where there is no fork
         self._retry_the_helped(outcomes)
-        outcomes.forget([inner for task in outcomes.failed for inner in flattened(task.children)])
         return outcomes
 
     def run_alone(self, task: Task, launcher: str = "", outcomes: Outcomes | None = None) -> Outcomes:
         """Run one task in a process of its own. `launcher` names the script that a program is started as."""
         outcomes = outcomes or Outcomes()
-        results, finished = self._start({None: [task]}, [task], fork=False, launcher=launcher)
+        results, finished = self._start([task], fork=False, launcher=launcher)
         self._read(results, [task], outcomes)
         outcomes.output = finished.output
         if not outcomes.is_settled(task):
@@ -149,14 +141,11 @@ class Guest:
             parallel(lambda task: self.run_alone(task, outcomes=outcomes), unsettled, self.jobs)
             tasks = [child for task in tasks if task in outcomes.passed for child in task.children]
 
-    def run_forking(self, tree: Tree, outcomes: Outcomes) -> None:
+    def _run_forking(self, roots: list[Task], outcomes: Outcomes) -> None:
         """Run a whole tree in one guest. A failure that forking may have caused is left unsettled."""
-        if not tree[None] or not self.fork or not hasattr(os, "fork"):
-            return
-        tasks = [task for children in tree.values() for task in children]
-        results, _ = self._start(tree, tasks, fork=True)
-        found = self._read(results, tasks, outcomes, keeping={task for task in tasks if outcomes.is_settled(task)})
-        for number, end in found.items():
+        tasks = list(flattened(roots))
+        results, _ = self._start(roots, fork=True)
+        for number, end in self._read(results, tasks, outcomes).items():
             task = tasks[number]
             if not outcomes.is_settled(task):
                 outcomes.failed[task] = self._died(end, results, number)
@@ -178,16 +167,16 @@ class Guest:
             del outcomes.passed[task]
             self.run_alone(task, outcomes=outcomes)
 
-    def _start(self, tree: Tree, tasks: list[Task], *, fork: bool, launcher: str = "") -> tuple[Path, Finished]:
-        """Run the guest once, and return its file of results. A task's id is its position in `tasks`."""
+    def _start(self, roots: list[Task], *, fork: bool, launcher: str = "") -> tuple[Path, Finished]:
+        """Run the guest once, and return its file of results. Only with `fork` does it run the tasks' children."""
         environment = self.environment
-        roots = tree[None]
+        tasks = list(flattened(roots)) if fork else roots  # a task's id is its position here
         folder = environment.runner.folder("guest")
         home, cwd, temporary = (environment.runner.folder(name) for name in ("home", "cwd", "tmp"))
         is_program = roots[0].kind.value in probe.PROGRAMS
         ids = {task: number for number, task in enumerate(tasks)}
         plan = {
-            "tasks": [_spelled(task, tree, ids) for task in roots],
+            "tasks": [_spelled(task, ids) for task in roots],
             "results": str(folder / "results"),
             "timeout": self.timeout,
             "jobs": self.jobs,
@@ -220,15 +209,11 @@ class Guest:
         )
         return folder / "results", finished
 
-    def _read(
-        self, results: Path, tasks: list[Task], outcomes: Outcomes, keeping: Collection[Task] = ()
-    ) -> dict[int, ProcessEnd]:
+    def _read(self, results: Path, tasks: list[Task], outcomes: Outcomes) -> dict[int, ProcessEnd]:
         """Add the guest's results to `outcomes`, and return how each forked process ended, by its task's id."""
         ends = {}
         for row in _rows(results):
             task = tasks[row["id"] or 0]  # a thread may act while no task is running
-            if task in keeping:  # it only led the way to another
-                continue
             if "refused" in row:
                 outcomes.refused.append(Refused(task, row["refused"], row["subject"], self._frames(row["frames"])))
             elif "made" in row:
@@ -327,20 +312,8 @@ def may_come_of_forking(failure: Failure, end: ProcessEnd) -> bool:
     return end.had_threads and not failure.absent_module
 
 
-def _unsettled(tasks: list[Task], outcomes: Outcomes) -> Tree:
-    """The tasks that have yet to run, with the packages that lead to them."""
-    tree: Tree = {}
-
-    def is_needed(task: Task) -> bool:
-        tree[task] = [] if task in outcomes.failed else list(filter(is_needed, task.children))
-        return bool(tree[task]) or not outcomes.is_settled(task)
-
-    tree[None] = list(filter(is_needed, tasks))
-    return tree
-
-
-def _spelled(task: Task, tree: Tree, ids: dict[Task, int]) -> dict[str, object]:
-    """Spell a task in built-in types."""
+def _spelled(task: Task, ids: dict[Task, int]) -> dict[str, object]:
+    """Spell a task in built-in types, with those of its children that are in this run."""
     return {
         "id": ids[task],
         "kind": task.kind.value,
@@ -348,7 +321,8 @@ def _spelled(task: Task, tree: Tree, ids: dict[Task, int]) -> dict[str, object]:
         "name": task.name,
         "before": task.before,
         "is_core": task.is_core,
-        "children": [_spelled(child, tree, ids) for child in tree.get(task, ())],
+        "opening": task.opening,
+        "children": [_spelled(child, ids) for child in task.children if child in ids],
     }
 
 

@@ -7,7 +7,6 @@ from wheelproof.analysis.importing.reading import Reading, read_wheel_for
 from wheelproof.analysis.payload import purpose
 from wheelproof.analysis.stdlib import NEWEST_MINOR
 from wheelproof.analysis.wheel import Wheel
-from wheelproof.checks.imports.bases import run_on_bases
 from wheelproof.checks.imports.evidence import ImportRun
 from wheelproof.checks.imports.judging import Imports, Judge
 from wheelproof.checks.imports.startup import check_script_file, hook_findings
@@ -78,7 +77,7 @@ def imports_in(context: Context, spec: EnvSpec) -> Imports:
     wheel = spec.wheel
     required = [*spec.subject.api_modules, *(name for name in CUSTOMIZERS if name in wheel.modules)]
     tasks = ImportTasks(wheel, spec.extra, required, context.settings.why_skipped)
-    outcomes = run_on_bases(guest, wheel, tasks.tasks)
+    outcomes = guest.run(tasks.tasks)
     passed = {name for name, task in tasks.imports.items() if task in outcomes.passed}
     files = {name for name, module in wheel.modules.items() if module.path}
     run = ImportRun(

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from wheelproof.analysis.guards import SYSTEM_GUARDS, GuardKind
 from wheelproof.analysis.import_names import VENDOR_FOLDERS, could_provide, is_for_another_system
 from wheelproof.analysis.module_names import is_private
-from wheelproof.analysis.source import Source
 from wheelproof.checks.imports.evidence import FailedImport
 from wheelproof.dist.paths import is_test_file, is_test_path
 from wheelproof.locks.closure import requirements_of
@@ -42,7 +41,7 @@ def may_lack_optional_package(case: FailedImport) -> bool:
     needed = requirements_of(earlier.package.requires, case.run.target)
     if any(could_provide(requirement.name, case.fault.missing) for requirement in needed):
         return False
-    source = earlier.parse([case.fault.place.file]).get(case.fault.place.file, Source())
+    source = earlier.source_at(case.fault.place.file)
     return any(
         before.module.partition(".")[0] == now.module.partition(".")[0]
         and before.guard_kinds & _MAY_NOT_RUN <= now.guard_kinds

@@ -85,7 +85,9 @@ class ImportTasks:
             if reason:
                 self.skipped[name] = reason
                 continue
-            task = Task(TaskKind.IMPORT, name, is_core=name in self.core)
+            task = Task(TaskKind.IMPORT, name, is_core=name in self.core, opening=self.wheel.opening(name))
+            while self.wheel.is_empty(parent):  # so that the modules of many such packages can share an opening
+                parent = parent_of(parent)
             self._add(task, below=parent)
             self.imports[name] = task
             if self.wheel.source(name).has_lazy_exports:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, NoReturn
 
-    Job = dict[str, Any]  # id, kind, module, name, before, is_core, children
+    Job = dict[str, Any]  # id, kind, module, name, before, is_core, opening, children
     Described = dict[str, Any]  # an exception
 
 CONNECTION_REFUSAL = "wheelproof refuses connections during this check"
@@ -45,17 +45,17 @@ _LACKS = (ImportError, NameError, AttributeError, FileNotFoundError)
 _MOST_EXCEPTIONS = 200
 _GRACE = 5  # seconds after the timeout, for a task that has switched its own watchdog off
 _SIGKILL = 9
-_PASSED = b"+"
+_MOST_SHARED = 20  # imports on top of each other, each of which takes a process and some of the recursion limit
 
 # The wheel may patch these.
 real_exit, real_getpid, real_open, real_write, real_close = os._exit, os.getpid, os.open, os.write, os.close
-real_read, real_replace, open_file = os.read, os.replace, open
+real_replace, open_file = os.replace, open
 real_clock = time.monotonic
 real_fork = getattr(os, "fork", None)
 
 plan: dict[str, Any] = {}
 current: dict[str, Any] = {}  # this process's task, with its pid
-loaders: dict[str, str] = {}  # for each module that is loaded, the one whose task loaded it
+shared: list[tuple[str, str]] = []  # the steps of an opening that this process has taken for all its tasks
 known_hangs: dict[bytes, bytes] = {}  # files that are known to hang, each with the stack that showed it
 
 
@@ -63,8 +63,12 @@ known_hangs: dict[bytes, bytes] = {}  # files that are known to hang, each with 
 
 
 def record(**fields: object) -> None:
-    if "refused" in fields and current.get("kind") == "base":
-        real_exit(0)  # so that each of its children meets the refusal itself
+    if isinstance(fields["id"], str):  # a shared import is no task of the plan's
+        if "refused" in fields:
+            real_exit(0)  # so that each sharer meets the refusal itself
+        if "made" not in fields:
+            return
+        fields["id"] = current["children"][0]["id"]
     descriptor = real_open(plan["results"], _APPEND)  # opened each time, since a module may close every descriptor
     real_write(descriptor, ascii(fields).encode() + b"\n")
     real_close(descriptor)
@@ -481,10 +485,9 @@ def discarding(function: Any) -> Any:
 tracer = Tracer()
 _TASKS = {
     "import": import_module,
-    "base": import_module,
     "script": load_script,
     "plugin": discarding(take_as_plugin),
-    "statement": discarding(take_as_launcher),
+    **dict.fromkeys(("statement", "shared"), discarding(take_as_launcher)),
     "exports": take_exports,
     "version": read_version,
     "start": start_python,
@@ -494,7 +497,7 @@ _TASKS = {
 }
 
 
-# A tree of tasks, each in a fork of the process that has imported its base
+# A tree of tasks, each in a fork of the process that has imported its package
 
 
 def has_threads() -> bool:
@@ -511,9 +514,11 @@ def start(task: Job) -> tuple[int, int]:
         return pid, reader
     try:
         passed = attempt(task)
-        real_write(writer, _PASSED if passed else b"-")
-        if passed:
-            descend(task)
+        real_write(writer, b".")
+        if passed and task["kind"] == "shared":
+            lead(task)
+        elif passed:
+            descend(task["children"])
     finally:
         real_exit(0)
 
@@ -541,33 +546,66 @@ def wait_for(pid: int) -> int:
     return os.WEXITSTATUS(status)
 
 
-def descend(base: Job) -> None:
-    """Run the tasks with no children side by side, then the others one at a time, to bound the processes.
+def is_loaded(module: str, name: str = "") -> bool:
+    """Whether importing this would run nothing. A module of another class may load itself when it is touched."""
+    loaded = sys.modules.get(module)
+    return type(loaded) is type(sys) and (not name or name in vars(loaded))
 
-    A module that something other than its own packages has imported can no longer come first, so it is left out.
-    """
-    for name in list(sys.modules) if base["children"] else ():
-        loaders.setdefault(name, base["module"])
+
+def descend(tasks: list[Job]) -> None:
+    """Run what is inside the package that this process has imported."""
     pending = []
-    for task in base["children"]:
-        if task["kind"] != "import" or type(sys.modules.get(task["module"])) is not type(sys):
-            pending.append(task)
-        elif not (loader := loaders[task["module"]]) or task["module"].startswith(f"{loader}."):
+    for task in tasks:
+        if task["kind"] == "import" and is_loaded(task["module"]):
             record_outcome(task, failure=None)
-            descend(task)
+            descend(task["children"])
+        else:
+            pending.append(task)
+    if pending:
+        branch(pending)
+
+
+def branch(tasks: list[Job]) -> None:
+    """Modules whose next import is the same share one process that has made it. No import overtakes another."""
     gc.freeze()  # or each fork's collector would touch, and so copy, every page
-    side_by_side([task for task in pending if not task["children"]], plan["jobs"])
-    for failed in side_by_side([task for task in pending if task["children"]], limit=1):
-        inside = failed["module"] + "."
-        others = [
-            task for task in failed["children"] if task["kind"] == "import" and not task["module"].startswith(inside)
-        ]
-        descend({**base, "children": others})
+    groups: dict[tuple[str, str], list[Job]] = {}
+    for task in tasks:
+        if step := next((step for step in task["opening"] if not is_loaded(*step) and step not in shared), None):
+            groups.setdefault(step, []).append(task)
+    done: set[int] = set()
+    for step, group in groups.items():
+        if len(group) > 1 and len(shared) < _MOST_SHARED:
+            done.update(share(step, group))
+    alone = [task for task in tasks if task["id"] not in done]
+    side_by_side([task for task in alone if not task["children"]], plan["jobs"])
+    side_by_side([task for task in alone if task["children"]], limit=1)  # to bound the processes
 
 
-def side_by_side(tasks: list[Job], limit: int) -> list[Job]:
-    """Run each task in a fork, at most `limit` at a time, and return those that failed."""
-    failed = []
+def share(step: tuple[str, str], tasks: list[Job]) -> list[int]:
+    """Run tasks from one process that has taken this step, and return the ids of those that it ran."""
+    number = f"{tasks[0]['id']}-{len(shared)}"
+    leader = {**tasks[0], "id": number, "kind": "shared", "module": step[0], "name": step[1], "children": tasks}
+    side_by_side([leader], limit=1)
+    try:
+        with open_file(f"{dump_path(number)}.done", "rb") as stream:
+            return list(marshal.load(stream))
+    except (OSError, EOFError):  # the step went wrong, which each of them must meet itself
+        return []
+
+
+def lead(leader: Job) -> None:
+    """Run the sharers, except those that the step has imported, and leave a list of them. A fork would lose threads."""
+    if has_threads():
+        return
+    shared.append((leader["module"], leader["name"]))
+    untouched = [task for task in leader["children"] if task["module"] not in sys.modules]
+    branch(untouched)
+    descriptor = real_open(f"{dump_path(leader['id'])}.done", _APPEND)
+    real_write(descriptor, marshal.dumps([task["id"] for task in untouched]))
+
+
+def side_by_side(tasks: list[Job], limit: int) -> None:
+    """Run each task in a fork, at most `limit` at a time."""
     running: dict[int, tuple[Job, int, float]] = {}
     waiting = tasks[::-1]
     while waiting or running:
@@ -580,10 +618,7 @@ def side_by_side(tasks: list[Job], limit: int) -> list[Job]:
         for reader, (task, pid, deadline) in list(running.items()):
             if reader in ready or real_clock() > deadline:
                 del running[reader]
-                if reader not in ready or real_read(reader, 1) != _PASSED:
-                    failed.append(task)
                 reap(task, pid, reader, is_late=reader not in ready)
-    return failed
 
 
 def main() -> None:
@@ -607,7 +642,7 @@ def main() -> None:
     SourceFileLoader.source_to_code = compile_once
     sys.addaudithook(audit)
     if plan["fork"]:
-        descend({"module": "", "children": plan["tasks"]})
+        descend(plan["tasks"])
     else:
         attempt(plan["tasks"][0])
     real_exit(0)  # without waiting for threads that a module has started
