@@ -94,7 +94,7 @@ def test_hooks_and_tools_that_are_sdists_are_followed(index, project):
     assert "# via app (build backend)" in project.lock_file("build").read_text()
     before = project.snapshot()
     project("lock", "--check").clean()
-    project("lock")
+    assert project("lock").reasons("move") == ""
     assert project.snapshot() == before
     assert set(project("verify").found) <= {"warning sdist-only"}
 

@@ -60,21 +60,17 @@ def search_bounds(plan: Plan, context: Context, lowest: EnvSpec) -> list["BoundS
     return [own, *parallel(lambda extra: search(extra, own.floors, own.waived), extras, context.jobs)]
 
 
-def _first_failing(context: Context, newest: EnvSpec) -> Failures:
-    """Runs the checks in turn, until one has errors that the newest dependencies do not. Then it keeps to that one."""
+def _checks(context: Context, newest: EnvSpec) -> list[Failures]:
+    """What is tried with old dependencies. Each gives only the errors that the newest do not have."""
     running: list[Failures] = [functools.partial(_import_errors, context)]
     running += [functools.partial(_script_errors, context, program) for program in programs_of(newest.wheel)]
     checks: list[Failures] = [functools.partial(_new_errors, context, newest, check) for check in running]
-    checks.append(lambda spec: _errors(context, lost_names(context, newest, spec)))
+    return [*checks, lambda spec: _errors(context, lost_names(context, newest, spec))]
 
-    def failures(spec: EnvSpec) -> Sequence[Finding]:
-        for check in checks:
-            if errors := check(spec):
-                checks[:] = [check]
-                return errors
-        return []
 
-    return failures
+def _search_with(context: Context, newest: EnvSpec, checks: Sequence[Failures]) -> VersionSearch:
+    """A search that runs these checks in turn, until one fails."""
+    return VersionSearch(context, newest, lambda spec: next(filter(None, (check(spec) for check in checks)), ()))
 
 
 def _new_errors(context: Context, newest: EnvSpec, check: Failures, spec: EnvSpec) -> Sequence[Finding]:
@@ -120,7 +116,8 @@ class BoundSearch:
     tested: EnvSpec | None = None  # where the whole suite last ran
 
     def __post_init__(self) -> None:
-        self.search = VersionSearch(self.context, self.spec, lambda spec: _first_failing(self.context, self.spec)(spec))
+        self._checks = _checks(self.context, self.spec)
+        self.search = _search_with(self.context, self.spec, self._checks)
         self._searches = [self.search]
 
     @property
@@ -170,9 +167,10 @@ class BoundSearch:
 
     def _with_failed_check(self, lowest: Versions) -> VersionSearch:
         """Give a search that repeats only what failed: the install, or one check. Its answer must then pass all."""
-        installs = self.search.attempt(lowest) is not Verdict.DOES_NOT_INSTALL
-        failures = _first_failing(self.context, self.spec) if installs else lambda _: []
-        search = VersionSearch(self.context, self.spec, failures)
+        failed = []
+        if self.search.attempt(lowest) is Verdict.FAILS:
+            failed = [next(check for check in self._checks if check(self.search.with_exactly(lowest)))]
+        search = _search_with(self.context, self.spec, failed)
         search.attempt(lowest)
         self._searches.append(search)
         return search

@@ -33,11 +33,12 @@ def bound_finding(search: VersionSearch, name: str, boundary: Boundary, failure:
         rule, line = Rule.UPPER_BOUND, capped_at(requirement, boundary.last_failing)
     elif stated and not has_lower_bound(stated):
         allows, is_likely = f"{requirement} has no lower bound, so it allows", True
-    extra = search.spec.extra
-    if extra and not _is_in_extra(requirement):
+    advice = "require"
+    if search.spec.extra and _is_in_extra(requirement):
+        advice = f"require in the extra {search.spec.extra}"
+    else:
         allows = search.spec.preface + allows
-    advice = f"require in the extra {extra}" if extra and _is_in_extra(requirement) else "require"
-    message = failure.message.removeprefix(search.spec.preface)
+    message = failure.message.removeprefix(search.spec.preface)  # which a script's finding has
     why = one_line(message.partition("\n")[0] if failure.code == Rule.TEST_FAILED.code else message, 300)
     return rule.at(
         Place(failure.file, failure.line) if failure.file else None,

@@ -181,6 +181,7 @@ def _attempt(context: Context, spec: EnvSpec, program: Program) -> _Attempt:
     guest = replace(guest_in(context, spec), timeout=context.settings.script_timeout)
     outcomes = guest.run_alone(task, launcher=program.name)
     if task in outcomes.failed and outcomes.failed[task].kind is not FailureKind.TIMED_OUT:
+        # Only a trace tells why it failed. That would double the time of each program that starts well.
         outcomes = replace(guest, trace=True).run_alone(task, launcher=program.name)
     ending = outcomes.failed.get(task)
     was_write_refused = any(refused.action == "write to" for refused in outcomes.refused)

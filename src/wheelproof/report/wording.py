@@ -122,12 +122,11 @@ def _targets_of(group: Sequence[Step]) -> str:
 def skipped_lines(report: Report) -> Iterator[str]:
     """One line for each reason that modules were skipped for, unless those lines would bury the claims."""
     modules: dict[str, list[str]] = {}
-    for entry in (
-        entry for entry in report.skipped if not entry.module.endswith(".__main__")
-    ):  # a script's step has it
+    entries = [entry for entry in report.skipped if not entry.module.endswith(".__main__")]  # a script's step has those
+    for entry in entries:
         modules.setdefault(entry.reason, []).append(entry.module)
     if report.claims and len(modules) > _MOST_SKIP_REASONS:
-        skipped = dict.fromkeys(entry.module for entry in report.skipped)
+        skipped = dict.fromkeys(entry.module for entry in entries)
         yield f"{some(skipped, limit=2)}: --format json gives the reasons"
         return
     for reason, names in modules.items():
