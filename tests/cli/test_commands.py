@@ -109,4 +109,5 @@ def test_help_and_a_warm_check_import_nothing_heavy(index, project):
     project("lock").clean()
     for arguments, heavy in ((["--help"], "msgspec"), (["lock", "--check"], "requests")):
         outcome = project.call(sys.executable, "-X", "importtime", "-m", "wheelproof", *arguments)
-        assert outcome.exit == 0 and f" {heavy}\n" not in outcome.err and " rich\n" not in outcome.err
+        assert outcome.exit == 0 and " click\n" in outcome.err
+        assert not [name for name in (heavy, "rich", "wheelproof.analysis.wheel") if f" {name}\n" in outcome.err]

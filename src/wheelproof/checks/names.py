@@ -48,8 +48,10 @@ class Looked(NamedTuple):
 
 def check_names(plan: Plan, context: Context) -> list[Result]:
     def check(spec: EnvSpec) -> Result | None:
-        is_usable = is_installed(context, spec) and not imports_in(context, spec).is_unusable
-        return name_result(plan, context, spec) if is_usable else None
+        if not is_installed(context, spec):
+            return None
+        _in_question(context, spec.wheel, spec.target)  # read while the imports run
+        return None if imports_in(context, spec).is_unusable else name_result(plan, context, spec)
 
     return list(filter(None, parallel(check, [spec for spec in plan.environments if spec.subject.wheel], context.jobs)))
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from wheelproof.analysis.file_names import unportable_names
+from wheelproof.analysis.importing.reading import Reading
 from wheelproof.analysis.opened_files import missing_files, undecodable_files
 from wheelproof.analysis.stdlib import NEWEST_MINOR
 from wheelproof.analysis.wheel import Wheel
@@ -27,6 +28,7 @@ def check_portability(plan: Plan, context: Context) -> Iterator[Result]:
 
 
 def _check(plan: Plan, context: Context, wheel: Wheel, supported: SupportedTargets) -> Iterator[Result]:
+    reading = read_for(context, plan.subjects[wheel], tuple(supported.targets))  # while the imports run
     runs = _runs(plan, context, wheel)
     unknown = [target for target in supported.targets if target.python.minor > NEWEST_MINOR and target not in runs]
     only_read = [target for target in supported.targets if target not in runs and target not in unknown]
@@ -38,7 +40,7 @@ def _check(plan: Plan, context: Context, wheel: Wheel, supported: SupportedTarge
     with result_for(StepKind.READ, only_read) as read:
         read.reason = _ONLY_READ
         read.unclaimed = supported.unclaimed
-        read.add(_predictions(plan, context, wheel, runs))
+        read.add(_predictions(plan, context, wheel, reading, runs))
         read.add(undecodable_files(wheel, supported.targets, context.settings.why_skipped))
         read.findings += unportable_names(wheel.archive, supported.targets)  # which no run is needed to prove
     if runs and all(imports.is_unusable and imports.findings for imports in runs.values()):
@@ -62,10 +64,11 @@ def _runs(plan: Plan, context: Context, wheel: Wheel) -> dict[Target, Imports]:
     return {target: imports for target, imports in runs.items() if not imports.outage}
 
 
-def _predictions(plan: Plan, context: Context, wheel: Wheel, runs: Mapping[Target, Imports]) -> Iterator[Finding]:
+def _predictions(
+    plan: Plan, context: Context, wheel: Wheel, reading: Reading, runs: Mapping[Target, Imports]
+) -> Iterator[Finding]:
     """What reading finds, less what a run has settled. Where a run failed at the line, its finding stands in."""
     targets = plan.targets[wheel].targets
-    reading = read_for(context, plan.subjects[wheel], tuple(targets))
     opened = missing_files(wheel, context.settings.why_skipped)
     ran = set(map(str, runs))
     failed: dict[tuple[str | None, int | None], Finding] = {

@@ -30,6 +30,7 @@ def main() -> None:
     if outlet.loss:
         emit(sys.stderr, f"wheelproof: error: cannot write to standard output: {outlet.loss}\n")
         status = status or _INCOMPLETE
+    gc.freeze()  # or Python would search all that the run has made for cycles, only to exit
     sys.exit(status)
 
 

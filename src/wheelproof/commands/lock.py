@@ -9,7 +9,6 @@ from wheelproof.commands.options import Options
 from wheelproof.dist.folders import wheel_paths
 from wheelproof.model.errors import UsageError
 from wheelproof.model.report import Report
-from wheelproof.pipeline.gathering import gather_files, wheel_packages
 from wheelproof.pipeline.locking import (
     ask_backends,
     check_for_staleness,
@@ -57,7 +56,11 @@ def lock(
         )
         use_build_lock(context, None if check else asked)
 
-        packages = wheel_packages(gather_files(context, wheel_paths(as_list(wheels))))
+        packages = []
+        if paths := wheel_paths(as_list(wheels)):
+            from wheelproof.pipeline.gathering import gather_files, wheel_packages  # slow to import
+
+            packages = wheel_packages(gather_files(context, paths))
         if not context.collector.has_stopped:
             ask_backends(context, wanted_specs(context.layout, named), packages)
         if not context.collector.has_stopped:

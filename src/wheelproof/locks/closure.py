@@ -1,5 +1,6 @@
 """Walking from what is asked for to all that it brings in, with one target's markers."""
 
+import functools
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -50,12 +51,10 @@ EvidenceByPin = Mapping[Pin, Evidence]
 _EXTRA_COMPARISONS = (re.compile(r'\bextra == "([^"]*)"'), re.compile(r'"([^"]*)" == extra\b'))
 
 
-def extras_in(marker: str | None) -> set[str]:
+@functools.cache
+def extras_in(marker: str | None) -> frozenset[str]:
     """The extras that a normalised marker tests for, whichever side they are on."""
-    found: set[str] = set()
-    for comparison in _EXTRA_COMPARISONS:
-        found.update(map(canonicalize_name, comparison.findall(marker or "")))
-    return found
+    return frozenset(canonicalize_name(name) for each in _EXTRA_COMPARISONS for name in each.findall(marker or ""))
 
 
 def offered_extras(declared: Iterable[str], requires: Iterable[str]) -> frozenset[str]:

@@ -203,8 +203,10 @@ class IndexProxy:
         files = {}
         for file in offered:
             described = self.view.index.described_by(file)
-            stand_in = f"{name.replace('-', '_')}-{file.version}-py3-none-any.whl"
-            files[self._alias(file) if described is file else stand_in] = described
+            if described is file:
+                files[self._alias(file)] = file
+            else:
+                files[f"{name.replace('-', '_')}-{file.version}-py3-none-any.whl"] = described
         if self._host:
             for file in self.view.for_builds(name, offered, self._host):
                 files[file.filename] = file

@@ -237,7 +237,8 @@ def refuse_secrets(text: str, file: str) -> None:
 
     The ordinary words that variables gave do not count here, since the same file may spell one out elsewhere.
     """
-    for url in re.findall(r"""\b\w++://[^\s"']+""", text):
+    lines = "\n".join(line for line in text.split("\n") if "://" in line)  # most of a lock is hashes
+    for url in re.findall(r"""\b\w++://[^\s"']+""", lines):
         # What stands before a variable in a login is an account name, which the author chose to write.
         spelled_out = VARIABLE.sub("", USERINFO.sub("", url))
         if secrets_in(url) or tokens_in(url) or current_secrets().are_in(spelled_out):
