@@ -95,6 +95,10 @@ class Outcomes:
     def is_settled(self, task: Task) -> bool:
         return task in self.passed or task in self.failed
 
+    def forget(self, task: Task) -> None:
+        self.passed.pop(task, None)
+        self.failed.pop(task, None)
+
 
 class ProcessEnd(NamedTuple):
     """How the process of one task ended."""
@@ -123,12 +127,14 @@ class Guest:
             self._run_forking(tasks, outcomes)
         self._run_each_alone(tasks, outcomes)  # whatever fork left unsettled, or everything where there is no fork
         self._retry_the_helped(outcomes)
+        for inner in [inner for task in outcomes.failed for inner in flattened(task.children)]:
+            outcomes.forget(inner)  # its package has failed only on being tried again
         return outcomes
 
     def run_alone(self, task: Task, launcher: str = "", outcomes: Outcomes | None = None) -> Outcomes:
         """Run one task in a process of its own. `launcher` names the script that a program is started as."""
         outcomes = outcomes or Outcomes()
-        results, finished = self._start([task], fork=False, launcher=launcher)
+        results, finished = self._start([task], [task], fork=False, launcher=launcher)
         self._read(results, [task], outcomes)
         outcomes.output = finished.output
         if not outcomes.is_settled(task):
@@ -144,13 +150,13 @@ class Guest:
     def _run_forking(self, roots: list[Task], outcomes: Outcomes) -> None:
         """Run a whole tree in one guest. A failure that forking may have caused is left unsettled."""
         tasks = list(flattened(roots))
-        results, _ = self._start(roots, fork=True)
+        results, _ = self._start(roots, tasks, fork=True)
         for number, end in self._read(results, tasks, outcomes).items():
             task = tasks[number]
             if not outcomes.is_settled(task):
                 outcomes.failed[task] = self._died(end, results, number)
             if task in outcomes.failed and may_come_of_forking(outcomes.failed[task], end):
-                del outcomes.failed[task]
+                outcomes.forget(task)
 
     def _retry_the_helped(self, outcomes: Outcomes) -> None:
         """A module that used what another had made is imported again without it, as it would be if it came first."""
@@ -164,13 +170,12 @@ class Guest:
                 remove_tree(left)
                 with contextlib.suppress(OSError):
                     left.unlink()
-            del outcomes.passed[task]
+            outcomes.forget(task)
             self.run_alone(task, outcomes=outcomes)
 
-    def _start(self, roots: list[Task], *, fork: bool, launcher: str = "") -> tuple[Path, Finished]:
-        """Run the guest once, and return its file of results. Only with `fork` does it run the tasks' children."""
+    def _start(self, roots: list[Task], tasks: list[Task], *, fork: bool, launcher: str = "") -> tuple[Path, Finished]:
+        """Run the guest once, and return its file of results. A task's id is its position in `tasks`."""
         environment = self.environment
-        tasks = list(flattened(roots)) if fork else roots  # a task's id is its position here
         folder = environment.runner.folder("guest")
         home, cwd, temporary = (environment.runner.folder(name) for name in ("home", "cwd", "tmp"))
         is_program = roots[0].kind.value in probe.PROGRAMS

@@ -73,6 +73,11 @@ def test_a_file_that_a_shared_import_made_does_not_help_another_module(failing):
     assert failing(files) == {"app.needy"}
 
 
+def test_nothing_passes_inside_a_package_that_another_module_had_helped(failing):
+    files = {"maker.py": "open('made', 'a').close()", "needy/__init__.py": "open('made').close()", "needy/a.py": ""}
+    assert failing(files) == {"app.needy", "app.needy.a"}
+
+
 def test_a_long_opening_leaves_the_recursion_limit_to_the_module(failing):
     files = {f"m{number}.py": "ready = True" for number in range(100)}
     opening = "".join(f"import app.{name.removesuffix('.py')}\n" for name in files)
