@@ -132,7 +132,7 @@ class Wheel:
     def path_of(self, module: str) -> str:
         return self.modules[module].path or ""
 
-    def is_empty(self, name: str) -> bool:
+    def is_empty_submodule(self, name: str) -> bool:
         """Whether it is a module inside one of the wheel's packages, and importing it surely runs nothing."""
         if "." not in name or name not in self.modules:
             return False
@@ -295,14 +295,15 @@ class Wheel:
 
         It ends where a package turns to its own modules, which cannot come before it.
         """
+        return self.once(("opening", name), lambda: list(self._opening_steps(name)))
+
+    def _opening_steps(self, name: str) -> Iterator[tuple[str, str]]:
         source = self.source(name)
-        steps = []
         for statement in source.imports[: source.leading]:
             if is_within(statement.module, name):
                 break
-            steps += [(part, "") for part in lineage(statement.module) if not self.is_empty(part)]
-            steps += [(statement.module, each) for each in statement.names]
-        return steps
+            yield from ((part, "") for part in lineage(statement.module) if not self.is_empty_submodule(part))
+            yield from ((statement.module, each) for each in statement.names)
 
     def only_under(self, kinds: frozenset[str]) -> frozenset[str]:
         """The modules that are imported, and only ever under these kinds of guard, directly or through each other."""

@@ -25,6 +25,7 @@ from urllib.parse import quote, unquote
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from wheelproof.model.catalogue import Rule
 from wheelproof.model.errors import Mismatch, Unavailable
@@ -203,10 +204,7 @@ class IndexProxy:
         files = {}
         for file in offered:
             described = self.view.index.described_by(file)
-            if described is file:
-                files[self._alias(file)] = file
-            else:
-                files[f"{name.replace('-', '_')}-{file.version}-py3-none-any.whl"] = described
+            files[self._alias(file) if described is file else stand_in_filename(name, file.version)] = described
         if self._host:
             for file in self.view.for_builds(name, offered, self._host):
                 files[file.filename] = file
@@ -305,7 +303,7 @@ class IndexProxy:
 
 
 def _local_page(package: LocalPackage) -> Response:
-    filename = stand_in_filename(package)
+    filename = stand_in_filename(package.name, package.version)
     entry = page_entry(package.name, filename, is_wheel=True)
     return Response(project_page(package.name, [entry]), PAGE_TYPE)
 
@@ -362,13 +360,13 @@ def core_metadata(metadata: Metadata, local_packages: Mapping[str, LocalPackage]
     return as_text(lines).encode()
 
 
-def stand_in_filename(package: LocalPackage) -> str:
-    return f"{_stem(package)}-py3-none-any.whl"
+def stand_in_filename(name: str, version: Version | None) -> str:
+    return f"{_stem(name, version)}-py3-none-any.whl"
 
 
 def stand_in_wheel(package: LocalPackage, metadata: bytes) -> bytes:
     """A wheel with no code, for a project that has not been built."""
-    dist_info = f"{_stem(package)}.dist-info"
+    dist_info = f"{_stem(package.name, package.version)}.dist-info"
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w") as archive:
         archive.writestr(f"{dist_info}/METADATA", metadata)
@@ -377,9 +375,9 @@ def stand_in_wheel(package: LocalPackage, metadata: bytes) -> bytes:
     return data.getvalue()
 
 
-def _stem(package: LocalPackage) -> str:
-    escaped = package.name.replace("-", "_")
-    return f"{escaped}-{package.version or 0}"
+def _stem(name: str, version: Version | None) -> str:
+    escaped = name.replace("-", "_")
+    return f"{escaped}-{version or 0}"
 
 
 def _loosened(text: str, local_packages: Mapping[str, LocalPackage]) -> str:

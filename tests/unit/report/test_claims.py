@@ -92,6 +92,15 @@ def test_many_skipped_modules_take_one_line(render):
     assert "it needs" not in text
 
 
+@for_people
+@pytest.mark.parametrize("count", [1, 30])
+def test_a_main_module_is_left_to_its_script(render, count):
+    names = ["demo.__main__", *(f"demo.m{n}" for n in range(count))]
+    text = render(proof(claim(), skipped=tuple(SkippedModule(name, f"reason {n}") for n, name in enumerate(names))))
+    assert "demo.m0" in text
+    assert "main" not in text
+
+
 def test_quiet_and_annotations_give_an_outage_once():
     assert render_text(MIXED, quiet=True) == f"incomplete: {OUTAGE}\n"
     assert render_annotations(MIXED) == f"::error title=prove is incomplete::{OUTAGE}\n"

@@ -39,7 +39,7 @@ def test_a_range_that_a_local_package_satisfies_is_dropped():
 
 def test_a_project_with_no_version_stands_in_as_version_zero():
     package = LocalPackage("my-app", None, ())
-    assert stand_in_filename(package) == "my_app-0-py3-none-any.whl"
+    assert stand_in_filename(package.name, package.version) == "my_app-0-py3-none-any.whl"
     with zipfile.ZipFile(io.BytesIO(stand_in_wheel(package, b"text"))) as archive:
         assert archive.read("my_app-0.dist-info/METADATA") == b"text"
 

@@ -86,7 +86,7 @@ class ImportTasks:
                 self.skipped[name] = reason
                 continue
             task = Task(TaskKind.IMPORT, name, is_core=name in self.core, opening=self.wheel.opening(name))
-            while self.wheel.is_empty(parent):  # so that the modules of many such packages can share an opening
+            while self.wheel.is_empty_submodule(parent):  # so that the modules of such packages can share an opening
                 parent = parent_of(parent)
             self._add(task, below=parent)
             self.imports[name] = task

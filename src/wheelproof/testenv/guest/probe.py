@@ -62,20 +62,20 @@ known_hangs: dict[bytes, bytes] = {}  # files that are known to hang, each with 
 # Results
 
 
-def record(**fields: object) -> None:
-    if isinstance(fields["id"], str):  # a shared import is no task of the plan's
+def record(task: Job, **fields: object) -> None:
+    if task.get("kind") == "shared":  # which is no task of the plan's
         if "refused" in fields:
             real_exit(0)  # so that each sharer meets the refusal itself
         if "made" not in fields:
             return
-        fields["id"] = current["children"][0]["id"]
+        task = task["children"][0]
     descriptor = real_open(plan["results"], _APPEND)  # opened each time, since a module may close every descriptor
-    real_write(descriptor, ascii(fields).encode() + b"\n")
+    real_write(descriptor, ascii({"id": task.get("id"), **fields}).encode() + b"\n")
     real_close(descriptor)
 
 
 def record_outcome(task: Job, failure: Described | None, value: object = None) -> None:
-    record(id=task["id"], failure=failure, value=value, loaded=list(sys.modules) if task["is_core"] else [])
+    record(task, failure=failure, value=value, loaded=list(sys.modules) if task["is_core"] else [])
 
 
 def dump_path(task_id: object) -> str:
@@ -176,7 +176,7 @@ def guard_network(event: str, arguments: tuple[Any, ...], caller: FrameType) -> 
     else:
         return
     if address is not None and not caller.f_code.co_name.endswith("socketpair"):  # Windows makes those over loopback
-        record(id=current.get("id"), refused="connect to", subject=str(address), frames=stack(caller)[-60:])
+        record(current, refused="connect to", subject=str(address), frames=stack(caller)[-60:])
         raise ConnectionRefusedError(111, CONNECTION_REFUSAL)
 
 
@@ -190,10 +190,10 @@ def guard_write(event: str, path: Any, caller: FrameType) -> None:
         return
     if is_within(path, plan["scratch"]):
         if event in _CREATING and is_new:
-            record(id=current.get("id"), made=path)
+            record(current, made=path)
         note_use(path, caller)
     elif plan["is_program"] or not (is_new or (os.path.isfile(path) and os.stat(path).st_mtime >= plan["began"])):
-        record(id=current.get("id"), refused="write to", subject=path, frames=stack(caller)[-60:])
+        record(current, refused="write to", subject=path, frames=stack(caller)[-60:])
         raise PermissionError(13, WRITE_REFUSAL, path)
 
 
@@ -206,7 +206,7 @@ def note_use(path: Any, caller: FrameType | None) -> None:
     while caller and not is_within(caller.f_code.co_filename, [plan["site"]]):
         caller = caller.f_back
     if caller and caller.f_code.co_filename in plan["own_files"]:
-        record(id=current.get("id"), used=os.path.realpath(os.fsdecode(path)))
+        record(current, used=os.path.realpath(os.fsdecode(path)))
 
 
 def is_within(path: str, folders: list[str]) -> bool:
@@ -528,7 +528,7 @@ def reap(task: Job, pid: int, reader: int, *, is_late: bool) -> None:
         os.kill(pid, _SIGKILL)
     status = wait_for(pid)
     real_close(reader)
-    record(id=task["id"], status=status, is_late=is_late, had_threads=has_threads())
+    record(task, status=status, is_late=is_late, had_threads=has_threads())
     if status == 1 and not has_threads():
         remember_hang(dump_path(task["id"]))
 
@@ -584,7 +584,16 @@ def branch(tasks: list[Job]) -> None:
 def share(step: tuple[str, str], tasks: list[Job]) -> list[int]:
     """Run tasks from one process that has taken this step, and return the ids of those that it ran."""
     number = f"{tasks[0]['id']}-{len(shared)}"
-    leader = {**tasks[0], "id": number, "kind": "shared", "module": step[0], "name": step[1], "children": tasks}
+    module, name = step
+    leader = {
+        "id": number,
+        "kind": "shared",
+        "module": module,
+        "name": name,
+        "before": [],
+        "is_core": False,
+        "children": tasks,
+    }
     side_by_side([leader], limit=1)
     try:
         with open_file(f"{dump_path(number)}.done", "rb") as stream:
