@@ -39,7 +39,7 @@ def _flag(name: str) -> Decorator:
     declared = DECLARATIONS[name]
     assert declared.flag
     words = declared.flag.usage.split()
-    types = {values.PATH: FOLDER, PATHS: PATH, ENGINE: click.Choice(ENGINES)}
+    types = {values.PATH: FOLDER, PATHS: PATH, ENGINE: click.Choice(ENGINES, case_sensitive=False)}
     kind: dict[str, Any] = {"type": types.get(declared.type), "multiple": declared.type.is_list}
     if declared.type is BOOLEAN:
         kind = {"is_flag": True, "default": None}

@@ -205,7 +205,6 @@ def _sdist_files(path: Path) -> dict[str, bytes]:
 
 
 def _tar_files(path: Path) -> dict[str, bytes]:
-
     files = {}
     with tarfile.open(path) as tar:
         for member in tar:

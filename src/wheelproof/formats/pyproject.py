@@ -70,7 +70,6 @@ def _groups(path: Path, *, with_tools: bool) -> object:
 
 
 def _resolve_group(path: Path, group: str, table: object) -> list[Requirement]:
-
     missing = f"{shown(path)} has no dependency group {group}"
     if not isinstance(table, dict) or not table:
         raise UsageError(missing)

@@ -178,7 +178,6 @@ def _files(host: Host) -> Iterator[Path]:
 
 
 def _system_folders(host: Host) -> list[Path]:
-
     if host.sys_platform == "darwin":
         joined = _macos_folders().site_data_dir
     else:
@@ -190,7 +189,6 @@ def _system_folders(host: Host) -> list[Path]:
 
 
 def _user_folders(host: Host) -> list[Path]:
-
     home = Path(os.path.expanduser("~"))
     legacy = "pip" if host.is_windows else ".pip"
     if host.sys_platform == "darwin":

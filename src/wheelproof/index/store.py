@@ -256,7 +256,6 @@ def _listed_hash(file: IndexFile) -> str | None:
 
 
 def _is_cut_off(path: Path) -> bool:
-
     if path.suffix in (".whl", ".zip"):
         return not zipfile.is_zipfile(path)
     if path.suffix in (".gz", ".tgz"):

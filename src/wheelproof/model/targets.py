@@ -32,7 +32,7 @@ class Python:
 
     @classmethod
     def parse(cls, text: str) -> Python:
-        match = re.fullmatch(r"3[._](\d{1,3})(?:[._](\d{1,3}))?(t?)", text.strip())
+        match = re.fullmatch(r"3[._](\d{1,3})(?:[._](\d{1,3}))?(t?)", text.strip().lower())
         if not match:
             raise UsageError(f"{text!r} is not a Python version: write 3.11, 3_11, 3.11.2 or 3.14t")
         minor, patch, suffix = match.groups()
@@ -92,7 +92,6 @@ class Python:
 
 @functools.cache
 def _satisfies(version: str, requires_python: str) -> bool:
-
     try:
         return Version(version) in SpecifierSet(requires_python)
     except InvalidSpecifier:

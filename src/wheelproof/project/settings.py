@@ -250,7 +250,6 @@ class Settings:
 
     @property
     def layout(self) -> Layout:
-
         return Layout(
             self.root,
             self.root / self.requirements_dir,

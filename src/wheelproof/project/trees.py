@@ -113,7 +113,6 @@ class Trees:
         return backend_package(self._resolvers(), view, folder, requirement.place, options)
 
     def _build(self, requirement: Requirement, options: Sequence[Option], target: Target) -> Path:
-
         self._require_allowed(requirement, options)
         resolvers = self._resolvers()
         python = sys.executable

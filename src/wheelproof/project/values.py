@@ -5,6 +5,7 @@ A value comes from TOML, a flag, a variable or a keyword argument. A parser rais
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shlex
@@ -31,6 +32,8 @@ Parser = Callable[[Any, Path], Any]  # takes the value, and the folder that its 
 ENGINES = ("auto", "pip-tools", "uv")
 _BYTES_IN = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _SPANS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
+# Besides ISO 8601. None has both the day and the month as numbers before the year, which could be either way round.
+_DATE_SPELLINGS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 # A backslash before a name or at the end. Quoted text and real escapes come first, so that they are skipped.
 _PATH_SEPARATOR = r"""(?s)'[^']*'|"(?:\\.|[^"\\])*"|\\[^\w.]|(?P<separator>\\)"""
 
@@ -90,20 +93,26 @@ def _size(value: Any, base: Path) -> int:
 def _moment(value: Any, base: Path) -> datetime:
     """Parse a point in time. A date means 00:00 UTC, and a span such as 7d means that long ago."""
     written = value.isoformat() if isinstance(value, date) else str(value)
-    if span := re.fullmatch(r"(\d{1,5}) ?(h|d|w)(?:ours?|ays?|eeks?)?", written):
+    if span := re.fullmatch(r"(\d{1,5}) ?(h|d|w)(?:ours?|ays?|eeks?)?", written.lower()):
         count, unit = span.groups()
         return datetime.now(UTC) - int(count) * _SPANS[unit]
+    for spelling in _DATE_SPELLINGS:
+        with contextlib.suppress(ValueError):
+            return datetime.strptime(re.sub("[-/.,]", " ", written), spelling).replace(tzinfo=UTC)
     try:
         moment = datetime.fromisoformat(written)
     except ValueError:
-        raise ValueError(f"expected a date such as 2025-01-31 or a span such as 7d, not {written!r}") from None
+        raise ValueError(
+            f"expected a date such as 2025-01-31, year first, or a span such as 7d, not {written!r}"
+        ) from None
     return moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def _engine(value: Any, base: Path) -> str:
-    if value not in ENGINES:
+    engine = str(value).lower()
+    if engine not in ENGINES:
         raise ValueError(f"expected auto, pip-tools or uv, not {value!r}")
-    return str(value)
+    return engine
 
 
 def _lock_name(value: Any, base: Path) -> str:
@@ -114,23 +123,20 @@ def _lock_name(value: Any, base: Path) -> str:
 
 
 def _release(value: Any, base: Path) -> str:
-    if value == "latest":
+    if str(value).lower() == "latest":
         return "latest"
     return str(path(value, base))
 
 
 def _python(value: Any, base: Path) -> Python:
-
     return Python.parse(text(value, base))
 
 
 def _platform(value: Any, base: Path) -> Platform:
-
     return Platform.parse(text(value, base))
 
 
 def _override(value: Any, base: Path) -> str:
-
     written = text(value, base)
     try:
         requirement = parse_requirement(written)
@@ -234,9 +240,8 @@ class SkipRule(NamedTuple):
 
 
 def _ignore(value: Any, base: Path) -> IgnoreRule:
-
     entry = table(value, base, _IGNORE_KEYS, required=("code", "reason"))
-    code = entry["code"]
+    code = entry["code"] = entry["code"].lower()
     if code not in RULES:
         raise ValueError(f"there is no finding {code}; did you mean {nearest(code, RULES)}?")
     if "package" in entry:
@@ -249,7 +254,6 @@ def _skip(value: Any, base: Path) -> SkipRule:
 
 
 def _locks(value: Any, base: Path) -> tuple[LockSpec, ...]:
-
     if not isinstance(value, dict):
         raise ValueError(f"expected a table with NAME, not {one_line(repr(value), 60)}")
     specs = []
@@ -262,7 +266,6 @@ def _locks(value: Any, base: Path) -> tuple[LockSpec, ...]:
 
 
 def _sources(value: Any, base: Path) -> tuple[tuple[str, str], ...]:
-
     if not isinstance(value, dict):
         raise ValueError(f'expected a table such as {{ NAME = "URL" }}, not {one_line(repr(value), 60)}')
     return tuple((canonicalize_name(name), URL.parse(where, base)) for name, where in value.items())

@@ -110,7 +110,7 @@ def _add_settings(context: Context, found: Survey, more_locks: Sequence[AdoptedL
     context.collector.notes += [f"guessed {guess}" for guess in settings.guesses]
     if settings.left_out:
         versions = ", ".join(settings.left_out)
-        context.note(f"Python {versions} is not installed here, so it is not among the targets")
+        context.note(f"the targets leave out what is not installed here: Python {versions}")
     append_table(path, settings.text)
     context.step(StepKind.INIT, shown(path)).reason = "added [tool.wheelproof]"
 

@@ -26,8 +26,29 @@ def test_a_value_is_parsed(tmp_path, name, given, parsed):
     assert getattr(load_settings(tmp_path, {name: given}), name) == parsed
 
 
-def test_a_span_counts_back_from_now(tmp_path):
-    age = datetime.now(UTC) - load_settings(tmp_path, {"min_age": "2 weeks"}).min_age
+@pytest.mark.parametrize(
+    ("name", "typed", "clean"),
+    [
+        ("engine", "UV", "uv"),
+        ("against", "Latest", "latest"),
+        ("python", "3.14T", "3.14t"),
+        ("ignore", [{"code": "Yanked", "reason": "r"}], [{"code": "yanked", "reason": "r"}]),
+        *(
+            ("exclude_newer", typed, "2025-02-01")
+            for typed in ("2025/02/01", "2025.2.1", "1 Feb 2025", "01-FEB-2025", "1 February 2025", "Feb. 1, 2025")
+        ),
+        ("exclude_newer", "February 1, 2025", "2025-02-01T00:00:00Z"),
+    ],
+)
+def test_a_value_as_people_type_it_means_the_same(tmp_path, name, typed, clean):
+    assert getattr(load_settings(tmp_path, {name: typed}), name) == getattr(
+        load_settings(tmp_path, {name: clean}), name
+    )
+
+
+@pytest.mark.parametrize("span", ["2 weeks", "14D"])
+def test_a_span_counts_back_from_now(tmp_path, span):
+    age = datetime.now(UTC) - load_settings(tmp_path, {"min_age": span}).min_age
     assert round(age / timedelta(days=1)) == 14
 
 
@@ -38,6 +59,8 @@ def test_a_span_counts_back_from_now(tmp_path):
         ("strict", "maybe", "true or false"),
         ("timeout", "-1", "positive number"),
         ("exclude_newer", "soon", "a date such as"),
+        ("exclude_newer", "01/02/2025", "year first"),
+        ("exclude_newer", "25.01.02", "year first"),
         ("engine", "pip", "auto, pip-tools or uv"),
         ("lock_name", "lock.txt", "must have"),
         ("python", [3.11], "quoted string"),

@@ -183,7 +183,6 @@ def long_summary(file: Upload) -> Iterator[Refusal]:
 
 
 def email_addresses(file: Upload) -> Iterator[Refusal]:
-
     values = {
         "Author-email": file.fields.get("author_email", ""),
         "Maintainer-email": file.fields.get("maintainer_email", ""),

@@ -65,7 +65,6 @@ def matches(path: Path, data: bytes) -> bool:
 
 
 def read(path: Path, data: bytes, reader: Reader) -> Lock:
-
     file = shown(path)
     try:
         text = decode_text(data)
